@@ -1,0 +1,19 @@
+//! The limits past which accelc refuses quickly instead of running long. docs/language.md lists them for users.
+
+pub const SOURCE_BYTES: usize = 16 << 20;
+pub const STRING_BYTES: usize = 16 << 20;
+pub const INVENTORY_BYTES: usize = 512 << 20;
+pub const NESTING: usize = 128;
+/// References, imports or `extends`, one after another.
+pub const CHAIN: usize = 1_000;
+pub const LIST_ITEMS: usize = 1_000_000;
+pub const WORKLOADS: usize = 100_000;
+pub const NODES: u64 = 100_000;
+pub const STEPS: u64 = 100_000_000;
+pub const VALUE_BYTES: u64 = 1 << 30;
+/// Linux's `MAX_ARG_STRLEN`, less the closing NUL.
+pub const ARGUMENT_BYTES: usize = 131_071;
+/// What one ConfigMap holds.
+pub const FILES_BYTES: usize = 1 << 20;
+/// Client-side `kubectl apply` copies the object into an annotation, and annotations stop here.
+pub const ANNOTATION_BYTES: usize = 256 << 10;
