@@ -1,0 +1,225 @@
+//! Reads the nodes and pods of a kubectl listing. Each is cut down as it is read: a listing can be hundreds of MiB.
+
+use serde::Deserialize;
+
+use crate::data::Data;
+use crate::text::Text;
+use crate::units;
+
+#[derive(Default)]
+pub struct Objects {
+    pub nodes: Vec<Node>,
+    pub pods: Vec<Pod>,
+}
+
+pub struct Node {
+    pub name: Text,
+    pub labels: Box<[(Text, Text)]>,
+    /// Those that keep pods away.
+    pub taints: Vec<Data>,
+    pub is_ready: bool,
+    pub is_cordoned: bool,
+    pub millicores: Option<u64>,
+    pub memory: Option<u64>,
+    pub devices: Box<[Device]>,
+}
+
+pub struct Device {
+    pub resource: Text,
+    pub capacity: u64,
+    pub allocatable: u64,
+}
+
+/// A pod that holds devices on a node.
+pub struct Pod {
+    pub node: Text,
+    pub devices: Vec<(Text, u64)>,
+}
+
+/// Extended resources that are no chips, or that count the same chips again.
+const NOT_CHIPS: [&str; 14] = [
+    "rdma",
+    "vpc.amazonaws.com",
+    "networking.gke.io",
+    "devices.kubevirt.io",
+    "smarter-devices",
+    "sriov",
+    "hostdev",
+    "mlnx",
+    "scheduling.",
+    "kubernetes.io/",
+    "neuroncore",
+    "neurondevice",
+    "npu-core",
+    "memory",
+];
+
+fn is_device(resource: &str) -> bool {
+    resource.contains('/') && !NOT_CHIPS.iter().any(|part| resource.contains(part))
+}
+
+pub fn parse(text: &str) -> Result<Objects, String> {
+    let documents: Vec<Object> = if text.trim_start().starts_with('{') {
+        serde_json::Deserializer::from_str(text)
+            .into_iter()
+            .collect::<Result<_, _>>()
+            .map_err(|error| error.to_string())?
+    } else {
+        let options = serde_saphyr::options! {
+            budget: serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_total_scalar_bytes: crate::limits::INVENTORY_BYTES, max_documents: usize::MAX },
+            with_snippet: false,
+        };
+        serde_saphyr::from_multiple_with_options(text, options)
+            .map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?
+    };
+    let mut objects = Objects::default();
+    let mut is_listing = false;
+    let mut pending: Vec<Object> = documents.into_iter().rev().collect();
+    while let Some(object) = pending.pop() {
+        is_listing |= !matches!(object, Object::Other);
+        match object {
+            Object::List(items) => pending.extend(items.into_iter().rev()),
+            Object::Node(node) => objects.nodes.push(*node),
+            Object::Pod(pod) => objects.pods.extend(pod.map(|pod| *pod)),
+            Object::Other => {}
+        }
+    }
+    if is_listing { Ok(objects) } else { Err("it has no nodes or pods".into()) }
+}
+
+#[derive(Deserialize)]
+#[serde(from = "RawObject")]
+enum Object {
+    List(Vec<Object>),
+    Node(Box<Node>),
+    Pod(Option<Box<Pod>>),
+    Other,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct RawObject {
+    kind: Option<Text>,
+    items: Option<Vec<Object>>,
+    metadata: Option<Metadata>,
+    spec: Option<Spec>,
+    status: Option<Status>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Metadata {
+    name: Option<Text>,
+    labels: Data,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    unschedulable: Option<bool>,
+    taints: Option<Vec<Data>>,
+    node_name: Option<Text>,
+    containers: Option<Vec<Container>>,
+    init_containers: Option<Vec<Container>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    resources: Data,
+    restart_policy: Option<Text>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Status {
+    capacity: Data,
+    allocatable: Data,
+    conditions: Option<Vec<Condition>>,
+    phase: Option<Text>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Condition {
+    r#type: Option<Text>,
+    status: Data,
+}
+
+impl From<RawObject> for Object {
+    fn from(raw: RawObject) -> Self {
+        let (metadata, spec, status) =
+            (raw.metadata.unwrap_or_default(), raw.spec.unwrap_or_default(), raw.status.unwrap_or_default());
+        // The items of the API's own NodeList and PodList have no kind.
+        match (raw.items, raw.kind.as_deref()) {
+            (Some(items), _) => Self::List(items),
+            (None, Some("Pod") | None) if spec.containers.is_some() => Self::Pod(pod(spec, &status).map(Box::new)),
+            (None, Some("Node")) => Self::Node(Box::new(node(metadata, spec, &status))),
+            (None, None) if !status.capacity.is_empty() => Self::Node(Box::new(node(metadata, spec, &status))),
+            _ => Self::Other,
+        }
+    }
+}
+
+fn amount(quantity: &Data) -> Option<u64> {
+    units::parse_size(&quantity.scalar()?)
+}
+
+fn node(metadata: Metadata, spec: Spec, status: &Status) -> Node {
+    let allocatable = if status.allocatable.is_empty() { &status.capacity } else { &status.allocatable };
+    let capacity = if status.capacity.is_empty() { allocatable } else { &status.capacity };
+    let devices =
+        capacity.entries().iter().filter(|(resource, _)| is_device(resource)).filter_map(|(resource, quantity)| {
+            let capacity = amount(quantity).filter(|capacity| (1..=1_000_000).contains(capacity))?;
+            Some(Device {
+                resource: resource.clone(),
+                capacity,
+                allocatable: amount(allocatable.get(resource)).unwrap_or(0).min(capacity),
+            })
+        });
+    let tells_hardware = |key: &str| {
+        !["kubernetes.io/", "beta.", "feature.node.", "topology.", "failure-domain."]
+            .iter()
+            .any(|start| key.starts_with(start))
+    };
+    let labels = metadata.labels.entries().iter().filter(|(key, _)| tells_hardware(key));
+    let mut taints = spec.taints.unwrap_or_default();
+    taints.retain(|taint| taint.get("effect").text() != Some("PreferNoSchedule"));
+    taints.iter_mut().for_each(|taint| drop(taint.remove("timeAdded")));
+    let is_tainted = |key: &str| taints.iter().any(|taint| taint.get("key").text() == Some(key));
+    let ready = status.conditions.iter().flatten().find(|condition| condition.r#type.as_deref() == Some("Ready"));
+    Node {
+        name: metadata.name.unwrap_or_default(),
+        labels: labels.filter_map(|(key, value)| Some((key.clone(), value.scalar()?))).collect(),
+        is_ready: ready
+            .is_none_or(|ready| ready.status.scalar().is_some_and(|status| status.eq_ignore_ascii_case("true"))),
+        is_cordoned: spec.unschedulable == Some(true) || is_tainted("node.kubernetes.io/unschedulable"),
+        taints,
+        millicores: allocatable.get("cpu").scalar().and_then(|cpu| units::parse_millicores(&cpu)),
+        memory: amount(allocatable.get("memory")),
+        devices: devices.collect(),
+    }
+}
+
+/// The devices that the scheduler counts for a pod: those of its containers and sidecars, or of its largest init container.
+fn pod(spec: Spec, status: &Status) -> Option<Pod> {
+    let node = spec.node_name.filter(|_| !matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")))?;
+    let (sidecars, inits): (Vec<_>, Vec<_>) =
+        spec.init_containers.into_iter().flatten().partition(|init| init.restart_policy.as_deref() == Some("Always"));
+    let mut devices: Vec<(Text, u64)> = Vec::new();
+    let together = spec.containers.into_iter().flatten().chain(sidecars).map(|container| (container, true));
+    for (container, adds) in together.chain(inits.into_iter().map(|init| (init, false))) {
+        let (limits, requests) = (container.resources.get("limits"), container.resources.get("requests"));
+        let only_requested = requests.entries().iter().filter(|(resource, _)| limits.get(resource).is_empty());
+        for (resource, quantity) in
+            limits.entries().iter().chain(only_requested).filter(|(resource, _)| is_device(resource))
+        {
+            let (so_far, count) = (
+                crate::data::lookup(&devices, resource).copied().unwrap_or(0),
+                amount(quantity).unwrap_or(0).min(1_000_000),
+            );
+            crate::data::upsert(&mut devices, resource.clone(), if adds { so_far + count } else { so_far.max(count) });
+        }
+    }
+    (!devices.is_empty()).then_some(Pod { node, devices })
+}

@@ -1,0 +1,117 @@
+//! Clusters as they really are: from `kubectl get nodes,pods`, or from PCM's list of resources.
+
+mod kubectl;
+mod nodes;
+mod pcm;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Chip, Cluster};
+use crate::data::Data;
+use crate::diagnostic::{Code, Diagnostic};
+use crate::kubernetes::{LONGEST_LABEL, to_dns_label};
+use crate::text::{Text, count};
+
+pub use pcm::same_region;
+
+/// One inventory file.
+pub enum Listing {
+    Kubernetes { name: Text, objects: kubectl::Objects },
+    Pcm(Vec<Data>),
+}
+
+/// One cluster of an inventory.
+pub struct Site<'a> {
+    pub cluster: Cluster<'a>,
+    pub stock: Vec<Stock>,
+}
+
+/// The chips of one model in one cluster.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Stock {
+    /// The chip's standard name or, if it is not known, what the inventory calls it.
+    pub model: String,
+    pub known: bool,
+    /// Unknown where the inventory does not count nodes.
+    pub nodes: Option<u64>,
+    pub total: u64,
+    pub in_use: u64,
+    pub unhealthy: u64,
+    /// Working and unused, but on nodes that take no new pods.
+    pub cordoned: u64,
+    pub free: u64,
+}
+
+impl Listing {
+    pub fn parse(file: &str, text: &str) -> Result<Self, Diagnostic> {
+        let refuse = |problem: String| {
+            Diagnostic::about(Code::Inventory, file, format!("`{file}` is not an inventory: {problem}"))
+                .help("give the output of `kubectl get nodes,pods -A -o json`, or PCM's list of ClusterDetail")
+        };
+        if pcm::is_pcm(text) {
+            return pcm::parse(text).map(Self::Pcm).map_err(refuse);
+        }
+        let stem = Path::new(file).file_stem().map(|stem| to_dns_label(&stem.to_string_lossy(), LONGEST_LABEL));
+        let name = stem.filter(|stem| !stem.is_empty()).unwrap_or("cluster".into()).into();
+        Ok(Self::Kubernetes { name, objects: kubectl::parse(text).map_err(refuse)? })
+    }
+}
+
+/// The clusters of some files. A file of pods alone belongs to the nodes of the others.
+pub fn sites<'a>(listings: Vec<Listing>, chips: &[Arc<Chip>]) -> Vec<Site<'a>> {
+    let only_pods = listings.iter().filter_map(|listing| match listing {
+        Listing::Kubernetes { objects, .. } if objects.nodes.is_empty() => Some(&objects.pods),
+        _ => None,
+    });
+    let loose: Vec<&kubectl::Pod> = only_pods.flatten().collect();
+    let sites = listings.iter().flat_map(|listing| match listing {
+        Listing::Kubernetes { objects, .. } if objects.nodes.is_empty() => Vec::new(),
+        Listing::Kubernetes { name, objects } => {
+            vec![nodes::site(name, &objects.nodes, objects.pods.iter().chain(loose.iter().copied()), chips)]
+        }
+        Listing::Pcm(details) => details.iter().map(|detail| pcm::site(detail, chips)).collect(),
+    });
+    sites.collect()
+}
+
+impl Site<'_> {
+    pub fn unknown_chips(&self) -> impl Iterator<Item = Diagnostic> {
+        let unknown: Vec<String> = self
+            .stock
+            .iter()
+            .filter(|stock| !stock.known)
+            .map(|stock| format!("{} of {}", count(stock.total, "chip"), stock.model))
+            .collect();
+        let message =
+            format!("`{}` has chips whose model is not known: {}", self.cluster.name, crate::text::and_list(&unknown));
+        let warning = Diagnostic::general(Code::UnknownChip, message)
+            .help("an `accelerator` block with their resource and labels makes them usable by name");
+        (!unknown.is_empty()).then_some(warning).into_iter()
+    }
+
+    fn add_stock(&mut self, more: Stock) {
+        let Some(stock) = self.stock.iter_mut().find(|stock| stock.model == more.model) else {
+            return self.stock.push(more);
+        };
+        stock.nodes = stock.nodes.zip(more.nodes).map(|(a, b)| a + b);
+        stock.total += more.total;
+        stock.in_use += more.in_use;
+        stock.unhealthy += more.unhealthy;
+        stock.cordoned += more.cordoned;
+        stock.free += more.free;
+    }
+
+    /// A name for a pool that no other of this cluster has.
+    fn pool_name(&self, wanted: &str) -> Text {
+        let base = to_dns_label(wanted, LONGEST_LABEL - 8);
+        let is_free = |name: &String| self.cluster.pools.iter().all(|pool| pool.name != *name);
+        std::iter::once(base.clone())
+            .chain((2..).map(|number| format!("{base}-{number}")))
+            .find(is_free)
+            .unwrap_or(base)
+            .into()
+    }
+}

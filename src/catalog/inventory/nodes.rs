@@ -1,0 +1,161 @@
+//! Groups the nodes of a Kubernetes cluster into pools.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+use super::kubectl::{Device, Node, Pod};
+use super::{Site, Stock};
+use crate::catalog::identify::Identified;
+use crate::catalog::pool::Observed;
+use crate::catalog::{Capacity, Chip, Cluster, Pool, Shape, identify};
+use crate::data::lookup;
+use crate::kubernetes::{
+    CHIP_COUNT_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, PLACEMENT_POLICY_LABEL,
+    TPU_TOPOLOGY_LABEL,
+};
+use crate::text::Text;
+use crate::units::Topology;
+
+/// Labels that a pod must select to get such a node, whatever its chip.
+const SELECTED: [&str; 5] =
+    [TPU_TOPOLOGY_LABEL, PLACEMENT_POLICY_LABEL, GKE_PARTITION_LABEL, GKE_SPOT_LABEL, GKE_RESERVATION_LABEL];
+
+/// Nodes that offer the same, seen through one device or, for those without any, none.
+struct Group<'n> {
+    identified: Option<Identified>,
+    members: Vec<(&'n Node, Option<&'n Device>)>,
+}
+
+pub fn site<'a, 'p>(name: &Text, nodes: &[Node], pods: impl Iterator<Item = &'p Pod>, chips: &[Arc<Chip>]) -> Site<'a> {
+    let mut in_use: FxHashMap<(&str, &str), u64> = FxHashMap::default();
+    for pod in pods {
+        pod.devices.iter().for_each(|(resource, count)| *in_use.entry((&pod.node, resource)).or_default() += count);
+    }
+    let mut groups: IndexMap<String, Group<'_>> = IndexMap::new();
+    for node in nodes {
+        let values = |key: &str| lookup(&node.labels, key).cloned().into_iter().collect();
+        for device in node.devices.iter().map(Some).chain(node.devices.is_empty().then_some(None)) {
+            let found = identify(chips, device.map_or("", |device| &device.resource), &values);
+            let identified = <[Identified; 1]>::try_from(found).ok().map(|[only]| only);
+            let labels = identified
+                .iter()
+                .flat_map(|found| &found.keys)
+                .map(Text::as_str)
+                .chain(SELECTED)
+                .map(|key| lookup(&node.labels, key));
+            // Taints that only tell of a node's state would put each sick node in a pool of its own.
+            let taints = if node.is_ready && !node.is_cordoned { &node.taints[..] } else { &[] };
+            let size = device.map_or(node.millicores.unwrap_or(0) / 1000, |device| device.capacity);
+            let key = format!(
+                "{:?}",
+                (device.map(|device| &device.resource), size, labels.collect::<Vec<_>>(), product(node), taints)
+            );
+            groups.entry(key).or_insert(Group { identified, members: Vec::new() }).members.push((node, device));
+        }
+    }
+    let has_label = |start: &str| nodes.iter().flat_map(|node| &node.labels).any(|(key, _)| key.starts_with(start));
+    let platform = match () {
+        _ if has_label("cloud.google.com/gke-") => "gke",
+        _ if has_label("karpenter.k8s.aws/") || has_label("eks.amazonaws.com/") => "eks",
+        _ => "generic",
+    };
+    let mut site = Site {
+        cluster: Cluster { name: name.clone(), platform: Some(platform.into()), ..Cluster::default() },
+        stock: Vec::new(),
+    };
+    for group in groups.values() {
+        let stock = group.stock(&in_use);
+        site.cluster.pools.extend(group.pool(&site, stock.free));
+        if stock.total > 0 {
+            site.add_stock(stock);
+        }
+    }
+    site
+}
+
+/// What the node's labels call its chip.
+fn product(node: &Node) -> Option<&Text> {
+    const ENDINGS: [&str; 8] =
+        [".product", ".product-name", ".device-id", ".model", "cu.name", "chip.name", "-accelerator", "gpu-name"];
+    node.labels.iter().find(|(key, _)| ENDINGS.iter().any(|ending| key.ends_with(ending))).map(|(_, value)| value)
+}
+
+impl Group<'_> {
+    fn stock(&self, in_use: &FxHashMap<(&str, &str), u64>) -> Stock {
+        let (first, device) = self.members[0];
+        // A family without figures says no more than the resource does.
+        let known = self.identified.as_ref().filter(|found| found.chip.memory.is_some() || !found.chip.is_variant);
+        let model = match known {
+            Some(found) => {
+                found.share.iter().fold(found.chip.name.to_string(), |name, share| format!("{name} {}", share.name))
+            }
+            None => product(first)
+                .into_iter()
+                .fold(device.map(|device| device.resource.to_string()).unwrap_or_default(), |name, product| {
+                    format!("{name} ({product})")
+                }),
+        };
+        let mut stock =
+            Stock { model, known: known.is_some(), nodes: Some(self.members.len() as u64), ..Stock::default() };
+        for (node, device) in self.members.iter().filter_map(|(node, device)| Some((node, (*device)?))) {
+            let working = if node.is_ready { device.allocatable } else { 0 };
+            let used =
+                in_use.get(&(node.name.as_str(), device.resource.as_str())).copied().unwrap_or(0).min(device.capacity);
+            stock.total += device.capacity;
+            stock.in_use += used;
+            stock.unhealthy += device.capacity - working;
+            *(if node.is_cordoned { &mut stock.cordoned } else { &mut stock.free }) += working.saturating_sub(used);
+        }
+        stock
+    }
+
+    fn pool<'a>(&self, site: &Site<'a>, free_chips: u64) -> Option<Pool<'a>> {
+        let found = self.identified.as_ref()?;
+        let usable: Vec<_> = self.members.iter().filter(|(node, _)| node.is_ready && !node.is_cordoned).collect();
+        let (first, device) = *usable.first()?;
+        let label = |key: &str| lookup(&first.labels, key).cloned();
+        let size = device.map_or(0, |device| device.capacity);
+        let partial = usable
+            .iter()
+            .filter_map(|(_, device)| device.map(|device| device.allocatable))
+            .filter(|&working| working < size);
+        let mut partial_nodes: Vec<u64> = partial.collect();
+        let mut shape = Shape::plain((usable.len() - partial_nodes.len()) as u64, size);
+        if found.chip.torus.is_some() {
+            let topology = Topology::parse(&label(TPU_TOPOLOGY_LABEL)?)?;
+            let hosts = topology.chips().div_ceil(size);
+            shape = Shape { nodes: hosts, slices: shape.nodes / hosts, topology: Some(topology), ..shape };
+            partial_nodes.clear();
+        }
+        // Pods select what these nodes really have, and nothing that they lack.
+        let keys = found.chip.node_selector.iter().map(|(key, _)| key).chain(&found.keys).map(Text::as_str);
+        let mut node_selector: Vec<_> = keys.map(|key| (Text::new(key), label(key))).collect();
+        node_selector.extend(SELECTED.iter().filter_map(|key| Some((Text::new(key), Some(label(key)?)))));
+        node_selector.extend(label(CHIP_COUNT_LABEL).is_none().then(|| (CHIP_COUNT_LABEL.into(), None)));
+        let is_spot = label(GKE_SPOT_LABEL).is_some_and(|spot| spot == "true");
+        let suffix = shape
+            .topology
+            .map(|topology| topology.to_string())
+            .or(found.share.as_ref().map(|share| share.name.to_string()));
+        Some(Pool {
+            share: found.share.clone(),
+            millicores: usable.iter().filter_map(|(node, _)| node.millicores).min(),
+            memory: usable.iter().filter_map(|(node, _)| node.memory).min(),
+            capacity: if is_spot {
+                Capacity::Spot
+            } else {
+                label(GKE_RESERVATION_LABEL).map_or(Capacity::OnDemand, Capacity::Reserved)
+            },
+            resource: device.map(|device| device.resource.clone()),
+            node_selector,
+            observed: Some(Observed { free_chips, partial_nodes, taints: first.taints.clone(), ..Observed::default() }),
+            ..Pool::new(
+                site.pool_name(&format!("{} {}", found.chip.name, suffix.unwrap_or_default())),
+                found.chip.clone(),
+                shape,
+            )
+        })
+    }
+}

@@ -1,0 +1,281 @@
+//! Chips, models and clusters, read from evaluated blocks. The standard library and the user's go through the same code.
+
+mod chip;
+mod cluster;
+mod hf_config;
+mod identify;
+pub mod inventory;
+mod model;
+mod pod_fields;
+mod pool;
+mod selector;
+mod shape;
+mod torus;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub use chip::{Chip, Share, Term};
+pub use cluster::{Cluster, Container, Queue};
+pub use identify::{Identified, identify};
+pub use model::{Model, Precision};
+pub use pod_fields::{label_overrides, tolerates, tolerations};
+pub use pool::Pool;
+use rustc_hash::FxHashMap;
+pub use selector::{Capacity, Selector};
+pub use shape::{Request, Shape, describe_counts};
+pub use torus::Torus;
+
+use crate::diagnostic::{Code, Diagnostic, Reporter};
+use crate::eval::{Declaration, Evaluator, Module, This};
+use crate::schema::{self, BlockSpec, Record, Wanted};
+use crate::source::{FileId, Spanned};
+use crate::text::{Text, nearest, or_list, same_name, shown};
+
+/// What a name in `accelerator` stands for.
+#[derive(Debug, Clone)]
+pub struct Choice {
+    pub chip: Arc<Chip>,
+    /// For a TPU slice name, the number that it ends in.
+    pub slice: Option<u64>,
+}
+
+/// What has been read from each block; `None` if it had errors.
+type Cache<'a, T> = RefCell<FxHashMap<*const Declaration<'a>, Option<T>>>;
+
+pub struct Catalog<'c, 'a> {
+    pub evaluator: &'c Evaluator<'a>,
+    chips: Cache<'a, Arc<Chip>>,
+    models: Cache<'a, Arc<Model>>,
+    clusters: Cache<'a, Rc<Cluster<'a>>>,
+    choices: RefCell<FxHashMap<(FileId, Text), Choice>>,
+    resources: RefCell<FxHashMap<(FileId, Text), Option<Arc<Chip>>>>,
+}
+
+impl<'c, 'a> Catalog<'c, 'a> {
+    pub fn new(evaluator: &'c Evaluator<'a>) -> Self {
+        Self {
+            evaluator,
+            chips: Cache::default(),
+            models: Cache::default(),
+            clusters: Cache::default(),
+            choices: RefCell::default(),
+            resources: RefCell::default(),
+        }
+    }
+
+    pub fn report(&self) -> &'a Reporter {
+        self.evaluator.report
+    }
+
+    /// Reads every chip, model and cluster of a file, so that its mistakes are reported whether or not it is used.
+    pub fn read_all(&self, module: &Module<'a>) {
+        for keyword in ["accelerator", "model", "cluster"] {
+            for declaration in module.declarations().iter().filter(|declaration| declaration.keyword() == keyword) {
+                self.report().next_round();
+                match keyword {
+                    "accelerator" => drop(self.chip_of(declaration)),
+                    "model" => drop(self.model_of(declaration)),
+                    _ => drop(self.cluster_of(declaration, module)),
+                }
+            }
+        }
+    }
+
+    /// Reads a block once. `build` gets its record and the names of the blocks of its kind that it is made of.
+    fn read<T: Clone>(
+        &self,
+        cache: &Cache<'a, T>,
+        declaration: &Declaration<'a>,
+        spec: &'static BlockSpec,
+        build: impl FnOnce(&Record, Vec<Text>) -> Option<T>,
+    ) -> Option<T> {
+        if let Some(known) = cache.borrow().get(&std::ptr::from_ref(declaration)) {
+            return known.clone();
+        }
+        let evaluator = self.evaluator;
+        let (built, found) = self.report().capture(|| {
+            let stack = evaluator.stack_of(declaration);
+            let record = schema::read(
+                evaluator,
+                &stack,
+                spec,
+                &declaration.name,
+                &Rc::new(This::named(&declaration.name)),
+                Wanted::All,
+            );
+            let of_kind = stack.layers.iter().filter(|layer| layer.block.keyword.value == spec.keyword);
+            let lineage =
+                of_kind.filter_map(|layer| evaluator.eval(layer.block.name.as_ref()?, &layer.scope).as_text().cloned());
+            build(&record, lineage.collect()).filter(|_| !record.has_failure())
+        });
+        let built = built.filter(|_| !found.iter().any(Diagnostic::is_error));
+        if !found.is_empty() {
+            self.report().push_within(found, declaration.block.span, &declaration.context(), evaluator.sources);
+        }
+        cache.borrow_mut().insert(declaration, built.clone());
+        built
+    }
+
+    fn chip_of(&self, declaration: &Declaration<'a>) -> Option<Arc<Chip>> {
+        let build =
+            |record: &Record, lineage| Chip::read(record, lineage, declaration.block.span, self.report()).map(Arc::new);
+        self.read(&self.chips, declaration, &schema::ACCELERATOR, build)
+    }
+
+    fn model_of(&self, declaration: &Declaration<'a>) -> Option<Arc<Model>> {
+        let build = |record: &Record, _| Model::read(record, declaration.block.span, self.evaluator).map(Arc::new);
+        self.read(&self.models, declaration, &schema::MODEL, build)
+    }
+
+    fn cluster_of(&self, declaration: &Declaration<'a>, module: &Module<'a>) -> Option<Rc<Cluster<'a>>> {
+        self.read(&self.clusters, declaration, &schema::CLUSTER, |record, _| {
+            Cluster::read(record, self, module).map(Rc::new)
+        })
+    }
+
+    /// The clusters in scope; `None` if one of them has errors, so that placement would be a guess.
+    pub fn clusters(&self, module: &Module<'a>) -> Option<Vec<Rc<Cluster<'a>>>> {
+        let is_whole = !module.may_lack_cluster(self.evaluator.sources);
+        module
+            .visible("cluster")
+            .map(|declaration| self.cluster_of(declaration, module))
+            .collect::<Option<_>>()
+            .filter(|_| is_whole)
+    }
+
+    /// The block that a name means: the user's own, or else the standard library's, unless the user has adjusted that.
+    fn find(
+        &self,
+        module: &Module<'a>,
+        keyword: &'a str,
+        name: &str,
+        is_alias: impl Fn(&Declaration<'a>) -> bool,
+    ) -> Option<Rc<Declaration<'a>>> {
+        let own = |name: &str| module.visible(keyword).find(|declaration| same_name(&declaration.name, name)).cloned();
+        own(name).or_else(|| module.visible(keyword).find(|declaration| is_alias(declaration)).cloned()).or_else(|| {
+            let mut library = self.evaluator.library().iter();
+            let header = library
+                .find(|header| header.keyword == keyword && header.names().any(|known| same_name(known, name)))?;
+            own(header.name).or_else(|| Some(self.evaluator.library_block(header)))
+        })
+    }
+
+    /// Every block of a kind that a file can name: the standard library's, adjusted or not, then the user's.
+    fn every(&self, module: &Module<'a>, keyword: &'a str) -> Vec<Rc<Declaration<'a>>> {
+        let standard = || self.evaluator.library().iter().filter(|header| header.keyword == keyword);
+        let is_new = |own: &&Rc<Declaration<'a>>| standard().all(|header| !same_name(header.name, &own.name));
+        let adjusted = standard().filter_map(|header| self.find(module, keyword, header.name, |_| false));
+        adjusted.chain(module.visible(keyword).filter(is_new).cloned()).collect()
+    }
+
+    pub fn chips(&self, module: &Module<'a>) -> Vec<Arc<Chip>> {
+        let all = self.every(module, "accelerator");
+        all.iter()
+            .filter_map(|declaration| self.chip_of(declaration))
+            .filter(|chip| chip.unsupported.is_none())
+            .collect()
+    }
+
+    /// Some chip that is asked for by this resource, whole or in part.
+    pub fn chip_with_resource(&self, module: &Module<'a>, resource: &Text) -> Option<Arc<Chip>> {
+        let has_it = |chip: &Arc<Chip>| {
+            chip.resource == *resource || chip.shares.iter().any(|share| share.resource == *resource)
+        };
+        let find = || self.chips(module).into_iter().find(has_it);
+        self.resources.borrow_mut().entry((module.file, resource.clone())).or_insert_with(find).clone()
+    }
+
+    pub fn models(&self, module: &Module<'a>) -> Vec<Arc<Model>> {
+        self.every(module, "model").iter().filter_map(|declaration| self.model_of(declaration)).collect()
+    }
+
+    /// The chip or TPU slice of this name. If there is none, that is reported.
+    pub fn choice(&self, module: &Module<'a>, name: &Spanned<Text>) -> Option<Choice> {
+        let key = (module.file, name.value.clone());
+        if let Some(known) = self.choices.borrow().get(&key) {
+            return Some(known.clone());
+        }
+        let find = |name: &str| {
+            let has_alias = |own: &Declaration<'a>| {
+                self.chip_of(own).is_some_and(|chip| chip.aliases.iter().any(|alias| same_name(alias, name)))
+            };
+            self.find(module, "accelerator", name, has_alias)
+        };
+        let as_slice = || {
+            let (generation, number) = name.trim().rsplit_once(['-', '_', ' '])?;
+            let chip =
+                self.chip_of(&*find(generation)?).filter(|chip| chip.torus.is_some() || chip.unsupported.is_some())?;
+            Some(Choice { chip, slice: Some(number.parse().ok()?) })
+        };
+        let choice = match find(name) {
+            Some(declaration) => Some(Choice { chip: self.chip_of(&declaration)?, slice: None }),
+            None => as_slice(),
+        };
+        let error = match choice.as_ref().map(|choice| &choice.chip.unsupported) {
+            Some(None) => return choice.inspect(|choice| drop(self.choices.borrow_mut().insert(key, choice.clone()))),
+            Some(Some(reason)) => Diagnostic::new(
+                Code::UnknownAccelerator,
+                name.span,
+                format!("{} is not supported: {reason}", shown(name)),
+            )
+            .help("use a later generation, such as \"tpu-v5e\"; `accelc chips` lists them"),
+            None if module.may_have_defined(name) => return None,
+            None => self.unknown(
+                module,
+                "accelerator",
+                name,
+                Code::UnknownAccelerator,
+                "`accelc chips` lists those that are known, and an `accelerator` block adds one",
+            ),
+        };
+        self.report().push(error);
+        None
+    }
+
+    /// The model of this name or Hugging Face id. The inner `None` is a model whose errors have been reported.
+    pub fn model(&self, module: &Module<'a>, name: &str) -> Option<Option<Arc<Model>>> {
+        let has_id = |own: &Declaration<'a>| self.model_of(own).is_some_and(|model| model.has_id(name));
+        let found = self.find(module, "model", name, has_id).map(|declaration| self.model_of(&declaration));
+        found.or_else(|| module.may_have_defined(name).then_some(None))
+    }
+
+    /// The names of one kind of block that a name is a slip for, or the start of.
+    pub fn similar(&self, module: &Module<'a>, keyword: &str, name: &str) -> Vec<Text> {
+        if !self.report().wants_suggestions() {
+            return Vec::new();
+        }
+        let standard = self.evaluator.library().iter().filter(|header| header.keyword == keyword);
+        let own = module.visible(keyword).map(|declaration| (declaration.name.as_str(), declaration.name.as_str()));
+        let known: Vec<(&str, &str)> =
+            standard.flat_map(|header| header.names().map(|alias| (alias, header.name))).chain(own).collect();
+        let start = format!("{}-", name.to_lowercase());
+        let longer: Vec<Text> = known
+            .iter()
+            .filter(|(alias, name)| alias == name && name.starts_with(&start))
+            .map(|(_, name)| Text::new(name))
+            .collect();
+        let near = nearest(name, known.iter().map(|(alias, _)| *alias));
+        let near = known.iter().find(|(alias, _)| Some(*alias) == near).map(|(_, name)| Text::new(name));
+        if longer.is_empty() { near.into_iter().collect() } else { longer }
+    }
+
+    pub fn unknown(
+        &self,
+        module: &Module<'a>,
+        keyword: &str,
+        name: &Spanned<Text>,
+        code: Code,
+        otherwise: &str,
+    ) -> Diagnostic {
+        let error = Diagnostic::new(code, name.span, format!("unknown {keyword} {}", shown(name)));
+        match self.similar(module, keyword, name).as_slice() {
+            [] => error.help(otherwise),
+            [one] => error.help(format!("did you mean \"{one}\"?")).fix(format!("\"{one}\"")),
+            several => {
+                error.help(format!("did you mean {}?", or_list(several.iter().map(|name| format!("\"{name}\"")))))
+            }
+        }
+    }
+}

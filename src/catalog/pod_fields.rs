@@ -1,0 +1,84 @@
+//! Labels and tolerations, which chips, pools and workloads all have.
+
+use crate::data::{Data, map};
+use crate::diagnostic::{Code, Diagnostic, Reporter};
+use crate::eval::{Kind, Value};
+use crate::kubernetes::{check_key, check_label_value};
+use crate::schema::Record;
+use crate::text::{Text, shown};
+
+/// A map of labels, in which `None` removes the label that would otherwise be there.
+pub fn label_overrides(record: &Record, field: &str, report: &Reporter) -> Vec<(Text, Option<Text>)> {
+    let label = |(key, entry): (&Text, &crate::eval::Entry)| {
+        report.check(check_key(key, entry.key, "a label"));
+        let value = entry.value.as_text().inspect(|value| report.check(check_label_value(value, entry.value.span)));
+        (key.clone(), value.cloned())
+    };
+    record.entries(field).map(label).collect()
+}
+
+pub fn tolerations(record: &Record, report: &Reporter) -> Vec<Data> {
+    record
+        .items("tolerations")
+        .iter()
+        .filter(|item| !item.has_failure())
+        .filter_map(|item| report.ok(toleration(item)))
+        .collect()
+}
+
+fn toleration(item: &Value) -> Result<Data, Diagnostic> {
+    const KEYS: [&str; 5] = ["key", "operator", "value", "effect", "tolerationSeconds"];
+    if let Some((key, entry)) = item.entries().find(|(key, _)| !KEYS.contains(&key.as_str())) {
+        return Err(Diagnostic::new(
+            Code::UnknownField,
+            entry.key,
+            format!("a toleration has no field {}", shown(key)),
+        )
+        .suggest_name(key, KEYS));
+    }
+    let invalid = |span, message: &str| Diagnostic::new(Code::InvalidValue, span, message);
+    let text = |key: &str, choices: &[&str]| {
+        let Some(value) = item.get(key) else { return Ok(None) };
+        let text = value
+            .scalar_text()
+            .ok_or_else(|| invalid(value.span, &format!("a toleration's `{key}` must be a string")))?;
+        if !choices.is_empty() && !text.is_empty() && !choices.contains(&text.as_str()) {
+            let error = invalid(value.span, &format!("a toleration's `{key}` cannot be {}", shown(&text)));
+            return Err(error.suggest_string(&text, choices.iter().copied()));
+        }
+        Ok(Some(value.spanned(text)).filter(|text| !text.is_empty()))
+    };
+    let (key, value) = (text("key", &[])?, text("value", &[])?);
+    let (operator, effect) =
+        (text("operator", &["Exists", "Equal"])?, text("effect", &["NoSchedule", "PreferNoSchedule", "NoExecute"])?);
+    key.iter().try_for_each(|key| check_key(key, key.span, "a taint"))?;
+    value.iter().try_for_each(|value| check_label_value(value, value.span))?;
+    let exists = operator.as_ref().is_some_and(|operator| operator.value == "Exists");
+    if let Some(value) = value.as_ref().filter(|_| exists) {
+        return Err(invalid(value.span, "a toleration with operator \"Exists\" takes no `value`")
+            .help("remove it, or use \"Equal\""));
+    }
+    if key.is_none() && !exists {
+        return Err(invalid(item.span, "this toleration has no `key`")
+            .help("to tolerate every taint, write { operator = \"Exists\" }"));
+    }
+    let evicts = effect.as_ref().is_some_and(|effect| effect.value == "NoExecute");
+    let seconds = item.get("tolerationSeconds").map(|seconds| match seconds.kind {
+        Kind::Int(number) if evicts => Ok(Data::Int(number)),
+        Kind::Duration(number, _) if evicts => Ok(Data::from(number)),
+        _ => Err(invalid(seconds.span, "`tolerationSeconds` takes a number, and needs effect \"NoExecute\"")),
+    });
+    let [key, operator, value, effect] = [key, operator, value, effect].map(|text| text.map(|text| text.value));
+    Ok(
+        map! { "key" => key, "operator" => operator, "value" => value, "effect" => effect, "tolerationSeconds" => seconds.transpose()? },
+    )
+}
+
+/// Whether a toleration covers a taint, by the scheduler's rule.
+pub fn tolerates(toleration: &Data, taint: &Data) -> bool {
+    let text = |data: &'_ Data, key: &str| data.get(key).scalar().unwrap_or_default();
+    let agrees = |key: &str| text(toleration, key).is_empty() || text(toleration, key) == text(taint, key);
+    agrees("key")
+        && agrees("effect")
+        && (text(toleration, "operator") == "Exists" || text(toleration, "value") == text(taint, "value"))
+}

@@ -1,0 +1,222 @@
+//! Nodes that are alike, declared in a `pool` block or found in an inventory.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::chip::check_resource;
+use super::{Capacity, Catalog, Chip, Cluster, Request, Selector, Shape, Share, label_overrides, tolerations};
+use crate::data::Data;
+use crate::diagnostic::{Code, Diagnostic, Reporter};
+use crate::eval::{Declaration, Module};
+use crate::kubernetes::{check_dns_label, check_label_value};
+use crate::schema::Record;
+use crate::source::Span;
+use crate::text::{Text, count};
+
+pub struct Pool<'a> {
+    pub name: Text,
+    pub span: Option<Span>,
+    pub chip: Arc<Chip>,
+    /// Its nodes. For TPUs, one slice and how many there are.
+    pub shape: Shape,
+    pub share: Option<Share>,
+    pub millicores: Option<u64>,
+    pub memory: Option<u64>,
+    pub price: Option<f64>,
+    pub capacity: Capacity,
+    pub resource: Option<Text>,
+    pub node_selector: Vec<(Text, Option<Text>)>,
+    pub tolerations: Vec<Data>,
+    pub partition: Option<Text>,
+    pub gres: Option<Text>,
+    pub is_queued_resource: bool,
+    /// The least nodes that it keeps, if it is autoscaled.
+    pub min_nodes: Option<u64>,
+    pub machine_type: Option<Text>,
+    pub placement_policy: Option<Text>,
+    pub mig_strategy: Option<Text>,
+    pub defaults: Option<Rc<Declaration<'a>>>,
+    pub observed: Option<Observed>,
+}
+
+/// What an inventory says about a pool beyond its shape.
+#[derive(Debug, Clone, Default)]
+pub struct Observed {
+    pub free_chips: u64,
+    pub free_millicores: Option<u64>,
+    pub free_memory: Option<u64>,
+    /// The working chips of each node that has fewer than the others.
+    pub partial_nodes: Vec<u64>,
+    pub taints: Vec<Data>,
+    /// The inventory counts chips and not nodes, so CPU and memory are an average node's.
+    pub counts_only: bool,
+}
+
+impl<'a> Pool<'a> {
+    pub fn new(name: Text, chip: Arc<Chip>, shape: Shape) -> Self {
+        Self {
+            name,
+            span: None,
+            chip,
+            shape,
+            share: None,
+            millicores: None,
+            memory: None,
+            price: None,
+            capacity: Capacity::OnDemand,
+            resource: None,
+            node_selector: Vec::new(),
+            tolerations: Vec::new(),
+            partition: None,
+            gres: None,
+            is_queued_resource: false,
+            min_nodes: None,
+            machine_type: None,
+            placement_policy: None,
+            mig_strategy: None,
+            defaults: None,
+            observed: None,
+        }
+    }
+
+    pub(super) fn read(record: &Record, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Option<Self> {
+        let report = catalog.report();
+        report.check(check_dns_label(&record.name, "a pool"));
+        record.require("accelerator", "\"h100\"", report);
+        record.text_at("resource").into_iter().for_each(|resource| report.check(check_resource(&resource)));
+        record
+            .text_at("placement_policy")
+            .into_iter()
+            .for_each(|policy| report.check(check_dns_label(&policy, "a workload policy")));
+        let accelerator = record.text_at("accelerator")?;
+        let choice = catalog.choice(module, &accelerator).filter(|_| !record.has_failure())?;
+        let request = Request::read(record, accelerator.span);
+        let share = record.text_at("share").and_then(|name| report.ok(choice.chip.share(&name, &request))).cloned();
+        let shape = report.ok(pool_shape(&choice, request))?;
+        let min_nodes = record.amount("min_nodes").or(record.is_on("autoscale").then_some(0));
+        if let Some(least) = record.amount_at("min_nodes").filter(|least| least.value > shape.pods()) {
+            report.push(Diagnostic::new(
+                Code::Conflict,
+                least.span,
+                format!("`min_nodes` is more than the pool's {}", count(shape.pods(), "node")),
+            ));
+        }
+        Some(Self {
+            span: Some(record.name.span),
+            share,
+            millicores: record.amount("cpu"),
+            memory: record.amount("memory"),
+            price: record.number("price"),
+            capacity: Capacity::read(record, report),
+            resource: record.text("resource"),
+            node_selector: label_overrides(record, "node_selector", report),
+            tolerations: tolerations(record, report),
+            partition: record.text("queue"),
+            gres: record.text("gres"),
+            is_queued_resource: record.text("provision").is_some_and(|how| how == "queued-resource"),
+            min_nodes: min_nodes.filter(|_| record.flag("autoscale") != Some(false)),
+            machine_type: record.text("machine_type"),
+            placement_policy: record.text("placement_policy"),
+            mig_strategy: record.text("mig_strategy"),
+            defaults: super::cluster::defaults(record, catalog, module),
+            ..Self::new(record.name.value.clone(), choice.chip, shape)
+        })
+    }
+
+    /// What steers a pod to this pool, before the workload has its say.
+    pub fn selector(&self, cluster: &Cluster<'_>, share: Option<&Share>) -> Selector {
+        Selector::new(&self.chip, self.shape, share, cluster.platform.as_deref(), &self.capacity, Some(self))
+    }
+
+    /// What a node offers pods: its chips, or the parts that a declared pool splits them into.
+    pub fn units_per_node(&self, share: Option<&Share>) -> u64 {
+        let parts = share.filter(|_| self.observed.is_none()).and_then(|share| share.per_chip);
+        self.shape.chips_per_node * parts.unwrap_or(1)
+    }
+
+    pub fn total_chips(&self) -> u64 {
+        self.shape.all_chips() + self.observed.iter().flat_map(|observed| &observed.partial_nodes).sum::<u64>()
+    }
+
+    /// The chips that are not in use, as far as is known.
+    pub fn free_chips(&self) -> u64 {
+        self.observed.as_ref().map_or(self.total_chips(), |observed| observed.free_chips)
+    }
+
+    /// "32 h100 (4 nodes of 8)", "2 tpu-v5e slices of 4x4".
+    pub fn describe(&self) -> String {
+        let (shape, chip) = (self.shape, &self.chip.name);
+        let part = self.share.as_ref().map(|share| format!(" as {}", share.name)).unwrap_or_default();
+        match shape.topology {
+            Some(topology) => format!(
+                "{} of {topology} on {}",
+                count(shape.slices, &format!("{chip} slice")),
+                count(shape.nodes, "host")
+            ),
+            None if self.chip.is_cpu() => count(shape.nodes, "CPU node"),
+            None if self.observed.as_ref().is_some_and(|observed| observed.counts_only) => {
+                format!("{} {chip}", self.total_chips())
+            }
+            None => format!(
+                "{} {chip}{part} ({} of {})",
+                self.total_chips(),
+                count(shape.nodes, "node"),
+                shape.chips_per_node
+            ),
+        }
+    }
+}
+
+/// A pool's size is a fact about a site, so unlike a job's it is not held to the counts that a pod may ask for.
+fn pool_shape(choice: &super::Choice, request: Request) -> Result<Shape, Diagnostic> {
+    let chip = &choice.chip;
+    if chip.torus.is_some() {
+        // Several one-host slices are a pool, though no multislice job.
+        let slice = choice.shapes(&Request { slices: None, ..request }, None)?[0];
+        return Ok(Shape { slices: request.slices.map_or(1, |slices| slices.value), ..slice });
+    }
+    let from_total =
+        request.chips.map(|chips| request.nodes.map_or(chips.min(chip.node_size()), |nodes| chips.div_ceil(*nodes)));
+    let each = request.chips_per_node.map(|each| each.value).or(from_total).unwrap_or(chip.node_size());
+    if each > 4_096 {
+        return Err(Diagnostic::new(Code::ChipCount, request.span(), format!("no node holds {each} chips"))
+            .help("say how many `nodes` hold them"));
+    }
+    let nodes =
+        request.nodes.map(|nodes| nodes.value).or(request.chips.map(|chips| chips.div_ceil(each.max(1)))).unwrap_or(1);
+    if request.topology.is_some() || request.slices.is_some() || chip.is_cpu() {
+        choice.shapes(&request, Some(each))?;
+    }
+    match request.chips.filter(|chips| chips.value != nodes * each) {
+        Some(chips) => Err(Diagnostic::new(
+            Code::ShapeConflict,
+            chips.span,
+            format!("`chips` is {}, but {} of {each} have {}", *chips, count(nodes, "node"), nodes * each),
+        )
+        .help("give `nodes` and `chips_per_node`, and leave `chips` out")),
+        None => Ok(Shape::plain(nodes, each)),
+    }
+}
+
+impl Capacity {
+    pub fn read(record: &Record, report: &Reporter) -> Self {
+        match (record.span("spot").filter(|_| record.is_on("spot")), record.text_at("reservation")) {
+            (Some(spot), Some(reservation)) => {
+                let error =
+                    Diagnostic::new(Code::Conflict, reservation.span, "spot capacity cannot come from a reservation");
+                report.push(
+                    error
+                        .label(spot, "spot is asked for here")
+                        .help("keep one of `spot` and `reservation`; `spot = false` undoes an inherited one"),
+                );
+                Self::OnDemand
+            }
+            (Some(_), None) => Self::Spot,
+            (None, Some(reservation)) => {
+                report.check(check_label_value(&reservation, reservation.span));
+                Self::Reserved(reservation.value)
+            }
+            (None, None) => Self::OnDemand,
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! What steers a pod to the right nodes: the resource, labels and tolerations for a chip on a platform.
+
+use super::torus::Torus;
+use super::{Chip, Pool, Shape, Share, Term};
+use crate::data::{Data, lookup, map, upsert};
+use crate::kubernetes::{
+    CHIP_COUNT_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, PLACEMENT_POLICY_LABEL,
+    TPU_TOPOLOGY_LABEL,
+};
+use crate::schema::PLATFORMS;
+use crate::text::{Text, text};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Capacity {
+    #[default]
+    OnDemand,
+    Spot,
+    Reserved(Text),
+}
+
+impl Capacity {
+    /// The labels that mark such nodes on a platform, as alternatives. There are none where it has no such label.
+    fn terms(&self, platform: &str) -> Vec<Term> {
+        let label = |key: &'static str, value: &str| vec![(Text::new_static(key), vec![Text::new(value)])];
+        match (self, platform) {
+            (Self::OnDemand, _) => vec![Vec::new()],
+            (Self::Spot, "gke") => vec![label(GKE_SPOT_LABEL, "true")],
+            (Self::Spot, "eks") => {
+                vec![label("karpenter.sh/capacity-type", "spot"), label("eks.amazonaws.com/capacityType", "SPOT")]
+            }
+            (Self::Reserved(name), "gke") => vec![label(GKE_RESERVATION_LABEL, name)],
+            (Self::Reserved(id), "eks") => vec![label("karpenter.k8s.aws/capacity-reservation-id", id)],
+            _ => Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Selector {
+    /// Empty without an accelerator.
+    pub resource: Text,
+    pub labels: Vec<(Text, Text)>,
+    /// Alternatives, of which a node must meet one. There may be none.
+    pub terms: Vec<Term>,
+    pub tolerations: Vec<Data>,
+}
+
+impl Selector {
+    pub fn new(
+        chip: &Chip,
+        shape: Shape,
+        share: Option<&Share>,
+        platform: Option<&str>,
+        capacity: &Capacity,
+        pool: Option<&Pool<'_>>,
+    ) -> Self {
+        let platform = if chip.torus.is_some() { Some("gke") } else { platform };
+        let mut selector =
+            Self { resource: chip.resource.clone(), labels: chip.node_selector.clone(), ..Self::default() };
+        if let Some(topology) = shape.topology {
+            selector.labels.push((TPU_TOPOLOGY_LABEL.into(), text!("{topology}")));
+            if Torus::forms(chip, topology).count() > 1 {
+                selector.labels.push((CHIP_COUNT_LABEL.into(), text!("{}", shape.chips_per_node)));
+            }
+        }
+        let names_its_nodes = pool.is_some_and(|pool| {
+            !pool.node_selector.is_empty() || pool.observed.as_ref().is_some_and(|observed| !observed.counts_only)
+        });
+        selector.terms = terms(if names_its_nodes { &[] } else { &chip.node_labels }, chip, platform, capacity);
+        if let Some(share) = share {
+            selector.take_share(chip, share, platform, pool);
+        }
+        selector.tolerations.extend((!chip.is_cpu()).then(|| tolerate(&chip.resource)));
+        if *capacity == Capacity::Spot && platform.is_none_or(|platform| platform == "gke") {
+            selector.tolerations.push(tolerate(GKE_SPOT_LABEL));
+        }
+        selector.tolerate_all(&chip.needs.tolerations);
+        if let Some(pool) = pool {
+            selector.take_pool(pool, share.is_some());
+        }
+        selector.simplify();
+        selector
+    }
+
+    fn take_share(&mut self, chip: &Chip, share: &Share, platform: Option<&str>, pool: Option<&Pool<'_>>) {
+        let is_mig = chip.vendor == "nvidia";
+        if is_mig && platform == Some("gke") {
+            self.labels.push((GKE_PARTITION_LABEL.into(), share.name.clone()));
+        } else if is_mig && pool.is_some_and(|pool| pool.mig_strategy.as_deref() == Some("single")) {
+            let products = self
+                .terms
+                .iter_mut()
+                .flatten()
+                .filter(|(key, _)| key.ends_with(".product"))
+                .flat_map(|(_, values)| values);
+            products.for_each(|product| *product = text!("{product}-MIG-{}", share.name));
+        } else {
+            self.resource = share.resource.clone();
+        }
+    }
+
+    fn take_pool(&mut self, pool: &Pool<'_>, is_share: bool) {
+        if let Some(resource) = pool.resource.as_ref().filter(|_| is_share == pool.share.is_some()) {
+            self.resource = resource.clone();
+            self.tolerate_all(&[tolerate(resource)]);
+        }
+        self.labels.extend(pool.placement_policy.iter().map(|policy| (PLACEMENT_POLICY_LABEL.into(), policy.clone())));
+        self.override_labels(&pool.node_selector);
+        self.tolerate_all(&pool.tolerations);
+    }
+
+    pub fn tolerate_all(&mut self, tolerations: &[Data]) {
+        let own = self.tolerations.len();
+        for toleration in tolerations {
+            if !self.tolerations[..own].contains(toleration) {
+                self.tolerations.push(toleration.clone());
+            }
+        }
+    }
+
+    /// Sets or removes labels. What is said about a key replaces all that was said about it before.
+    pub fn override_labels(&mut self, overrides: &[(Text, Option<Text>)]) {
+        for (key, value) in overrides {
+            self.terms.iter_mut().for_each(|term| term.retain(|(other, _)| other != key));
+            match value {
+                Some(value) => upsert(&mut self.labels, key.clone(), value.clone()),
+                None => self.labels.retain(|(other, _)| other != key),
+            }
+        }
+        self.simplify();
+    }
+
+    /// Says as much as it can with plain labels, which are easier to read and all that Kueue and Autopilot understand.
+    fn simplify(&mut self) {
+        if self.terms.iter().any(Vec::is_empty) {
+            self.terms.clear();
+        }
+        if let [only] = self.terms.as_mut_slice() {
+            for (key, mut values) in only.extract_if(.., |(_, values)| values.len() == 1) {
+                upsert(&mut self.labels, key, values.remove(0));
+            }
+            self.terms.retain(|term| !term.is_empty());
+        }
+    }
+}
+
+fn terms(node_labels: &[(Text, Vec<Term>)], chip: &Chip, platform: Option<&str>, capacity: &Capacity) -> Vec<Term> {
+    if node_labels.is_empty() && *capacity == Capacity::OnDemand {
+        return Vec::new();
+    }
+    let is_wanted = |name: &&&str| {
+        platform.map_or(chip.check_platform(name, Default::default()).is_ok(), |platform| platform == **name)
+    };
+    let mut all: Vec<Term> = Vec::new();
+    for name in PLATFORMS.iter().filter(is_wanted) {
+        let mut models =
+            lookup(node_labels, name).or(lookup(node_labels, "generic")).cloned().unwrap_or(vec![Vec::new()]);
+        if platform == Some("gke") {
+            // Autopilot makes nodes only for a plain selector, so the first spelling stands for all.
+            models.truncate(1);
+            models.iter_mut().flatten().for_each(|(_, values)| values.truncate(1));
+        }
+        let mut capacities = capacity.terms(name);
+        if capacities.is_empty() && platform.is_some() {
+            capacities.push(Vec::new());
+        }
+        for term in
+            models.iter().flat_map(|model| capacities.iter().map(move |capacity| [&model[..], capacity].concat()))
+        {
+            if !all.contains(&term) {
+                all.push(term);
+            }
+        }
+    }
+    all
+}
+
+pub fn tolerate(key: &str) -> Data {
+    map! { "key" => key, "operator" => "Exists", "effect" => "NoSchedule" }
+}
