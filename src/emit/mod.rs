@@ -1,0 +1,105 @@
+//! Renders fragments through the templates in stdlib/templates.
+
+mod context;
+pub mod patch;
+mod shell;
+mod templates;
+
+use minijinja::Value;
+
+use crate::check::plan::Workload;
+use crate::data::Data;
+use crate::diagnostic::{Code, Diagnostic};
+use crate::lower::{self, Fragment, Lowered};
+use crate::source::Span;
+use crate::text::Text;
+use crate::{limits, yaml};
+
+/// The text of one workload, and what is needed to give it a place.
+#[derive(Debug)]
+pub struct Output {
+    pub name: Text,
+    pub span: Span,
+    pub cluster: Option<Text>,
+    pub namespace: Option<Text>,
+    pub is_script: bool,
+    pub text: String,
+    /// The objects, by resource and name, that no other workload of its namespace may have.
+    pub claims: Vec<(&'static str, Text)>,
+    pub found: Vec<Diagnostic>,
+}
+
+impl Output {
+    /// Where it goes under `-o`.
+    pub fn path(&self) -> String {
+        let folders = self.cluster.iter().chain(&self.namespace).flat_map(|folder| [folder.as_str(), "/"]);
+        folders.chain([self.name.as_str(), if self.is_script { ".sbatch" } else { ".yaml" }]).collect()
+    }
+}
+
+pub fn workload(workload: &Workload) -> Output {
+    let (lowered, mut found) = lower::lower(workload);
+    let (mut text, mut claims) = (String::new(), lower::reserved_names(workload));
+    match lowered {
+        Lowered::Script(script) => text = render(script),
+        Lowered::Manifest(objects) => {
+            let mut documents = Vec::with_capacity(objects.len());
+            for object in objects {
+                documents.push(render(object.fragment));
+                found.extend(
+                    documents.last().and_then(|document| check_size(document, object.identity.0, workload.name.span)),
+                );
+                claims.push(object.identity);
+            }
+            text.reserve_exact(documents.iter().map(|document| document.len() + 4).sum());
+            documents.iter().for_each(|document| text.extend(["---\n", document]));
+        }
+    }
+    Output {
+        name: workload.object_name.clone(),
+        span: workload.name.span,
+        cluster: workload.placed.as_ref().map(|placed| placed.cluster.clone()),
+        namespace: workload.namespace.clone(),
+        is_script: workload.batch.is_some(),
+        text,
+        claims,
+        found,
+    }
+}
+
+/// A fragment's text, at column 0.
+pub fn render(fragment: Fragment) -> String {
+    let mut fields = context::Fields::from(fragment.fields);
+    for (name, parts) in fragment.parts.into_iter().filter(|(_, parts)| !parts.is_empty()) {
+        fields.add(name, parts.into_iter().map(|part| Value::from_safe_string(render(part))).collect());
+    }
+    let text = templates::render(&fragment.template, fields);
+    let Some(patch) = fragment.patch else { return text };
+    let mut data = read_back(&text);
+    patch::merge(&mut data, &patch);
+    yaml::to_string(&data)
+}
+
+/// A fragment whose template is written in YAML, as JSON.
+pub fn render_json(fragment: Fragment) -> String {
+    read_back(&render(fragment)).to_json()
+}
+
+/// Only for accelc's own output, which quotes all that serde_yaml and Kubernetes would read differently.
+fn read_back(text: &str) -> Data {
+    serde_yaml::from_str(text).unwrap_or_else(|error| unreachable!("a template wrote invalid YAML: {error}\n{text}"))
+}
+
+fn check_size(document: &str, kind: &str, span: Span) -> Option<Diagnostic> {
+    // JSON takes at most six bytes for one of YAML's.
+    let json =
+        (document.len() * 6 > limits::ANNOTATION_BYTES).then(|| serde_json::to_string(&read_back(document)).ok())??;
+    // kubectl writes these three as \u escapes.
+    let bytes = json.len() + 5 * json.matches(['<', '>', '&']).count();
+    let message = format!(
+        "this {kind} is {} KiB as JSON, more than the 256 KiB that plain `kubectl apply` can record",
+        bytes >> 10
+    );
+    (bytes > limits::ANNOTATION_BYTES)
+        .then(|| Diagnostic::new(Code::LargeObject, span, message).help("apply it with `kubectl apply --server-side`"))
+}

@@ -1,0 +1,31 @@
+//! Writes text so that bash reads it as that text and nothing else.
+
+use crate::data::Data;
+
+pub fn quote(text: &str) -> String {
+    let is_safe = |byte: u8| byte.is_ascii_alphanumeric() || b"_-./:=@%+,".contains(&byte);
+    // sbatch refuses a script with carriage returns, and no line of text may look like one of its directives.
+    let has_hazard = text.contains(|c: char| c.is_control() && c != '\n' && c != '\t')
+        || text.split("\n#").skip(1).any(|rest| rest.starts_with(char::is_uppercase));
+    match () {
+        _ if !text.is_empty() && text.bytes().all(is_safe) => text.into(),
+        _ if !has_hazard => format!("'{}'", text.replace('\'', r"'\''")),
+        _ => {
+            let escape = |c: char| match c {
+                '\\' | '\'' => format!("\\{c}"),
+                '\n' => "\\n".into(),
+                _ if c.is_control() => c.to_string().bytes().map(|byte| format!("\\x{byte:02x}")).collect(),
+                _ => c.to_string(),
+            };
+            format!("$'{}'", text.chars().map(escape).collect::<String>())
+        }
+    }
+}
+
+/// One word from its pieces: text, and maps that name a variable.
+pub fn word(pieces: &Data) -> String {
+    let piece = |piece: &Data| {
+        piece.text().map_or_else(|| format!("\"${{{}}}\"", piece.get("variable").text().unwrap_or_default()), quote)
+    };
+    pieces.items().iter().map(piece).collect()
+}

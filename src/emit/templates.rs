@@ -1,0 +1,127 @@
+//! The two template environments. In each, every `{{ }}` is one whole scalar or word, quoted as its language needs.
+
+use std::sync::LazyLock;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::ValueKind;
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
+
+use super::context::{Fields, Tree};
+use super::shell;
+use crate::yaml;
+
+macro_rules! sources {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../stdlib/templates/", $name, ".j2")))),*] };
+}
+
+const SOURCES: &[(&str, &str)] = sources![
+    "container",
+    "pod-spec",
+    "pod-template",
+    "config-map",
+    "service",
+    "kinds/job",
+    "kinds/pod",
+    "kinds/job-set",
+    "kinds/pytorch-job",
+    "kinds/train-job",
+    "kinds/training-runtime",
+    "kinds/volcano-job",
+    "kinds/ms-job",
+    "kinds/ascend-job",
+    "kinds/deployment",
+    "kinds/leader-worker-set",
+    "slurm/job.sh",
+    "infra/kueue",
+    "infra/node-pool",
+    "infra/queued-resource",
+    "infra/gcloud.sh",
+    "vendors/parts",
+    "vendors/nvidia",
+    "vendors/amd",
+    "vendors/gaudi",
+    "vendors/ascend",
+    "vendors/neuron",
+    "vendors/cambricon",
+    "vendors/hygon",
+    "vendors/enflame",
+    "vendors/iluvatar",
+];
+
+static YAML: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = environment();
+    environment.add_filter("nest", nest);
+    environment.set_formatter(|out: &mut Output<'_>, _: &mut State<'_, '_>, value: &Value| {
+        write_value(out, value, |out, text| yaml::write_scalar(out, text))
+    });
+    environment
+});
+
+static SHELL: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = environment();
+    environment.add_filter("word", |pieces: &Value| {
+        pieces.downcast_object_ref::<Tree>().map(|tree| Value::from_safe_string(shell::word(&tree.0)))
+    });
+    environment.add_filter("checked", |text: String| Value::from_safe_string(text));
+    environment.set_formatter(|out: &mut Output<'_>, _: &mut State<'_, '_>, value: &Value| {
+        write_value(out, value, |out, text| out.write_str(&shell::quote(text)))
+    });
+    environment
+});
+
+fn environment() -> Environment<'static> {
+    let mut environment = Environment::empty();
+    environment.set_syntax(
+        SyntaxConfig::builder()
+            .trim_blocks(true)
+            .lstrip_blocks(true)
+            .keep_trailing_newline(true)
+            .build()
+            .expect("the delimiters are the default ones"),
+    );
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.add_test("none", minijinja::tests::is_none);
+    // With escaping on, what a macro returns is marked safe, and is not quoted a second time.
+    environment.set_auto_escape_callback(|_| AutoEscape::Custom("quoted".into()));
+    // A template is compiled when it is first used.
+    environment.set_loader(|name| Ok(source(name)));
+    environment
+}
+
+fn source(name: &str) -> Option<&'static str> {
+    SOURCES.iter().find(|(known, _)| *known == name).map(|(_, source)| *source)
+}
+
+/// The templates and all that they are given are accelc's own, and tests render each, so a failure is a bug.
+pub fn render(name: &str, fields: Fields) -> String {
+    let environment: &Environment<'static> = if name.ends_with(".sh") { &SHELL } else { &YAML };
+    let rendered = environment.get_template(name).and_then(|template| template.render(Value::from_object(fields)));
+    rendered.unwrap_or_else(|error| unreachable!("template `{name}` failed: {error:#}"))
+}
+
+fn write_value(
+    out: &mut Output<'_>,
+    value: &Value,
+    quoted: impl FnOnce(&mut Output<'_>, &str) -> std::fmt::Result,
+) -> Result<(), Error> {
+    match (value.kind(), value.as_str()) {
+        (_, Some(text)) if value.is_safe() => out.write_str(text)?,
+        (_, Some(text)) => quoted(out, text)?,
+        (ValueKind::Number, _) => write!(out, "{value}")?,
+        (ValueKind::Bool, _) => out.write_str(if value.is_true() { "true" } else { "false" })?,
+        (kind, _) => return Err(Error::new(ErrorKind::InvalidOperation, format!("{kind} is no scalar"))),
+    }
+    Ok(())
+}
+
+/// Writes a rendered fragment, a list or a map that starts here and goes on at column `indent`.
+fn nest(value: &Value, indent: usize) -> Result<Value, Error> {
+    let fragment = value.as_str().filter(|_| value.is_safe());
+    let mut out = String::with_capacity(fragment.map_or(256, |text| text.len() * 3 / 2));
+    match (fragment, value.downcast_object_ref::<Tree>()) {
+        (Some(text), _) => yaml::write_indented(&mut out, text, indent),
+        (_, Some(tree)) => yaml::write_block(&mut out, &tree.0, indent),
+        _ => return Err(Error::new(ErrorKind::InvalidOperation, format!("{} cannot be nested", value.kind()))),
+    }
+    Ok(Value::from_safe_string(out))
+}

@@ -1,0 +1,156 @@
+//! GKE node pools and TPU queued resources: the fields of their REST bodies, and the gcloud commands that do the same.
+
+use crate::catalog::{Capacity, Cluster, Pool};
+use crate::data::{Data, lookup, map};
+use crate::diagnostic::{Code, Diagnostic, Reporter};
+use crate::kubernetes::GKE_PARTITION_LABEL;
+use crate::lower::Fragment;
+use crate::text::{Text, text};
+
+const LONGEST_POOL_NAME: usize = 40;
+const GPU_LABEL: &str = "cloud.google.com/gke-accelerator";
+
+/// The bodies by file name, and the script.
+pub fn requests(cluster: &Cluster<'_>, report: &Reporter) -> (Vec<(Text, Fragment)>, Option<Fragment>) {
+    let is_ours = |pool: &&Pool<'_>| {
+        pool.observed.is_none() && (pool.is_queued_resource || cluster.platform.as_deref() == Some("gke"))
+    };
+    let pools: Vec<&Pool<'_>> = cluster.pools.iter().filter(is_ours).collect();
+    let Some((project, zone)) = cluster.project.as_ref().zip(cluster.zone.as_ref()).filter(|_| !pools.is_empty())
+    else {
+        let note = Diagnostic::general(
+            Code::Unchecked,
+            format!("no node pools are written for `{}`: it has no `project` and `zone`", cluster.name),
+        );
+        cluster.span.filter(|_| !pools.is_empty()).into_iter().for_each(|span| report.push(note.clone().at(span)));
+        return (Vec::new(), None);
+    };
+    let (mut bodies, mut node_pools, mut queued, mut policies) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for pool in pools {
+        let at_pool = |error: Diagnostic| pool.span.into_iter().fold(error, Diagnostic::at);
+        if pool.is_queued_resource {
+            let fields = queued_resource(pool, project, zone);
+            bodies.push((
+                text!("{}.queued-resource.json", pool.name),
+                Fragment::new("infra/queued-resource", fields.clone()),
+            ));
+            queued.push(fields);
+            continue;
+        }
+        let is_sliced = pool.shape.topology.is_some() && pool.shape.nodes > 1;
+        let needs_policy = is_sliced && pool.chip.torus.as_ref().is_some_and(|torus| torus.needs_policy);
+        let policy = needs_policy.then(|| pool.placement_policy.clone().unwrap_or(text!("{}-policy", pool.name)));
+        policies.extend(policy.iter().map(
+            |name| map! { "name" => name, "topology" => pool.shape.topology.map(|topology| topology.to_string()) },
+        ));
+        // A multi-host slice is a node pool of its own.
+        let copies = if is_sliced { pool.shape.slices } else { 1 };
+        for name in (0..copies).map(|index| if copies > 1 { text!("{}-{index}", pool.name) } else { pool.name.clone() })
+        {
+            let Some(fields) = report.ok(node_pool(pool, cluster, &name, zone, policy.as_ref()).map_err(at_pool))
+            else {
+                break;
+            };
+            bodies.push((text!("{name}.nodepool.json"), Fragment::new("infra/node-pool", fields.clone())));
+            node_pools.push(fields);
+        }
+    }
+    let script = map! {
+        "cluster" => &cluster.name,
+        "project" => project,
+        "zone" => zone,
+        "location" => cluster.location.as_ref().unwrap_or(zone),
+        "region" => zone.rsplit_once('-').map_or(zone.as_str(), |(region, _)| region),
+        "policies" => policies,
+        "node_pools" => node_pools,
+        "queued_resources" => queued,
+    };
+    (bodies, Some(Fragment::new("infra/gcloud.sh", script)))
+}
+
+fn reservation(pool: &Pool<'_>) -> Option<Text> {
+    if let Capacity::Reserved(name) = &pool.capacity { Some(name.clone()) } else { None }
+}
+
+fn node_pool(
+    pool: &Pool<'_>,
+    cluster: &Cluster<'_>,
+    name: &Text,
+    zone: &Text,
+    policy: Option<&Text>,
+) -> Result<Data, Diagnostic> {
+    let (chip, shape) = (&pool.chip, pool.shape);
+    if name.len() > LONGEST_POOL_NAME || !name.starts_with(|c: char| c.is_ascii_lowercase()) {
+        let error = Diagnostic::general(Code::InvalidName, format!("`{name}` is no name for a GKE node pool"));
+        return Err(error.help(format!("it starts with a letter, and has at most {LONGEST_POOL_NAME} characters")));
+    }
+    let machine = pool
+        .machine_type
+        .clone()
+        .or_else(|| Some(chip.machine(shape.chips_per_node)?.name.clone()))
+        .ok_or_else(|| {
+            let known = crate::text::or_list(chip.machines.iter().map(|machine| machine.chips));
+            let or_sizes =
+                if chip.machines.is_empty() { String::new() } else { format!(", or `chips_per_node` of {known}") };
+            Diagnostic::general(Code::MissingField, format!("no GKE machine type is known for pool `{}`", pool.name))
+                .help(format!("give it a `machine_type`{or_sizes}"))
+        })?;
+    let is_sliced = shape.topology.is_some() && shape.nodes > 1;
+    let most = if is_sliced { shape.nodes } else { shape.pods() };
+    if is_sliced && pool.min_nodes.is_some_and(|least| least != 0) {
+        return Err(Diagnostic::general(Code::Conflict, "a slice of several hosts is scaled all or nothing")
+            .help("write `autoscale = true` without `min_nodes`"));
+    }
+    let of_gke = lookup(&chip.node_labels, "gke").and_then(|terms| lookup(terms.first()?, GPU_LABEL)?.first().cloned());
+    let gpu = lookup(&pool.node_selector, GPU_LABEL).cloned().flatten().or(of_gke);
+    if gpu.is_none() && !chip.is_cpu() && chip.torus.is_none() {
+        return Err(Diagnostic::general(Code::Platform, format!("GKE has no accelerator type for {}", chip.name))
+            .help("name the exact GPU"));
+    }
+    let partition = lookup(&pool.selector(cluster, pool.share.as_ref()).labels, GKE_PARTITION_LABEL).cloned();
+    // GKE sets its own labels, and refuses them from others.
+    let own_labels = pool
+        .node_selector
+        .iter()
+        .filter(|(key, _)| !["google.com/", "kubernetes.io/", "k8s.io/"].iter().any(|domain| key.contains(domain)));
+    let labels: Vec<(Text, Text)> = own_labels.filter_map(|(key, value)| Some((key.clone(), value.clone()?))).collect();
+    let accelerator_flag = gpu.as_ref().map(|gpu| {
+        let partition = partition.iter().map(|size| format!(",gpu-partition-size={size}")).collect::<String>();
+        format!("type={gpu},count={},gpu-driver-version=default{partition}", shape.chips_per_node)
+    });
+    Ok(map! {
+        "name" => name,
+        "zone" => zone,
+        "machine" => machine,
+        "nodes" => pool.min_nodes.unwrap_or(most),
+        "autoscaling" => pool.min_nodes.map(|least| map! { "least" => least, "most" => most }),
+        "topology" => shape.topology.filter(|_| is_sliced && policy.is_none()).map(|topology| topology.to_string()),
+        "policy" => policy,
+        "gpu" => gpu.map(|gpu| map! { "type" => gpu, "count" => shape.chips_per_node.to_string(), "partition" => partition, "flag" => accelerator_flag }),
+        "spot" => pool.capacity == Capacity::Spot,
+        "reservation" => reservation(pool),
+        "labels" => Data::from_pairs(&labels),
+        "labels_flag" => labels.iter().map(|(key, value)| format!("{key}={value}")).reduce(|all, next| format!("{all},{next}")),
+    })
+}
+
+fn queued_resource(pool: &Pool<'_>, project: &Text, zone: &Text) -> Data {
+    let (shape, torus) = (pool.shape, pool.chip.torus.as_ref());
+    // A slice's name means its default shape; any other must be spelt out.
+    let is_default = torus.is_some_and(|torus| torus.topologies(shape.chips()).first() == shape.topology.as_ref());
+    let parent = format!("projects/{project}/locations/{zone}");
+    let api_type = torus.and_then(|torus| torus.api_type.as_ref());
+    map! {
+        "name" => &pool.name,
+        "reservation_path" => reservation(pool).map(|name| format!("{parent}/reservations/{name}")),
+        "reservation" => reservation(pool),
+        "parent" => parent,
+        "slices" => shape.slices,
+        "runtime" => torus.and_then(|torus| torus.runtime.clone()),
+        "slice_name" => torus.filter(|_| is_default).map(|torus| torus.slice_name(shape.chips())),
+        "type" => api_type,
+        "type_flag" => api_type.map(|name| name.to_lowercase()),
+        "topology" => shape.topology.map(|topology| topology.to_string()),
+        "spot" => pool.capacity == Capacity::Spot,
+    }
+}

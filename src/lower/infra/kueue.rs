@@ -1,0 +1,112 @@
+//! Kueue's objects for a cluster's queues: a flavor for each pool, and quota for whatever workloads request.
+//!
+//! Kueue leaves a workload pending if it requests a resource that the queue does not cover. Quota is counted in
+//! chips, so everything else is covered by one flavor that selects no nodes and has no practical limit.
+
+use indexmap::IndexMap;
+
+use super::Demands;
+use crate::catalog::{Cluster, Pool, Queue, Share};
+use crate::data::{Data, map};
+use crate::diagnostic::{Code, Diagnostic, Reporter};
+use crate::kubernetes::CHIP_COUNT_LABEL;
+use crate::lower::Fragment;
+use crate::text::{Text, text};
+
+const ANY_NODE: &str = "any-node";
+const MOST_LABELS: usize = 8;
+
+/// One pool, or the parts that its chips are split into.
+struct Flavor<'f, 'a> {
+    name: Text,
+    pool: &'f Pool<'a>,
+    share: Option<&'f Share>,
+    resource: Text,
+}
+
+pub fn objects(cluster: &Cluster<'_>, demands: &Demands, report: &Reporter) -> Fragment {
+    let mut flavors: Vec<Flavor<'_, '_>> = Vec::new();
+    for pool in cluster.pools.iter().filter(|pool| !pool.chip.is_cpu() && !pool.is_queued_resource) {
+        let used = demands
+            .shares
+            .iter()
+            .filter(|(name, share)| *name == pool.name && pool.share.as_ref() != Some(share))
+            .map(|(_, share)| Some(share));
+        for share in std::iter::once(pool.share.as_ref()).chain(used) {
+            let part = share
+                .filter(|share| pool.share.as_ref() != Some(share))
+                .map(|share| text!("{}-{}", pool.name, share.name.replace('_', "-")));
+            flavors.push(Flavor {
+                name: part.unwrap_or(pool.name.clone()),
+                pool,
+                share,
+                resource: pool.selector(cluster, share).resource,
+            });
+        }
+    }
+    let mut by_resource: IndexMap<&Text, Vec<&Flavor<'_, '_>>> = IndexMap::new();
+    flavors.iter().for_each(|flavor| by_resource.entry(&flavor.resource).or_default().push(flavor));
+
+    let of_chips = cluster
+        .pools
+        .iter()
+        .flat_map(|pool| pool.chip.needs.resources.iter().chain(&pool.chip.needs.multi_node_resources))
+        .map(|(name, _)| name.as_str());
+    let all = ["cpu", "memory", "ephemeral-storage"]
+        .into_iter()
+        .chain(of_chips)
+        .chain(demands.resources.iter().map(Text::as_str));
+    let others: indexmap::IndexSet<&str> =
+        all.filter(|resource| by_resource.keys().all(|chips| chips != resource)).collect();
+
+    let queue = |queue: &Queue| {
+        let general = map! { "name" => ANY_NODE, "quotas" => others.iter().map(|resource| map! { "name" => *resource, "nominalQuota" => unlimited(resource) }).collect::<Data>() };
+        let general = map! { "resources" => others.iter().copied().collect::<Data>(), "flavors" => vec![general] };
+        let of_chips = by_resource.iter().map(|(resource, flavors)| map! { "resources" => vec![*resource], "flavors" => flavors.iter().map(|flavor| flavor.quota(queue)).collect::<Data>() });
+        map! { "name" => &queue.name, "namespace" => queue.namespace.as_deref().unwrap_or("default"), "groups" => std::iter::once(general).chain(of_chips).collect::<Data>() }
+    };
+    let described =
+        flavors.iter().map(|flavor| flavor.describe(cluster, by_resource[&flavor.resource].len() > 1, report));
+    let described: Data = std::iter::once(map! { "name" => ANY_NODE }).chain(described).collect();
+    Fragment::new(
+        "infra/kueue",
+        map! { "flavors" => described, "queues" => cluster.queues.iter().map(queue).collect::<Data>() },
+    )
+}
+
+fn unlimited(resource: &str) -> Data {
+    let is_bytes = matches!(resource, "memory" | "ephemeral-storage") || resource.starts_with("hugepages-");
+    if is_bytes { "1000Pi".into() } else { 100_000_000.into() }
+}
+
+impl Flavor<'_, '_> {
+    fn quota(&self, queue: &Queue) -> Data {
+        let parts = self.pool.units_per_node(self.share) / self.pool.shape.chips_per_node.max(1);
+        let amount = queue.quota_of(self.pool).unwrap_or(self.pool.total_chips()) * parts;
+        map! { "name" => &self.name, "quotas" => vec![map! { "name" => &self.resource, "nominalQuota" => amount }] }
+    }
+
+    /// A flavor has one value for each label. `is_ambiguous` says that other flavors have the same resource.
+    fn describe(&self, cluster: &Cluster<'_>, is_ambiguous: bool, report: &Reporter) -> Data {
+        let selector = self.pool.selector(cluster, self.share);
+        let mut labels = selector.labels;
+        if let Some(term) = selector.terms.first().filter(|_| is_ambiguous) {
+            labels.extend(term.iter().map(|(key, values)| (key.clone(), values[0].clone())));
+            let guess = crate::text::and_list(term.iter().map(|(key, values)| format!("{key}={}", values[0])));
+            let warning = Diagnostic::general(
+                Code::Doubtful,
+                format!("{} has several possible labels, and its Kueue flavor takes {guess}", self.pool.chip.name),
+            );
+            report.push(
+                self.pool
+                    .span
+                    .into_iter()
+                    .fold(warning, Diagnostic::at)
+                    .help("give the pool the `node_selector` that its nodes really have"),
+            );
+        }
+        labels.sort_by_key(|(key, _)| key == CHIP_COUNT_LABEL);
+        labels.truncate(MOST_LABELS);
+        map! { "name" => &self.name, "labels" => Data::from_pairs(&labels) }
+    }
+}
