@@ -1,0 +1,118 @@
+//! Gives a hand-written object accelc's names for the things that accelc makes anyway, so that they are not made twice.
+
+use super::workload::Target;
+use crate::check::SHARED_MEMORY;
+use crate::check::kinds::KindSpec;
+use crate::data::{Data, map};
+use crate::text::{Text, shown};
+
+/// Whether a Service is the one that accelc would make for these pods.
+pub fn is_service_of(service: &Data, kind: &KindSpec, template: &Data) -> bool {
+    let (selector, labels) = (service.at("spec.selector").entries(), template.at("metadata.labels"));
+    let selects = !selector.is_empty()
+        && selector.iter().all(|(key, value)| labels.get(key) == value || key.starts_with("leaderworkerset."));
+    match kind.name {
+        "Job" => {
+            !template.at("spec.subdomain").is_empty() && template.at("spec.subdomain") == service.at("metadata.name")
+        }
+        "Deployment" | "LeaderWorkerSet" => selects && service.at("spec.clusterIP").text() != Some("None"),
+        _ => false,
+    }
+}
+
+/// Rewrites the pod template at `path`. Gives each change that the user must know of, with what to do about it.
+pub fn rewrite(
+    target: &mut Target,
+    path: &str,
+    kind: &KindSpec,
+    with_chips: Option<&Text>,
+    name: &str,
+) -> Vec<(String, &'static str)> {
+    let mut changes = Vec::new();
+    let Target { object, service, runtime, .. } = target;
+    let is_spread = object.at("spec.parallelism").count() > Some(1);
+    if object.at("metadata.name").text() != Some(name) {
+        changes.push((
+            format!("this is imported under the name {}", shown(name)),
+            "a workload's name is a DNS label; --run makes a new one for each run",
+        ));
+        object
+            .at_mut("metadata")
+            .into_iter()
+            .for_each(|metadata| drop((metadata.remove("generateName"), metadata.remove("name"))));
+    }
+    let Some(spec) = runtime.as_mut().unwrap_or(object).at_mut(path).and_then(|template| template.at_mut("spec"))
+    else {
+        return changes;
+    };
+    if let Some(Data::List(containers)) = spec.at_mut("containers") {
+        let main = containers.iter().position(|container| container.get("name").scalar().as_ref() == with_chips);
+        main.into_iter().for_each(|main| containers[..=main].rotate_right(1));
+    }
+    rename_shared_memory(spec);
+    if kind.port.is_some() {
+        spec.remove("restartPolicy");
+    }
+    if kind.needs_service && is_spread {
+        if let Some(old) = spec.remove("subdomain").scalar().filter(|old| old != name) {
+            changes.push((
+                format!("the subdomain {} becomes `{name}`", shown(&old)),
+                "use $(ACCEL_COORDINATOR) wherever the first pod's host name is written out",
+            ));
+        }
+        *service = None;
+    }
+    if let Some((main, service)) = spec.at_mut("containers.0").zip(service.as_mut()).filter(|_| !kind.needs_service) {
+        name_served_port(main, service);
+    }
+    changes
+}
+
+fn rename_shared_memory(spec: &mut Data) {
+    let mounts = spec.at("containers.0.volumeMounts").items();
+    let Some(old) = mounts
+        .iter()
+        .find(|mount| mount.get("mountPath").text() == Some(SHARED_MEMORY))
+        .map(|mount| mount.get("name").clone())
+    else {
+        return;
+    };
+    let rename = |list: Option<&mut Data>| {
+        let Some(Data::List(items)) = list else { return };
+        items.iter_mut().filter(|item| *item.get("name") == old).for_each(|item| item.set("name", "shm"));
+    };
+    rename(spec.at_mut("volumes"));
+    for list in ["containers", "initContainers"] {
+        (0..spec.get(list).items().len())
+            .for_each(|index| rename(spec.at_mut(&format!("{list}.{index}.volumeMounts"))));
+    }
+}
+
+/// accelc calls the port that is served `http`, in the container and in the Service.
+fn name_served_port(main: &mut Data, service: &mut Data) {
+    let Some(served) = service.at_mut("spec.ports.0") else { return };
+    let wanted = Some(served.get("targetPort")).filter(|port| !port.is_empty()).unwrap_or(served.get("port")).clone();
+    let mut ports = main.remove("ports").items().to_vec();
+    let own = ports
+        .iter()
+        .position(|port| *port.get("name") == wanted || *port.get("containerPort") == wanted)
+        .map(|index| ports.remove(index));
+    let number = own.as_ref().map_or(wanted, |port| port.get("containerPort").clone());
+    // A probe may refer to the old name.
+    for probe in ["startupProbe", "readinessProbe", "livenessProbe"]
+        .iter()
+        .flat_map(|probe| ["httpGet", "tcpSocket"].map(|action| format!("{probe}.{action}.port")))
+    {
+        main.at_mut(&probe)
+            .filter(|port| own.as_ref().is_some_and(|own| own.get("name") == *port))
+            .into_iter()
+            .for_each(|port| *port = number.clone());
+    }
+    served.set("name", "http");
+    served.remove("targetPort");
+    if *served.get("port") != number {
+        served.set("targetPort", number.clone());
+    }
+    ports.insert(0, map! { "name" => "http", "containerPort" => number });
+    main.set("ports", ports);
+}

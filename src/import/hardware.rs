@@ -1,0 +1,150 @@
+//! From a pod's resources and selectors back to `accelerator` and the other hardware fields.
+
+use std::sync::Arc;
+
+use super::source::Block;
+use crate::catalog::{Capacity, Chip, Identified, Selector, Shape, Term, Torus};
+use crate::data::{Data, lookup};
+use crate::eval::Value;
+use crate::kubernetes::{GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
+use crate::manifest::PodGroup;
+use crate::schema::PLATFORMS;
+use crate::text::Text;
+use crate::units::Topology;
+
+/// What was made of a pod's hardware.
+#[derive(Default)]
+pub struct Found {
+    /// The resource that `accelerator` stands for.
+    pub resource: Option<Text>,
+    pub is_tpu: bool,
+    /// The name of the container that has the chips.
+    pub container: Option<Text>,
+}
+
+/// `spec` is the group's pod spec as data.
+pub fn describe(
+    block: &mut Block,
+    group: &PodGroup<'_>,
+    spec: &Data,
+    nodes: u64,
+    chips: &[Arc<Chip>],
+    exact: bool,
+) -> Found {
+    let devices = group.devices();
+    let of_resource = |resource: &Text| {
+        // Labels that fit no known model still leave the resource.
+        let mut candidates = Some(group.identify(chips, resource))
+            .filter(|found| !found.is_empty())
+            .unwrap_or_else(|| crate::catalog::identify(chips, resource, &|_| Vec::new()));
+        candidates.sort_by_key(|candidate| !devices.iter().any(|device| candidate.chip.counts.contains(&device.count)));
+        candidates.into_iter().next()
+    };
+    let found = devices.iter().find_map(|device| Some((device, of_resource(device.resource)?)));
+    let cpu = || {
+        chips.iter().find(|chip| chip.is_cpu()).map(|chip| Identified {
+            chip: chip.clone(),
+            share: None,
+            keys: Vec::new(),
+            platform: None,
+        })
+    };
+    let Some(identified) = found.as_ref().map(|(_, identified)| identified.clone()).or_else(cpu) else {
+        return Found::default();
+    };
+    let (chip, each) = (&identified.chip, found.as_ref().map_or(0, |(device, _)| device.count));
+    let label = |key: &str| group.selected(key).first().and_then(|value| Value::scalar_text(value));
+    let topology = label(TPU_TOPOLOGY_LABEL).and_then(|text| Topology::parse(&text)).filter(|_| chip.torus.is_some());
+
+    // A label that names no generation is most likely a slice name, which `accelerator` takes.
+    block.set(
+        "accelerator",
+        label(TPU_ACCELERATOR_LABEL)
+            .filter(|_| chip.torus.is_some() && identified.keys.is_empty())
+            .unwrap_or(chip.name.clone()),
+    );
+    block.set("share", identified.share.as_ref().map(|share| &share.name));
+    match topology {
+        Some(topology) => {
+            block.write("topology", Some(topology.to_string()));
+            let is_second_form = Torus::forms(chip, topology).skip(1).any(|form| form.chips_per_node == each);
+            block.set("chips_per_node", is_second_form.then_some(each));
+        }
+        None if nodes == 1 => block.set("chips", Some(each).filter(|&each| each > 1)),
+        None => {
+            block.set("nodes", nodes);
+            block.set("chips_per_node", Some(each).filter(|&each| each != chip.node_size()));
+        }
+    }
+    steer(block, spec, &identified, Shape { topology, ..Shape::plain(nodes, each) }, exact);
+    let container = found.as_ref().and_then(|(device, _)| device.container.get("name")?.scalar_text());
+    Found { resource: found.map(|(device, _)| device.resource.clone()), is_tpu: chip.torus.is_some(), container }
+}
+
+/// Finds the platform and capacity whose selector is the pod's, and writes what is left over as the user's own.
+fn steer(block: &mut Block, spec: &Data, identified: &Identified, shape: Shape, exact: bool) {
+    let (chip, given) = (&identified.chip, spec.get("nodeSelector"));
+    let terms = required_terms(spec);
+    let value_of = |key: &str| {
+        given.get(key).scalar().or_else(|| terms.iter().find_map(|term| lookup(term, key)?.first().cloned()))
+    };
+    let capacity = match value_of(GKE_RESERVATION_LABEL).or(value_of("karpenter.k8s.aws/capacity-reservation-id")) {
+        Some(name) => Capacity::Reserved(name),
+        None if value_of(GKE_SPOT_LABEL).is_some_and(|spot| spot == "true")
+            || value_of("karpenter.sh/capacity-type").is_some_and(|kind| kind == "spot") =>
+        {
+            Capacity::Spot
+        }
+        None => Capacity::OnDemand,
+    };
+    let selector_on =
+        |platform: Option<&str>| Selector::new(chip, shape, identified.share.as_ref(), platform, &capacity, None);
+    let is_the_pods = |selector: &Selector| {
+        selector.terms == terms && selector.labels.iter().all(|(key, value)| given.get(key).text() == Some(value))
+    };
+    let mut platforms = std::iter::once(None).chain(
+        PLATFORMS.iter().copied().filter(|name| chip.check_platform(name, Default::default()).is_ok()).map(Some),
+    );
+    let platform =
+        platforms.find(|platform| is_the_pods(&selector_on(*platform))).unwrap_or(identified.platform.as_deref());
+    let selector = selector_on(platform);
+    block.set("platform", platform);
+    block.set("spot", (capacity == Capacity::Spot).then_some(true));
+    block.set("reservation", if let Capacity::Reserved(name) = &capacity { Some(name) } else { None });
+
+    let is_own = |(key, value): &&(Text, Data)| {
+        lookup(&selector.labels, key) != value.scalar().as_ref()
+            && !(key == TPU_ACCELERATOR_LABEL && chip.torus.is_some())
+    };
+    let mut overrides: Vec<(Text, Data)> = given.entries().iter().filter(is_own).cloned().collect();
+    // An affinity of the pod's own goes into `patch`, where alternatives of ours would widen it.
+    let of_terms = selector.terms.iter().flatten().map(|(key, _)| key).filter(|_| selector.terms != terms);
+    let is_moved = |key: &Text| terms.iter().any(|term| lookup(term, key).is_some());
+    for key in of_terms.chain(selector.labels.iter().map(|(key, _)| key).filter(|key| exact || is_moved(key))) {
+        if given.get(key).is_empty() && lookup(&overrides, key).is_none() && (exact || !terms.is_empty()) {
+            overrides.push((key.clone(), Data::Null));
+        }
+    }
+    block.set("node_selector", Data::Map(overrides));
+    block.set(
+        "tolerations",
+        spec.get("tolerations")
+            .items()
+            .iter()
+            .filter(|toleration| !selector.tolerations.contains(toleration))
+            .cloned()
+            .collect::<Data>(),
+    );
+}
+
+fn required_terms(spec: &Data) -> Vec<Term> {
+    let rule = |rule: &Data| {
+        (
+            rule.get("key").scalar().unwrap_or_default(),
+            rule.get("values").items().iter().filter_map(Data::scalar).collect(),
+        )
+    };
+    let terms =
+        spec.at("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms").items();
+    terms.iter().map(|term| term.get("matchExpressions").items().iter().map(rule).collect()).collect()
+}

@@ -1,0 +1,97 @@
+//! Existing manifests as .accel.
+//!
+//! Fields are guessed from the object, and the guess is compiled. Whatever then differs from the original goes into
+//! `patch`, and whatever differs even after that is reported. So a poor guess costs length, never meaning.
+
+mod align;
+mod diff;
+mod engine;
+mod hardware;
+mod normalize;
+mod pod;
+mod running;
+mod source;
+mod workload;
+
+use std::sync::Arc;
+
+use source::Block;
+
+use crate::catalog::Chip;
+use crate::data::Data;
+use crate::diagnostic::{Code, Diagnostic, Reporter};
+use crate::eval::{Session, Value};
+use crate::host::NoFiles;
+use crate::manifest::kind_of;
+use crate::project::{self, Input, Options};
+use crate::syntax;
+use crate::text::shown;
+
+/// An object of the input.
+struct Original<'v> {
+    value: &'v Value,
+    data: Data,
+}
+
+impl Original<'_> {
+    fn kind(&self) -> &str {
+        self.data.get("kind").text().unwrap_or("object")
+    }
+
+    fn name(&self) -> &str {
+        self.data.at("metadata.name").text().unwrap_or_default()
+    }
+
+    fn warn(&self, message: String, help: &str, report: &Reporter) {
+        report.push(
+            Diagnostic::new(Code::NotImported, self.value.at("metadata.name").unwrap_or(self.value).span, message)
+                .help(help),
+        );
+    }
+}
+
+/// `own_tables` is the text of the user's own accelerators, which the result will be built with.
+pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: &Reporter) -> String {
+    let originals: Vec<Original<'_>> = objects
+        .iter()
+        .map(|value| Original { value, data: normalize::object(value.to_data().unwrap_or_default()) })
+        .collect();
+    let mut is_taken = vec![false; originals.len()];
+    let mut blocks = Vec::new();
+    for (index, original) in originals.iter().enumerate() {
+        let Some(kind) = kind_of(original.value).filter(|kind| kind.name != "TrainingRuntime") else { continue };
+        let importer = workload::Importer { original, kind, others: &originals, chips, own_tables, report };
+        if let Some((block, companions)) = importer.run() {
+            companions.into_iter().chain([index]).for_each(|taken| is_taken[taken] = true);
+            blocks.push(block.to_string());
+        }
+    }
+    for (original, _) in originals.iter().zip(is_taken).filter(|(_, is_taken)| !is_taken) {
+        original.warn(
+            format!("the {} {} is not imported", original.kind(), shown(original.name())),
+            "keep it as YAML beside the .accel file",
+            report,
+        );
+    }
+    if blocks.is_empty() {
+        report.push(
+            Diagnostic::general(Code::MissingField, "there is no workload to import")
+                .help("accelc imports the kinds that it emits: docs/kinds.md lists them"),
+        );
+    }
+    syntax::format(&blocks.join("\n"))
+}
+
+/// The objects that a block builds to, or its first error.
+fn build(block: &Block, own_tables: &str) -> Result<Vec<Data>, Diagnostic> {
+    let session = Session::default();
+    let input =
+        Input::Text { name: "import".into(), text: format!("{block}\n{own_tables}"), folder: Default::default() };
+    let options = Options { only: vec![block.name.clone()], ..Options::default() };
+    let outputs = project::open(&session, &NoFiles, vec![input], &options, |project| project.build(|_, _| {}));
+    if let Some(error) = session.report.finish().into_iter().find(Diagnostic::is_error) {
+        return Err(error);
+    }
+    let documents = outputs.iter().flat_map(|output| serde_yaml::Deserializer::from_str(&output.text));
+    Ok(documents.filter_map(|document| serde::Deserialize::deserialize(document).ok()).collect())
+}

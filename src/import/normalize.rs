@@ -1,0 +1,83 @@
+//! Takes out of an object what its author did not write, or what means the same when left out.
+
+use crate::data::Data;
+
+const OF_SERVER: [&str; 7] =
+    ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink", "ownerReferences"];
+const OF_CONTROLLERS: [&str; 7] = [
+    "controller-uid",
+    "batch.kubernetes.io/controller-uid",
+    "batch.kubernetes.io/job-name",
+    "batch.kubernetes.io/job-tracking",
+    "deployment.kubernetes.io/revision",
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "job-name",
+];
+/// Fields that the API server fills in, with the value that it gives them.
+const DEFAULTS: [(&str, &str); 8] = [
+    ("terminationMessagePath", "/dev/termination-log"),
+    ("terminationMessagePolicy", "File"),
+    ("dnsPolicy", "ClusterFirst"),
+    ("schedulerName", "default-scheduler"),
+    ("completionMode", "NonIndexed"),
+    ("protocol", "TCP"),
+    ("sessionAffinity", "None"),
+    ("internalTrafficPolicy", "Cluster"),
+];
+
+pub fn object(mut object: Data) -> Data {
+    object.remove("status");
+    let is_ours = is_ours(&object);
+    let is_stored = !object.at("metadata.uid").is_empty();
+    if object.get("kind").text() == Some("Job")
+        && object.get("apiVersion").text() == Some("batch/v1")
+        && let Some(spec) = object.at_mut("spec")
+    {
+        if is_stored && *spec.get("manualSelector") != Data::Bool(true) {
+            spec.remove("selector");
+        }
+        // Kubernetes retries six times unless it is told otherwise; accelc, never.
+        if spec.get("backoffLimit").is_empty() {
+            spec.set("backoffLimit", 6);
+        }
+    }
+    if object.get("kind").text() == Some("Service") && object.at("spec.clusterIP").text() != Some("None") && is_stored {
+        object
+            .at_mut("spec")
+            .into_iter()
+            .for_each(|spec| ["clusterIP", "clusterIPs"].into_iter().for_each(|key| drop(spec.remove(key))));
+    }
+    if is_stored || !is_ours {
+        strip(&mut object, "", is_stored);
+    }
+    object
+}
+
+/// Whether accelc wrote this object.
+pub fn is_ours(object: &Data) -> bool {
+    object.at("metadata.labels").get(crate::kubernetes::MANAGED_BY_LABEL).text() == Some("accelc")
+}
+
+fn strip(data: &mut Data, parent: &str, is_stored: bool) {
+    match data {
+        Data::Map(_) if parent == "data" => {}
+        Data::Map(entries) => {
+            entries.iter_mut().for_each(|(key, value)| strip(value, key, is_stored));
+            entries.retain(|(key, value)| match parent {
+                "labels" | "annotations" => !(is_stored && OF_CONTROLLERS.contains(&key.as_str())),
+                "metadata" if OF_SERVER.contains(&key.as_str()) => false,
+                "fieldRef" if key == "apiVersion" => false,
+                _ if value.is_empty() => {
+                    matches!(value, Data::Map(_))
+                        && !matches!(
+                            key.as_str(),
+                            "resources" | "securityContext" | "metadata" | "labels" | "annotations"
+                        )
+                }
+                _ => !DEFAULTS.iter().any(|(field, default)| field == key && value.text() == Some(default)),
+            });
+        }
+        Data::List(items) => items.iter_mut().for_each(|item| strip(item, parent, is_stored)),
+        _ => {}
+    }
+}

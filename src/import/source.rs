@@ -1,0 +1,111 @@
+//! Writes blocks and data as .accel text. The formatter indents it afterwards.
+
+use std::fmt;
+
+use crate::data::Data;
+use crate::syntax::quote;
+use crate::text::{Text, is_identifier};
+
+const WIDEST: usize = 80;
+
+#[derive(Debug, Clone, Default)]
+pub struct Block {
+    pub keyword: &'static str,
+    pub name: Text,
+    /// Each field's name, and its value as source.
+    fields: Vec<(&'static str, String)>,
+    pub blocks: Vec<Block>,
+}
+
+impl Block {
+    pub fn new(keyword: &'static str, name: &str) -> Self {
+        Self { keyword, name: name.into(), ..Self::default() }
+    }
+
+    /// Sets a field to some source text.
+    pub fn write(&mut self, field: &'static str, source: Option<String>) {
+        self.fields.retain(|(name, _)| *name != field);
+        self.fields.extend(source.map(|source| (field, source)));
+    }
+
+    /// Sets a field to some data, unless that is empty.
+    pub fn set(&mut self, field: &'static str, data: impl Into<Data>) {
+        let data = data.into();
+        self.write(field, (!data.is_empty()).then(|| value(&data)));
+    }
+
+    /// Sets a field to a Kubernetes quantity, which mostly needs no quotes.
+    pub fn set_quantity(&mut self, field: &'static str, quantity: &Data) {
+        let bare = |text: Text| match (field, crate::units::parse_size(&text)) {
+            ("cpu", _) => text.to_string(),
+            (_, bytes) => bytes.map(crate::units::size_text).map_or(quote(&text), |size| {
+                if size.ends_with(char::is_alphabetic) { size.into() } else { format!("{size}B") }
+            }),
+        };
+        self.write(field, quantity.scalar().map(bare));
+    }
+
+    pub fn set_seconds(&mut self, field: &'static str, seconds: &Data) {
+        self.write(field, seconds.count().map(|seconds| crate::units::duration_text(seconds).into()));
+    }
+}
+
+impl fmt::Display for Block {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = if self.keyword == "cpu_offload" { String::new() } else { quote(&self.name) };
+        let fields = self.fields.iter().map(|(name, source)| format!("{name} = {source}"));
+        let items = fields.chain(self.blocks.iter().map(|block| block.to_string().trim_end().into())).collect();
+        writeln!(
+            f,
+            "{} {name} {}",
+            self.keyword,
+            enclose('{', items, '}', matches!(self.keyword, "job" | "service" | "role"))
+        )
+    }
+}
+
+pub fn value(data: &Data) -> String {
+    match data {
+        Data::Null => "null".into(),
+        Data::Float(number) => format!("{number:?}"),
+        Data::Text(text) => string(text),
+        Data::List(items) => enclose('[', items.iter().map(value).collect(), ']', false),
+        Data::Map(entries) => map(entries.iter().map(|(key, data)| (key.clone(), value(data)))),
+        scalar => scalar.scalar().unwrap_or_default().into(),
+    }
+}
+
+/// A map whose values are source text already.
+pub fn map(entries: impl Iterator<Item = (Text, String)>) -> String {
+    let entry = |(key, source): (Text, String)| {
+        format!("{} = {source}", if is_identifier(&key) { key.to_string() } else { quote(&key) })
+    };
+    enclose('{', entries.map(entry).collect(), '}', false)
+}
+
+/// As a block string where that gives exactly this text.
+pub fn string(text: &str) -> String {
+    let is_plain_line = |line: &str| {
+        line.is_empty()
+            || (!line.trim().is_empty()
+                && !line.starts_with('\t')
+                && !line.contains(|c: char| c.is_control() && c != '\t'))
+    };
+    let is_block = text.ends_with('\n')
+        && text.lines().count() > 1
+        && !text.starts_with(char::is_whitespace)
+        && !text.contains("'''")
+        && text.split('\n').all(is_plain_line);
+    if is_block { format!("'''\n{text}'''") } else { quote(text) }
+}
+
+fn enclose(open: char, items: Vec<String>, close: char, always_tall: bool) -> String {
+    let is_short = !always_tall
+        && items.iter().map(|item| item.len() + 2).sum::<usize>() <= WIDEST
+        && !items.iter().any(|item| item.contains('\n'));
+    if is_short {
+        format!("{open}{}{close}", items.join(", "))
+    } else {
+        format!("{open}\n{}\n{close}", items.join("\n"))
+    }
+}

@@ -1,0 +1,323 @@
+//! Imports one workload, with the Service, ConfigMaps and runtime that belong to it.
+
+use std::sync::Arc;
+
+use super::pod::{self, Parts};
+use super::source::Block;
+use super::{Original, align, build, diff, engine, hardware, normalize, running};
+use crate::catalog::Chip;
+use crate::check::kinds::KindSpec;
+use crate::data::{Data, map};
+use crate::diagnostic::{Code, Reporter};
+use crate::kubernetes::{LONGEST_LABEL, to_dns_label};
+use crate::manifest::PodGroup;
+use crate::text::{Text, and_list, shown};
+
+/// What has a field, so that without a successful build the rest is known to need a patch.
+const POD_FIELDS: &str = "containers initContainers nodeSelector tolerations restartPolicy subdomain serviceAccountName priorityClassName \
+    schedulerName hostNetwork hostIPC terminationGracePeriodSeconds imagePullSecrets volumes";
+const CONTAINER_FIELDS: &str = "name image imagePullPolicy command args workingDir env envFrom resources volumeMounts";
+
+pub struct Importer<'i> {
+    pub original: &'i Original<'i>,
+    pub kind: &'static KindSpec,
+    pub others: &'i [Original<'i>],
+    pub chips: &'i [Arc<Chip>],
+    pub own_tables: &'i str,
+    pub report: &'i Reporter,
+}
+
+/// The objects that one block must build to.
+pub struct Target {
+    pub object: Data,
+    pub service: Option<Data>,
+    /// A TrainJob's pods are in its runtime.
+    pub runtime: Option<Data>,
+    /// accelc wrote them, so nothing may be added either.
+    pub exact: bool,
+}
+
+impl Target {
+    pub fn holder(&self) -> &Data {
+        self.runtime.as_ref().unwrap_or(&self.object)
+    }
+
+    fn of_built(objects: &[Data]) -> Self {
+        let of_kind = |kind: &str| objects.iter().find(|object| object.get("kind").text() == Some(kind)).cloned();
+        Self {
+            object: objects.last().cloned().unwrap_or_default(),
+            service: of_kind("Service"),
+            runtime: of_kind("TrainingRuntime"),
+            exact: true,
+        }
+    }
+}
+
+/// A pod template that becomes the workload's own fields, or a role.
+struct Template {
+    path: String,
+    found: hardware::Found,
+    /// Its position among the block's inner blocks, if it is a role.
+    role: Option<usize>,
+}
+
+impl Template {
+    fn block<'b>(&self, workload: &'b mut Block) -> &'b mut Block {
+        match self.role {
+            Some(index) => &mut workload.blocks[index],
+            None => workload,
+        }
+    }
+
+    fn spec_path(&self) -> String {
+        format!("{}.spec", self.path).trim_start_matches('.').into()
+    }
+
+    fn parts<'d>(&self, holder: &'d Data) -> Parts<'d> {
+        let spec = holder.at(&self.spec_path());
+        let is_server = |helper: &&Data| {
+            helper.get("name").text() == Some("accelerator") && self.found.container.as_deref() == Some("accelerator")
+        };
+        Parts {
+            spec,
+            main: spec.get("initContainers").items().iter().find(is_server).unwrap_or(spec.at("containers.0")),
+        }
+    }
+}
+
+impl Importer<'_> {
+    /// The block, and the positions of the other objects that it stands for.
+    pub fn run(&self) -> Option<(Block, Vec<usize>)> {
+        let mut taken = Vec::new();
+        let runtime_name = self.original.data.at("spec.runtimeRef.name");
+        let runtime = self.companion(&mut taken, |other| {
+            other.kind() == "TrainingRuntime" && other.data.at("metadata.name") == runtime_name
+        });
+        let holder = runtime.unwrap_or(self.original);
+        let mut groups = PodGroup::all(holder.value);
+        // MindSpore's scheduler follows from the workers.
+        groups.retain(|group| !group.path.contains(".Scheduler."));
+        let first = holder.data.at(&groups.first()?.path);
+        let service = self.companion(&mut taken, |other| {
+            other.kind() == "Service" && align::is_service_of(&other.data, self.kind, first)
+        });
+        let mut target = Target {
+            object: self.original.data.clone(),
+            service: service.map(|service| service.data.clone()),
+            runtime: runtime.map(|runtime| runtime.data.clone()),
+            exact: normalize::is_ours(&self.original.data),
+        };
+        let mounted: Vec<&Data> = groups
+            .iter()
+            .flat_map(|group| holder.data.at(&group.path).at("spec.volumes").items())
+            .map(|volume| volume.at("configMap.name"))
+            .collect();
+        let is_mounted =
+            |other: &Original<'_>| other.kind() == "ConfigMap" && mounted.contains(&other.data.at("metadata.name"));
+        let is_bundle = |other: &Original<'_>| normalize::is_ours(&other.data) && other.name().contains("-files-");
+        let bundles: Vec<&Data> =
+            std::iter::from_fn(|| self.companion(&mut taken, |other| is_mounted(other) && is_bundle(other)))
+                .map(|bundle| &bundle.data)
+                .collect();
+        self.companion(&mut taken, |other| {
+            is_mounted(other) && other.name().starts_with("rings-config-") && self.kind.name == "VolcanoJob"
+        });
+
+        let given = self
+            .original
+            .data
+            .at("metadata.name")
+            .text()
+            .or(self.original.data.at("metadata.generateName").text())
+            .unwrap_or("imported");
+        let mut block = Block::new(
+            if matches!(self.kind.name, "Deployment" | "LeaderWorkerSet") { "service" } else { "job" },
+            &to_dns_label(given, LONGEST_LABEL),
+        );
+        let templates = self.outline(&mut block, &groups, &mut target, &bundles);
+        let baseline = self.settle(&mut block).map(|objects| Target::of_built(&objects));
+        for template in &templates {
+            let built = baseline.as_ref().map_or(&Data::Null, Target::holder);
+            let importer = pod::Importer {
+                pod: template.parts(target.holder()),
+                baseline: template.parts(built),
+                chips: template.found.resource.as_deref(),
+                bundles: &bundles,
+                exact: target.exact,
+            };
+            importer.describe(template.block(&mut block));
+            template.block(&mut block).set_quantity("shm", importer.shared_memory());
+        }
+        running::metadata(&mut block, &target, baseline.as_ref(), &templates[0].path);
+        self.patch(&mut block, &templates, &target);
+        Some((block, taken))
+    }
+
+    fn companion(&self, taken: &mut Vec<usize>, is_it: impl Fn(&Original<'_>) -> bool) -> Option<&Original<'_>> {
+        let namespace = self.original.data.at("metadata.namespace");
+        let (index, found) = self.others.iter().enumerate().find(|(index, other)| {
+            is_it(other) && other.data.at("metadata.namespace") == namespace && !taken.contains(index)
+        })?;
+        taken.push(index);
+        Some(found)
+    }
+
+    /// The fields that decide what accelc adds by itself: hardware, kind, framework and program.
+    fn outline(
+        &self,
+        block: &mut Block,
+        groups: &[PodGroup<'_>],
+        target: &mut Target,
+        bundles: &[&Data],
+    ) -> Vec<Template> {
+        let name_of =
+            |group: &PodGroup<'_>| group.holder.get("name").and_then(|name| name.scalar_text()).unwrap_or_default();
+        let has_roles = self.kind.has_roles
+            && (groups.len() > 1
+                || !["main", "worker"].contains(&name_of(&groups[0]).as_str())
+                || !target.object.at("spec.successPolicy").is_empty());
+        let mut templates = Vec::new();
+        for group in &groups[..if has_roles { groups.len() } else { 1 }] {
+            let nodes = target
+                .object
+                .at("spec.trainer.numNodes")
+                .count()
+                .or(group.peers().map(|peers| peers.value))
+                .unwrap_or(1)
+                .max(1);
+            block.blocks.extend(has_roles.then(|| Block::new("role", &name_of(group))));
+            let mut template = Template {
+                path: group.path.clone(),
+                found: Default::default(),
+                role: has_roles.then(|| block.blocks.len() - 1),
+            };
+            let spec = target.holder().at(&template.spec_path()).clone();
+            template.found = hardware::describe(template.block(block), group, &spec, nodes, self.chips, target.exact);
+            if !target.exact {
+                align::rewrite(target, &template.path, self.kind, template.found.container.as_ref(), &block.name)
+                    .into_iter()
+                    .for_each(|(change, help)| self.original.warn(change, help, self.report));
+            }
+            let Parts { spec, main } = template.parts(target.holder());
+            let slices = group
+                .holder
+                .get("replicas")
+                .and_then(|replicas| replicas.as_number())
+                .filter(|&slices| slices > 1.0 && template.found.is_tpu && self.kind.has_slices && nodes > 1);
+            let (server, fields) =
+                (engine::server(spec).filter(|_| target.exact && block.keyword == "service"), template.block(block));
+            fields.set("slices", slices.map(|slices| slices as u64));
+            match server {
+                Some(server) => engine::describe(fields, spec, server, nodes, bundles),
+                None => pod::program(fields, main),
+            }
+            fields.set(
+                "framework",
+                running::framework(target, self.kind, main, &template.found)
+                    .filter(|framework| server.is_none() || *framework != "none"),
+            );
+            if templates.is_empty() {
+                running::describe(block, target, self.kind, spec, nodes, has_roles || slices.is_some());
+            }
+            templates.push(template);
+        }
+        templates
+    }
+
+    /// Builds the block. A model that is known not to fit was built with the check off, so it is turned off again.
+    fn settle(&self, block: &mut Block) -> Option<Vec<Data>> {
+        match build(block, self.own_tables) {
+            Err(error) if error.code == Code::OutOfMemory => block.set("check_memory", false),
+            result => return result.ok(),
+        }
+        build(block, self.own_tables).ok()
+    }
+
+    /// Adds the patches for what the fields do not give, and reports what is still missing then.
+    fn patch(&self, block: &mut Block, templates: &[Template], target: &Target) {
+        let mut patches: Vec<Data> = vec![Data::Null; templates.len() + 1];
+        let write = |block: &mut Block, patches: &[Data]| {
+            let (of_job, of_pods) = patches.split_last().expect("the last is the job's");
+            block.set("patch", of_job.clone());
+            for (template, patch) in templates.iter().zip(of_pods) {
+                let merged = patch.entries().iter().chain(of_job.entries().iter().filter(|_| template.role.is_none()));
+                template.block(block).set("patch", Data::Map(merged.cloned().collect()));
+            }
+        };
+        // Each part is patched after those inside it, so that the outer patch holds only what is left.
+        for part in ["container", "pod", "object", "check"] {
+            let built = match build(block, self.own_tables) {
+                Ok(objects) => Target::of_built(&objects),
+                Err(error) => {
+                    if part == "container" {
+                        templates
+                            .iter()
+                            .zip(&mut patches)
+                            .for_each(|(template, patch)| *patch = without_fields(template.parts(target.holder())));
+                        write(block, &patches);
+                    }
+                    let message = format!("{} is imported, but does not build: {}", shown(&block.name), error.message);
+                    return self.original.warn(message, "`accelc check` on the result shows where. Until it builds, fields outside the pod, and unusual volumes, are not carried", self.report);
+                }
+            };
+            let difference = |original: &Data, built: &Data| diff::patch(original, built, target.exact);
+            let of_service = target
+                .service
+                .as_ref()
+                .zip(built.service.as_ref())
+                .map(|(original, built)| difference(original, built));
+            match part {
+                "check" => return self.report_rest(target, &built, of_service),
+                "object" => {
+                    patches[templates.len()] =
+                        map! { "object" => difference(&target.object, &built.object), "service" => of_service }
+                }
+                _ => {
+                    for (template, patch) in templates.iter().zip(&mut patches) {
+                        let path = template.spec_path() + if part == "container" { ".containers.0" } else { "" };
+                        Some(difference(target.holder().at(&path), built.holder().at(&path)))
+                            .filter(|change| !change.is_empty())
+                            .into_iter()
+                            .for_each(|change| patch.set(part, change));
+                    }
+                }
+            }
+            write(block, &patches);
+        }
+    }
+
+    fn report_rest(&self, target: &Target, built: &Target, of_service: Option<Data>) {
+        let mut paths = diff::paths(&diff::patch(&target.object, &built.object, target.exact));
+        paths.extend(
+            target
+                .runtime
+                .iter()
+                .flat_map(|runtime| diff::paths(&diff::patch(runtime, built.holder(), target.exact)))
+                .map(|path| format!("the runtime's {path}")),
+        );
+        paths.extend(of_service.iter().flat_map(diff::paths).map(|path| format!("the Service's {path}")));
+        paths.extend((target.service.is_some() && built.service.is_none()).then(|| "its Service".into()));
+        paths.extend(diff::surplus(target.holder(), built.holder(), "").into_iter().filter(|_| target.exact));
+        if !paths.is_empty() {
+            self.original.warn(
+                format!("{} is imported without {}", shown(self.original.name()), and_list(paths)),
+                "neither a field nor a patch can give these",
+                self.report,
+            );
+        }
+    }
+}
+
+fn without_fields(Parts { spec, main }: Parts<'_>) -> Data {
+    let rest = |data: &Data, fields: &str| -> Vec<(Text, Data)> {
+        data.entries().iter().filter(|(key, _)| !fields.split_whitespace().any(|field| field == key)).cloned().collect()
+    };
+    let mut pod = Data::Map(rest(spec, POD_FIELDS));
+    spec.get("containers")
+        .items()
+        .get(1..)
+        .filter(|others| !others.is_empty())
+        .into_iter()
+        .for_each(|others| pod.set("containers", others.to_vec()));
+    map! { "pod" => pod, "container" => Data::Map(rest(main, CONTAINER_FIELDS)) }
+}
