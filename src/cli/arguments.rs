@@ -1,0 +1,200 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::diagnostic::MessageFormat;
+use crate::kubernetes::is_dns_label;
+use crate::report::recommend::{Priority, Purpose};
+use crate::text::Text;
+
+/// Compiles .accel jobs to hardware-checked Kubernetes manifests and Slurm scripts
+#[derive(Debug, Parser)]
+#[command(name = "accelc", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// How diagnostics are written to standard error
+    #[arg(long, global = true, value_enum, default_value_t, value_name = "FORMAT")]
+    pub message_format: MessageFormat,
+    /// Treat warnings as errors
+    #[arg(long, global = true)]
+    pub deny_warnings: bool,
+    /// The folder that imports and files must stay in [default: the enclosing git repository]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub root: Option<PathBuf>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Compile jobs and services to YAML or batch scripts
+    Build {
+        #[command(flatten)]
+        sources: Sources,
+        #[command(flatten)]
+        destination: Destination,
+    },
+    /// Only diagnose. A .yaml file named here is held against the same hardware tables
+    Check {
+        #[command(flatten)]
+        sources: Sources,
+    },
+    /// Show each workload's chips, memory fit, cluster and cost
+    Plan {
+        #[command(flatten)]
+        sources: Sources,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Write what a cluster's owner applies: device plugins, queues and node pools
+    Infra {
+        #[command(flatten)]
+        sources: Sources,
+        #[command(flatten)]
+        destination: Destination,
+    },
+    /// List the chips, or one chip's legal shapes
+    Chips {
+        /// A chip or a TPU slice name
+        name: Option<Text>,
+        #[command(flatten)]
+        tables: Tables,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Rank the chips for a model
+    Recommend(Recommend),
+    /// Count the chips in kubectl's nodes and pods, or in a PCM inventory
+    Inventory {
+        /// The output of `kubectl get nodes,pods -A -o json`, or PCM's ClusterDetail; - for standard input
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        tables: Tables,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print existing manifests as .accel
+    Import {
+        /// YAML files; - for standard input
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        tables: Tables,
+    },
+    /// Format .accel files in place
+    Fmt {
+        /// Files, folders, or - for standard input [default: .]
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// Only tell whether they are formatted
+        #[arg(long)]
+        check: bool,
+    },
+    /// Run the language server on standard input and output
+    Lsp {
+        /// Accepted because editors pass it; there is no other transport
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
+    /// Explain a diagnostic, with a wrong and a right example
+    Explain {
+        /// A code such as E302. Without one, all are listed
+        code: Option<String>,
+    },
+    /// Write a first job. Nothing is overwritten
+    Init {
+        /// Where to write it
+        #[arg(default_value = ".", value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args, Default)]
+pub struct Sources {
+    /// Files, folders, or - for standard input [default: .]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Give a param its value
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
+    pub params: Vec<(String, String)>,
+    /// Only the workload of this name; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub only: Vec<Text>,
+    /// Only this cluster, leaving out workloads that name another
+    #[arg(long, value_name = "NAME")]
+    pub cluster: Option<Text>,
+    /// Whose node labels to select by, whatever the files say
+    #[arg(long, value_parser = crate::schema::PLATFORMS.to_vec())]
+    pub platform: Option<String>,
+    /// The namespace, whatever the files say
+    #[arg(long, short, value_parser = dns_label)]
+    pub namespace: Option<Text>,
+    /// A suffix for the object names of jobs, since Kubernetes refuses to change a Job
+    #[arg(long, value_name = "ID", value_parser = dns_label)]
+    pub run: Option<Text>,
+    /// Add the clusters of an inventory; may be repeated
+    #[arg(long = "inventory", value_name = "FILE")]
+    pub inventories: Vec<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub struct Destination {
+    /// Write files under this folder instead of standard output
+    #[arg(long, short, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// Remove files that accelc wrote earlier and no longer would
+    #[arg(long, requires = "output", conflicts_with = "only")]
+    pub prune: bool,
+    /// Only tell whether the folder is current
+    #[arg(long, requires = "output")]
+    pub check: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Format {
+    /// Print JSON instead of a table
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Tables {
+    /// An .accel file whose accelerators and models are added to the standard library's
+    #[arg(long, value_name = "FILE")]
+    pub with: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub struct Recommend {
+    /// What the chips are for
+    #[arg(long = "for", value_enum)]
+    pub purpose: Purpose,
+    /// A known model, its Hugging Face id, or the path of a config.json
+    #[arg(long)]
+    pub model: Option<Text>,
+    /// What ranks them
+    #[arg(long, value_enum, default_value = "performance")]
+    pub priority: Priority,
+    /// Only these chips or vendors; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub require: Vec<Text>,
+    /// Not these chips or vendors; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub exclude: Vec<Text>,
+    #[command(flatten)]
+    pub tables: Tables,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("write it as name=value")
+}
+
+fn dns_label(text: &str) -> Result<Text, &'static str> {
+    if is_dns_label(text) { Ok(text.into()) } else { Err("use up to 63 lower-case letters, digits and inner hyphens") }
+}

@@ -1,0 +1,103 @@
+//! The commands around the compiler: `fmt`, `import`, `explain`, `init` and `completions`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::CommandFactory;
+
+use super::arguments::{Arguments, Tables};
+use super::disk::{self, Disk};
+use super::folder::Changes;
+use super::{Outcome, Run};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::host::{self, Host};
+use crate::source::SourceFile;
+use crate::{import, limits, manifest, syntax};
+
+pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Outcome {
+    let (sources, report) = (&run.session.sources, &run.session.report);
+    let (mut changes, mut printed) = (Changes::default(), Vec::new());
+    for path in disk::expand(paths, report) {
+        let name = disk::name_of(&path);
+        let Some(bytes) =
+            report.ok(Disk.read(&path, limits::SOURCE_BYTES + 1).map_err(|error| host::unreadable(&name, &error)))
+        else {
+            continue;
+        };
+        let Some(text) = report.ok(host::decode(bytes.clone(), &name, limits::SOURCE_BYTES)) else { continue };
+        let (_, errors) = syntax::parse(&text, sources.add(SourceFile::new(name.clone(), None, text.clone())), 0);
+        if !errors.is_empty() {
+            errors.into_iter().for_each(|error| report.push(error));
+            continue;
+        }
+        let formatted = syntax::format(&text);
+        if only_check && formatted != text {
+            report.push(
+                Diagnostic::about(Code::Stale, &name, format!("`{name}` is not formatted")).help("run `accelc fmt`"),
+            );
+        } else if disk::is_standard_input(&path) {
+            printed.extend((!only_check).then_some(formatted));
+        } else if formatted != text {
+            // A file keeps its line ends, and a link stays a link.
+            let has_crlf = bytes.windows(2).any(|pair| pair == b"\r\n" || pair == b"\r\0");
+            let content = if has_crlf { formatted.replace('\n', "\r\n") } else { formatted };
+            changes.writes.push((fs::canonicalize(&path).unwrap_or(path), content.into_bytes()));
+        }
+    }
+    if !printed.is_empty() && !changes.writes.is_empty() {
+        report.push(Diagnostic::general(Code::Output, "standard input and files cannot be formatted in one run"));
+    }
+    if printed.is_empty() { Outcome::Change(changes) } else { Outcome::Print(printed) }
+}
+
+pub fn import(run: &Run, files: &[PathBuf], tables: &Tables) -> Outcome {
+    let report = &run.session.report;
+    let read = |path: &PathBuf| manifest::read(&disk::name_of(path), report.ok(disk::read(path))?, &run.session);
+    let objects: Vec<_> = files.iter().filter_map(read).flatten().collect();
+    if report.has_errors() {
+        return Outcome::Nothing;
+    }
+    let own_tables = tables.with.as_ref().and_then(|path| report.ok(disk::read(path))).unwrap_or_default();
+    let text = run.with_tables(tables, |project| {
+        import::import(&objects, &project.catalog.chips(&project.modules[0]), &own_tables, report)
+    });
+    let header = tables.with.iter().map(|path| format!("import {}\n\n", syntax::quote(&path.to_string_lossy())));
+    Outcome::Print(header.chain([text]).collect())
+}
+
+pub fn explain(run: &Run, wanted: Option<&str>) -> Outcome {
+    let sections = Code::ALL.iter().filter_map(|code| Some((code.as_str(), code.explanation()?)));
+    let Some(wanted) = wanted else {
+        return Outcome::Print(
+            sections.filter_map(|(_, section)| Some(format!("{}\n", section.lines().next()?))).collect(),
+        );
+    };
+    let found = sections.clone().find(|(code, _)| code.eq_ignore_ascii_case(wanted.trim()));
+    if found.is_none() {
+        run.session.report.push(
+            Diagnostic::general(Code::Flag, format!("there is no code {}", crate::text::shown(wanted)))
+                .help("`accelc explain` lists them all"),
+        );
+    }
+    Outcome::Print(found.map(|(_, section)| format!("{section}\n")).into_iter().collect())
+}
+
+pub fn init(run: &Run, folder: &Path) -> Outcome {
+    let path = folder.join("train.accel");
+    if fs::symlink_metadata(&path).is_ok() {
+        let name = disk::name_of(&path);
+        run.session.report.push(
+            Diagnostic::about(Code::Output, &name, format!("`{name}` exists already, and is left as it is"))
+                .help("name another folder"),
+        );
+    }
+    let mut changes = Changes::default();
+    changes.writes.push((path, include_bytes!("../../stdlib/init/train.accel").to_vec()));
+    Outcome::Change(changes)
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Outcome {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "accelc", &mut script);
+    Outcome::Print(vec![String::from_utf8_lossy(&script).into_owned()])
+}

@@ -1,0 +1,116 @@
+//! The open documents, which the compiler reads in place of the files on disk.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use lsp_types::{Range, TextDocumentPositionParams, Uri};
+
+use super::cursor::Cursor;
+use super::positions;
+use crate::cli::disk::{self, Disk};
+use crate::eval::{Inputs, Session};
+use crate::host::{self, Host};
+use crate::project::{self, Input, Options, Project};
+use crate::source::SourceFile;
+
+#[derive(Default)]
+pub struct Workspace {
+    /// A document's `path` has its links resolved. One that was never saved has none.
+    documents: BTreeMap<Uri, SourceFile>,
+    root: Option<PathBuf>,
+}
+
+/// Where a file is or, once saved, will be.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok().or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
+}
+
+impl Workspace {
+    pub fn set_root(&mut self, uri: Option<&str>) {
+        self.root = uri.and_then(|uri| resolve(&Uri::parse(uri).ok()?.to_file_path().ok()?));
+    }
+
+    pub fn set(&mut self, uri: Uri, text: String) {
+        let path = uri.to_file_path().ok().and_then(|path| resolve(&path));
+        self.documents.insert(
+            uri,
+            SourceFile::new(String::new(), path, host::normalize_line_ends(text.trim_start_matches('\u{feff}').into())),
+        );
+    }
+
+    pub fn edit(&mut self, uri: &Uri, range: Range, new_text: &str) {
+        let Some(file) = self.documents.get(uri) else { return };
+        let (start, end) = (positions::offset(file, range.start), positions::offset(file, range.end));
+        self.set(uri.clone(), [&file.text[..start], new_text, &file.text[end.max(start)..]].concat());
+    }
+
+    pub fn close(&mut self, uri: &Uri) {
+        self.documents.remove(uri);
+    }
+
+    pub fn file(&self, uri: &Uri) -> Option<&SourceFile> {
+        self.documents.get(uri)
+    }
+
+    pub fn uris(&self) -> impl Iterator<Item = &Uri> {
+        self.documents.keys()
+    }
+
+    pub fn cursor(&self, place: &TextDocumentPositionParams) -> Option<Cursor<'_>> {
+        let (uri, file) = self.documents.get_key_value(&place.text_document.uri)?;
+        Some(Cursor::new(uri, file, positions::offset(file, place.position)))
+    }
+
+    /// The URI of a file that the compiler read while it worked on `current`, as the client spells it.
+    pub fn uri_of(&self, file: &SourceFile, current: &Uri) -> Option<Uri> {
+        let Some(path) = &file.path else { return (!file.is_builtin()).then(|| current.clone()) };
+        let open = self.documents.iter().find(|(_, document)| document.path.as_ref() == Some(path));
+        open.map(|(uri, _)| uri.clone()).or_else(|| Uri::from_file_path(path).ok())
+    }
+
+    /// Compiles a document, or `other_text` in its place, and runs `work` on the result.
+    pub fn open<T>(
+        &self,
+        uri: &Uri,
+        other_text: Option<String>,
+        session: &Session,
+        work: impl FnOnce(&Project<'_, '_>) -> T,
+    ) -> Option<T> {
+        let file = self.file(uri)?;
+        let folder = file
+            .path
+            .as_deref()
+            .and_then(Path::parent)
+            .or(self.root.as_deref())
+            .map(Path::to_owned)
+            .unwrap_or_default();
+        let roots = disk::repository_of(&folder).map_or_else(
+            || self.root.iter().cloned().chain(file.path.as_ref().map(|_| folder.clone())).collect(),
+            |root| vec![root],
+        );
+        let input = match (&file.path, other_text) {
+            (Some(path), None) => Input::File(path.clone()),
+            (_, text) => {
+                Input::Text { name: "untitled".into(), text: text.unwrap_or_else(|| file.text.to_string()), folder }
+            }
+        };
+        let options =
+            Options { inputs: Inputs { params: Vec::new(), roots, params_may_be_unset: true }, ..Options::default() };
+        Some(project::open(session, self, vec![input], &options, work))
+    }
+
+    fn at(&self, path: &Path) -> Option<&SourceFile> {
+        self.documents.values().find(|document| document.path.as_deref() == Some(path))
+    }
+}
+
+impl Host for Workspace {
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        Disk.resolve(path).or_else(|error| resolve(path).filter(|unsaved| self.at(unsaved).is_some()).ok_or(error))
+    }
+
+    fn read(&self, path: &Path, most: usize) -> io::Result<Vec<u8>> {
+        self.at(path).map_or_else(|| Disk.read(path, most), |document| Ok(document.text.bytes().take(most).collect()))
+    }
+}
