@@ -69,16 +69,21 @@ pub fn new_line(out: &mut String, indent: usize) {
 
 /// Writes text that stands at column 0 with every line but its first moved to `indent`.
 pub fn write_indented(out: &mut String, text: &str, indent: usize) {
-    let mut lines = text.strip_suffix('\n').unwrap_or(text).split('\n');
-    out.push_str(lines.next().unwrap_or_default());
-    for line in lines {
-        new_line(out, if line.is_empty() { 0 } else { indent });
-        out.push_str(line);
+    let text = text.strip_suffix('\n').unwrap_or(text);
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', text.as_bytes()) {
+        out.push_str(&text[start..end]);
+        start = end + 1;
+        new_line(out, if text.as_bytes().get(start).is_none_or(|&next| next == b'\n') { 0 } else { indent });
     }
+    out.push_str(&text[start..]);
 }
 
 /// Writes a string, as a literal block if it has several lines and that is safe.
 pub fn write_text(out: &mut String, text: &str, indent: usize) {
+    if is_plain(text) {
+        return out.push_str(text);
+    }
     let is_literal = text.contains('\n')
         && !text.starts_with([' ', '\t', '\n'])
         && !text.ends_with("\n\n")

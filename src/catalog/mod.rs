@@ -44,13 +44,16 @@ pub struct Choice {
 /// What has been read from each block; `None` if it had errors.
 type Cache<'a, T> = RefCell<FxHashMap<*const Declaration<'a>, Option<T>>>;
 
+/// What a name has been found to mean in a file.
+type ByName<T> = RefCell<FxHashMap<(FileId, Text), T>>;
+
 pub struct Catalog<'c, 'a> {
     pub evaluator: &'c Evaluator<'a>,
     chips: Cache<'a, Arc<Chip>>,
     models: Cache<'a, Arc<Model>>,
     clusters: Cache<'a, Rc<Cluster<'a>>>,
-    choices: RefCell<FxHashMap<(FileId, Text), Choice>>,
-    resources: RefCell<FxHashMap<(FileId, Text), Option<Arc<Chip>>>>,
+    choices: ByName<Choice>,
+    resources: ByName<Option<Arc<Chip>>>,
 }
 
 impl<'c, 'a> Catalog<'c, 'a> {

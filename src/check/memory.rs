@@ -201,9 +201,7 @@ mod tests {
 
     #[test]
     fn zero_stages_give_the_papers_figures() {
-        let mut model = Model::default();
-        model.parameters = Some(7_500_000_000);
-        let model = Arc::new(model);
+        let model = Arc::new(Model { parameters: Some(7_500_000_000), ..Model::default() });
         let gigabytes = [0, 1, 2, 3].map(|zero| {
             let parts = Training { model: model.clone(), zero, ..Training::default() }.per_device(64).unwrap();
             format!("{:.1}", parts.iter().map(|(_, bytes)| bytes).sum::<f64>() / 1e9)

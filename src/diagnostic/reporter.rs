@@ -8,11 +8,14 @@ use rustc_hash::FxHashMap;
 use super::{Code, Diagnostic};
 use crate::source::{Sources, Span, Spanned};
 
+/// What makes two diagnostics one: the code, the place and, where those do not tell, the message.
+type Mistake = (Code, Option<Span>, String);
+
 #[derive(Debug, Default)]
 pub struct Reporter {
     kept: RefCell<Vec<Diagnostic>>,
     /// For each mistake, its place in `kept` and the round in which it was last seen.
-    seen: RefCell<FxHashMap<(Code, Option<Span>, String), (usize, u64)>>,
+    seen: RefCell<FxHashMap<Mistake, (usize, u64)>>,
     /// What open calls of [`Self::capture`] have caught, innermost last.
     captured: RefCell<Vec<Vec<Diagnostic>>>,
     /// From a use of a name to the place where its value was written.

@@ -74,7 +74,7 @@ impl<'c> Cursor<'c> {
             "\n" | "{" | "}" => true,
             "," => {
                 self.tokens.get(index + 1).is_none_or(|next| !next.text.starts_with('"'))
-                    && !self.tokens[..index].iter().rev().nth(1).is_some_and(|token| token.text == "for")
+                    && self.tokens[..index].iter().rev().nth(1).is_none_or(|token| token.text != "for")
             }
             _ => false,
         };

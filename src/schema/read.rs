@@ -274,7 +274,8 @@ impl<'g, 'a> Gathered<'g, 'a> {
                     .push(Diagnostic::new(Code::Type, value.span, message).help("put it in brackets: […]"));
                 return Some(Value::failed(value.span));
             }
-            if !field.appends && !(value.as_map().is_some() && matches!(ty, Type::Map(_))) {
+            let merges = value.as_map().is_some() && matches!(ty, Type::Map(_));
+            if !field.appends && !merges {
                 base = Some(value);
                 break;
             }
