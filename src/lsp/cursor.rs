@@ -70,15 +70,26 @@ impl<'c> Cursor<'c> {
 
     /// The tokens of the item that ends before position `end`.
     fn item(&self, end: usize) -> &[Token<'c>] {
-        let is_boundary = |index: usize| match self.tokens[index].text {
+        // Read backwards, a closed list or call is entered at its closing bracket.
+        let mut depth = 0usize;
+        let is_boundary = |index: &usize| match self.tokens[*index].text {
+            "]" | ")" => {
+                depth += 1;
+                false
+            }
+            "[" | "(" => {
+                depth = depth.saturating_sub(1);
+                false
+            }
+            _ if depth > 0 => false,
             "\n" | "{" | "}" => true,
             "," => {
                 self.tokens.get(index + 1).is_none_or(|next| !next.text.starts_with('"'))
-                    && self.tokens[..index].iter().rev().nth(1).is_none_or(|token| token.text != "for")
+                    && self.tokens[..*index].iter().rev().nth(1).is_none_or(|token| token.text != "for")
             }
             _ => false,
         };
-        &self.tokens[(0..end).rev().find(|&index| is_boundary(index)).map_or(0, |index| index + 1)..end]
+        &self.tokens[(0..end).rev().find(is_boundary).map_or(0, |index| index + 1)..end]
     }
 
     /// What has been typed of the current item. Inside a list, that is the item that holds the list.
