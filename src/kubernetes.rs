@@ -69,7 +69,8 @@ fn refuse_name(name: &Spanned<Text>, what: &str, rule: &str) -> Diagnostic {
     let error =
         Diagnostic::new(Code::InvalidName, name.span, format!("{} is not a valid name for {what}", shown(name)));
     match to_dns_label(name, LONGEST_LABEL) {
-        better if better.is_empty() => error.help(rule),
+        // Without its other letters, a name in another script means nothing.
+        better if better.is_empty() || !name.is_ascii() => error.help(rule),
         better => error.help(format!("{rule}: write \"{better}\"")).fix(format!("\"{better}\"")),
     }
 }

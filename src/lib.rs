@@ -7,8 +7,11 @@ mod check;
 mod cli;
 mod data;
 mod diagnostic;
+mod disk;
 mod emit;
 mod eval;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod host;
 mod import;
 mod kubernetes;
@@ -21,6 +24,8 @@ mod report;
 mod schema;
 mod source;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod text;
 mod units;
 mod yaml;

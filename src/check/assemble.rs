@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::kinds::KindSpec;
 use super::plan::{Framework, Group, Helper, Workload};
 use super::{
-    Assignment, Checker, Draft, EARLY, Part, ascend, hardware, kind_rules, mounts, patch, pod, program, slurm, training,
+    Assignment, Checker, Draft, EARLY, Part, ascend, kind_rules, mounts, patch, pod, program, slurm, training,
 };
 use crate::catalog::{Cluster, Container, label_overrides};
 use crate::diagnostic::{Code, Diagnostic};
@@ -135,7 +135,7 @@ impl<'a> Checker<'_, 'a> {
         } else if whole.field("kind").is_none_or(|kind| !kind.value.is_failed()) {
             kind_rules::check(&workload, whole, &parts, report);
         }
-        hardware::check_sizes(&workload, whole, &parts, report);
+        super::sizes::check_sizes(&workload, whole, &parts, report);
         let has_failure = matches!(namespace, Kind::Failed)
             || whole.has_failure()
             || parts.iter().any(|part| part.record.has_failure());

@@ -14,7 +14,10 @@ mod placement;
 pub mod plan;
 mod pod;
 mod program;
+mod queue;
+mod resources;
 mod serving;
+mod sizes;
 mod slurm;
 mod training;
 mod words;
@@ -22,11 +25,11 @@ mod words;
 use std::rc::Rc;
 
 pub use ascend::RANK_TABLE_FILE;
-pub use hardware::check_machine;
 pub use mounts::SHARED_MEMORY;
 pub use offload::{ACCELERATOR_PORT, CPU_PORT};
 use plan::Workload;
 pub use pod::role_variable;
+pub use sizes::check_machine;
 pub use training::FILES as TRAINING_FILES;
 
 use crate::catalog::{Catalog, Choice, Cluster, Pool, Request, Shape, Share};

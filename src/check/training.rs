@@ -1,9 +1,9 @@
 //! The `training` block: its settings, and whether the model's states fit.
 
+use super::Assignment;
 use super::Checker;
 use super::assemble::Resolved;
 use super::memory::{self, Fit, Offloaded, Training};
-use super::{Assignment, hardware};
 use crate::catalog::Precision;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::schema::Record;
@@ -125,7 +125,7 @@ fn host_memory(training: &Training, part: &Resolved<'_, '_>, block: &Record) -> 
         return None;
     }
     let of_machine = assignment.chip.machine(assignment.shape.chips_per_node).and_then(|machine| machine.memory);
-    let has = hardware::memory(part).or(assignment.pool.and_then(|pool| pool.memory)).or(of_machine)? as f64;
+    let has = super::resources::memory(part).or(assignment.pool.and_then(|pool| pool.memory)).or(of_machine)? as f64;
     let needs = training.per_host(assignment.shape.pods()).filter(|&needs| needs > has)?;
     let message = format!("offloading puts at least {} in the memory of each node, which has {}", gib(needs), gib(has));
     let error =

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 
 use super::arguments::{Destination, Sources};
-use super::disk::{self, Disk};
 use super::folder::{self, Wanted};
 use super::{Outcome, Run, stamp};
 use crate::check::Flags;
 use crate::diagnostic::{Code, Diagnostic};
+use crate::disk::{self, Disk};
 use crate::emit::{self, Output};
 use crate::eval::Inputs;
 use crate::lower::infra::{self, Demands};

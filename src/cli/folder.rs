@@ -9,9 +9,9 @@ use walkdir::WalkDir;
 
 use super::Outcome;
 use super::arguments::Destination;
-use super::disk::{self, Disk};
 use super::stamp::{self, Origin};
 use crate::diagnostic::{Code, Diagnostic, Reporter};
+use crate::disk::{self, Disk};
 use crate::host::{self, Host};
 use crate::limits;
 

@@ -1,9 +1,8 @@
-//! The `accelc` command. With lsp/, the only code that touches files or the terminal.
+//! The `accelc` command. With lsp/ and disk.rs, the only code that touches files or the terminal.
 #![allow(clippy::disallowed_methods)]
 
 mod arguments;
 mod build;
-pub mod disk;
 mod folder;
 mod stamp;
 mod tables;

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::arguments::{Format, Recommend, Sources, Tables};
-use super::disk::{self, Disk};
 use super::{Outcome, Run};
 use crate::catalog::{Chip, Choice, Model, Request, inventory};
 use crate::diagnostic::{Code, Diagnostic};
+use crate::disk::{self, Disk};
 use crate::project::{self, Project};
 use crate::report::Report;
 use crate::report::chips::{AllChips, Facts, OneChip};

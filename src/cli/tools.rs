@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use clap::CommandFactory;
 
 use super::arguments::{Arguments, Tables};
-use super::disk::{self, Disk};
 use super::folder::Changes;
 use super::{Outcome, Run};
 use crate::diagnostic::{Code, Diagnostic};
+use crate::disk::{self, Disk};
 use crate::host::{self, Host};
 use crate::source::SourceFile;
 use crate::{import, limits, manifest, syntax};

@@ -22,6 +22,8 @@ use std::rc::Rc;
 
 pub use functions::FUNCTIONS;
 pub use layers::{Layer, Stack, Statement};
+#[cfg(test)]
+pub use library::FILES as LIBRARY_FILES;
 pub use module::{Declaration, Module, too_many_workloads};
 use rustc_hash::FxHashMap;
 pub use scope::{SELF_FIELDS, Scope, This};

@@ -79,7 +79,12 @@ impl Importer<'_> {
     fn variables(&self, block: &mut Block, container: &Data, baseline: &Data) {
         let name = |variable: &Data| variable.get("name").scalar().filter(|name| is_variable_name(name));
         // One of accelc's own that has another value keeps its place only through the patch.
-        let pairs = container.get("env").items().iter().zip(baseline.get("env").items()).take_while(|(own, built)| self.exact && name(own) == name(built));
+        let pairs = container
+            .get("env")
+            .items()
+            .iter()
+            .zip(baseline.get("env").items())
+            .take_while(|(own, built)| self.exact && name(own) == name(built));
         let in_place: Vec<&Data> = pairs.map(|(own, _)| own).collect();
         let is_own = |variable: &&Data| {
             !name(variable).is_some_and(|name| {
@@ -88,7 +93,9 @@ impl Importer<'_> {
                     && (name.starts_with("ACCEL_ROLE_") || has_named(baseline, "env", &name))
             })
         };
-        let mut own: indexmap::IndexMap<Text, String> = new_items(container, baseline, "env").filter(is_own).filter(|variable| !in_place.contains(variable))
+        let mut own: indexmap::IndexMap<Text, String> = new_items(container, baseline, "env")
+            .filter(is_own)
+            .filter(|variable| !in_place.contains(variable))
             .filter_map(|variable| Some((name(variable)?, variable_value(variable)?)))
             .collect();
         if self.exact && std::ptr::eq(container, self.pod.main) {

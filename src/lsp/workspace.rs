@@ -8,7 +8,7 @@ use lsp_types::{Range, TextDocumentPositionParams, Uri};
 
 use super::cursor::Cursor;
 use super::positions;
-use crate::cli::disk::{self, Disk};
+use crate::disk::{self, Disk};
 use crate::eval::{Inputs, Session};
 use crate::host::{self, Host};
 use crate::project::{self, Input, Options, Project};

@@ -2,18 +2,21 @@
 //!
 //! Each possible choice is checked in full, so that "fits" means exactly "has no errors there".
 
+mod offers;
+mod score;
+
+use offers::combinations;
+use score::Score;
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use super::assemble::Resolved;
-use super::hardware::pod_size;
 use super::plan::{Placed, Workload};
 use super::{Assignment, Checker, Draft, Part};
 use crate::catalog::inventory::same_region;
-use crate::catalog::{Cluster, Pool, Queue};
-use crate::diagnostic::{Code, Diagnostic, Reporter};
+use crate::catalog::{Cluster, Pool};
+use crate::diagnostic::{Code, Diagnostic};
 use crate::schema::Record;
-use crate::text::{Text, count, shown};
+use crate::text::shown;
 
 /// Errors that say "not here" rather than "not anywhere".
 const LACKS: [Code; 12] = [
@@ -30,12 +33,6 @@ const LACKS: [Code; 12] = [
     Code::RankTable,
     Code::Share,
 ];
-
-/// How many ways of giving pools to the roles are tried in one cluster.
-const MOST_COMBINATIONS: usize = 64;
-
-/// PCM counts a cluster as roomy when it has this many times the need free.
-const ROOMY: f64 = 1.5;
 
 struct Attempt<'t, 'a> {
     cluster: &'t Cluster<'a>,
@@ -233,188 +230,4 @@ fn listed(lacks: &[String]) -> String {
     const MOST: usize = 40;
     let more = (lacks.len() > MOST).then(|| format!("and {} more", lacks.len() - MOST));
     lacks.iter().take(MOST).cloned().chain(more).collect::<Vec<_>>().join("\n")
-}
-
-/// Every way of giving each part a pool of this cluster that has its chip and shape. The pools that have not go to `lacks`.
-fn combinations<'t, 'a>(
-    draft: &Draft<'_, 'a>,
-    cluster: &'t Cluster<'a>,
-    lacks: &mut Vec<String>,
-) -> Vec<Vec<Option<Assignment<'t, 'a>>>> {
-    let mut all: Vec<Vec<Option<Assignment<'t, 'a>>>> = vec![Vec::new()];
-    for part in &draft.parts {
-        let role = part.role.map(|_| format!(" for role `{}`", part.early.name.value)).unwrap_or_default();
-        let (mut suitable, mut unsuitable) = (Vec::new(), Vec::new());
-        for pool in &cluster.pools {
-            match offer(part, pool) {
-                Ok(assignment) => suitable.push(assignment),
-                Err(lack) => unsuitable.push(format!("{}/{}{role}: {lack}", cluster.name, pool.name)),
-            }
-        }
-        lacks.extend(unsuitable.into_iter().filter(|_| role.is_empty() || suitable.is_empty()));
-        lacks.extend(cluster.pools.is_empty().then(|| format!("{}: has no usable nodes", cluster.name)));
-        suitable.sort_by_key(|assignment| assignment.option);
-        let extended =
-            all.iter().flat_map(|before| suitable.iter().map(|next| [&before[..], &[Some(next.clone())]].concat()));
-        all = extended.take(MOST_COMBINATIONS.max(suitable.len())).collect();
-    }
-    all
-}
-
-/// What a pool can give a part, or what it lacks.
-fn offer<'t, 'a>(part: &Part, pool: &'t Pool<'a>) -> Result<Assignment<'t, 'a>, String> {
-    if pool.is_queued_resource {
-        return Err("is made of TPU VMs outside Kubernetes".into());
-    }
-    let mut lack = None;
-    for (option, (asked, _)) in part.options.iter().enumerate() {
-        // Where no label tells a family's members apart, a pool of the family may hold any of them.
-        let may_be_it = asked.chip.is_a(&pool.chip)
-            && asked.chip.node_labels.is_empty()
-            && asked.chip.node_selector == pool.chip.node_selector
-            && asked.chip.resource == pool.chip.resource;
-        if !pool.chip.is_a(&asked.chip) && !may_be_it {
-            continue;
-        }
-        let assignments = match part.assignments(option, Some(pool)) {
-            Ok(assignments) => assignments,
-            Err(error) => {
-                lack.get_or_insert(format!("has {}: {}", pool.describe(), error.message));
-                continue;
-            }
-        };
-        let (wanted, has) = (&assignments[0], pool.shape);
-        let is_split_so = wanted.share == pool.share || (pool.share.is_none() && pool.observed.is_none());
-        let needs =
-            wanted.shape.topology.map_or(
-                wanted.share.as_ref().map_or("whole chips".into(), |share| share.name.to_string()),
-                |topology| format!("{topology} on {}", count(wanted.shape.nodes, "host")),
-            );
-        let has_shape = |assignment: &Assignment<'t, 'a>| {
-            has.topology.is_none() || (assignment.shape.topology, assignment.shape.nodes) == (has.topology, has.nodes)
-        };
-        match assignments.into_iter().find(has_shape).filter(|_| is_split_so) {
-            Some(assignment) => return Ok(assignment),
-            None => drop(lack.get_or_insert(format!("has {}, and this needs {needs}", pool.describe()))),
-        }
-    }
-    Err(lack.unwrap_or_else(|| format!("has {}", pool.describe())))
-}
-
-/// What `prefer` compares.
-struct Score {
-    /// Dollars an hour; infinite where a price is unknown.
-    cost: f64,
-    speed: f64,
-    /// The least, over its resources, of what is free divided by what is needed; and their weighted mean.
-    least_room: f64,
-    mean_room: f64,
-    datasets: usize,
-}
-
-impl Score {
-    fn of(attempt: &Attempt<'_, '_>, datasets: &[Text]) -> Self {
-        const MEMORY_WEIGHT: f64 = 1.2;
-        let (mut cost, mut speed, mut rooms) = (0.0, 0.0, Vec::new());
-        for (workload, (group, pool)) in attempt
-            .workload
-            .iter()
-            .flat_map(|workload| std::iter::repeat(workload).zip(workload.groups.iter().zip(attempt.pools())))
-        {
-            let (hardware, chip) = (&group.hardware, &group.hardware.chip);
-            cost +=
-                hardware.price.as_ref().map_or(if chip.is_cpu() { 0.0 } else { f64::INFINITY }, |price| price.per_hour);
-            speed += if workload.serving.is_some() { chip.bandwidth } else { chip.tflops }.unwrap_or(0.0)
-                * hardware.shape.all_chips() as f64;
-            let pods = (hardware.shape.pods() * workload.replicas().max(1)) as f64;
-            let (millicores, memory) = pod_size(workload, group);
-            let observed = pool.observed.as_ref();
-            let in_all = |each: Option<u64>| each.map(|each| each.saturating_mul(pool.shape.pods()));
-            let parts = pool.units_per_node(hardware.share.as_ref()) / pool.shape.chips_per_node.max(1);
-            let resources = [
-                (Some(pool.free_chips() * parts), hardware.shape.chips_per_node, 1.0),
-                (observed.and_then(|observed| observed.free_millicores).or(in_all(pool.millicores)), millicores, 1.0),
-                (observed.and_then(|observed| observed.free_memory).or(in_all(pool.memory)), memory, MEMORY_WEIGHT),
-            ];
-            rooms.extend(
-                resources
-                    .into_iter()
-                    .filter(|(_, each, _)| *each > 0)
-                    .filter_map(|(free, each, weight)| Some((free? as f64 / (each as f64 * pods), weight))),
-            );
-        }
-        Self {
-            cost,
-            speed,
-            least_room: rooms.iter().map(|(room, _)| *room).fold(f64::INFINITY, f64::min),
-            mean_room: rooms.iter().map(|(room, weight)| room * weight).sum::<f64>() / rooms.len().max(1) as f64,
-            datasets: datasets.iter().filter(|dataset| attempt.cluster.datasets.contains(dataset)).count(),
-        }
-    }
-
-    /// PCM's levels: 1 is roomy, 2 is enough, and 3 must wait.
-    fn level(&self) -> u8 {
-        1 + u8::from(self.least_room < ROOMY) + u8::from(self.least_room < 1.0)
-    }
-}
-
-/// In a cluster that declares queues, holds the workload's against their names, namespaces and quotas.
-pub fn check_queue(workload: &Workload, whole: &Record, parts: &[Resolved<'_, '_>], report: &Reporter) {
-    let Some((name, cluster)) = whole.text_at("queue").zip(parts[0].cluster) else { return };
-    let error = |message: String| Diagnostic::new(Code::Queue, name.span, message);
-    let pools = || parts.iter().filter_map(|part| part.assignment?.pool);
-    if let Some(partition) = pools()
-        .find_map(|pool| pool.partition.as_ref())
-        .filter(|partition| **partition != name.value && cluster.queues.is_empty())
-    {
-        return report.push(
-            error(format!("this pool is in partition `{partition}`, not {}", shown(&name)))
-                .suggest_string(&name, [partition.as_str()]),
-        );
-    }
-    let Some(queue) = cluster.queues.iter().find(|queue| queue.name == name.value) else {
-        let unknown = error(format!("cluster `{}` has no queue {}", cluster.name, shown(&name)));
-        return cluster.queues.first().into_iter().for_each(|_| {
-            report.push(unknown.clone().suggest_string(&name, cluster.queues.iter().map(|queue| queue.name.as_str())))
-        });
-    };
-    if let Some((own, theirs)) = workload
-        .namespace
-        .as_deref()
-        .zip(Some(queue.namespace.as_deref().unwrap_or("default")))
-        .filter(|(own, theirs)| own != theirs)
-    {
-        let mismatch =
-            error(format!("queue `{}` is in namespace `{theirs}`, and this workload in `{own}`", queue.name));
-        report.push(mismatch.label(queue.span, "the queue").help(format!("set `namespace = \"{theirs}\"`")));
-    }
-    for pool in pools() {
-        report.check(check_quota(workload, queue, pool).map_err(|message| {
-            error(message)
-                .label(queue.span, "the queue")
-                .help("Kueue would never admit it: ask for less, or raise the quota")
-        }));
-    }
-}
-
-fn check_quota(workload: &Workload, queue: &Queue, pool: &Pool<'_>) -> Result<(), String> {
-    let here = workload
-        .groups
-        .iter()
-        .filter(|group| group.hardware.pool.as_ref() == Some(&pool.name) && group.hardware.share.is_none());
-    let each = |group: &super::plan::Group| {
-        if pool.chip.is_cpu() {
-            pod_size(workload, group).0.div_ceil(1000)
-        } else {
-            group.hardware.shape.chips_per_node
-        }
-    };
-    let needs = here.map(|group| each(group).saturating_mul(group.hardware.shape.pods())).fold(0, u64::saturating_add);
-    match queue.quota_of(pool).filter(|&quota| quota < needs) {
-        Some(quota) => Err(format!(
-            "queue `{}` has a quota of {quota} in pool `{}`, and this needs {needs}",
-            queue.name, pool.name
-        )),
-        None => Ok(()),
-    }
 }

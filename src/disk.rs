@@ -1,4 +1,5 @@
 //! The real file system: reading, finding the files of a folder, and telling where the project ends.
+#![allow(clippy::disallowed_methods)]
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};

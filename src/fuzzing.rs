@@ -1,0 +1,86 @@
+//! What the targets in tests/fuzz call. It exists only under `cargo fuzz`, and is no part of the library's API.
+
+use crate::catalog::inventory::{self, Listing};
+use crate::eval::Session;
+use crate::host::NoFiles;
+use crate::project::{self, Input, Options};
+use crate::{diagnostic, import, manifest, syntax};
+
+fn render(session: &Session) {
+    diagnostic::render(&session.report.finish(), &session.sources, Default::default(), Default::default());
+}
+
+/// The output of a program; `None` if it has errors.
+fn output_of(text: &str) -> Option<String> {
+    let session = Session::default();
+    let input = Input::Text { name: "fuzz".into(), text: text.into(), folder: Default::default() };
+    let outputs =
+        project::open(&session, &NoFiles, vec![input], &Options::default(), |project| project.build(|_, _| {}));
+    let has_errors = session.report.has_errors();
+    render(&session);
+    (!has_errors).then(|| outputs.into_iter().map(|output| output.text).collect())
+}
+
+fn with_chips(work: impl FnOnce(&[std::sync::Arc<crate::catalog::Chip>])) {
+    static CHIPS: std::sync::OnceLock<Vec<std::sync::Arc<crate::catalog::Chip>>> = std::sync::OnceLock::new();
+    let load = || {
+        project::open(&Session::default(), &NoFiles, Vec::new(), &Options::default(), |project| {
+            project.catalog.chips(&project.modules[0])
+        })
+    };
+    work(CHIPS.get_or_init(load));
+}
+
+/// Text as the compiler gets it from a file.
+fn decoded(bytes: &[u8]) -> Option<String> {
+    crate::host::decode(bytes.to_vec(), "fuzz", bytes.len()).ok()
+}
+
+pub fn parse(bytes: &[u8]) {
+    let Some(text) = decoded(bytes) else { return };
+    for error in syntax::parse(&text, Default::default(), 0).1 {
+        assert!(error.span.is_some_and(|span| text.get(span.range()).is_some()), "{error:?} points outside the text");
+    }
+}
+
+pub fn evaluate(bytes: &[u8]) {
+    let Some(output) =
+        decoded(bytes).and_then(|text| output_of(&text)).filter(|output| !output.contains("#!/bin/bash"))
+    else {
+        return;
+    };
+    for document in serde_yaml::Deserializer::from_str(&output) {
+        <serde_yaml::Value as serde::Deserialize>::deserialize(document).expect("the output is YAML");
+    }
+}
+
+pub fn format(bytes: &[u8]) {
+    let is_sound = |text: &String| syntax::parse(text, Default::default(), 0).1.is_empty();
+    let Some(text) = decoded(bytes).filter(is_sound) else { return };
+    let formatted = syntax::format(&text);
+    assert!(is_sound(&formatted), "formatting broke the syntax:\n{formatted}");
+    assert_eq!(syntax::format(&formatted), formatted);
+    assert_eq!(output_of(&formatted), output_of(&text));
+}
+
+pub fn import_yaml(bytes: &[u8]) {
+    let session = Session::default();
+    if let Some(objects) = decoded(bytes).and_then(|text| manifest::read("fuzz", text, &session)) {
+        with_chips(|chips| {
+            manifest::check(&objects, chips, &session.report);
+            import::import(&objects, chips, "", &session.report);
+        });
+    }
+    render(&session);
+}
+
+pub fn read_inventory(bytes: &[u8]) {
+    if let Some(listing) = decoded(bytes).and_then(|text| Listing::parse("fuzz", &text).ok()) {
+        with_chips(|chips| {
+            inventory::sites(vec![listing], chips)
+                .iter()
+                .flat_map(|site| &site.cluster.pools)
+                .for_each(|pool| drop(pool.describe()))
+        });
+    }
+}

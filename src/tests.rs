@@ -1,0 +1,116 @@
+//! Tests of the tables that the binary carries. What a user can see is tested through the binary, in tests/.
+
+use crate::eval::Session;
+use crate::host::NoFiles;
+use crate::project::{self, Options};
+use crate::schema::{self, BlockSpec};
+use crate::syntax::{self, ast::Item};
+
+#[test]
+fn scanning_the_library_finds_what_parsing_it_does() {
+    let session = Session::default();
+    let mut parsed = Vec::new();
+    for (name, text) in crate::eval::LIBRARY_FILES {
+        let (body, errors) = syntax::parse(text, Default::default(), 0);
+        assert!(errors.is_empty(), "{name}: {errors:?}");
+        schema::lint(&body, true, &session.report);
+        for item in body.items {
+            let Item::Block(block) = item else { panic!("{name} has more than blocks") };
+            parsed.push(block.name.unwrap().plain_text().unwrap().to_string());
+        }
+    }
+    project::open(&session, &NoFiles, Vec::new(), &Options::default(), |project| {
+        let (catalog, module) = (project.catalog, &project.modules[0]);
+        assert_eq!(catalog.evaluator.library().iter().map(|header| header.name).collect::<Vec<_>>(), parsed);
+        assert!(!catalog.chips(module).is_empty() && !catalog.models(module).is_empty());
+    });
+    let found = session.report.finish();
+    assert!(found.is_empty(), "{found:#?}");
+}
+
+#[test]
+fn every_chip_has_sources_and_names_of_its_own() {
+    let session = Session::default();
+    project::open(&session, &NoFiles, Vec::new(), &Options::default(), |project| {
+        let (catalog, module) = (project.catalog, &project.modules[0]);
+        for chip in catalog.chips(module) {
+            assert!(chip.is_cpu() || !chip.sources.is_empty(), "{}", chip.name);
+            assert!(chip.price.is_none() || chip.price_date.is_some(), "{}", chip.name);
+            for name in chip.aliases.iter().chain([&chip.name]) {
+                let found = catalog.choice(module, &crate::source::Spanned::new(name.clone(), Default::default()));
+                assert_eq!(found.unwrap().chip.name, chip.name, "{name}");
+            }
+        }
+    });
+}
+
+#[test]
+fn kv_caches_have_the_published_sizes() {
+    let session = Session::default();
+    project::open(&session, &NoFiles, Vec::new(), &Options::default(), |project| {
+        let model = |name| project.catalog.model(&project.modules[0], name).flatten().unwrap();
+        for (name, per_token) in [
+            ("llama-3.1-8b", 131_072.0),
+            ("llama-3.1-70b", 327_680.0),
+            ("llama-3.1-405b", 516_096.0),
+            ("qwen2.5-7b", 57_344.0),
+        ] {
+            assert_eq!(model(name).kv_bytes(1, 2.0, 1), Some(per_token), "{name}");
+        }
+        let in_gib = |name| {
+            [model(name).kv_bytes(131_072, 2.0, 1), model(name).weight_bytes(Default::default())]
+                .map(|bytes| crate::units::gib(bytes.unwrap()))
+        };
+        assert_eq!(in_gib("llama-3.1-8b"), ["16 GiB", "15 GiB"]);
+        assert_eq!(in_gib("llama-3.1-70b"), ["40 GiB", "131.4 GiB"]);
+    });
+    let opt_13b =
+        crate::catalog::Model { layers: Some(40), hidden: Some(5_120), heads: Some(40), ..Default::default() };
+    assert_eq!(opt_13b.kv_bytes(1, 2.0, 1), Some(819_200.0));
+}
+
+fn reference_section(spec: &BlockSpec) -> String {
+    let all = schema::all_blocks();
+    let holders: Vec<String> = all
+        .iter()
+        .filter(|outer| outer.blocks.iter().any(|inner| std::ptr::eq(*inner, spec)))
+        .map(|outer| format!("`{}`", outer.keyword))
+        .collect();
+    let place =
+        if holders.is_empty() { String::new() } else { format!(" It stands in {}.", crate::text::or_list(holders)) };
+    let (shared, own): (Vec<_>, Vec<_>) = spec.own_fields().partition(|field| {
+        spec.keyword != "job" && schema::JOB.own_fields().any(|of_job| std::ptr::eq(of_job, *field))
+    });
+    let shared = (!shared.is_empty()).then(|| {
+        format!(
+            "\nAs in `job`: {}.\n",
+            shared.iter().map(|field| format!("`{}`", field.name)).collect::<Vec<_>>().join(", ")
+        )
+    });
+    let rows: String =
+        own.iter().map(|field| format!("| `{}` | {} | {} |\n", field.name, field.ty.describe(), field.doc)).collect();
+    let table =
+        if own.is_empty() { String::new() } else { format!("\n| field | takes | meaning |\n|---|---|---|\n{rows}") };
+    format!("\n## {}\n\n{}{place}\n{}{table}", spec.keyword, spec.doc, shared.unwrap_or_default())
+}
+
+#[test]
+#[allow(clippy::disallowed_methods)]
+fn the_reference_page_is_the_schema() {
+    let sections: String = schema::all_blocks().into_iter().map(reference_section).collect();
+    let page = format!(
+        "# Blocks and fields\n\nThis page is made from `src/schema` by `UPDATE_DOCS=1 cargo test`.\n{sections}"
+    );
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/fields.md");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, &page).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == page, "run UPDATE_DOCS=1 cargo test");
+}
+
+#[test]
+fn every_code_is_explained() {
+    for code in crate::diagnostic::Code::ALL {
+        assert!(code.explanation().is_some(), "{code:?}");
+    }
+}
