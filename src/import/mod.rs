@@ -10,6 +10,7 @@ mod hardware;
 mod normalize;
 mod pod;
 mod running;
+mod runtime;
 mod source;
 mod workload;
 
@@ -52,10 +53,12 @@ impl Original<'_> {
 
 /// `own_tables` is the text of the user's own accelerators, which the result will be built with.
 pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: &Reporter) -> String {
-    let originals: Vec<Original<'_>> = objects
+    let mut originals: Vec<Original<'_>> = objects
         .iter()
         .map(|value| Original { value, data: normalize::object(value.to_data().unwrap_or_default()) })
         .collect();
+    let stand_ins = runtime::stand_ins(&mut originals, report);
+    originals.extend(stand_ins.iter().map(|value| Original { value, data: value.to_data().unwrap_or_default() }));
     let mut is_taken = vec![false; originals.len()];
     let mut blocks = Vec::new();
     for (index, original) in originals.iter().enumerate() {
@@ -66,7 +69,7 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
             blocks.push(block.to_string());
         }
     }
-    for (original, _) in originals.iter().zip(is_taken).filter(|(_, is_taken)| !is_taken) {
+    for (original, _) in originals.iter().zip(is_taken).take(objects.len()).filter(|(_, is_taken)| !is_taken) {
         original.warn(
             format!("the {} {} is not imported", original.kind(), shown(original.name())),
             "keep it as YAML beside the .accel file",

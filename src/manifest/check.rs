@@ -286,8 +286,11 @@ impl Rules<'_> {
         let has_it = mounts.any(|path| path.trim_end_matches('/') == SHARED_MEMORY)
             || group.spec.get("hostIPC").is_some_and(|flag| matches!(flag.kind, Kind::Bool(true)));
         if is_gpu && device.count > 1 && !has_it {
+            // These drive all GPUs from one process, which needs no shared memory where the GPUs reach each other.
+            let image = text_at(device.container, "image");
+            let is_one_process = image.is_some_and(|image| image.contains("jax") || image.contains("tensorflow"));
             let error = Diagnostic::new(
-                Code::SharedMemory,
+                if is_one_process { Code::Doubtful } else { Code::SharedMemory },
                 device.entry.value.span,
                 format!("{} GPUs talk through /dev/shm, and this container has only the default 64 MB", device.count),
             );

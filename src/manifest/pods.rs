@@ -24,6 +24,7 @@ pub struct PodGroup<'v> {
     pub path: String,
     /// The replicated job, task or replica spec that holds it.
     pub holder: &'v Value,
+    pub template: &'v Value,
     pub spec: &'v Value,
 }
 
@@ -53,7 +54,8 @@ impl<'v> PodGroup<'v> {
                 _ => vec![(before.into(), object, before)],
             };
             groups.extend(holders.into_iter().filter_map(|(path, holder, inside)| {
-                Some(Self { object, kind, path, holder, spec: holder.at(inside)?.get("spec")? })
+                let template = holder.at(inside)?;
+                Some(Self { object, kind, path, holder, template, spec: template.get("spec")? })
             }));
         }
         groups

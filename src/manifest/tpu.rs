@@ -14,8 +14,10 @@ use crate::units::{Topology, parse_millicores, parse_size};
 
 /// `asked` is the pod's TPUs in all its containers.
 pub fn check(group: &PodGroup<'_>, device: &Device<'_>, asked: u64, chips: &[Arc<Chip>], report: &Reporter) {
-    // A compute class names the slice in an object of its own.
-    if !group.selected("cloud.google.com/compute-class").is_empty() {
+    // A compute class names the slice in an object of its own, and dynamic slicing makes one to order.
+    let annotations = group.template.at("metadata.annotations");
+    let is_made_to_order = annotations.and_then(|all| all.get("cloud.google.com/gke-tpu-slice-topology")).is_some();
+    if is_made_to_order || !group.selected("cloud.google.com/compute-class").is_empty() {
         return;
     }
     let [accelerator, topology] =
@@ -101,10 +103,20 @@ fn shape(chip: &Chip, torus: &Torus, label: &Spanned<Text>, asked: Spanned<u64>)
     })
 }
 
+/// A LeaderWorkerSet may give each of its subgroups a slice, and may keep its leader off the TPUs.
+fn pods_on_one_slice(group: &PodGroup<'_>) -> Option<Spanned<u64>> {
+    if let Some(size) = group.object.at("spec.leaderWorkerTemplate.subGroupPolicy.subGroupSize") {
+        return Some(size.spanned(size.as_number()? as u64));
+    }
+    let is_leader_apart = |other: &PodGroup<'_>| other.path.ends_with("leaderTemplate") && other.devices().is_empty();
+    let apart = PodGroup::all(group.object).iter().any(is_leader_apart);
+    group.peers().map(|pods| Spanned::new(pods.saturating_sub(apart.into()), pods.span))
+}
+
 fn check_pods(group: &PodGroup<'_>, shape: Shape, topology: &Spanned<Text>) -> Result<(), Diagnostic> {
     // Bare pods that share a subdomain may be a slice written out by hand.
     let is_by_hand = group.kind.name == "Pod" && group.spec.get("subdomain").is_some();
-    let Some(pods) = group.peers().filter(|_| shape.nodes > 1 && !is_by_hand) else { return Ok(()) };
+    let Some(pods) = pods_on_one_slice(group).filter(|_| shape.nodes > 1 && !is_by_hand) else { return Ok(()) };
     if pods.value != shape.nodes {
         let how = if group.kind.spans_tpu_hosts {
             "run exactly that many pods"
