@@ -1,0 +1,45 @@
+//! The manual's examples are compiled.
+
+use crate::support::{Run, Sandbox, files_under, repository};
+
+/// Each fenced block of a page: its language and its text.
+fn blocks(page: &str) -> Vec<(&str, &str)> {
+    page.split("\n```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()).collect()
+}
+
+fn run((language, text): (&str, &str)) -> Run {
+    match language {
+        "sh" => Sandbox::new().shell(&format!("accelc init\n{text}")),
+        _ => Sandbox::new().with(&format!("a.{language}"), text).run(&format!("check a.{language}")),
+    }
+}
+
+#[test]
+fn every_program_in_the_manual_builds_without_a_warning() {
+    let pages = files_under(&repository("docs"), "md")
+        .into_iter()
+        .filter(|path| !path.ends_with("diagnostics.md"))
+        .chain([repository("README.md"), repository("CONTRIBUTING.md")]);
+    let mut programs = 0;
+    for path in pages {
+        for block in
+            blocks(&std::fs::read_to_string(&path).unwrap()).into_iter().filter(|(language, _)| *language == "accel")
+        {
+            assert_eq!(run(block).stderr, "", "{}", path.display());
+            programs += 1;
+        }
+    }
+    assert!(programs >= 10);
+}
+
+#[test]
+fn every_code_has_a_wrong_and_a_right_example() {
+    let sandbox = Sandbox::new();
+    for code in sandbox.run("explain").ok().lines().map(|line| &line[..4]) {
+        let explanation = sandbox.run(&format!("explain {}", code.to_lowercase())).ok();
+        let [wrong, right] = blocks(&explanation)[..] else { panic!("{code} needs two examples") };
+        let (wrong, right) = (run(wrong), run(right));
+        assert!(wrong.stderr.contains(&format!("[{code}]")), "{code}: {}", wrong.stderr);
+        assert_eq!((right.status, right.stderr.as_str()), (Some(0), ""), "{code}");
+    }
+}

@@ -1,0 +1,17 @@
+//! Tests that run the real binary. They are one program, so that it is linked once.
+#![allow(clippy::disallowed_methods)]
+
+mod clusters;
+mod diagnostics;
+mod docs;
+mod files;
+mod hardware;
+mod language;
+mod limits;
+mod lsp;
+mod manifests;
+mod models;
+mod properties;
+mod slurm;
+mod support;
+mod workloads;
