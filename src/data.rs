@@ -88,6 +88,7 @@ impl Data {
     pub fn count(&self) -> Option<u64> {
         match self {
             Self::Int(number) => u64::try_from(*number).ok(),
+            Self::Float(number) if number.fract() == 0.0 && *number >= 0.0 => Some(*number as u64),
             Self::Text(text) => text.parse().ok(),
             _ => None,
         }

@@ -11,7 +11,7 @@ macro_rules! text {
 }
 pub(crate) use text;
 
-/// The candidate that `word` is most likely a slip for. Ties go to the first in alphabetical order.
+/// The candidate that `word` is most likely a slip for. Ties go to one that starts alike, then by the alphabet.
 pub fn nearest<'c>(word: &str, candidates: impl IntoIterator<Item = &'c str>) -> Option<&'c str> {
     if word.len() > 100 {
         return None;
@@ -26,7 +26,9 @@ pub fn nearest<'c>(word: &str, candidates: impl IntoIterator<Item = &'c str>) ->
         .filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= allowed + 2)
         .map(|candidate| (strsim::osa_distance(&folded, &fold(candidate)), candidate))
         .filter(|(distance, _)| *distance <= allowed)
-        .min()
+        .min_by_key(|(distance, candidate)| {
+            (*distance, fold(candidate).chars().next() != folded.chars().next(), *candidate)
+        })
         .map(|(_, candidate)| candidate)
 }
 

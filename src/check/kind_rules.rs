@@ -104,6 +104,7 @@ impl Rules<'_> {
         let size = part.early.place(&["topology", "nodes", "chips", "accelerator"]);
         let suits = |other: &KindSpec| {
             (!other.only_for_ascend || chip.volcano.is_some())
+                && (other.has_roles || group.role.is_none())
                 && shape.nodes <= other.most_nodes
                 && (shape.slices == 1 || other.has_slices)
                 && (shape.nodes == 1 || chip.torus.is_none() || other.spans_tpu_hosts)

@@ -196,14 +196,20 @@ impl<'a> Checker<'_, 'a> {
     }
 
     fn note_unknown_model(&self, name: &Spanned<Text>) -> Option<std::sync::Arc<Model>> {
-        let help = "describe it in a `model` block, with its Hugging Face `config`, to have them checked";
-        let hint = self.catalog.unknown(self.module, "model", name, Code::Model, help);
+        let help = match self.catalog.similar(self.module, "model", name).first() {
+            // An instruction-tuned model is no slip for its base, though it has the same shape.
+            Some(near) => format!(
+                "did you mean \"{near}\"? For another model of that shape, add: model \"mine\" extends \"{near}\" {{ hf_id = {} }}",
+                crate::syntax::quote(name)
+            ),
+            None => "describe it in a `model` block, with its Hugging Face `config`, to have them checked".into(),
+        };
         let note = Diagnostic::new(
             Code::Unchecked,
             name.span,
             format!("the model {} is not known, so its fit and parallelism are not checked", shown(name)),
         );
-        self.report().push(note.help(hint.help.clone().unwrap_or_default()));
+        self.report().push(note.help(help));
         None
     }
 }

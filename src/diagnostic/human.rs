@@ -37,14 +37,19 @@ pub fn render(diagnostic: &Diagnostic, sources: &Sources, terminal: Terminal) ->
         Severity::Warning => (styles.help, styles.warning),
         Severity::Note => (styles.help, styles.advice),
     };
-    let theme = GraphicalTheme { characters: ThemeCharacters::unicode(), styles };
-    let handler = GraphicalReportHandler::new_themed(theme).with_links(false).with_context_lines(1);
     let mut out = format!(
         "{}: {}\n",
         (if terminal.color { title_style.bold() } else { title_style }).style(title),
         diagnostic.headline()
     );
     for excerpt in &excerpts {
+        // miette hands out its colours in the order of the text, and the mistake itself must have the title's.
+        let mut places: Vec<Span> = excerpt.labels.iter().map(|(span, _)| *span).collect();
+        places.sort_by_key(|span| span.range().start);
+        let style_of = |span: Span| if diagnostic.span == Some(span) { title_style } else { help_style };
+        let styles = ThemeStyles { highlights: places.into_iter().map(style_of).collect(), ..styles.clone() };
+        let theme = GraphicalTheme { characters: ThemeCharacters::unicode(), styles };
+        let handler = GraphicalReportHandler::new_themed(theme).with_links(false).with_context_lines(1);
         let mut drawn = String::new();
         if handler.render_report(&mut drawn, &excerpt.picture()).is_ok() {
             // miette opens with a line for the message, which is already written above in rustc's form.

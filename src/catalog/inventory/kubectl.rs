@@ -155,7 +155,9 @@ impl From<RawObject> for Object {
             (Some(items), _) => Self::List(items),
             (None, Some("Pod") | None) if spec.containers.is_some() => Self::Pod(pod(spec, &status).map(Box::new)),
             (None, Some("Node")) => Self::Node(Box::new(node(metadata, spec, &status))),
-            (None, None) if !status.capacity.is_empty() => Self::Node(Box::new(node(metadata, spec, &status))),
+            (None, kind) if !status.allocatable.is_empty() || (kind.is_none() && !status.capacity.is_empty()) => {
+                Self::Node(Box::new(node(metadata, spec, &status)))
+            }
             _ => Self::Other,
         }
     }
