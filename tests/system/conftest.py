@@ -1,0 +1,83 @@
+"""Tests of accelc against other people's programs. CONTRIBUTING.md says how to run them."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from plane import Plane
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--accelc", default=ROOT / "target/debug/accelc", type=Path, help="the binary to test")
+    parser.addoption("--crds", type=Path, help="a folder of the operators' CustomResourceDefinitions")
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def binary(pytestconfig):
+    return pytestconfig.getoption("accelc").resolve()
+
+
+@pytest.fixture
+def accelc(binary, tmp_path):
+    """Runs accelc in the test's own folder, and gives its output."""
+
+    def run(*arguments, text=None):
+        done = subprocess.run([binary, *arguments], cwd=tmp_path, input=text, capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def exported(tmp_path):
+    """What a test in tests/cli writes to the file that a variable names."""
+
+    def run(test, variable):
+        command = ["cargo", "test", "--quiet", "--test", "cli", test]
+        subprocess.run(command, cwd=ROOT, env=os.environ | {variable: str(tmp_path / variable)}, check=True)
+        return (tmp_path / variable).read_text()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def plane(pytestconfig, tmp_path_factory):
+    plane = Plane(tmp_path_factory.mktemp("plane"))
+    try:
+        plane.start()
+        if crds := pytestconfig.getoption("crds"):
+            plane.kubectl(f"create -f {crds.resolve()}")
+            plane.kubectl("wait crd --all --for=condition=Established")
+        yield plane
+    finally:
+        plane.stop()
+
+
+@pytest.fixture
+def accepted(plane, pytestconfig):
+    """Gives manifests to the API server, and says how many it took. Without --crds, operators' kinds are left out."""
+    built_in = set(plane.kubectl("api-versions").split())
+
+    def apply(text):
+        documents = text.split("\n---\n")
+        documents = [document for document in documents if "apiVersion: " in document]
+        if not pytestconfig.getoption("crds"):
+            documents = [each for each in documents if each.split("apiVersion: ")[1].split()[0] in built_in]
+        # Nothing is stored, so no namespace is made.
+        names = {line.split()[1] for line in text.splitlines() if line.startswith("  namespace: ")}
+        for name in names:
+            plane.attempt(f"create namespace {name}")
+        stored = plane.apply("\n---\n".join(documents), dry_run="server") if documents else []
+        assert len(stored) == len(documents)
+        return len(stored)
+
+    return apply

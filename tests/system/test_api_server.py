@@ -1,0 +1,41 @@
+"""All that accelc emits passes a real API server's strict validation, and reads back as written."""
+
+import json
+
+
+def test_examples(accelc, accepted, root, tmp_path):
+    accelc("build", root / "examples", "-o", "out")
+    files = sorted((tmp_path / "out").rglob("*.yaml"))
+    assert accepted("".join(file.read_text() for file in files)) > len(files)
+
+
+def test_every_chip_with_every_kind(accepted, exported):
+    assert accepted(exported("every_chip_with_every_kind", "ACCELC_MATRIX")) > 200
+
+
+def test_every_device_plugin_and_queue(accelc, accepted, root):
+    assert accepted(accelc("infra", root / "tests/infra.accel", "--cluster", "lab")) > 25
+
+
+def literal(text):
+    return '"' + "".join(f"\\u{{{ord(character):x}}}" for character in text) + '"'
+
+
+def test_any_text_reads_back(accelc, plane, exported):
+    texts = {f"k{index}": text for index, text in enumerate(json.loads(exported("awkward_texts", "ACCELC_TEXTS")))}
+
+    def entries(prefix):
+        return "\n".join(f'"{prefix}{key}" = {literal(text)}' for key, text in texts.items())
+
+    source = f"""job "a" {{
+      accelerator = "cpu", image = "a", args = [{", ".join(map(literal, texts.values()))}]
+      annotations = {{ {entries("")} }}, env = {{ {entries("")} }}, files = {{ {entries("/")} }}
+    }}"""
+    files, job = plane.apply(accelc("build", "-", text=source), dry_run="server")
+    container = job["spec"]["template"]["spec"]["containers"][0]
+    assert files["data"] == texts
+    assert job["spec"]["template"]["metadata"]["annotations"] == texts
+    # The kubelet reads `$$` as one `$`.
+    assert [word.replace("$$", "$") for word in container["args"]] == list(texts.values())
+    variables = {variable["name"]: variable.get("value", "").replace("$$", "$") for variable in container["env"]}
+    assert {key: variables[key] for key in texts} == texts
