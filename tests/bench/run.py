@@ -1,0 +1,134 @@
+"""Measures how accelc scales, and how fast it reads an inventory and answers an editor.
+
+usage: python3 tests/bench/run.py target/release/accelc    (it needs GNU time)
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import IO, Any
+
+ROUNDS = 7
+JOB = """job "sweep-{0}" {{
+  accelerator = "tpu-v5e"
+  topology    = {1}
+  namespace   = "ml"
+  image       = "example.com/ml/train:1.4"
+  command     = ["python", "train.py", "--seed={0}"]
+  env         = {{ RUN = self.name }}
+  timeout     = 1h
+}}
+
+"""
+
+
+def measure(command: list[str], status: int = 0) -> tuple[float, float]:
+    """The median of milliseconds, and the peak of MiB."""
+    seconds: list[float] = []
+    for _ in range(ROUNDS):
+        start: float = time.perf_counter()
+        done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        seconds.append(time.perf_counter() - start)
+        if done.returncode != status:
+            sys.exit(f"{command} ended with {done.returncode}")
+    # A child's peak starts at its parent's size, so a small program has to be the parent.
+    timed = subprocess.run(["time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    return statistics.median(seconds) * 1000, int(timed.stderr.split()[-1]) / 1024
+
+
+def write_input(path: Path, what: str, count: int) -> None:
+    if what == "jobs":
+        path.write_text(f"for i in range({count}) {{\n" + JOB.format("\\(i)", "4x4") + "}")
+    elif what == "errors":
+        path.write_text("".join(JOB.format(index, "3x3") for index in range(count)))
+    else:
+        path.mkdir()
+        for index in range(count):
+            (path / f"{index}.accel").write_text(JOB.format(index, "4x4"))
+
+
+def scaling(accelc: str, folder: Path) -> None:
+    for what, small in [("jobs", 10_000), ("files", 1_000), ("errors", 1_000)]:
+        times: list[float] = []
+        for count in [small, 10 * small]:
+            path: Path = folder / f"{what}-{count}"
+            write_input(path, what, count)
+            milliseconds, mib = measure([accelc, "build", str(path)], status=int(what == "errors"))
+            times.append(milliseconds)
+            print(f"{count:,} {what}: {milliseconds:.0f} ms, {mib:.0f} MiB, {milliseconds / times[0]:.1f} times")
+
+
+def node(index: int) -> dict[str, Any]:
+    """About as large as a real one, most of which is labels and cached images."""
+    room: dict[str, str] = {"cpu": "208", "memory": "1932735283Ki", "pods": "110", "nvidia.com/gpu": "8"}
+    labels: dict[str, str] = {f"feature.node.kubernetes.io/cpu-cpuid.F{number}": "true" for number in range(40)}
+    labels |= {"kubernetes.io/hostname": f"node-{index}", "nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}
+    images = [{"names": [f"example.com/image@sha256:{number:064}"], "sizeBytes": 10**9} for number in range(20)]
+    conditions = [{"type": "Ready", "status": "True"}]
+    status = {"capacity": room, "allocatable": room, "conditions": conditions, "images": images}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": f"node-{index}", "labels": labels},
+        "status": status,
+    }
+
+
+def inventory(accelc: str, folder: Path) -> None:
+    path: Path = folder / "nodes.json"
+    path.write_text(json.dumps({"kind": "List", "items": [node(index) for index in range(5_000)]}, indent=4))
+    milliseconds, mib = measure([accelc, "inventory", str(path)])
+    print(f"5,000 nodes in {path.stat().st_size / 2**20:.0f} MiB: {milliseconds:.0f} ms, {mib:.0f} MiB")
+
+
+def exchange(pipes: tuple[IO[bytes], IO[bytes]], message: dict[str, Any]) -> float:
+    """The milliseconds from sending a message until its answer has been read."""
+    body: bytes = json.dumps({"jsonrpc": "2.0", **message}).encode()
+    start: float = time.perf_counter()
+    pipes[0].write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+    pipes[0].flush()
+    length = int(pipes[1].readline().split(b":")[1])
+    answer: bytes = pipes[1].read(length + len("\r\n"))
+    milliseconds: float = (time.perf_counter() - start) * 1000
+    if not json.loads(answer).get("result" if "id" in message else "params"):
+        sys.exit(f"{message['method']} gave {answer!r}")
+    return milliseconds
+
+
+def editor(accelc: str, folder: Path) -> None:
+    text: str = "".join(JOB.format(index, "4x4") for index in range(100))
+    document: dict[str, Any] = {"uri": (folder / "open.accel").as_uri(), "version": 1}
+
+    def request(method: str, line: int, character: int) -> dict[str, Any]:
+        place = {"textDocument": document, "position": {"line": line, "character": character}}
+        return {"id": 1, "method": f"textDocument/{method}", "params": place}
+
+    change = {"textDocument": document, "contentChanges": [{"text": text}]}
+    messages: dict[str, dict[str, Any]] = {
+        "diagnostics": {"method": "textDocument/didChange", "params": change},
+        "completion": request("completion", 992, 16),
+        "hover": request("hover", 990, 1),
+    }
+    with subprocess.Popen([accelc, "lsp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        assert server.stdin and server.stdout
+        pipes = (server.stdin, server.stdout)
+        exchange(pipes, {"id": 0, "method": "initialize", "params": {"capabilities": {}}})
+        for name, message in messages.items():
+            times: list[float] = [exchange(pipes, message) for _ in range(50)]
+            print(f"{name} in 1,000 lines: {statistics.median(times):.1f} ms, at worst {max(times):.1f}")
+
+
+def main() -> None:
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as folder:
+        for benchmark in [scaling, inventory, editor]:
+            benchmark(sys.argv[1], Path(folder))
+
+
+if __name__ == "__main__":
+    main()
