@@ -123,6 +123,19 @@ pub fn upsert<V>(pairs: &mut Vec<(Text, V)>, key: Text, value: V) {
     }
 }
 
+/// Sets, or with `None` removes, some distinct keys. Only the pairs that were there before need to be searched.
+pub fn override_all<V>(pairs: &mut Vec<(Text, V)>, changes: impl IntoIterator<Item = (Text, Option<V>)>) {
+    let mut added = Vec::new();
+    for (key, change) in changes {
+        match (pairs.iter().position(|(name, _)| *name == key), change) {
+            (Some(at), Some(value)) => pairs[at].1 = value,
+            (Some(at), None) => drop(pairs.remove(at)),
+            (None, value) => added.extend(value.map(|value| (key, value))),
+        }
+    }
+    pairs.append(&mut added);
+}
+
 pub fn lookup<'p, V>(pairs: &'p [(Text, V)], key: &str) -> Option<&'p V> {
     pairs.iter().find(|(name, _)| name == key).map(|(_, value)| value)
 }

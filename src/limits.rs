@@ -17,3 +17,7 @@ pub const ARGUMENT_BYTES: usize = 131_071;
 pub const FILES_BYTES: usize = 1 << 20;
 /// Client-side `kubectl apply` copies the object into an annotation, and annotations stop here.
 pub const ANNOTATION_BYTES: usize = 256 << 10;
+/// How many diagnostics are listed; the rest are counted.
+pub const DIAGNOSTICS: usize = 1_000;
+/// Import compares each item of a list or a map with every other.
+pub const IMPORTED_ITEMS: usize = 2_000;

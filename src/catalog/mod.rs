@@ -44,16 +44,16 @@ pub struct Choice {
 /// What has been read from each block; `None` if it had errors.
 type Cache<'a, T> = RefCell<FxHashMap<*const Declaration<'a>, Option<T>>>;
 
-/// What a name has been found to mean in a file.
-type ByName<T> = RefCell<FxHashMap<(FileId, Text), T>>;
+/// Some chip for each resource.
+type ByResource = FxHashMap<Text, Arc<Chip>>;
 
 pub struct Catalog<'c, 'a> {
     pub evaluator: &'c Evaluator<'a>,
     chips: Cache<'a, Arc<Chip>>,
     models: Cache<'a, Arc<Model>>,
     clusters: Cache<'a, Rc<Cluster<'a>>>,
-    choices: ByName<Choice>,
-    resources: ByName<Option<Arc<Chip>>>,
+    choices: RefCell<FxHashMap<(FileId, Text), Choice>>,
+    resources: RefCell<FxHashMap<FileId, ByResource>>,
 }
 
 impl<'c, 'a> Catalog<'c, 'a> {
@@ -183,11 +183,16 @@ impl<'c, 'a> Catalog<'c, 'a> {
 
     /// Some chip that is asked for by this resource, whole or in part.
     pub fn chip_with_resource(&self, module: &Module<'a>, resource: &Text) -> Option<Arc<Chip>> {
-        let has_it = |chip: &Arc<Chip>| {
-            chip.resource == *resource || chip.shares.iter().any(|share| share.resource == *resource)
+        let index = || {
+            let mut by_resource = FxHashMap::default();
+            for chip in self.chips(module) {
+                for resource in chip.shares.iter().map(|share| &share.resource).chain([&chip.resource]) {
+                    by_resource.entry(resource.clone()).or_insert_with(|| chip.clone());
+                }
+            }
+            by_resource
         };
-        let find = || self.chips(module).into_iter().find(has_it);
-        self.resources.borrow_mut().entry((module.file, resource.clone())).or_insert_with(find).clone()
+        self.resources.borrow_mut().entry(module.file).or_insert_with(index).get(resource).cloned()
     }
 
     pub fn models(&self, module: &Module<'a>) -> Vec<Arc<Model>> {

@@ -93,6 +93,8 @@ impl<'a> Pool<'a> {
         let request = Request::read(record, accelerator.span);
         let share = record.text_at("share").and_then(|name| report.ok(choice.chip.share(&name, &request))).cloned();
         let shape = report.ok(pool_shape(&choice, request))?;
+        // `infra` writes a node pool for each slice.
+        catalog.evaluator.copy(shape.slices * 8_192, record.place(&["slices"])).then_some(())?;
         let min_nodes = record.amount("min_nodes").or(record.is_on("autoscale").then_some(0));
         if let Some(least) = record.amount_at("min_nodes").filter(|least| least.value > shape.pods()) {
             report.push(Diagnostic::new(

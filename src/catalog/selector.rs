@@ -120,13 +120,10 @@ impl Selector {
 
     /// Sets or removes labels. What is said about a key replaces all that was said about it before.
     pub fn override_labels(&mut self, overrides: &[(Text, Option<Text>)]) {
-        for (key, value) in overrides {
-            self.terms.iter_mut().for_each(|term| term.retain(|(other, _)| other != key));
-            match value {
-                Some(value) => upsert(&mut self.labels, key.clone(), value.clone()),
-                None => self.labels.retain(|(other, _)| other != key),
-            }
+        for term in &mut self.terms {
+            term.retain(|(key, _)| lookup(overrides, key).is_none());
         }
+        crate::data::override_all(&mut self.labels, overrides.iter().cloned());
         self.simplify();
     }
 

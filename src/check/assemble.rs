@@ -235,6 +235,9 @@ impl<'a> Checker<'_, 'a> {
         program::check_helpers(record, kind, report);
         program::check_owned_variables(part, kind, framework, report);
         let mounts = mounts::read(part, self.platform(part).as_deref().map(Text::as_str), report);
+        // Every helper gets a copy of every mount.
+        let copies = helpers.len() as u64 * (mounts.len() + main.files.len()) as u64;
+        self.catalog.evaluator.copy(copies * 1_024, record.name.span).then_some(())?;
         let pod = pod::settings(part, report);
         let rank_table = ascend::rank_table(part, report);
         let training = record.block("training").and_then(|block| training::read(self, block, part));

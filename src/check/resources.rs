@@ -3,7 +3,7 @@
 use super::Checker;
 use super::assemble::Resolved;
 use super::plan::Pairs;
-use crate::data::{lookup, upsert};
+use crate::data::{lookup, override_all};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::eval::Entry;
 use crate::kubernetes::check_key;
@@ -25,30 +25,23 @@ impl<'a> Checker<'_, 'a> {
                 .iter()
                 .flat_map(|needs| needs.multi_node_resources.iter().cloned()),
         );
-        for (name, entry) in record
-            .entries("resources")
-            .filter(|(name, entry)| report.ok(self.check_resource(name, entry, part)).is_some())
-        {
-            match entry.value.as_text() {
-                Some(quantity) => upsert(&mut limits, name.clone(), quantity.clone()),
-                None => limits.retain(|(other, _)| other != name),
-            }
-        }
+        let change = |(name, entry): (&Text, &Entry)| (name.clone(), entry.value.as_text().cloned());
+        let is_legal = |(name, entry): &(&Text, &Entry)| report.ok(self.check_resource(name, entry, part)).is_some();
+        override_all(&mut limits, record.entries("resources").filter(is_legal).map(change));
         let requests: Pairs = record
             .amount("cpu")
             .map(|amount| ("cpu".into(), cpu_text(amount)))
             .into_iter()
             .chain(limits.iter().cloned())
             .collect();
-        for (name, entry) in record
-            .entries("limits")
-            .filter(|(name, entry)| report.ok(self.check_limit(name, entry, &requests, part)).is_some())
-        {
-            match entry.value.as_text() {
-                Some(quantity) => upsert(&mut limits, name.clone(), quantity.clone()),
-                None => limits.retain(|(other, _)| other != name),
-            }
+        // Each limit is looked up among the requests.
+        let searches = record.entries("limits").count() as u64 * requests.len() as u64;
+        if self.catalog.evaluator.step(searches, record.name.span) {
+            let is_legal =
+                |(name, entry): &(&Text, &Entry)| report.ok(self.check_limit(name, entry, &requests, part)).is_some();
+            override_all(&mut limits, record.entries("limits").filter(is_legal).map(change));
         }
+
         let has = |wanted: &dyn Fn(&str) -> bool| requests.iter().chain(&limits).any(|(name, _)| wanted(name));
         if has(&|name| name.starts_with("hugepages-"))
             && !has(&|name| name == "cpu" || name == "memory")

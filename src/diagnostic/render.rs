@@ -21,7 +21,7 @@ pub enum MessageFormat {
 }
 
 pub fn render(diagnostics: &[Diagnostic], sources: &Sources, format: MessageFormat, terminal: Terminal) -> String {
-    let most = if format == MessageFormat::Human { 100 } else { 1_000 };
+    let most = if format == MessageFormat::Human { 100 } else { crate::limits::DIAGNOSTICS };
     let (listed, rest) = cut_short(diagnostics, most);
     let lines = listed.into_iter().chain(&rest).map(|diagnostic| match format {
         MessageFormat::Human => human::render(diagnostic, sources, terminal),

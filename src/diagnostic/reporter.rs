@@ -103,7 +103,7 @@ impl Reporter {
 
     /// False once there are more errors than will be shown, when looking for near names would only take time.
     pub fn wants_suggestions(&self) -> bool {
-        self.errors.get() < 1_000
+        self.errors.get() < crate::limits::DIAGNOSTICS
     }
 
     pub fn has_errors(&self) -> bool {

@@ -91,9 +91,10 @@ fn read_back(text: &str) -> Data {
 }
 
 fn check_size(document: &str, kind: &str, span: Span) -> Option<Diagnostic> {
-    // JSON takes at most six bytes for one of YAML's.
-    let json =
-        (document.len() * 6 > limits::ANNOTATION_BYTES).then(|| serde_json::to_string(&read_back(document)).ok())??;
+    // Reading it back is slow. JSON takes at most six bytes for one of YAML's, and only one for a letter or a digit.
+    let most = || document.bytes().map(|byte| if byte.is_ascii_alphanumeric() { 1 } else { 6 }).sum::<usize>();
+    let json = (document.len() * 6 > limits::ANNOTATION_BYTES && most() > limits::ANNOTATION_BYTES)
+        .then(|| serde_json::to_string(&read_back(document)).ok())??;
     // kubectl writes these three as \u escapes.
     let bytes = json.len() + 5 * json.matches(['<', '>', '&']).count();
     let message = format!(

@@ -18,7 +18,7 @@ pub struct Budget {
 impl Evaluator<'_> {
     /// Counts some steps, and says whether evaluation may go on.
     #[inline]
-    pub(super) fn step(&self, steps: u64, span: Span) -> bool {
+    pub fn step(&self, steps: u64, span: Span) -> bool {
         let budget = &self.budget;
         budget.steps.set(budget.steps.get().saturating_add(steps));
         if budget.steps.get() > limits::STEPS && budget.ended_at.get().is_none() {

@@ -63,6 +63,14 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
     let mut blocks = Vec::new();
     for (index, original) in originals.iter().enumerate() {
         let Some(kind) = kind_of(original.value).filter(|kind| kind.name != "TrainingRuntime") else { continue };
+        if let Some(long) = too_long(original.value) {
+            report.push(Diagnostic::new(
+                Code::Limit,
+                long.span,
+                "this has more than the 2,000 items that can be imported",
+            ));
+            continue;
+        }
         let importer = workload::Importer { original, kind, others: &originals, chips, own_tables, report };
         if let Some((block, companions)) = importer.run() {
             companions.into_iter().chain([index]).for_each(|taken| is_taken[taken] = true);
@@ -76,13 +84,20 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
             report,
         );
     }
-    if blocks.is_empty() {
+    if blocks.is_empty() && !report.has_errors() {
         report.push(
             Diagnostic::general(Code::MissingField, "there is no workload to import")
                 .help("accelc imports the kinds that it emits: docs/kinds.md lists them"),
         );
     }
     syntax::format(&blocks.join("\n"))
+}
+
+/// A list or a map in `value` that is past the limit.
+fn too_long(value: &Value) -> Option<&Value> {
+    let mut parts = value.items().iter().chain(value.entries().map(|(_, entry)| &entry.value));
+    let length = value.as_map().map_or(value.items().len(), |map| map.len());
+    if length > crate::limits::IMPORTED_ITEMS { Some(value) } else { parts.find_map(too_long) }
 }
 
 /// The objects that a block builds to, or its first error.

@@ -9,6 +9,9 @@ use crate::eval::Reference;
 use crate::source::Spanned;
 use crate::text::{Text, nearest};
 
+/// Each warning looks through all variables for a near name, and a workload with more has been told enough.
+const MOST_WARNINGS: usize = 100;
+
 /// In order: a variable can expand those before it.
 #[derive(Debug, Clone, Default)]
 pub struct Variables(pub Vec<(Text, Variable)>);
@@ -63,12 +66,15 @@ impl Variables {
         let mut undefined = |text: &Spanned<Text>, defined: &FxHashSet<&str>| {
             let names =
                 expansion::variables(text).filter(|name| !defined.contains(name) && program.env_from.is_empty());
-            found.extend(names.take(1).map(|name| self.undefined(name, text, defined)));
+            found.extend(
+                names.take(usize::from(found.len() < MOST_WARNINGS)).map(|name| self.undefined(name, text, defined)),
+            );
         };
         let mut defined: FxHashSet<&str> = injected.iter().copied().filter(|name| name.starts_with("LWS_")).collect();
+        let own_names: FxHashSet<&Text> = program.env.iter().map(|(name, _)| name).collect();
         for (name, value) in &self.0 {
             if let Variable::Text(text) = value
-                && program.env.iter().any(|(own, _)| own == name)
+                && own_names.contains(name)
             {
                 undefined(text, &defined);
             }

@@ -23,6 +23,7 @@ impl Volumes {
             Self { names: mounts.iter().filter_map(|mount| mount.name.clone()).collect(), ..Self::default() };
         // A kubelet hangs on two volumes of one claim, so mounts of one claim share a volume.
         let mut claims: FxHashMap<&Text, Text> = FxHashMap::default();
+        let mut written: FxHashSet<Text> = FxHashSet::default();
         for mount in mounts {
             let claim = if let Source::Claim(claim) = &mount.source { Some(claim) } else { None };
             let name = mount
@@ -31,8 +32,7 @@ impl Volumes {
                 .or_else(|| claims.get(claim?).cloned())
                 .unwrap_or_else(|| volumes.free_name(&mount.path));
             claims.extend(claim.map(|claim| (claim, name.clone())));
-            let may_be_known = mount.name.is_some() || claim.is_some();
-            if !may_be_known || volumes.volumes.iter().all(|volume| volume.get("name").text() != Some(&name)) {
+            if written.insert(name.clone()) {
                 volumes.volumes.push(volume(&name, &mount.source));
             }
             let read_only = mount.read_only.then_some(true);

@@ -4,6 +4,7 @@ use super::ast::{Binding, BindingKind, Block, Body, Expr, Field, Item, Loop, Los
 use super::tokens::{self, TokenKind};
 use super::{Builder, Pair, Rule, mistakes};
 use crate::diagnostic::{Code, Diagnostic};
+use crate::limits;
 use crate::source::Spanned;
 
 /// Blocks that never stand inside another. One found there shows where a closing brace is missing.
@@ -96,6 +97,11 @@ impl Builder {
             Rule::stray => self
                 .errors
                 .push(Diagnostic::new(Code::Syntax, span, "this `}` closes nothing").help("remove it").fix("")),
+            // Explaining is slow, and by now errors are only counted.
+            _ if self.errors.len() > 2 * limits::DIAGNOSTICS => {
+                self.errors.push(Diagnostic::new(Code::Syntax, span, "this cannot be read"));
+                body.lost.push(Lost::Anything);
+            }
             _ => {
                 self.errors.push(mistakes::explain(pair.as_str(), span));
                 body.lost.extend(lost_by(pair.as_str()));

@@ -153,3 +153,45 @@ fn workloads_steps_and_values() {
         refused(&job(&format!("for i in range(100000) {{ for j in range(100000) {{ {inside} }} }}")));
     }
 }
+
+#[test]
+fn long_lists_in_an_import() {
+    let pod = |items: usize| {
+        format!(
+            "{{apiVersion: v1, kind: Pod, spec: {{containers: [{{name: a, image: a, args: [{}]}}]}}}}",
+            "a,".repeat(items)
+        )
+    };
+    capped(&Sandbox::new().with("a.yaml", pod(2_000)), "import a.yaml").ok();
+    capped(&Sandbox::new().with("a.yaml", pod(2_001)), "import a.yaml").fails(&["E004"]);
+}
+
+#[test]
+#[cfg_attr(debug_assertions, ignore = "slow without --release")]
+fn wide_workloads_and_clusters() {
+    let map = |field: &str, value: &str| {
+        format!(
+            "{field} = {{ {} }}",
+            (0..100_000).map(|index| format!("\"a.io/a{index}\" = {value}\n")).collect::<String>()
+        )
+    };
+    let env = map("env", "\"$(NOPE)\"").replace("a.io/", "");
+    for fields in [
+        env,
+        map("node_selector", "1"),
+        map("resources", "1"),
+        "for i in range(100000) { mount \"/\\(i)\" { pvc = \"c\\(i)\" } }".into(),
+    ] {
+        capped(&Sandbox::of(&job(&fields)), "check").ok();
+    }
+    refused(&job("for i in range(10000) { sidecar \"s\\(i)\" {}, mount \"/\\(i)\" { host = \"/a\" } }"));
+    refused("cluster \"c\" { pool \"p\" { accelerator = \"v5e-16\", slices = 2e9 } }");
+    refused(&format!(
+        "{BASE}for i in range(300) {{ cluster \"c\\(i)\" {{ pool \"p\" {{ accelerator = \"h100\" }} }} }}
+         for i in range(100000) {{ job \"j\\(i)\" extends \"t\" {{ accelerator = \"h100\" }} }}"
+    ));
+    let node = |index: usize| {
+        format!(r#"{{"spec": {{"taints": [{{"key": "k{index}"}}]}}, "status": {{"capacity": {{"amd.com/gpu": 1}}}}}}"#)
+    };
+    capped(&Sandbox::new().with("nodes.json", (0..5_000).map(node).collect::<String>()), "inventory nodes.json").ok();
+}

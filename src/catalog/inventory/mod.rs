@@ -107,9 +107,10 @@ impl Site<'_> {
     /// A name for a pool that no other of this cluster has.
     fn pool_name(&self, wanted: &str) -> Text {
         let base = to_dns_label(wanted, LONGEST_LABEL - 8);
+        let alike = self.cluster.pools.iter().filter(|pool| pool.name.starts_with(&base)).count();
         let is_free = |name: &String| self.cluster.pools.iter().all(|pool| pool.name != *name);
         std::iter::once(base.clone())
-            .chain((2..).map(|number| format!("{base}-{number}")))
+            .chain((alike + 1..).map(|number| format!("{base}-{number}")))
             .find(is_free)
             .unwrap_or(base)
             .into()

@@ -34,6 +34,10 @@ const LACKS: [Code; 12] = [
     Code::Share,
 ];
 
+/// Looking at a pool, and checking a workload in it, take about as long as this many steps of evaluation.
+const STEPS_OF_AN_OFFER: u64 = 5;
+const STEPS_OF_AN_ATTEMPT: u64 = 150;
+
 struct Attempt<'t, 'a> {
     cluster: &'t Cluster<'a>,
     assignments: Vec<Option<Assignment<'t, 'a>>>,
@@ -53,10 +57,15 @@ impl<'a> Checker<'_, 'a> {
 
         let (mut attempts, mut lacks) = (Vec::new(), Vec::new());
         for cluster in clusters {
+            self.catalog
+                .evaluator
+                .step(STEPS_OF_AN_OFFER * cluster.pools.len() as u64, draft.declaration.name.span)
+                .then_some(())?;
             let region = regions
                 .iter()
                 .position(|wanted| cluster.region.as_ref().is_some_and(|region| same_region(region, wanted)));
             for assignments in combinations(draft, cluster, &mut lacks) {
+                self.catalog.evaluator.step(STEPS_OF_AN_ATTEMPT, draft.declaration.name.span).then_some(())?;
                 let (workload, found) = report.capture(|| self.assemble(draft, Some(cluster), &assignments));
                 let preference = (
                     assignments.iter().flatten().map(|assignment| assignment.option).collect(),
