@@ -60,11 +60,14 @@ fn write_key(out: &mut String, key: &str, indent: usize) {
     out.push(':');
 }
 
-pub fn new_line(out: &mut String, indent: usize) {
-    const SPACES: &str = "                                ";
-    out.push('\n');
-    (0..indent / SPACES.len()).for_each(|_| out.push_str(SPACES));
-    out.push_str(&SPACES[..indent % SPACES.len()]);
+fn new_line(out: &mut String, indent: usize) {
+    // Copying a fixed length and cutting it back is faster than copying a varying one.
+    let end = out.len() + 1 + indent;
+    out.push_str("\n               ");
+    while out.len() < end {
+        out.push_str("                ");
+    }
+    out.truncate(end);
 }
 
 /// Writes text that stands at column 0 with every line but its first moved to `indent`.
@@ -132,8 +135,16 @@ fn is_printable(c: char) -> bool {
 /// Whether no reader can take this for anything but the string that it is.
 fn is_plain(text: &str) -> bool {
     const WORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
-    let is_safe =
-        |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'/' | b'-' | b'=' | b':' | b'@');
+    // A table, since every key and value of the output passes through here.
+    const IS_SAFE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'/' | b'-' | b'=' | b':' | b'@');
+            byte += 1;
+        }
+        table
+    };
     let starts_safely = match text.as_bytes() {
         [b'1'..=b'9', ..] => {
             let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
@@ -144,7 +155,7 @@ fn is_plain(text: &str) -> bool {
         [] => false,
     };
     starts_safely
-        && text.bytes().all(is_safe)
+        && text.bytes().fold(true, |all, byte| all & IS_SAFE[usize::from(byte)])
         && !text.ends_with(':')
         && (text.len() > 5 || !WORDS.iter().any(|word| word.eq_ignore_ascii_case(text)))
 }

@@ -27,6 +27,7 @@ pub struct Arguments {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Compile jobs and services to YAML or batch scripts
     Build {

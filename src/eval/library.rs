@@ -46,9 +46,9 @@ fn scan<'a>() -> Vec<Header<'a>> {
     let mut headers: Vec<Header<'a>> = Vec::new();
     for (file, (_, text)) in FILES.iter().enumerate() {
         let mut offset = 0;
-        for line in text.split_inclusive('\n') {
-            let start = offset;
-            offset = start + line.len();
+        for end in memchr::memchr_iter(b'\n', text.as_bytes()) {
+            let start = std::mem::replace(&mut offset, end + 1);
+            let line = &text[start..offset];
             if line.starts_with(|c: char| c.is_ascii_lowercase()) {
                 let mut parts = line.split('"');
                 let (keyword, name) = (parts.next().unwrap_or_default().trim_end(), parts.next().unwrap_or_default());

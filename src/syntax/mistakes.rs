@@ -143,7 +143,7 @@ impl Broken<'_> {
             let error = self.error(word.range(), format!("expected `extends` or `{{`, found `{}`", word.text));
             return Some(error.suggest_name(word.text, ["extends"]));
         }
-        let extends = header.iter().position(|token| token.text == "extends");
+        let extends = (1..header.len()).find(|&at| header[at].text == "extends");
         let bare = match extends {
             _ if second.kind != TokenKind::String && (has_body || first.text == "import") && extends != Some(1) => {
                 second.start..header[extends.unwrap_or(header.len()) - 1].end()
