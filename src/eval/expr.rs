@@ -129,8 +129,9 @@ impl<'a> Evaluator<'a> {
         mut turn: impl FnMut(&Rc<Scope<'a>>) -> bool,
     ) -> bool {
         let (source, span) = (self.eval(&head.source, scope), head.source.span);
+        // A turn binds two names.
         let mut run =
-            |key: Value, item: Value| self.step(1, span) && turn(&scope.with(Frame::Loop { head, key, item }));
+            |key: Value, item: Value| self.step(2, span) && turn(&scope.with(Frame::Loop { head, key, item }));
         match &source.kind {
             Kind::List(_) => {
                 (0..).zip(source.items()).all(|(index, item)| run(Kind::Int(index).at(span), item.clone()))

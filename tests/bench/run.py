@@ -1,4 +1,4 @@
-"""Measures how accelc scales, and how fast it reads an inventory and answers an editor.
+"""Measures how accelc scales, and how fast it reads an inventory, answers an editor and refuses a runaway program.
 
 usage: python3 tests/bench/run.py target/release/accelc    (it needs GNU time)
 """
@@ -12,7 +12,6 @@ import time
 from pathlib import Path
 from typing import IO, Any
 
-ROUNDS = 7
 JOB = """job "sweep-{0}" {{
   accelerator = "tpu-v5e"
   topology    = {1}
@@ -26,10 +25,10 @@ JOB = """job "sweep-{0}" {{
 """
 
 
-def measure(command: list[str], status: int = 0) -> tuple[float, float]:
+def measure(command: list[str], status: int = 0, rounds: int = 7) -> tuple[float, float]:
     """The median of milliseconds, and the peak of MiB."""
     seconds: list[float] = []
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         start: float = time.perf_counter()
         done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         seconds.append(time.perf_counter() - start)
@@ -60,6 +59,22 @@ def scaling(accelc: str, folder: Path) -> None:
             milliseconds, mib = measure([accelc, "build", str(path)], status=int(what == "errors"))
             times.append(milliseconds)
             print(f"{count:,} {what}: {milliseconds:.0f} ms, {mib:.0f} MiB, {milliseconds / times[0]:.1f} times")
+
+
+def refusals(accelc: str, folder: Path) -> None:
+    """Programs that run until a limit stops them."""
+    loops = "let l = range(1000000)\nfor i in l {{ for j in l {{ {} }} }}"
+    job = 'job "j\\(i)" { accelerator = "h100", image = "a", args = [text] }'
+    bodies: list[str] = ["", "let x = i + j", "let x = 1 / 0", 'let x = file("\\(j)")', 'template "t\\(i)-\\(j)" {}']
+    programs: dict[str, str] = {f"loops around `{body}`": loops.format(body) for body in bodies}
+    programs["long arguments"] = f'let text = "{"x" * 120_000}"\nfor i in range(100000) {{ {job} }}'
+    clusters = 'for i in range(300) { cluster "c\\(i)" { pool "p" { accelerator = "h100" } } }'
+    programs["many clusters"] = f'let text = ""\n{clusters}\nfor i in range(100000) {{ {job} }}'
+    programs["16 MiB of syntax errors"] = 'job "a" { x: 1 }\n' * 980_000
+    for name, program in programs.items():
+        (folder / "refused.accel").write_text(program)
+        milliseconds, mib = measure([accelc, "check", str(folder / "refused.accel")], status=1, rounds=1)
+        print(f"refusing {name}: {milliseconds / 1000:.1f} s, {mib:.0f} MiB")
 
 
 def node(index: int) -> dict[str, Any]:
@@ -126,7 +141,7 @@ def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
-        for benchmark in [scaling, inventory, editor]:
+        for benchmark in [scaling, inventory, editor, refusals]:
             benchmark(sys.argv[1], Path(folder))
 
 
