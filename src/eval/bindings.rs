@@ -62,6 +62,8 @@ impl<'a> Evaluator<'a> {
                 return self.fail(long_chain(used_at), used_at);
             }
             Slot::Waiting => {
+                // Its scope and its slot take about as long as this many steps.
+                self.step(5, used_at);
                 slot.replace(Slot::Evaluating);
                 self.forcing.borrow_mut().push(binding.name.value.clone());
                 let outer_chain = self.chain.replace(0);

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 from typing import IO, Any
 
+ROUNDS = 15
 JOB = """job "sweep-{0}" {{
   accelerator = "tpu-v5e"
   topology    = {1}
@@ -25,18 +26,18 @@ JOB = """job "sweep-{0}" {{
 """
 
 
-def measure(command: list[str], status: int = 0, rounds: int = 7) -> tuple[float, float]:
-    """The median of milliseconds, and the peak of MiB."""
-    seconds: list[float] = []
-    for _ in range(rounds):
-        start: float = time.perf_counter()
-        done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        seconds.append(time.perf_counter() - start)
-        if done.returncode != status:
-            sys.exit(f"{command} ended with {done.returncode}")
+def milliseconds(command: list[str], status: int = 0) -> float:
+    start: float = time.perf_counter()
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    if done.returncode != status:
+        sys.exit(f"{command} ended with {done.returncode}")
+    return (time.perf_counter() - start) * 1000
+
+
+def peak_mib(command: list[str]) -> float:
     # A child's peak starts at its parent's size, so a small program has to be the parent.
     timed = subprocess.run(["time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    return statistics.median(seconds) * 1000, int(timed.stderr.split()[-1]) / 1024
+    return int(timed.stderr.split()[-1]) / 1024
 
 
 def write_input(path: Path, what: str, count: int) -> None:
@@ -52,13 +53,17 @@ def write_input(path: Path, what: str, count: int) -> None:
 
 def scaling(accelc: str, folder: Path) -> None:
     for what, small in [("jobs", 10_000), ("files", 1_000), ("errors", 1_000)]:
-        times: list[float] = []
+        commands: dict[int, list[str]] = {}
         for count in [small, 10 * small]:
-            path: Path = folder / f"{what}-{count}"
-            write_input(path, what, count)
-            milliseconds, mib = measure([accelc, "build", str(path)], status=int(what == "errors"))
-            times.append(milliseconds)
-            print(f"{count:,} {what}: {milliseconds:.0f} ms, {mib:.0f} MiB, {milliseconds / times[0]:.1f} times")
+            write_input(folder / f"{what}-{count}", what, count)
+            commands[count] = [accelc, "build", str(folder / f"{what}-{count}")]
+        # The sizes take turns, so that a busy moment slows both.
+        rounds = [
+            [milliseconds(command, int(what == "errors")) for command in commands.values()] for _ in range(ROUNDS)
+        ]
+        medians: list[float] = [statistics.median(times) for times in zip(*rounds, strict=True)]
+        for (count, command), median in zip(commands.items(), medians, strict=True):
+            print(f"{count:,} {what}: {median:.0f} ms, {peak_mib(command):.0f} MiB, {median / medians[0]:.1f} times")
 
 
 def refusals(accelc: str, folder: Path) -> None:
@@ -73,8 +78,8 @@ def refusals(accelc: str, folder: Path) -> None:
     programs["16 MiB of syntax errors"] = 'job "a" { x: 1 }\n' * 980_000
     for name, program in programs.items():
         (folder / "refused.accel").write_text(program)
-        milliseconds, mib = measure([accelc, "check", str(folder / "refused.accel")], status=1, rounds=1)
-        print(f"refusing {name}: {milliseconds / 1000:.1f} s, {mib:.0f} MiB")
+        command: list[str] = [accelc, "check", str(folder / "refused.accel")]
+        print(f"refusing {name}: {milliseconds(command, status=1) / 1000:.1f} s, {peak_mib(command):.0f} MiB")
 
 
 def node(index: int) -> dict[str, Any]:
@@ -96,8 +101,9 @@ def node(index: int) -> dict[str, Any]:
 def inventory(accelc: str, folder: Path) -> None:
     path: Path = folder / "nodes.json"
     path.write_text(json.dumps({"kind": "List", "items": [node(index) for index in range(5_000)]}, indent=4))
-    milliseconds, mib = measure([accelc, "inventory", str(path)])
-    print(f"5,000 nodes in {path.stat().st_size / 2**20:.0f} MiB: {milliseconds:.0f} ms, {mib:.0f} MiB")
+    command: list[str] = [accelc, "inventory", str(path)]
+    median: float = statistics.median(milliseconds(command) for _ in range(ROUNDS))
+    print(f"5,000 nodes in {path.stat().st_size / 2**20:.0f} MiB: {median:.0f} ms, {peak_mib(command):.0f} MiB")
 
 
 def exchange(pipes: tuple[IO[bytes], IO[bytes]], message: dict[str, Any]) -> float:
@@ -108,10 +114,10 @@ def exchange(pipes: tuple[IO[bytes], IO[bytes]], message: dict[str, Any]) -> flo
     pipes[0].flush()
     length = int(pipes[1].readline().split(b":")[1])
     answer: bytes = pipes[1].read(length + len("\r\n"))
-    milliseconds: float = (time.perf_counter() - start) * 1000
+    elapsed: float = (time.perf_counter() - start) * 1000
     if not json.loads(answer).get("result" if "id" in message else "params"):
         sys.exit(f"{message['method']} gave {answer!r}")
-    return milliseconds
+    return elapsed
 
 
 def editor(accelc: str, folder: Path) -> None:
