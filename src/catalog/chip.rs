@@ -198,6 +198,11 @@ impl Chip {
         self.counts.last().copied().unwrap_or(0)
     }
 
+    /// Whether this is its name or one of its aliases, however it is spelt.
+    pub fn is_called(&self, name: &str) -> bool {
+        std::iter::once(&self.name).chain(&self.aliases).any(|known| same_name(known, name))
+    }
+
     /// Whether this is `other`, or extends it.
     pub fn is_a(&self, other: &Self) -> bool {
         self.lineage.iter().any(|name| same_name(name, &other.name))

@@ -19,6 +19,10 @@ pub enum Capacity {
 }
 
 impl Capacity {
+    pub fn reservation(&self) -> Option<&Text> {
+        if let Self::Reserved(name) = self { Some(name) } else { None }
+    }
+
     /// The labels that mark such nodes on a platform, as alternatives. There are none where it has no such label.
     fn terms(&self, platform: &str) -> Vec<Term> {
         let label = |key: &'static str, value: &str| vec![(Text::new_static(key), vec![Text::new(value)])];

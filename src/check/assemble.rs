@@ -76,8 +76,10 @@ impl<'a> Checker<'_, 'a> {
                 cluster,
             });
         }
-        let of_whole_job = [WHOLE_JOB, &["labels", "annotations", "patch"]].concat();
-        let own = draft.own.as_ref().map(|_| read(&stack, name, &this, Wanted::Only(&of_whole_job)));
+        let own = draft.own.as_ref().map(|_| {
+            let of_whole_job = [WHOLE_JOB, &["labels", "annotations", "patch"]].concat();
+            schema::read(evaluator, &stack, draft.spec, name, &this, Wanted::Only(&of_whole_job))
+        });
         let whole = own.as_ref().unwrap_or(&parts[0].record);
         if whole.is_partial || parts.iter().any(|part| part.record.is_partial) {
             return None;

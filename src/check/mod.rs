@@ -29,6 +29,7 @@ pub use mounts::SHARED_MEMORY;
 pub use offload::{ACCELERATOR_PORT, CPU_PORT};
 use plan::Workload;
 pub use pod::role_variable;
+pub use program::is_file_or_url;
 pub use sizes::check_machine;
 pub use training::FILES as TRAINING_FILES;
 

@@ -102,16 +102,20 @@ pub fn check_length(what: &str, bytes: usize, span: Span) -> Result<(), Diagnost
     Err(Diagnostic::new(Code::Limit, span, message).help("put the text in `files`, and pass its path"))
 }
 
+/// Whether an image is named as only Slurm's container runtimes allow, rather than by its registry.
+pub fn is_file_or_url(image: &str) -> bool {
+    image.starts_with(['/', '.']) || image.ends_with(".sif") || image.ends_with(".sqsh") || image.contains("://")
+}
+
 /// The API server takes any image name; the kubelet would refuse these only after the job had waited for its chips.
 pub fn check_image(image: &Spanned<Text>) -> Result<(), Diagnostic> {
     let repository = image.split('@').next().unwrap_or_default();
     let path =
         repository.split_once('/').filter(|(host, _)| host.contains(['.', ':'])).map_or(repository, |(_, path)| path);
-    let is_file =
-        image.starts_with(['/', '.']) || image.ends_with(".sif") || image.ends_with(".sqsh") || image.contains("://");
+
     let problem = match () {
         _ if image.contains(|c: char| c.is_whitespace() || c.is_control()) => "it has white space",
-        _ if is_file => return Ok(()),
+        _ if is_file_or_url(image) => return Ok(()),
         _ if !image.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-/:@[]#".contains(&byte)) => {
             "it has a character that no image name has"
         }

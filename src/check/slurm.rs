@@ -3,7 +3,7 @@
 use super::assemble::Resolved;
 use super::mounts::tidy;
 use super::plan::{Batch, Launch, Workload};
-use crate::catalog::{Capacity, Cluster, Container};
+use crate::catalog::{Cluster, Container};
 use crate::diagnostic::{Code, Diagnostic, Reporter};
 use crate::eval::Kind;
 use crate::schema::Record;
@@ -222,8 +222,7 @@ impl Rules<'_, '_> {
             );
             self.report.push(error.help("give the pool its `gres`"));
         }
-        let reserved =
-            pool.and_then(|pool| if let Capacity::Reserved(name) = &pool.capacity { Some(name) } else { None });
+        let reserved = pool.and_then(|pool| pool.capacity.reservation());
         let megabytes = |field: &str| record.amount(field).map(|bytes| text!("{}M", bytes.div_ceil(MIB)));
         let time = |seconds: u64| {
             text!("{}-{:02}:{:02}:{:02}", seconds / 86_400, seconds / 3_600 % 24, seconds / 60 % 60, seconds % 60)

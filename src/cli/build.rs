@@ -11,7 +11,7 @@ use crate::check::Flags;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::disk::{self, Disk};
 use crate::emit::{self, Output};
-use crate::eval::Inputs;
+use crate::eval::{Inputs, Value};
 use crate::lower::infra::{self, Demands};
 use crate::manifest;
 use crate::project::{self, Options, Project};
@@ -31,6 +31,14 @@ impl Run {
             );
         }
         self.open_files(files, sources, work)
+    }
+
+    /// The objects of some YAML files. One that cannot be read is reported, and gives none.
+    pub(super) fn read_manifests(&self, paths: &[PathBuf]) -> Vec<Value> {
+        let read = |path: &PathBuf| {
+            manifest::read(&disk::name_of(path), self.session.report.ok(disk::read(path))?, &self.session)
+        };
+        paths.iter().filter_map(read).flatten().collect()
     }
 
     pub(super) fn open_files<T>(
@@ -110,8 +118,7 @@ pub fn check(run: &Run, sources: Sources) -> Outcome {
         disk::expand(&sources.paths, report).into_iter().partition(|path| disk::has_extension(path, YAML));
     run.open_files(files, sources, |project| {
         project.build(|_, _| {});
-        let read = |path: &PathBuf| manifest::read(&disk::name_of(path), report.ok(disk::read(path))?, &run.session);
-        let objects: Vec<_> = manifests.iter().filter_map(read).flatten().collect();
+        let objects = run.read_manifests(&manifests);
         if !objects.is_empty() {
             manifest::check(&objects, &project.catalog.chips(&project.modules[0]), report);
         }

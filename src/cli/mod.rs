@@ -62,15 +62,14 @@ struct Run {
 
 impl Run {
     fn finish(&self, outcome: Outcome) -> ExitCode {
-        let mut diagnostics = self.session.report.finish();
+        let diagnostics = self.session.report.finish();
         let is_fatal = |diagnostic: &Diagnostic| {
             diagnostic.is_error() || (self.deny_warnings && diagnostic.severity() == Severity::Warning)
         };
+        self.say(&diagnostics);
         if diagnostics.iter().any(is_fatal) {
-            self.say(&diagnostics);
             return ExitCode::FAILURE;
         }
-        self.say(&std::mem::take(&mut diagnostics));
         let result = match outcome {
             Outcome::Nothing => Ok(()),
             Outcome::Print(texts) => print(texts),

@@ -12,7 +12,7 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::disk::{self, Disk};
 use crate::host::{self, Host};
 use crate::source::SourceFile;
-use crate::{import, limits, manifest, syntax};
+use crate::{import, limits, syntax};
 
 pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Outcome {
     let (sources, report) = (&run.session.sources, &run.session.report);
@@ -52,8 +52,7 @@ pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Outcome {
 
 pub fn import(run: &Run, files: &[PathBuf], tables: &Tables) -> Outcome {
     let report = &run.session.report;
-    let read = |path: &PathBuf| manifest::read(&disk::name_of(path), report.ok(disk::read(path))?, &run.session);
-    let objects: Vec<_> = files.iter().filter_map(read).flatten().collect();
+    let objects = run.read_manifests(files);
     if report.has_errors() {
         return Outcome::Nothing;
     }

@@ -110,7 +110,7 @@ fn steer(block: &mut Block, spec: &Data, identified: &Identified, shape: Shape, 
     let selector = selector_on(platform);
     block.set("platform", platform);
     block.set("spot", (capacity == Capacity::Spot).then_some(true));
-    block.set("reservation", if let Capacity::Reserved(name) = &capacity { Some(name) } else { None });
+    block.set("reservation", capacity.reservation());
 
     let is_own = |(key, value): &&(Text, Data)| {
         lookup(&selector.labels, key) != value.scalar().as_ref()

@@ -5,8 +5,8 @@ use rustc_hash::FxHashSet;
 use super::{Fragment, files, launcher};
 use crate::catalog::Container;
 use crate::check::expansion::{self, Piece};
-use crate::check::kinds;
 use crate::check::plan::{Batch, Source, Variable, Workload};
+use crate::check::{is_file_or_url, kinds};
 use crate::data::{Data, map};
 use crate::diagnostic::Diagnostic;
 use crate::text::{Text, text};
@@ -74,9 +74,8 @@ fn word(text: &str, defined: &FxHashSet<&str>) -> Data {
 
 /// An image as the container runtime spells it. A file or a URL is the user's own spelling.
 fn image_reference(image: &Text, container: Container) -> Text {
-    let is_file = image.starts_with(['/', '.']) || image.ends_with(".sif") || image.ends_with(".sqsh");
     match image.split_once('/').filter(|(registry, _)| registry.contains(['.', ':'])) {
-        _ if is_file || image.contains("://") || image.contains('#') => image.clone(),
+        _ if is_file_or_url(image) || image.contains('#') => image.clone(),
         Some((registry, path)) if container == Container::Pyxis => text!("{registry}#{path}"),
         _ if container == Container::Pyxis => image.clone(),
         _ => text!("docker://{image}"),

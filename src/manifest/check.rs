@@ -254,9 +254,7 @@ impl Rules<'_> {
             else {
                 continue;
             };
-            let by_name = related().find(|chip| {
-                std::iter::once(&chip.name).chain(&chip.aliases).any(|name| crate::text::same_name(name, &text))
-            });
+            let by_name = related().find(|chip| chip.is_called(&text));
             let meant = by_name
                 .and_then(|chip| accepted_by(chip, key).into_iter().next())
                 .or_else(|| known.iter().find(|right| crate::text::same_name(right, &text)).cloned());

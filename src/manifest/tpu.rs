@@ -9,7 +9,7 @@ use crate::diagnostic::{Code, Diagnostic, Reporter};
 use crate::eval::Value;
 use crate::kubernetes::{TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
 use crate::source::Spanned;
-use crate::text::{Text, count, or_list, same_name, shown};
+use crate::text::{Text, count, or_list, shown};
 use crate::units::{Topology, parse_millicores, parse_size};
 
 /// `asked` is the pod's TPUs in all its containers.
@@ -68,8 +68,7 @@ fn wrong_label(label: &Spanned<Text>, chips: &[Arc<Chip>]) -> Diagnostic {
         .filter(|(_, size)| size.parse::<u64>().is_ok())
         .map_or(label.as_str(), |(generation, _)| generation);
     let is_meant = |chip: &&Arc<Chip>| {
-        std::iter::once(&chip.name).chain(&chip.aliases).any(|name| same_name(name, generation))
-            || chip.machines.iter().any(|machine| machine.name == label.value)
+        chip.is_called(generation) || chip.machines.iter().any(|machine| machine.name == label.value)
     };
     let error =
         Diagnostic::new(Code::Selector, label.span, format!("no node has the TPU accelerator label {}", shown(label)));

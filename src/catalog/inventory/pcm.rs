@@ -159,9 +159,6 @@ fn chip_named<'c>(name: &str, kind: &str, memory: Option<u64>, chips: &'c [Arc<C
     let branded = [sized.clone(), Some(name.into()), Some(format!("{kind}{name}"))];
     let without_brand = [sized.and_then(|sized| Some(sized.split_once([' ', '-', '_'])?.1.to_owned())), unbranded];
     branded.into_iter().chain(without_brand).flatten().find_map(|spelling| {
-        let is_named = |chip: &&Arc<Chip>| {
-            std::iter::once(&chip.name).chain(&chip.aliases).any(|known| same_name(known, &spelling))
-        };
-        chips.iter().find(is_named).filter(|chip| chip.memory.is_some() || !chip.is_variant)
+        chips.iter().find(|chip| chip.is_called(&spelling)).filter(|chip| chip.memory.is_some() || !chip.is_variant)
     })
 }

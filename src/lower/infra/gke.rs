@@ -68,10 +68,6 @@ pub fn requests(cluster: &Cluster<'_>, report: &Reporter) -> (Vec<(Text, Fragmen
     (bodies, Some(Fragment::new("infra/gcloud.sh", script)))
 }
 
-fn reservation(pool: &Pool<'_>) -> Option<Text> {
-    if let Capacity::Reserved(name) = &pool.capacity { Some(name.clone()) } else { None }
-}
-
 fn node_pool(
     pool: &Pool<'_>,
     cluster: &Cluster<'_>,
@@ -128,7 +124,7 @@ fn node_pool(
         "policy" => policy,
         "gpu" => gpu.map(|gpu| map! { "type" => gpu, "count" => shape.chips_per_node.to_string(), "partition" => partition, "flag" => accelerator_flag }),
         "spot" => pool.capacity == Capacity::Spot,
-        "reservation" => reservation(pool),
+        "reservation" => pool.capacity.reservation(),
         "labels" => Data::from_pairs(&labels),
         "labels_flag" => labels.iter().map(|(key, value)| format!("{key}={value}")).reduce(|all, next| format!("{all},{next}")),
     })
@@ -142,8 +138,8 @@ fn queued_resource(pool: &Pool<'_>, project: &Text, zone: &Text) -> Data {
     let api_type = torus.and_then(|torus| torus.api_type.as_ref());
     map! {
         "name" => &pool.name,
-        "reservation_path" => reservation(pool).map(|name| format!("{parent}/reservations/{name}")),
-        "reservation" => reservation(pool),
+        "reservation_path" => pool.capacity.reservation().map(|name| format!("{parent}/reservations/{name}")),
+        "reservation" => pool.capacity.reservation(),
         "parent" => parent,
         "slices" => shape.slices,
         "runtime" => torus.and_then(|torus| torus.runtime.clone()),
