@@ -6,9 +6,11 @@ use crate::support::{BASE, Sandbox, files_under, repository};
 #[test]
 fn each_marked_line_gets_its_diagnostic() {
     let mut faults = Vec::new();
-    for path in files_under(&repository("tests/diagnostics"), "accel") {
+    for path in ["accel", "yaml"].into_iter().flat_map(|ending| files_under(&repository("tests/diagnostics"), ending)) {
         let source = std::fs::read_to_string(&path).unwrap();
-        let found = Sandbox::of(&source).run("check --message-format json").diagnostics();
+        let name = format!("a.{}", path.extension().unwrap().display());
+        let found =
+            Sandbox::new().with(&name, &source).run(&format!("check {name} --message-format json")).diagnostics();
         for (line, text) in (1..).zip(source.lines()) {
             let here: Vec<String> = found
                 .iter()

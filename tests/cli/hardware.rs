@@ -5,15 +5,12 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{BASE, Sandbox, repository};
-
-const KINDS: [&str; 8] = ["Pod", "Job", "JobSet", "PyTorchJob", "TrainJob", "VolcanoJob", "MSJob", "AscendJob"];
+use crate::support::{BASE, Sandbox, job_kinds, repository};
 
 #[test]
+#[ignore = "needs Google's list of slices in ../shared"]
 fn tpu_rules_give_exactly_googles_slices() {
-    let Ok(table) = fs::read_to_string(repository("../shared/facts/tpu-slices.csv")) else {
-        return eprintln!("skipped: tpu-slices.csv is not at hand");
-    };
+    let table = fs::read_to_string(repository("../shared/facts/tpu-slices.csv")).unwrap();
     let rows: Vec<Vec<&str>> = table.lines().skip(1).map(|line| line.split(',').collect()).collect();
     assert_eq!(rows.len(), 858);
     let sandbox = Sandbox::new();
@@ -58,9 +55,10 @@ fn every_chip_with_every_kind_gives_a_diagnostic_or_output() {
         .iter()
         .map(|chip| (chip["vendor"].as_str().unwrap(), chip["name"].as_str().unwrap()))
         .collect();
+    let kinds = job_kinds();
     let pairs: Vec<_> = chips
         .iter()
-        .flat_map(|chip| KINDS.into_iter().flat_map(move |kind| [1, 2].map(|nodes| (*chip, kind, nodes))))
+        .flat_map(|chip| kinds.iter().flat_map(move |kind| [1, 2].map(|nodes| (*chip, kind, nodes))))
         .collect();
     let line = |index: usize| {
         format!(
@@ -93,11 +91,13 @@ fn every_chip_with_every_kind_gives_a_diagnostic_or_output() {
             1 => "one node",
             _ => "no",
         };
-    let mut rows: Vec<(&str, String)> =
-        chips.iter().map(|chip| (chip.0, KINDS.map(|kind| cell(*chip, kind)).join(" | "))).collect();
+    let mut rows: Vec<(&str, String)> = chips
+        .iter()
+        .map(|chip| (chip.0, kinds.iter().map(|kind| cell(*chip, kind)).collect::<Vec<_>>().join(" | ")))
+        .collect();
     rows.dedup();
     let rows: String = rows.iter().map(|(vendor, cells)| format!("| {vendor} | {cells} |\n")).collect();
-    let table = format!("| vendor | {} |\n|{}\n{rows}", KINDS.join(" | "), "---|".repeat(KINDS.len() + 1));
+    let table = format!("| vendor | {} |\n|{}\n{rows}", kinds.join(" | "), "---|".repeat(kinds.len() + 1));
     assert!(
         fs::read_to_string(repository("docs/kinds.md")).unwrap().contains(&table),
         "docs/kinds.md must hold:\n{table}"

@@ -140,3 +140,9 @@ pub fn env(container: &Value) -> Value {
     let variables = container["env"].as_array().into_iter().flatten().filter(|variable| variable["value"].is_string());
     variables.map(|variable| (variable["name"].as_str().unwrap().to_owned(), variable["value"].clone())).collect()
 }
+
+/// The kinds that a job can name, as the error for an unknown one lists them.
+pub fn job_kinds() -> Vec<String> {
+    let found = Sandbox::of("template \"t\" { kind = \"?\" }").run("check --message-format json").diagnostics();
+    found[0]["help"].as_str().unwrap().split('"').skip(1).step_by(2).map(String::from).collect()
+}

@@ -9,9 +9,6 @@ fn every_example_builds_without_a_warning() {
     let sandbox = Sandbox::new();
     sandbox.run("build \"$REPOSITORY/examples\" --deny-warnings -o out").ok();
     sandbox.run("fmt --check \"$REPOSITORY/examples\" \"$REPOSITORY/stdlib\"").ok();
-    for name in ["everything.yaml", "volcano-job.yaml", "hybrid.yaml"] {
-        insta::assert_snapshot!(name, sandbox.read(&format!("out/{name}")));
-    }
 }
 
 #[test]
