@@ -1,8 +1,8 @@
 //! What the targets in tests/fuzz call. It exists only under `cargo fuzz`, and is no part of the library's API.
 
+use crate::base::host::NoFiles;
 use crate::catalog::inventory::{self, Listing};
-use crate::eval::Session;
-use crate::host::NoFiles;
+use crate::lang::eval::Session;
 use crate::project::{self, Input, Options};
 use crate::{diagnostic, import, manifest, syntax};
 
@@ -33,7 +33,7 @@ fn with_chips(work: impl FnOnce(&[std::sync::Arc<crate::catalog::Chip>])) {
 
 /// Text as the compiler gets it from a file.
 fn decoded(bytes: &[u8]) -> Option<String> {
-    crate::host::decode(bytes.to_vec(), "fuzz", bytes.len()).ok()
+    crate::base::host::decode(bytes.to_vec(), "fuzz", bytes.len()).ok()
 }
 
 pub fn parse(bytes: &[u8]) {
@@ -65,7 +65,7 @@ pub fn format(bytes: &[u8]) {
 
 pub fn import_yaml(bytes: &[u8]) {
     let session = Session::default();
-    if let Some(objects) = decoded(bytes).and_then(|text| manifest::read("fuzz", text, &session)) {
+    if let Some(objects) = decoded(bytes).and_then(|text| read::read("fuzz", text, &session)) {
         with_chips(|chips| {
             manifest::check(&objects, chips, &session.report);
             import::import(&objects, chips, "", &session.report);

@@ -2,32 +2,24 @@
 //!
 //! The product is the command line, so [`run`] is all that this library offers. docs/architecture.md is the map.
 
+mod base;
 mod catalog;
-mod check;
 mod cli;
-mod data;
-mod diagnostic;
-mod disk;
 mod emit;
-mod eval;
+mod estimate;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod host;
 mod import;
-mod kubernetes;
-mod limits;
+mod kube;
+mod lang;
 mod lower;
 mod lsp;
 mod manifest;
+mod plan;
 mod project;
 mod report;
-mod schema;
-mod source;
-mod syntax;
+mod resolve;
 #[cfg(test)]
 mod tests;
-mod text;
-mod units;
-mod yaml;
 
 pub use cli::run;

@@ -1,16 +1,17 @@
 //! Tests of the tables that the binary carries. What a user can see is tested through the binary, in tests/.
 
-use crate::eval::Session;
-use crate::host::NoFiles;
+use crate::base::host::NoFiles;
+use crate::lang::eval::Session;
+use crate::lang::schema::{self, BlockSpec};
+use crate::lang::syntax;
+use crate::lang::syntax::ast::Item;
 use crate::project::{self, Options};
-use crate::schema::{self, BlockSpec};
-use crate::syntax::{self, ast::Item};
 
 #[test]
 fn scanning_the_library_finds_what_parsing_it_does() {
     let session = Session::default();
     let mut parsed = Vec::new();
-    for (name, text) in crate::eval::LIBRARY_FILES {
+    for (name, text) in crate::lang::eval::LIBRARY_FILES {
         let (body, errors) = syntax::parse(text, Default::default(), 0);
         assert!(errors.is_empty(), "{name}: {errors:?}");
         schema::lint(&body, true, &session.report);
@@ -37,7 +38,8 @@ fn every_chip_has_sources_and_names_of_its_own() {
             assert!(chip.is_cpu() || !chip.sources.is_empty(), "{}", chip.name);
             assert!(chip.price.is_none() || chip.price_date.is_some(), "{}", chip.name);
             for name in chip.aliases.iter().chain([&chip.name]) {
-                let found = catalog.choice(module, &crate::source::Spanned::new(name.clone(), Default::default()));
+                let found =
+                    catalog.choice(module, &crate::base::source::Spanned::new(name.clone(), Default::default()));
                 assert_eq!(found.unwrap().chip.name, chip.name, "{name}");
             }
         }
@@ -59,7 +61,7 @@ fn kv_caches_have_the_published_sizes() {
         }
         let in_gib = |name| {
             [model(name).kv_bytes(131_072, 2.0, 1), model(name).weight_bytes(Default::default())]
-                .map(|bytes| crate::units::gib(bytes.unwrap()))
+                .map(|bytes| crate::base::units::gib(bytes.unwrap()))
         };
         assert_eq!(in_gib("llama-3.1-8b"), ["16 GiB", "15 GiB"]);
         assert_eq!(in_gib("llama-3.1-70b"), ["40 GiB", "131.4 GiB"]);
@@ -76,8 +78,11 @@ fn reference_section(spec: &BlockSpec) -> String {
         .filter(|outer| outer.blocks.iter().any(|inner| std::ptr::eq(*inner, spec)))
         .map(|outer| format!("`{}`", outer.keyword))
         .collect();
-    let place =
-        if holders.is_empty() { String::new() } else { format!(" It stands in {}.", crate::text::or_list(holders)) };
+    let place = if holders.is_empty() {
+        String::new()
+    } else {
+        format!(" It stands in {}.", crate::base::text::or_list(holders))
+    };
     let (shared, own): (Vec<_>, Vec<_>) = spec.own_fields().partition(|field| {
         spec.keyword != "job" && schema::JOB.own_fields().any(|of_job| std::ptr::eq(of_job, *field))
     });
@@ -110,7 +115,7 @@ fn the_reference_page_is_the_schema() {
 
 #[test]
 fn every_code_is_explained() {
-    for code in crate::diagnostic::Code::ALL {
+    for code in crate::base::diagnostic::Code::ALL {
         assert!(code.explanation().is_some(), "{code:?}");
     }
 }

@@ -3,13 +3,13 @@
 use super::pod_fields::{label_overrides, tolerations};
 use super::torus::Torus;
 use super::{Precision, Request};
-use crate::data::Data;
-use crate::diagnostic::{Code, Diagnostic, Reporter};
-use crate::eval::{Kind, Value};
-use crate::kubernetes::{check_key, check_label_value, is_qualified_name};
-use crate::schema::{PLATFORMS, Record};
-use crate::source::{Span, Spanned};
-use crate::text::{Text, or_list, same_name, shown};
+use crate::base::data::Data;
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::source::{Span, Spanned};
+use crate::base::text::{Text, or_list, same_name, shown};
+use crate::base::value::{Entry, Value, ValueKind};
+use crate::kube::names::{check_key, check_label_value, is_qualified_name};
+use crate::lang::schema::{PLATFORMS, Record};
 
 /// Labels that a node must all have, each with one of some values.
 pub type Term = Vec<(Text, Vec<Text>)>;
@@ -268,7 +268,7 @@ pub(super) fn check_resource(resource: &Spanned<Text>) -> Result<(), Diagnostic>
 
 fn node_labels(record: &Record, report: &Reporter) -> Vec<(Text, Vec<Term>)> {
     let term = |term: &Value| -> Term {
-        let rule = |(key, entry): (&Text, &crate::eval::Entry)| {
+        let rule = |(key, entry): (&Text, &Entry)| {
             report.check(check_key(key, entry.key, "a label"));
             let values = entry.value.items().iter().filter_map(|value| {
                 value.as_text().filter(|text| report.ok(check_label_value(text, value.span)).is_some())
@@ -327,8 +327,8 @@ impl Share {
         let mut share = Self { name: name.clone(), resource: resource.value, memory: None, per_chip: None };
         for (key, part) in entry.entries().filter(|(key, _)| *key != "resource") {
             match (key.as_str(), &part.value.kind) {
-                ("memory", Kind::Size(bytes, _)) => share.memory = Some(*bytes),
-                ("per_chip", Kind::Int(count @ 1..=4_096)) => share.per_chip = Some(count.unsigned_abs()),
+                ("memory", ValueKind::Size(bytes, _)) => share.memory = Some(*bytes),
+                ("per_chip", ValueKind::Int(count @ 1..=4_096)) => share.per_chip = Some(count.unsigned_abs()),
                 _ => return Err(error()),
             }
         }

@@ -3,13 +3,13 @@
 use std::rc::Rc;
 
 use super::{Catalog, Pool, inventory};
-use crate::diagnostic::{Code, Diagnostic, Reporter};
-use crate::eval::{Declaration, Module};
-use crate::kubernetes::{check_dns_label, check_label_value, check_object_name};
-use crate::limits;
-use crate::schema::Record;
-use crate::source::Span;
-use crate::text::{Text, and_list, shown};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::text::{Text, and_list, shown};
+use crate::kube::names::{check_dns_label, check_label_value, check_object_name};
+use crate::lang::eval::{Declaration, Module};
+use crate::lang::schema::Record;
 
 /// How Slurm runs an image.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -50,7 +50,7 @@ pub struct Queue {
 impl Queue {
     /// The chips of a pool, or the cores of a CPU pool, that it may hold. `None` is all that there are.
     pub fn quota_of(&self, pool: &Pool<'_>) -> Option<u64> {
-        let listed = crate::data::lookup(self.quota.as_ref()?, &pool.name).copied();
+        let listed = crate::base::data::lookup(self.quota.as_ref()?, &pool.name).copied();
         listed.or((!pool.chip.is_cpu()).then_some(0))
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Chip, Share};
-use crate::kubernetes::GKE_PARTITION_LABEL;
-use crate::text::Text;
+use crate::base::text::Text;
+use crate::kube::names::GKE_PARTITION_LABEL;
 
 #[derive(Debug, Clone)]
 pub struct Identified {

@@ -16,22 +16,23 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::source::{FileId, Spanned};
+use crate::base::text::{Text, nearest, or_list, same_name, shown};
+use crate::lang::eval::{Declaration, Evaluator, Module, This};
+use crate::lang::schema::{self, BlockSpec, Record, Wanted};
+
 pub use chip::{Chip, Share, Term};
 pub use cluster::{Cluster, Container, Queue};
 pub use identify::{Identified, identify};
 pub use model::{Model, Precision};
 pub use pod_fields::{label_overrides, tolerates, tolerations};
 pub use pool::Pool;
-use rustc_hash::FxHashMap;
 pub use selector::{Capacity, Selector};
 pub use shape::{Request, Shape, describe_counts};
 pub use torus::Torus;
-
-use crate::diagnostic::{Code, Diagnostic, Reporter};
-use crate::eval::{Declaration, Evaluator, Module, This};
-use crate::schema::{self, BlockSpec, Record, Wanted};
-use crate::source::{FileId, Spanned};
-use crate::text::{Text, nearest, or_list, same_name, shown};
 
 /// What a name in `accelerator` stands for.
 #[derive(Debug, Clone)]

@@ -3,12 +3,12 @@
 use std::fmt;
 
 use super::hf_config;
-use crate::diagnostic::{Code, Diagnostic};
-use crate::eval::Evaluator;
-use crate::limits;
-use crate::schema::Record;
-use crate::source::Span;
-use crate::text::{Text, same_name};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::text::{Text, same_name};
+use crate::lang::eval::Evaluator;
+use crate::lang::schema::Record;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Precision {

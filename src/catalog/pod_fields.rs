@@ -1,15 +1,15 @@
 //! Labels and tolerations, which chips, pools and workloads all have.
 
-use crate::data::{Data, map};
-use crate::diagnostic::{Code, Diagnostic, Reporter};
-use crate::eval::{Kind, Value};
-use crate::kubernetes::{check_key, check_label_value};
-use crate::schema::Record;
-use crate::text::{Text, shown};
+use crate::base::data::{Data, map};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::text::{Text, shown};
+use crate::base::value::{Entry, Value, ValueKind};
+use crate::kube::names::{check_key, check_label_value};
+use crate::lang::schema::Record;
 
 /// A map of labels, in which `None` removes the label that would otherwise be there.
 pub fn label_overrides(record: &Record, field: &str, report: &Reporter) -> Vec<(Text, Option<Text>)> {
-    let label = |(key, entry): (&Text, &crate::eval::Entry)| {
+    let label = |(key, entry): (&Text, &Entry)| {
         report.check(check_key(key, entry.key, "a label"));
         let value = entry.value.as_text().inspect(|value| report.check(check_label_value(value, entry.value.span)));
         (key.clone(), value.cloned())
@@ -64,8 +64,8 @@ fn toleration(item: &Value) -> Result<Data, Diagnostic> {
     }
     let evicts = effect.as_ref().is_some_and(|effect| effect.value == "NoExecute");
     let seconds = item.get("tolerationSeconds").map(|seconds| match seconds.kind {
-        Kind::Int(number) if evicts => Ok(Data::Int(number)),
-        Kind::Duration(number, _) if evicts => Ok(Data::from(number)),
+        ValueKind::Int(number) if evicts => Ok(Data::Int(number)),
+        ValueKind::Duration(number, _) if evicts => Ok(Data::from(number)),
         _ => Err(invalid(seconds.span, "`tolerationSeconds` takes a number, and needs effect \"NoExecute\"")),
     });
     let [key, operator, value, effect] = [key, operator, value, effect].map(|text| text.map(|text| text.value));

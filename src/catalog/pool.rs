@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::chip::check_resource;
 use super::{Capacity, Catalog, Chip, Cluster, Request, Selector, Shape, Share, label_overrides, tolerations};
-use crate::data::Data;
-use crate::diagnostic::{Code, Diagnostic, Reporter};
-use crate::eval::{Declaration, Module};
-use crate::kubernetes::{check_dns_label, check_label_value};
-use crate::schema::Record;
-use crate::source::Span;
-use crate::text::{Text, count};
+use crate::base::data::Data;
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::source::Span;
+use crate::base::text::{Text, count};
+use crate::kube::names::{check_dns_label, check_label_value};
+use crate::lang::eval::{Declaration, Module};
+use crate::lang::schema::Record;
 
 pub struct Pool<'a> {
     pub name: Text,

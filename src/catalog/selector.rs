@@ -2,13 +2,13 @@
 
 use super::torus::Torus;
 use super::{Chip, Pool, Shape, Share, Term};
-use crate::data::{Data, lookup, map, upsert};
-use crate::kubernetes::{
+use crate::base::data::{Data, lookup, map, upsert};
+use crate::base::text::{Text, text};
+use crate::kube::names::{
     CHIP_COUNT_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, PLACEMENT_POLICY_LABEL,
     TPU_TOPOLOGY_LABEL,
 };
-use crate::schema::PLATFORMS;
-use crate::text::{Text, text};
+use crate::lang::schema::PLATFORMS;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Capacity {
@@ -127,7 +127,7 @@ impl Selector {
         for term in &mut self.terms {
             term.retain(|(key, _)| lookup(overrides, key).is_none());
         }
-        crate::data::override_all(&mut self.labels, overrides.iter().cloned());
+        crate::base::data::override_all(&mut self.labels, overrides.iter().cloned());
         self.simplify();
     }
 

@@ -1,12 +1,12 @@
 //! From what the user asks for to nodes and chips per node, for chips that are simply counted.
 
 use super::{Chip, Choice};
-use crate::diagnostic::{Code, Diagnostic};
-use crate::limits;
-use crate::schema::Record;
-use crate::source::{Span, Spanned};
-use crate::text::{count, or_list};
-use crate::units::Topology;
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::limits;
+use crate::base::source::{Span, Spanned};
+use crate::base::text::{count, or_list};
+use crate::base::units::Topology;
+use crate::lang::schema::Record;
 
 /// The hardware of one slice, and how many slices there are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

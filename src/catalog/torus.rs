@@ -1,11 +1,12 @@
 //! The shapes of TPU slices, by Google's rules.
 
 use super::{Chip, Request, Shape};
-use crate::diagnostic::{Code, Diagnostic, Reporter};
-use crate::schema::Record;
-use crate::source::{Span, Spanned};
-use crate::text::{Text, count, or_list};
-use crate::units::Topology;
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::source::{Span, Spanned};
+use crate::base::text::{Text, count, or_list};
+use crate::base::units::Topology;
+use crate::base::value::{Value, ValueKind};
+use crate::lang::schema::Record;
 
 /// Large slices are made of cubes with this edge.
 const CUBE_EDGE: u64 = 4;
@@ -29,8 +30,8 @@ pub struct Torus {
 
 impl Torus {
     pub(super) fn read(record: &Record, report: &Reporter) -> Option<Self> {
-        let topology = |item: &crate::eval::Value| {
-            if let crate::eval::Kind::Topology(topology) = item.kind { Some(topology) } else { None }
+        let topology = |item: &Value| {
+            if let ValueKind::Topology(topology) = item.kind { Some(topology) } else { None }
         };
         let mut listed: Vec<Topology> = record.items("topologies").iter().filter_map(topology).collect();
         listed.sort_by_key(Topology::chips);

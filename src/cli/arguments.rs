@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::diagnostic::MessageFormat;
-use crate::kubernetes::is_dns_label;
+use crate::base::diagnostic::MessageFormat;
+use crate::base::text::Text;
+use crate::kube::names::is_dns_label;
 use crate::report::recommend::{Priority, Purpose};
-use crate::text::Text;
 
 /// Compiles .accel jobs to hardware-checked Kubernetes manifests and Slurm scripts
 #[derive(Debug, Parser)]
@@ -129,7 +129,7 @@ pub struct Sources {
     #[arg(long, value_name = "NAME")]
     pub cluster: Option<Text>,
     /// Whose node labels to select by, whatever the files say
-    #[arg(long, value_parser = crate::schema::PLATFORMS.to_vec())]
+    #[arg(long, value_parser = crate::lang::schema::PLATFORMS.to_vec())]
     pub platform: Option<String>,
     /// The namespace, whatever the files say
     #[arg(long, short, value_parser = dns_label)]

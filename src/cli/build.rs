@@ -5,17 +5,19 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 
 use super::arguments::{Destination, Sources};
+use super::disk::{self, Disk};
 use super::folder::{self, Wanted};
 use super::{Outcome, Run, stamp};
-use crate::check::Flags;
-use crate::diagnostic::{Code, Diagnostic};
-use crate::disk::{self, Disk};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::text::{Text, and_list};
+use crate::base::value::Value;
 use crate::emit::{self, Output};
-use crate::eval::{Inputs, Value};
+use crate::kube::read;
+use crate::lang::eval::Inputs;
 use crate::lower::infra::{self, Demands};
 use crate::manifest;
 use crate::project::{self, Options, Project};
-use crate::text::{Text, and_list};
+use crate::resolve::Flags;
 
 const YAML: &[&str] = &["yaml", "yml", "json"];
 
@@ -35,9 +37,8 @@ impl Run {
 
     /// The objects of some YAML files. One that cannot be read is reported, and gives none.
     pub(super) fn read_manifests(&self, paths: &[PathBuf]) -> Vec<Value> {
-        let read = |path: &PathBuf| {
-            manifest::read(&disk::name_of(path), self.session.report.ok(disk::read(path))?, &self.session)
-        };
+        let read =
+            |path: &PathBuf| read::read(&disk::name_of(path), self.session.report.ok(disk::read(path))?, &self.session);
         paths.iter().filter_map(read).flatten().collect()
     }
 

@@ -9,11 +9,11 @@ use walkdir::WalkDir;
 
 use super::Outcome;
 use super::arguments::Destination;
+use super::disk::{self, Disk};
 use super::stamp::{self, Origin};
-use crate::diagnostic::{Code, Diagnostic, Reporter};
-use crate::disk::{self, Disk};
-use crate::host::{self, Host};
-use crate::limits;
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::host::{self, Host};
+use crate::base::limits;
 
 const TEMPORARY: (&str, &str) = (".accelc-", ".tmp");
 

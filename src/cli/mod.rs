@@ -3,6 +3,7 @@
 
 mod arguments;
 mod build;
+pub mod disk;
 mod folder;
 mod stamp;
 mod tables;
@@ -12,12 +13,12 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use arguments::{Arguments, Command};
 use clap::Parser;
 
-use crate::diagnostic::{self, Code, Diagnostic, MessageFormat, Severity, Terminal};
-use crate::eval::Session;
-use crate::host;
+use crate::base::diagnostic::{self, Code, Diagnostic, MessageFormat, Severity, Terminal};
+use crate::base::host;
+use crate::lang::eval::Session;
+use arguments::{Arguments, Command};
 
 /// Runs the command line of this process. The status is 0, 1 for errors in the input, or 2 for a wrong call.
 pub fn run() -> ExitCode {
@@ -101,11 +102,11 @@ impl Run {
         match (diagnostics.iter().find(|diagnostic| diagnostic.is_error()), count(Severity::Warning)) {
             (Some(first), _) => format!(
                 "{}. `accelc explain {}` says more.\n",
-                crate::text::count(count(Severity::Error), "error"),
+                crate::base::text::count(count(Severity::Error), "error"),
                 first.code.as_str()
             ),
             (None, warnings @ 1..) if self.deny_warnings => {
-                format!("{}, which --deny-warnings makes fatal.\n", crate::text::count(warnings, "warning"))
+                format!("{}, which --deny-warnings makes fatal.\n", crate::base::text::count(warnings, "warning"))
             }
             (None, _) => String::new(),
         }

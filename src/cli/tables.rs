@@ -4,18 +4,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::arguments::{Format, Recommend, Sources, Tables};
+use super::disk::{self, Disk};
 use super::{Outcome, Run};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::{SourceFile, Span, Spanned};
+use crate::base::text::{Text, same_name};
 use crate::catalog::{Chip, Choice, Model, Request, inventory};
-use crate::diagnostic::{Code, Diagnostic};
-use crate::disk::{self, Disk};
 use crate::project::{self, Project};
 use crate::report::Report;
 use crate::report::chips::{AllChips, Facts, OneChip};
 use crate::report::inventory::Inventory;
 use crate::report::plan::Plan;
 use crate::report::recommend::Recommendations;
-use crate::source::{SourceFile, Span, Spanned};
-use crate::text::{Text, same_name};
 
 impl Format {
     fn show(&self, report: Option<impl Report>) -> Outcome {
@@ -108,7 +108,7 @@ fn model(run: &Run, project: &Project<'_, '_>, name: &Text) -> Result<Arc<Model>
     let model = match name.ends_with(".json") {
         true => Arc::new(Model::from_config(name, &disk::read(name.as_ref())?, argument.span)?),
         false => catalog.model(module, name).flatten().ok_or_else(|| {
-            let known = crate::text::or_list(catalog.models(module).iter().map(|model| &model.name));
+            let known = crate::base::text::or_list(catalog.models(module).iter().map(|model| &model.name));
             catalog.unknown(
                 module,
                 "model",

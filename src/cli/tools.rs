@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 use clap::CommandFactory;
 
 use super::arguments::{Arguments, Tables};
+use super::disk::{self, Disk};
 use super::folder::Changes;
 use super::{Outcome, Run};
-use crate::diagnostic::{Code, Diagnostic};
-use crate::disk::{self, Disk};
-use crate::host::{self, Host};
-use crate::source::SourceFile;
-use crate::{import, limits, syntax};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::host::{self, Host};
+use crate::base::limits;
+use crate::base::source::SourceFile;
+use crate::import;
+use crate::lang::syntax;
 
 pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Outcome {
     let (sources, report) = (&run.session.sources, &run.session.report);
@@ -74,7 +76,7 @@ pub fn explain(run: &Run, wanted: Option<&str>) -> Outcome {
     let found = sections.clone().find(|(code, _)| code.eq_ignore_ascii_case(wanted.trim()));
     if found.is_none() {
         run.session.report.push(
-            Diagnostic::general(Code::Flag, format!("there is no code {}", crate::text::shown(wanted)))
+            Diagnostic::general(Code::Flag, format!("there is no code {}", crate::base::text::shown(wanted)))
                 .help("`accelc explain` lists them all"),
         );
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 
-use crate::data::Data;
-use crate::text::Text;
+use crate::base::data::Data;
+use crate::base::text::Text;
 
 /// The variables of one rendering. One that is not there is `none`, so a template can simply test it.
 #[derive(Debug)]
@@ -31,7 +31,7 @@ impl Object for Fields {
     }
 
     fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Value> {
-        Some(crate::data::lookup(&self.0, key).cloned().unwrap_or(Value::from(())))
+        Some(crate::base::data::lookup(&self.0, key).cloned().unwrap_or(Value::from(())))
     }
 }
 

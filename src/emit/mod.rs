@@ -1,19 +1,19 @@
 //! Renders fragments through the templates in stdlib/templates.
 
 mod context;
-pub mod patch;
 mod shell;
 mod templates;
 
 use minijinja::Value;
 
-use crate::check::plan::Workload;
-use crate::data::Data;
-use crate::diagnostic::{Code, Diagnostic};
+use crate::base::data::Data;
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::text::Text;
+use crate::kube::{merge, write};
 use crate::lower::{self, Fragment, Lowered};
-use crate::source::Span;
-use crate::text::Text;
-use crate::{limits, yaml};
+use crate::plan::Workload;
 
 /// The text of one workload, and what is needed to give it a place.
 #[derive(Debug)]
@@ -76,8 +76,8 @@ pub fn render(fragment: Fragment) -> String {
     let text = templates::render(&fragment.template, fields);
     let Some(patch) = fragment.patch else { return text };
     let mut data = read_back(&text);
-    patch::merge(&mut data, &patch);
-    yaml::to_string(&data)
+    merge::merge(&mut data, &patch);
+    write::to_string(&data)
 }
 
 /// A fragment whose template is written in YAML, as JSON.

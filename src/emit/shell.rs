@@ -1,6 +1,6 @@
 //! Writes text so that bash reads it as that text and nothing else.
 
-use crate::data::Data;
+use crate::base::data::Data;
 
 pub fn quote(text: &str) -> String {
     let is_safe = |byte: u8| byte.is_ascii_alphanumeric() || b"_-./:=@%+,".contains(&byte);

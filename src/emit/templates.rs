@@ -8,7 +8,7 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, Undefi
 
 use super::context::{Fields, Tree};
 use super::shell;
-use crate::yaml;
+use crate::kube::write;
 
 macro_rules! sources {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../stdlib/templates/", $name, ".j2")))),*] };
@@ -52,7 +52,7 @@ static YAML: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = environment();
     environment.add_filter("nest", nest);
     environment.set_formatter(|out: &mut Output<'_>, _: &mut State<'_, '_>, value: &Value| {
-        write_value(out, value, |out, text| yaml::write_scalar(out, text))
+        write_value(out, value, |out, text| write::write_scalar(out, text))
     });
     environment
 });
@@ -119,8 +119,8 @@ fn nest(value: &Value, indent: usize) -> Result<Value, Error> {
     let fragment = value.as_str().filter(|_| value.is_safe());
     let mut out = String::with_capacity(fragment.map_or(256, |text| text.len() * 3 / 2));
     match (fragment, value.downcast_object_ref::<Tree>()) {
-        (Some(text), _) => yaml::write_indented(&mut out, text, indent),
-        (_, Some(tree)) => yaml::write_block(&mut out, &tree.0, indent),
+        (Some(text), _) => write::write_indented(&mut out, text, indent),
+        (_, Some(tree)) => write::write_block(&mut out, &tree.0, indent),
         _ => return Err(Error::new(ErrorKind::InvalidOperation, format!("{} cannot be nested", value.kind()))),
     }
     Ok(Value::from_safe_string(out))

@@ -1,10 +1,10 @@
 //! Gives a hand-written object accelc's names for the things that accelc makes anyway, so that they are not made twice.
 
 use super::workload::Target;
-use crate::check::SHARED_MEMORY;
-use crate::check::kinds::KindSpec;
-use crate::data::{Data, map};
-use crate::text::{Text, shown};
+use crate::base::data::{Data, map};
+use crate::base::text::{Text, shown};
+use crate::resolve::SHARED_MEMORY;
+use crate::resolve::kinds::KindSpec;
 
 /// Whether a Service is the one that accelc would make for these pods.
 pub fn is_service_of(service: &Data, kind: &KindSpec, template: &Data) -> bool {

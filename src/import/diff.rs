@@ -1,8 +1,8 @@
 //! The patch that turns what was built into the original, and what even a patch cannot mend.
 
-use crate::data::Data;
-use crate::emit::patch::{is_replaced, is_same_item};
-use crate::units::{parse_millicores, parse_size};
+use crate::base::data::Data;
+use crate::base::units::{parse_millicores, parse_size};
+use crate::kube::merge::{is_replaced, is_same_item};
 
 /// What to merge into `built` so that it holds all of `original`; null if nothing.
 ///

@@ -2,7 +2,7 @@
 
 use super::pod::from_kubelet;
 use super::source::Block;
-use crate::data::Data;
+use crate::base::data::Data;
 
 /// The container that runs vLLM on the chips, if accelc's `engine` made this pod.
 pub fn server(spec: &Data) -> Option<&Data> {

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::source::Block;
+use crate::base::data::{Data, lookup};
+use crate::base::text::Text;
+use crate::base::units::Topology;
+use crate::base::value::Value;
 use crate::catalog::{Capacity, Chip, Identified, Selector, Shape, Term, Torus};
-use crate::data::{Data, lookup};
-use crate::eval::Value;
-use crate::kubernetes::{GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
+use crate::kube::names::{GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
+use crate::lang::schema::PLATFORMS;
 use crate::manifest::PodGroup;
-use crate::schema::PLATFORMS;
-use crate::text::Text;
-use crate::units::Topology;
 
 /// What was made of a pod's hardware.
 #[derive(Default)]

@@ -16,17 +16,17 @@ mod workload;
 
 use std::sync::Arc;
 
-use source::Block;
-
+use crate::base::data::Data;
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::host::NoFiles;
+use crate::base::text::shown;
+use crate::base::value::Value;
 use crate::catalog::Chip;
-use crate::data::Data;
-use crate::diagnostic::{Code, Diagnostic, Reporter};
-use crate::eval::{Session, Value};
-use crate::host::NoFiles;
+use crate::lang::eval::Session;
+use crate::lang::syntax;
 use crate::manifest::kind_of;
 use crate::project::{self, Input, Options};
-use crate::syntax;
-use crate::text::shown;
+use source::Block;
 
 /// An object of the input.
 struct Original<'v> {
@@ -97,7 +97,7 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
 fn too_long(value: &Value) -> Option<&Value> {
     let mut parts = value.items().iter().chain(value.entries().map(|(_, entry)| &entry.value));
     let length = value.as_map().map_or(value.items().len(), |map| map.len());
-    if length > crate::limits::IMPORTED_ITEMS { Some(value) } else { parts.find_map(too_long) }
+    if length > crate::base::limits::IMPORTED_ITEMS { Some(value) } else { parts.find_map(too_long) }
 }
 
 /// The objects that a block builds to, or its first error.

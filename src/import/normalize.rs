@@ -1,6 +1,6 @@
 //! Takes out of an object what its author did not write, or what means the same when left out.
 
-use crate::data::Data;
+use crate::base::data::Data;
 
 const OF_SERVER: [&str; 7] =
     ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink", "ownerReferences"];
@@ -55,7 +55,7 @@ pub fn object(mut object: Data) -> Data {
 
 /// Whether accelc wrote this object.
 pub fn is_ours(object: &Data) -> bool {
-    object.at("metadata.labels").get(crate::kubernetes::MANAGED_BY_LABEL).text() == Some("accelc")
+    object.at("metadata.labels").get(crate::kube::names::MANAGED_BY_LABEL).text() == Some("accelc")
 }
 
 fn strip(data: &mut Data, parent: &str, is_stored: bool) {

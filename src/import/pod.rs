@@ -2,12 +2,12 @@
 
 use super::diff::is_same;
 use super::source::{self, Block};
-use crate::check::SHARED_MEMORY;
-use crate::check::expansion::{is_variable_name, verbatim};
-use crate::data::Data;
-use crate::kubernetes::{LONGEST_LABEL, to_dns_label};
-use crate::syntax::quote;
-use crate::text::Text;
+use crate::base::data::Data;
+use crate::base::text::Text;
+use crate::kube::expansion::{is_variable_name, verbatim};
+use crate::kube::names::{LONGEST_LABEL, to_dns_label};
+use crate::lang::syntax::quote;
+use crate::resolve::SHARED_MEMORY;
 
 /// A pod spec, and the container in it that the workload's own fields describe.
 #[derive(Clone, Copy)]

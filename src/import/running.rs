@@ -3,10 +3,10 @@
 use super::hardware::Found;
 use super::source::Block;
 use super::workload::Target;
-use crate::check::kinds::KindSpec;
-use crate::data::Data;
-use crate::kubernetes::QUEUE_LABEL;
-use crate::text::Text;
+use crate::base::data::Data;
+use crate::base::text::Text;
+use crate::kube::names::QUEUE_LABEL;
+use crate::resolve::kinds::KindSpec;
 
 /// `spec` is the first pod's. With `implies_job_set`, roles or slices already choose the kind.
 pub fn describe(block: &mut Block, target: &Target, kind: &KindSpec, spec: &Data, nodes: u64, implies_job_set: bool) {

@@ -1,11 +1,12 @@
 //! A TrainJob usually names a runtime that is installed in the cluster. Its own fields then stand in for that.
 
 use super::Original;
-use crate::data::{Data, map};
-use crate::diagnostic::Reporter;
-use crate::eval::{Session, Value};
-use crate::text::shown;
-use crate::{manifest, yaml};
+use crate::base::data::{Data, map};
+use crate::base::diagnostic::Reporter;
+use crate::base::text::shown;
+use crate::base::value::Value;
+use crate::kube::{read, write};
+use crate::lang::eval::Session;
 
 /// Moves the program and the size of each TrainJob whose runtime is not among `originals` into a new runtime.
 pub fn stand_ins(originals: &mut [Original<'_>], report: &Reporter) -> Vec<Value> {
@@ -20,7 +21,7 @@ pub fn stand_ins(originals: &mut [Original<'_>], report: &Reporter) -> Vec<Value
             "accelc writes a runtime of its own: give the block the image, command and volumes that this one had",
             report,
         );
-        manifest::read("", yaml::to_string(&take_runtime(&mut job.data)?), &Session::default())?.pop()
+        read::read("", write::to_string(&take_runtime(&mut job.data)?), &Session::default())?.pop()
     };
     originals.iter_mut().filter(lacks_runtime).filter_map(stand_in).collect()
 }
@@ -40,7 +41,7 @@ fn take_runtime(job: &mut Data) -> Option<Data> {
     let template = |spec: Data| map! { "template" => map! { "spec" => spec } };
     let mut node = template(template(map! { "containers" => vec![container] }));
     node.set("name", "node");
-    let kind = &crate::check::kinds::TRAINING_RUNTIME;
+    let kind = &crate::resolve::kinds::TRAINING_RUNTIME;
     Some(map! {
         "apiVersion" => kind.api_version,
         "kind" => kind.object,

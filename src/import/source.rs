@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::data::Data;
-use crate::syntax::quote;
-use crate::text::{Text, is_identifier};
+use crate::base::data::Data;
+use crate::base::text::{Text, is_identifier};
+use crate::lang::syntax::quote;
 
 const WIDEST: usize = 80;
 
@@ -36,9 +36,9 @@ impl Block {
 
     /// Sets a field to a Kubernetes quantity, which mostly needs no quotes.
     pub fn set_quantity(&mut self, field: &'static str, quantity: &Data) {
-        let bare = |text: Text| match (field, crate::units::parse_size(&text)) {
+        let bare = |text: Text| match (field, crate::base::units::parse_size(&text)) {
             ("cpu", _) => text.to_string(),
-            (_, bytes) => bytes.map(crate::units::size_text).map_or(quote(&text), |size| {
+            (_, bytes) => bytes.map(crate::base::units::size_text).map_or(quote(&text), |size| {
                 if size.ends_with(char::is_alphabetic) { size.into() } else { format!("{size}B") }
             }),
         };
@@ -46,7 +46,7 @@ impl Block {
     }
 
     pub fn set_seconds(&mut self, field: &'static str, seconds: &Data) {
-        self.write(field, seconds.count().map(|seconds| crate::units::duration_text(seconds).into()));
+        self.write(field, seconds.count().map(|seconds| crate::base::units::duration_text(seconds).into()));
     }
 }
 

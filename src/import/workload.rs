@@ -5,13 +5,13 @@ use std::sync::Arc;
 use super::pod::{self, Parts};
 use super::source::Block;
 use super::{Original, align, build, diff, engine, hardware, normalize, running};
+use crate::base::data::{Data, map};
+use crate::base::diagnostic::{Code, Reporter};
+use crate::base::text::{Text, and_list, shown};
 use crate::catalog::Chip;
-use crate::check::kinds::KindSpec;
-use crate::data::{Data, map};
-use crate::diagnostic::{Code, Reporter};
-use crate::kubernetes::{LONGEST_LABEL, to_dns_label};
+use crate::kube::names::{LONGEST_LABEL, to_dns_label};
 use crate::manifest::PodGroup;
-use crate::text::{Text, and_list, shown};
+use crate::resolve::kinds::KindSpec;
 
 /// What has a field, so that without a successful build the rest is known to need a patch.
 const POD_FIELDS: &str = "containers initContainers nodeSelector tolerations restartPolicy subdomain serviceAccountName priorityClassName \

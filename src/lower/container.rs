@@ -2,13 +2,13 @@
 
 use super::variables::Variables;
 use super::{Fragment, launcher};
-use crate::check::expansion::{self, Piece};
-use crate::check::plan::{Pairs, Program, Variable};
-use crate::data::{Data, map};
-use crate::eval::Reference;
-use crate::source::Spanned;
-use crate::text::Text;
-use crate::units::{cpu_text, size_text};
+use crate::base::data::{Data, map};
+use crate::base::source::Spanned;
+use crate::base::text::Text;
+use crate::base::units::{cpu_text, size_text};
+use crate::base::value::Reference;
+use crate::kube::expansion::{self, Piece};
+use crate::plan::{Pairs, Program, Variable};
 
 #[derive(Debug, Clone, Default)]
 pub struct Container {

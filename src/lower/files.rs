@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::base::data::{Data, map};
+use crate::base::text::{Text, digest, text};
 use crate::catalog::Precision;
-use crate::check::memory::{Offloaded, Training};
-use crate::check::plan::{Group, Pairs, Server};
-use crate::check::{RANK_TABLE_FILE, TRAINING_FILES};
-use crate::data::{Data, map};
-use crate::text::{Text, digest, text};
+use crate::estimate::{Offloaded, Training};
+use crate::plan::{Group, Pairs, Server};
+use crate::resolve::{RANK_TABLE_FILE, TRAINING_FILES};
 
 /// The files that the main container sees, by path.
 pub fn of_group(group: &Group) -> Pairs {

@@ -1,11 +1,11 @@
 //! What a program needs to find its peers. A launcher sees only a [`Rendezvous`], whichever kind or scheduler gives it.
 
 use super::variables::Variables;
-use crate::check::kinds::{self, SLICE_VARIABLE};
-use crate::check::plan::{Framework, Group, Launch, Variable, Workload};
-use crate::check::{RANK_TABLE_FILE, role_variable};
-use crate::eval::Reference;
-use crate::text::{Text, text};
+use crate::base::text::{Text, text};
+use crate::base::value::Reference;
+use crate::plan::{Framework, Group, Launch, Variable, Workload};
+use crate::resolve::kinds::{self, SLICE_VARIABLE};
+use crate::resolve::{RANK_TABLE_FILE, role_variable};
 
 const TORCHRUN_PORT: u64 = 29_500;
 const JAX_PORT: u64 = 1_234;
@@ -122,14 +122,14 @@ pub fn command(launch: &Launch, name: &str, has_args: bool, variables: &Variable
                 .iter()
                 .copied()
                 .map(Text::new_static)
-                .chain([crate::check::expansion::verbatim(text).into()])
+                .chain([crate::kube::expansion::verbatim(text).into()])
                 .chain(has_args.then(|| name.into()))
                 .collect()
         }
         Launch::Command(words) => {
             let mut words: Vec<Text> = words.iter().map(|word| word.value.clone()).collect();
             if words[0].rsplit('/').next() == Some("msrun")
-                && crate::data::lookup(&variables.0, "MS_NODE_RANK").is_some()
+                && crate::base::data::lookup(&variables.0, "MS_NODE_RANK").is_some()
             {
                 complete_msrun(&mut words);
             }

@@ -11,11 +11,11 @@ mod variables;
 mod vllm;
 mod volumes;
 
-use crate::check::plan::Workload;
-use crate::data::Data;
-use crate::diagnostic::Diagnostic;
-use crate::source::Spanned;
-use crate::text::Text;
+use crate::base::data::Data;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Spanned;
+use crate::base::text::Text;
+use crate::plan::Workload;
 
 pub use objects::reserved_names;
 

@@ -2,12 +2,12 @@
 
 use super::pod::{self, Pod};
 use super::{Fragment, Object, launcher, vllm};
-use crate::check::kinds::{self, Retries};
-use crate::check::plan::{Framework, Pairs, Serving, Workload};
-use crate::data::{Data, map, upsert};
-use crate::diagnostic::Diagnostic;
-use crate::kubernetes::{QUEUE_LABEL, RING_LABEL, SERVICE_LABEL};
-use crate::text::{Text, text};
+use crate::base::data::{Data, map, upsert};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::text::{Text, text};
+use crate::kube::names::{QUEUE_LABEL, RING_LABEL, SERVICE_LABEL};
+use crate::plan::{Framework, Pairs, Serving, Workload};
+use crate::resolve::kinds::{self, Retries};
 
 /// Keeps the pods of one TPU slice in one node pool, and other slices out of it.
 const EXCLUSIVE_KEY: &str = "cloud.google.com/gke-nodepool";
@@ -139,7 +139,7 @@ fn own_object(workload: &Workload, mut pods: Vec<Pod<'_>>) -> Fragment {
         .extend(workload.queue.iter().filter(|_| !kind.uses_volcano).map(|queue| (QUEUE_LABEL.into(), queue.clone())));
     labels.retain(|(key, _)| key != RING_LABEL || kind.uses_volcano || workload.groups.len() == 1);
     let spans_hosts =
-        |group: &crate::check::plan::Group| group.hardware.shape.topology.is_some() && group.hardware.shape.nodes > 1;
+        |group: &crate::plan::Group| group.hardware.shape.topology.is_some() && group.hardware.shape.nodes > 1;
     let exclusive = match kind.name {
         "JobSet" if !workload.has_roles() => Some("alpha.jobset.sigs.k8s.io/exclusive-topology"),
         "LeaderWorkerSet" => Some("leaderworkerset.sigs.k8s.io/exclusive-topology"),
@@ -164,7 +164,7 @@ fn own_object(workload: &Workload, mut pods: Vec<Pod<'_>>) -> Fragment {
         pods.into_iter().map(if kind.name == "Pod" { Pod::into_spec } else { Pod::into_template }).collect(),
     ));
 
-    let describe = |group: &crate::check::plan::Group| {
+    let describe = |group: &crate::plan::Group| {
         let (member, shape) = (workload.member(group), group.hardware.shape);
         let exclusive = (exclusive.is_none() && spans_hosts(group)).then_some(EXCLUSIVE_KEY);
         map! { "replicated_job" => member.replicated_job(), "task" => member.task(), "nodes" => shape.nodes, "slices" => shape.slices, "exclusive" => exclusive }

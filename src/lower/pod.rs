@@ -4,12 +4,12 @@ use super::container::Container;
 use super::files::{self, Bundle};
 use super::volumes::Volumes;
 use super::{Fragment, launcher, vllm};
-use crate::check::RANK_TABLE_FILE;
-use crate::check::plan::{Group, Overrides, Pairs, Source, Workload};
-use crate::data::{Data, map, upsert};
-use crate::diagnostic::Diagnostic;
-use crate::kubernetes::{MANAGED_BY_LABEL, NAME_LABEL, RING_LABEL, SERVICE_LABEL};
-use crate::text::{Text, text};
+use crate::base::data::{Data, map, upsert};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::text::{Text, text};
+use crate::kube::names::{MANAGED_BY_LABEL, NAME_LABEL, RING_LABEL, SERVICE_LABEL};
+use crate::plan::{Group, Overrides, Pairs, Source, Workload};
+use crate::resolve::RANK_TABLE_FILE;
 
 #[derive(Clone)]
 pub struct Pod<'w> {

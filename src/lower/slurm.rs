@@ -3,13 +3,13 @@
 use rustc_hash::FxHashSet;
 
 use super::{Fragment, files, launcher};
+use crate::base::data::{Data, map};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::text::{Text, text};
 use crate::catalog::Container;
-use crate::check::expansion::{self, Piece};
-use crate::check::plan::{Batch, Source, Variable, Workload};
-use crate::check::{is_file_or_url, kinds};
-use crate::data::{Data, map};
-use crate::diagnostic::Diagnostic;
-use crate::text::{Text, text};
+use crate::kube::expansion::{self, Piece};
+use crate::plan::{Batch, Source, Variable, Workload};
+use crate::resolve::{is_file_or_url, kinds};
 
 /// Variables that are set before the program's, which `$(NAME)` may therefore name.
 const OF_SLURM: [&str; 3] = ["SLURM_NODEID", "SLURM_JOB_ID", "ACCEL_COORDINATOR"];

@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::check::expansion;
-use crate::check::plan::{Launch, Program, Variable};
-use crate::diagnostic::{Code, Diagnostic};
-use crate::eval::Reference;
-use crate::source::Spanned;
-use crate::text::{Text, nearest};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::Spanned;
+use crate::base::text::{Text, nearest};
+use crate::base::value::Reference;
+use crate::kube::expansion;
+use crate::plan::{Launch, Program, Variable};
 
 /// Each warning looks through all variables for a near name, and a workload with more has been told enough.
 const MOST_WARNINGS: usize = 100;
@@ -23,7 +23,7 @@ impl Variable {
     }
 
     pub fn number(number: u64) -> Self {
-        Self::text(crate::text::text!("{number}"))
+        Self::text(crate::base::text::text!("{number}"))
     }
 
     pub fn pod_field(path: &'static str) -> Self {
@@ -33,13 +33,13 @@ impl Variable {
 
 impl Variables {
     pub fn set(&mut self, name: &'static str, value: Variable) {
-        crate::data::upsert(&mut self.0, Text::new_static(name), value);
+        crate::base::data::upsert(&mut self.0, Text::new_static(name), value);
     }
 
     pub fn set_all(&mut self, pairs: &[(Text, Text)]) {
-        pairs
-            .iter()
-            .for_each(|(name, value)| crate::data::upsert(&mut self.0, name.clone(), Variable::text(value.clone())));
+        pairs.iter().for_each(|(name, value)| {
+            crate::base::data::upsert(&mut self.0, name.clone(), Variable::text(value.clone()))
+        });
     }
 
     /// Adds the user's variables after the others, in written order. For one name the user's wins.

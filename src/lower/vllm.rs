@@ -3,12 +3,12 @@
 use super::container::Container;
 use super::pod::Pod;
 use super::variables::Variables;
+use crate::base::data::{Data, map};
+use crate::base::text::{Text, text};
 use crate::catalog::Precision;
-use crate::check::expansion::verbatim;
-use crate::check::plan::{Engine, Group, Offload, Serving, Variable, Workload};
-use crate::check::{ACCELERATOR_PORT, CPU_PORT};
-use crate::data::{Data, map};
-use crate::text::{Text, text};
+use crate::kube::expansion::verbatim;
+use crate::plan::{Engine, Group, Offload, Serving, Variable, Workload};
+use crate::resolve::{ACCELERATOR_PORT, CPU_PORT};
 
 /// Starts Ray, waits for every host to join, then runs its arguments.
 const RAY_LEADER: &str = r#"ray start --head --port=6379
@@ -168,6 +168,6 @@ pub fn conductor_config(workload: &Workload) -> Option<(Text, Text)> {
     };
     Some((
         text!("{}/config/config.yaml", offload.conductor_root.trim_end_matches('/')),
-        crate::yaml::to_string(&config).into(),
+        crate::kube::write::to_string(&config).into(),
     ))
 }

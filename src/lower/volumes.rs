@@ -3,11 +3,11 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::files::Bundle;
-use crate::check::plan::{Mount, Source};
-use crate::data::{Data, map};
-use crate::kubernetes::{LONGEST_LABEL, to_dns_label};
-use crate::text::{Text, text};
-use crate::units::size_text;
+use crate::base::data::{Data, map};
+use crate::base::text::{Text, text};
+use crate::base::units::size_text;
+use crate::kube::names::{LONGEST_LABEL, to_dns_label};
+use crate::plan::{Mount, Source};
 
 #[derive(Default)]
 pub struct Volumes {

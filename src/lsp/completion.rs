@@ -7,13 +7,13 @@ use lsp_types::{CompletionItem, CompletionItemKind as Kind, CompletionItemTextEd
 use super::cursor::Cursor;
 use super::positions;
 use super::workspace::Workspace;
+use crate::base::source::Spanned;
+use crate::base::text::count;
 use crate::catalog::{Choice, Request, Torus};
-use crate::eval::{FUNCTIONS, SELF_FIELDS, Session, This};
+use crate::lang::eval::{FUNCTIONS, SELF_FIELDS, Session, This};
+use crate::lang::schema::{self, BlockSpec, Type, Wanted};
+use crate::lang::syntax::tokens::TokenKind;
 use crate::project::Project;
-use crate::schema::{self, BlockSpec, Type, Wanted};
-use crate::source::Spanned;
-use crate::syntax::tokens::TokenKind;
-use crate::text::count;
 
 /// A label, what kind of thing it is, and a few words about it.
 type Offer = (String, Kind, String);

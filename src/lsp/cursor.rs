@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use lsp_types::Uri;
 
-use crate::schema::{self, BlockSpec, FieldSpec};
-use crate::source::SourceFile;
-use crate::syntax::tokens::{self, Token, TokenKind};
+use crate::base::source::SourceFile;
+use crate::lang::schema::{self, BlockSpec, FieldSpec};
+use crate::lang::syntax::tokens::{self, Token, TokenKind};
 
 pub struct Cursor<'c> {
     pub uri: &'c Uri,

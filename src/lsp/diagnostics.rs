@@ -9,9 +9,9 @@ use lsp_types::{
 
 use super::positions;
 use super::workspace::Workspace;
-use crate::diagnostic::{Code, Diagnostic, Severity};
-use crate::eval::Session;
-use crate::source::{Sources, Span};
+use crate::base::diagnostic::{Code, Diagnostic, Severity};
+use crate::base::source::{Sources, Span};
+use crate::lang::eval::Session;
 
 /// An editor is no help with more than this many in one file.
 const MOST: usize = 1_000;

@@ -19,10 +19,10 @@ use lsp_types::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use workspace::Workspace;
 
-use crate::source::SourceFile;
-use crate::syntax;
+use crate::base::source::SourceFile;
+use crate::lang::syntax;
+use workspace::Workspace;
 
 /// Serves on standard input and output until the client says `exit` or goes away.
 pub fn serve() -> ExitCode {

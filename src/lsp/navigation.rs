@@ -5,14 +5,14 @@ use lsp_types::{Contents, DocumentSymbol, Hover, Location, MarkupContent, Markup
 use super::cursor::Cursor;
 use super::positions;
 use super::workspace::Workspace;
-use crate::eval::{FUNCTIONS, SELF_FIELDS, Session};
+use crate::base::source::{SourceFile, Span, Spanned};
+use crate::lang::eval::{FUNCTIONS, SELF_FIELDS, Session};
+use crate::lang::syntax::ast::{Body, Item};
+use crate::lang::syntax::tokens::TokenKind;
+use crate::lang::{schema, syntax};
 use crate::project::Project;
 use crate::report::chips::Facts;
 use crate::report::plan::Row;
-use crate::schema;
-use crate::source::{SourceFile, Span, Spanned};
-use crate::syntax::ast::{Body, Item};
-use crate::syntax::{self, tokens::TokenKind};
 
 pub fn hover(workspace: &Workspace, cursor: &Cursor<'_>) -> Option<Hover> {
     let token = cursor.token.filter(|token| token.kind != TokenKind::Comment)?;

@@ -2,7 +2,7 @@
 
 use lsp_types::{Position, Range};
 
-use crate::source::SourceFile;
+use crate::base::source::SourceFile;
 
 pub fn range(file: &SourceFile, bytes: std::ops::Range<usize>) -> Range {
     let position = |offset: usize| {

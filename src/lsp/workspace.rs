@@ -8,11 +8,11 @@ use lsp_types::{Range, TextDocumentPositionParams, Uri};
 
 use super::cursor::Cursor;
 use super::positions;
-use crate::disk::{self, Disk};
-use crate::eval::{Inputs, Session};
-use crate::host::{self, Host};
+use crate::base::host::{self, Host};
+use crate::base::source::SourceFile;
+use crate::cli::disk::{self, Disk};
+use crate::lang::eval::{Inputs, Session};
 use crate::project::{self, Input, Options, Project};
-use crate::source::SourceFile;
 
 #[derive(Default)]
 pub struct Workspace {

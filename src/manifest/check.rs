@@ -6,11 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::pods::{Device, PodGroup, devices_of, kind_of};
 use super::tpu;
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::text::{Text, nearest, or_list, shown};
+use crate::base::value::{Value, ValueKind};
 use crate::catalog::{Chip, Identified, identify};
-use crate::check::SHARED_MEMORY;
-use crate::diagnostic::{Code, Diagnostic, Reporter};
-use crate::eval::{Kind, Value};
-use crate::text::{Text, nearest, or_list, shown};
+use crate::resolve::SHARED_MEMORY;
 
 pub fn check(objects: &[Value], chips: &[Arc<Chip>], report: &Reporter) {
     let mut services: FxHashMap<&Text, Vec<&Value>> = FxHashMap::default();
@@ -257,7 +257,7 @@ impl Rules<'_> {
             let by_name = related().find(|chip| chip.is_called(&text));
             let meant = by_name
                 .and_then(|chip| accepted_by(chip, key).into_iter().next())
-                .or_else(|| known.iter().find(|right| crate::text::same_name(right, &text)).cloned());
+                .or_else(|| known.iter().find(|right| crate::base::text::same_name(right, &text)).cloned());
             if let Some(meant) = meant {
                 self.report.push(
                     Diagnostic::new(
@@ -282,7 +282,7 @@ impl Rules<'_> {
             .flat_map(Value::items)
             .filter_map(|mount| text_at(mount, "mountPath"));
         let has_it = mounts.any(|path| path.trim_end_matches('/') == SHARED_MEMORY)
-            || group.spec.get("hostIPC").is_some_and(|flag| matches!(flag.kind, Kind::Bool(true)));
+            || group.spec.get("hostIPC").is_some_and(|flag| matches!(flag.kind, ValueKind::Bool(true)));
         if is_gpu && device.count > 1 && !has_it {
             // These drive all GPUs from one process, which needs no shared memory where the GPUs reach each other.
             let image = text_at(device.container, "image");
@@ -371,8 +371,9 @@ impl Rules<'_> {
             group.object.at("metadata.annotations"),
         ];
         let labels = maps.into_iter().flatten().flat_map(Value::entries).map(|(_, entry)| &entry.value);
-        for value in
-            variables.chain(labels).filter(|value| matches!(value.kind, Kind::Bool(_) | Kind::Int(_) | Kind::Float(..)))
+        for value in variables
+            .chain(labels)
+            .filter(|value| matches!(value.kind, ValueKind::Bool(_) | ValueKind::Int(_) | ValueKind::Float(..)))
         {
             self.report.push(
                 Diagnostic::new(
@@ -392,7 +393,7 @@ fn accepted_by(chip: &Chip, key: &str) -> Vec<Text> {
         .node_labels
         .iter()
         .flat_map(|(_, terms)| terms)
-        .filter_map(|term| crate::data::lookup(term, key))
+        .filter_map(|term| crate::base::data::lookup(term, key))
         .flatten();
-    crate::data::lookup(&chip.node_selector, key).into_iter().chain(of_terms).cloned().collect()
+    crate::base::data::lookup(&chip.node_selector, key).into_iter().chain(of_terms).cloned().collect()
 }

@@ -2,10 +2,7 @@
 
 mod check;
 mod pods;
-mod read;
-mod scalar;
 mod tpu;
 
 pub use check::check;
 pub use pods::{PodGroup, kind_of};
-pub use read::read;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::base::source::Spanned;
+use crate::base::text::Text;
+use crate::base::units::parse_size;
+use crate::base::value::{Entry, Value};
 use crate::catalog::{Chip, Identified, identify};
-use crate::check::kinds::{self, KindSpec};
-use crate::eval::{Entry, Value};
-use crate::source::Spanned;
-use crate::text::Text;
-use crate::units::parse_size;
+use crate::resolve::kinds::{self, KindSpec};
 
 pub fn kind_of(object: &Value) -> Option<&'static KindSpec> {
     let text = |key: &str| object.get(key).and_then(Value::as_text);

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::pods::{Device, PodGroup};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::source::Spanned;
+use crate::base::text::{Text, count, or_list, shown};
+use crate::base::units::{Topology, parse_millicores, parse_size};
+use crate::base::value::Value;
 use crate::catalog::{Chip, Identified, Shape, Torus};
-use crate::check::check_machine;
-use crate::diagnostic::{Code, Diagnostic, Reporter};
-use crate::eval::Value;
-use crate::kubernetes::{TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
-use crate::source::Spanned;
-use crate::text::{Text, count, or_list, shown};
-use crate::units::{Topology, parse_millicores, parse_size};
+use crate::kube::names::{TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
+use crate::resolve::check_machine;
 
 /// `asked` is the pod's TPUs in all its containers.
 pub fn check(group: &PodGroup<'_>, device: &Device<'_>, asked: u64, chips: &[Arc<Chip>], report: &Reporter) {
@@ -62,7 +62,7 @@ pub fn check(group: &PodGroup<'_>, device: &Device<'_>, asked: u64, chips: &[Arc
 }
 
 fn wrong_label(label: &Spanned<Text>, chips: &[Arc<Chip>]) -> Diagnostic {
-    let label_of = |chip: &Arc<Chip>| crate::data::lookup(&chip.node_selector, TPU_ACCELERATOR_LABEL).cloned();
+    let label_of = |chip: &Arc<Chip>| crate::base::data::lookup(&chip.node_selector, TPU_ACCELERATOR_LABEL).cloned();
     let generation = label
         .rsplit_once('-')
         .filter(|(_, size)| size.parse::<u64>().is_ok())

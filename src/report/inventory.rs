@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::{Report, or_dash, table};
+use crate::base::text::Text;
 use crate::catalog::inventory::{Site, Stock};
-use crate::text::Text;
 
 #[derive(Serialize)]
 #[serde(transparent)]

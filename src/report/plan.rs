@@ -6,10 +6,10 @@ use std::rc::Rc;
 use serde::Serialize;
 
 use super::{Report, dollars, or_dash, table};
+use crate::base::text::{Text, and_list, count};
+use crate::base::units::gib;
 use crate::catalog::Cluster;
-use crate::check::plan::{Group, Workload};
-use crate::text::{Text, and_list, count};
-use crate::units::gib;
+use crate::plan::{Group, Workload};
 
 #[derive(Serialize, Default)]
 pub struct Plan {

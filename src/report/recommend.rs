@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{Report, dollars, or_dash, table};
+use crate::base::text::{Text, and_list};
+use crate::base::units::gib;
 use crate::catalog::{Chip, Model, Precision, Shape};
-use crate::check::memory::{Fit, Inference, Training, VLLM_MEMORY_FRACTION, nearest_precision};
-use crate::syntax::quote;
-use crate::text::{Text, and_list};
-use crate::units::gib;
+use crate::estimate::{Fit, Inference, Training, VLLM_MEMORY_FRACTION, nearest_precision};
+use crate::lang::syntax::quote;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]

@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use crate::data::Data;
-use crate::text::Text;
-use crate::units;
+use crate::base::data::Data;
+use crate::base::text::Text;
+use crate::base::units;
 
 #[derive(Default)]
 pub struct Objects {
@@ -66,7 +66,7 @@ pub fn parse(text: &str) -> Result<Objects, String> {
             .map_err(|error| error.to_string())?
     } else {
         let options = serde_saphyr::options! {
-            budget: serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_total_scalar_bytes: crate::limits::INVENTORY_BYTES, max_documents: usize::MAX },
+            budget: serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_total_scalar_bytes: crate::base::limits::INVENTORY_BYTES, max_documents: usize::MAX },
             with_snippet: false,
         };
         serde_saphyr::from_multiple_with_options(text, options)
@@ -217,10 +217,14 @@ fn pod(spec: Spec, status: &Status) -> Option<Pod> {
             limits.entries().iter().chain(only_requested).filter(|(resource, _)| is_device(resource))
         {
             let (so_far, count) = (
-                crate::data::lookup(&devices, resource).copied().unwrap_or(0),
+                crate::base::data::lookup(&devices, resource).copied().unwrap_or(0),
                 amount(quantity).unwrap_or(0).min(1_000_000),
             );
-            crate::data::upsert(&mut devices, resource.clone(), if adds { so_far + count } else { so_far.max(count) });
+            crate::base::data::upsert(
+                &mut devices,
+                resource.clone(),
+                if adds { so_far + count } else { so_far.max(count) },
+            );
         }
     }
     (!devices.is_empty()).then_some(Pod { node, devices })

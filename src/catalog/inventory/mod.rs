@@ -10,10 +10,10 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{Chip, Cluster};
-use crate::data::Data;
-use crate::diagnostic::{Code, Diagnostic};
-use crate::kubernetes::{LONGEST_LABEL, to_dns_label};
-use crate::text::{Text, count};
+use crate::base::data::Data;
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::text::{Text, count};
+use crate::kube::names::{LONGEST_LABEL, to_dns_label};
 
 pub use pcm::same_region;
 
@@ -85,8 +85,11 @@ impl Site<'_> {
             .filter(|stock| !stock.known)
             .map(|stock| format!("{} of {}", count(stock.total, "chip"), stock.model))
             .collect();
-        let message =
-            format!("`{}` has chips whose model is not known: {}", self.cluster.name, crate::text::and_list(&unknown));
+        let message = format!(
+            "`{}` has chips whose model is not known: {}",
+            self.cluster.name,
+            crate::base::text::and_list(&unknown)
+        );
         let warning = Diagnostic::general(Code::UnknownChip, message)
             .help("an `accelerator` block with their resource and labels makes them usable by name");
         (!unknown.is_empty()).then_some(warning).into_iter()

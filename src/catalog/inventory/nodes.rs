@@ -7,16 +7,15 @@ use rustc_hash::FxHashMap;
 
 use super::kubectl::{Device, Node, Pod};
 use super::{Site, Stock};
-use crate::catalog::identify::Identified;
+use crate::base::data::lookup;
+use crate::base::text::Text;
+use crate::base::units::Topology;
 use crate::catalog::pool::Observed;
-use crate::catalog::{Capacity, Chip, Cluster, Pool, Shape, identify};
-use crate::data::lookup;
-use crate::kubernetes::{
+use crate::catalog::{Capacity, Chip, Cluster, Identified, Pool, Shape, identify};
+use crate::kube::names::{
     CHIP_COUNT_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, PLACEMENT_POLICY_LABEL,
     TPU_TOPOLOGY_LABEL,
 };
-use crate::text::Text;
-use crate::units::Topology;
 
 /// Labels that a pod must select to get such a node, whatever its chip.
 const SELECTED: [&str; 5] =

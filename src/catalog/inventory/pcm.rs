@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::{Site, Stock};
+use crate::base::data::Data;
+use crate::base::text::same_name;
+use crate::base::units::{GIB, MIB};
 use crate::catalog::pool::Observed;
 use crate::catalog::{Chip, Cluster, Pool, Shape};
-use crate::data::Data;
-use crate::kubernetes::{LONGEST_LABEL, to_dns_label};
-use crate::text::same_name;
-use crate::units::{GIB, MIB};
+use crate::kube::names::{LONGEST_LABEL, to_dns_label};
 
 const NOT_CHIPS: [&str; 5] = ["CPU", "MEMORY", "STORAGE", "BALANCE", "RATE"];
 
@@ -44,8 +44,8 @@ pub fn parse(text: &str) -> Result<Vec<Data>, String> {
         let message = whole.get("message").text().or(whole.get("msg").text()).unwrap_or_default();
         return Err(format!(
             "it is PCM's answer with error code {}: {}",
-            crate::text::shown(&code),
-            crate::text::shown(message)
+            crate::base::text::shown(&code),
+            crate::base::text::shown(message)
         ));
     }
     if id(&whole).is_none() && matches!(whole, Data::Map(_)) {

@@ -1,11 +1,11 @@
 //! GKE node pools and TPU queued resources: the fields of their REST bodies, and the gcloud commands that do the same.
 
+use crate::base::data::{Data, lookup, map};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::text::{Text, text};
 use crate::catalog::{Capacity, Cluster, Pool};
-use crate::data::{Data, lookup, map};
-use crate::diagnostic::{Code, Diagnostic, Reporter};
-use crate::kubernetes::GKE_PARTITION_LABEL;
+use crate::kube::names::GKE_PARTITION_LABEL;
 use crate::lower::Fragment;
-use crate::text::{Text, text};
 
 const LONGEST_POOL_NAME: usize = 40;
 const GPU_LABEL: &str = "cloud.google.com/gke-accelerator";
@@ -85,7 +85,7 @@ fn node_pool(
         .clone()
         .or_else(|| Some(chip.machine(shape.chips_per_node)?.name.clone()))
         .ok_or_else(|| {
-            let known = crate::text::or_list(chip.machines.iter().map(|machine| machine.chips));
+            let known = crate::base::text::or_list(chip.machines.iter().map(|machine| machine.chips));
             let or_sizes =
                 if chip.machines.is_empty() { String::new() } else { format!(", or `chips_per_node` of {known}") };
             Diagnostic::general(Code::MissingField, format!("no GKE machine type is known for pool `{}`", pool.name))

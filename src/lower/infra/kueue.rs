@@ -6,12 +6,12 @@
 use indexmap::IndexMap;
 
 use super::Demands;
+use crate::base::data::{Data, map};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::text::{Text, text};
 use crate::catalog::{Cluster, Pool, Queue, Share};
-use crate::data::{Data, map};
-use crate::diagnostic::{Code, Diagnostic, Reporter};
-use crate::kubernetes::CHIP_COUNT_LABEL;
+use crate::kube::names::CHIP_COUNT_LABEL;
 use crate::lower::Fragment;
-use crate::text::{Text, text};
 
 const ANY_NODE: &str = "any-node";
 const MOST_LABELS: usize = 8;
@@ -92,7 +92,7 @@ impl Flavor<'_, '_> {
         let mut labels = selector.labels;
         if let Some(term) = selector.terms.first().filter(|_| is_ambiguous) {
             labels.extend(term.iter().map(|(key, values)| (key.clone(), values[0].clone())));
-            let guess = crate::text::and_list(term.iter().map(|(key, values)| format!("{key}={}", values[0])));
+            let guess = crate::base::text::and_list(term.iter().map(|(key, values)| format!("{key}={}", values[0])));
             let warning = Diagnostic::general(
                 Code::Doubtful,
                 format!("{} has several possible labels, and its Kueue flavor takes {guess}", self.pool.chip.name),

@@ -5,10 +5,10 @@ mod kueue;
 mod plugins;
 
 use super::Fragment;
+use crate::base::diagnostic::Reporter;
+use crate::base::text::Text;
 use crate::catalog::{Cluster, Share};
-use crate::check::plan::Workload;
-use crate::diagnostic::Reporter;
-use crate::text::Text;
+use crate::plan::Workload;
 
 /// What the workloads that were placed in a cluster need of it.
 #[derive(Debug, Default)]

@@ -3,11 +3,11 @@
 use indexmap::IndexMap;
 
 use super::Demands;
+use crate::base::data::{Data, lookup, map};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::text::{Text, text};
 use crate::catalog::{Cluster, Pool};
-use crate::data::{Data, lookup, map};
-use crate::diagnostic::{Code, Diagnostic, Reporter};
 use crate::lower::Fragment;
-use crate::text::{Text, text};
 
 pub fn of_cluster(cluster: &Cluster<'_>, demands: &Demands, report: &Reporter) -> Vec<(Text, Fragment)> {
     let mut by_plugin: IndexMap<&Text, Vec<&Pool<'_>>> = IndexMap::new();

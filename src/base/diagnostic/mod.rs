@@ -1,0 +1,133 @@
+//! What the compiler has to say: one struct, collected by a [`Reporter`] and rendered in one of four formats.
+
+mod code;
+mod human;
+mod render;
+mod reporter;
+
+use crate::base::source::{Span, Spanned};
+use crate::base::text::{nearest, or_list};
+
+pub use code::{Code, Severity};
+pub use human::Terminal;
+pub use render::{MessageFormat, render};
+pub use reporter::Reporter;
+
+/// Boxed, so that a `Result` with one is small.
+#[derive(Debug, Clone)]
+pub struct Diagnostic(Box<Details>);
+
+#[derive(Debug, Clone)]
+pub struct Details {
+    pub code: Code,
+    pub message: String,
+    pub help: Option<String>,
+    pub span: Option<Span>,
+    /// The file, when there is no place in it to point at.
+    pub file: Option<String>,
+    pub related: Vec<Spanned<String>>,
+    /// The one replacement that would mend it.
+    pub fix: Option<Spanned<String>>,
+    /// How many more times the same place gave this.
+    pub repeats: usize,
+}
+
+impl std::ops::Deref for Diagnostic {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl Diagnostic {
+    pub fn new(code: Code, span: Span, message: impl Into<String>) -> Self {
+        Self::general(code, message).at(span)
+    }
+
+    /// About the run as a whole.
+    pub fn general(code: Code, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self(Box::new(Details {
+            code,
+            message,
+            help: None,
+            span: None,
+            file: None,
+            related: vec![],
+            fix: None,
+            repeats: 0,
+        }))
+    }
+
+    /// About a whole file.
+    pub fn about(code: Code, file: &str, message: impl Into<String>) -> Self {
+        let mut diagnostic = Self::general(code, message);
+        diagnostic.0.file = Some(file.into());
+        diagnostic
+    }
+
+    pub fn at(mut self, span: Span) -> Self {
+        self.0.span = Some(span);
+        self
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.0.help = Some(help.into());
+        self
+    }
+
+    /// Points at a second place, unless it is the first.
+    pub fn label(mut self, span: Span, text: impl Into<String>) -> Self {
+        if self.span != Some(span) && self.related.iter().all(|label| label.span != span) {
+            self.0.related.push(Spanned::new(text.into(), span));
+        }
+        self
+    }
+
+    /// Offers to replace what it points at.
+    pub fn fix(mut self, replacement: impl Into<String>) -> Self {
+        self.0.fix = self.span.map(|span| Spanned::new(replacement.into(), span));
+        self
+    }
+
+    /// For when it points at more than the text that its fix would replace.
+    pub fn without_fix(mut self) -> Self {
+        self.0.fix = None;
+        self
+    }
+
+    /// Offers the nearest of some strings, or else lists them.
+    pub fn suggest_string<'c>(self, word: &str, known: impl IntoIterator<Item = &'c str> + Clone) -> Self {
+        match nearest(word, known.clone()) {
+            Some(near) => self.help(format!("did you mean \"{near}\"?")).fix(format!("\"{near}\"")),
+            None if known.clone().into_iter().next().is_none() => self,
+            None => self.help(format!("use {}", or_list(known.into_iter().map(|name| format!("\"{name}\""))))),
+        }
+    }
+
+    /// Offers the nearest of some bare names, or else lists them.
+    pub fn suggest_name<'c>(self, word: &str, known: impl IntoIterator<Item = &'c str> + Clone) -> Self {
+        match nearest(word, known.clone()) {
+            Some(near) => self.help(format!("did you mean `{near}`?")).fix(near),
+            None if known.clone().into_iter().next().is_none() => self,
+            None => self.help(format!("use {}", or_list(known.into_iter().map(|name| format!("`{name}`"))))),
+        }
+    }
+
+    pub fn severity(&self) -> Severity {
+        self.code.severity()
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity() == Severity::Error
+    }
+
+    /// The message with its count of repeats.
+    pub fn headline(&self) -> String {
+        match self.repeats {
+            0 => self.message.clone(),
+            more => format!("{} ({} times)", self.message, more + 1),
+        }
+    }
+}

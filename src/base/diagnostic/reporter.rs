@@ -1,0 +1,120 @@
+//! Collects diagnostics, each once.
+
+use std::cell::{Cell, RefCell};
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
+use super::{Code, Diagnostic};
+use crate::base::source::{Sources, Span, Spanned};
+
+/// What makes two diagnostics one: the code, the place and, where those do not tell, the message.
+type Mistake = (Code, Option<Span>, String);
+
+#[derive(Debug, Default)]
+pub struct Reporter {
+    kept: RefCell<Vec<Diagnostic>>,
+    /// For each mistake, its place in `kept` and the round in which it was last seen.
+    seen: RefCell<FxHashMap<Mistake, (usize, u64)>>,
+    /// What open calls of [`Self::capture`] have caught, innermost last.
+    captured: RefCell<Vec<Vec<Diagnostic>>>,
+    /// From a use of a name to the place where its value was written.
+    origins: RefCell<FxHashMap<Span, Span>>,
+    round: Cell<u64>,
+    errors: Cell<usize>,
+}
+
+impl Reporter {
+    pub fn push(&self, mut diagnostic: Diagnostic) {
+        if let Some(origin) = diagnostic.span.and_then(|span| self.origins.borrow().get(&span).copied()) {
+            diagnostic = diagnostic.label(origin, "the value comes from here");
+            let used_at = diagnostic.span;
+            if let Some(fix) = diagnostic.0.fix.as_mut().filter(|fix| Some(fix.span) == used_at) {
+                fix.span = origin;
+            }
+        }
+        if let Some(captured) = self.captured.borrow_mut().last_mut() {
+            // A loop can repeat a mistake without end, and the first few say all there is to say.
+            let same = |other: &&Diagnostic| (other.code, other.span) == (diagnostic.code, diagnostic.span);
+            if captured.iter().rev().take(64).filter(same).count() < 8 {
+                captured.push(diagnostic);
+            }
+            return;
+        }
+        self.errors.set(self.errors.get() + usize::from(diagnostic.is_error()));
+        // One place can lack several fields; any other code is one mistake however its message varies.
+        let told_apart = diagnostic.span.is_none() || matches!(diagnostic.code, Code::MissingField | Code::NotImported);
+        let subject = if told_apart { diagnostic.message.clone() } else { String::new() };
+        let mut kept = self.kept.borrow_mut();
+        match self.seen.borrow_mut().entry((diagnostic.code, diagnostic.span, subject)) {
+            Entry::Occupied(mut entry) => {
+                let (index, round) = entry.get_mut();
+                kept[*index].0.repeats += usize::from(*round != self.round.get());
+                *round = self.round.get();
+            }
+            Entry::Vacant(entry) => {
+                entry.insert((kept.len(), self.round.get()));
+                kept.push(diagnostic);
+            }
+        }
+    }
+
+    /// Reports the error of a result, if it has one.
+    pub fn ok<T>(&self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|diagnostic| self.push(diagnostic)).ok()
+    }
+
+    /// Reports a check that has failed.
+    pub fn check(&self, result: Result<(), Diagnostic>) {
+        self.ok(result);
+    }
+
+    /// Marks the start of another workload or turn of a loop: a mistake seen again after this counts as a repeat.
+    pub fn next_round(&self) {
+        self.round.set(self.round.get() + 1);
+    }
+
+    pub fn note_origin(&self, used_at: Span, written_at: Span) {
+        self.origins.borrow_mut().insert(used_at, written_at);
+    }
+
+    /// Runs `work` and hands back what it reported, instead of keeping it.
+    pub fn capture<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<Diagnostic>) {
+        self.captured.borrow_mut().push(Vec::new());
+        let result = work();
+        (result, self.captured.borrow_mut().pop().unwrap_or_default())
+    }
+
+    /// Reports what was found while checking the block at `block`, so that each diagnostic leads back to it.
+    pub fn push_within(&self, found: Vec<Diagnostic>, block: Span, owner: &Spanned<String>, sources: &Sources) {
+        for mut diagnostic in found {
+            diagnostic.0.related.retain(|label| !sources.get(label.span.file).is_builtin());
+            if diagnostic.span.is_some_and(|span| sources.get(span.file).is_builtin()) {
+                diagnostic.0.fix = None;
+                diagnostic = diagnostic.at(owner.span);
+            }
+            let mut spans = diagnostic.span.into_iter().chain(diagnostic.related.iter().map(|label| label.span));
+            if !spans.any(|span| block.contains(span)) {
+                diagnostic = diagnostic.label(owner.span, &owner.value);
+            }
+            self.push(diagnostic);
+        }
+    }
+
+    /// False once there are more errors than will be shown, when looking for near names would only take time.
+    pub fn wants_suggestions(&self) -> bool {
+        self.errors.get() < crate::base::limits::DIAGNOSTICS
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.errors.get() > 0
+    }
+
+    /// Everything reported, in the order of the sources.
+    pub fn finish(&self) -> Vec<Diagnostic> {
+        self.seen.take();
+        let mut all = self.kept.take();
+        all.sort_by_key(|diagnostic| diagnostic.span);
+        all
+    }
+}

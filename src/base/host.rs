@@ -1,0 +1,87 @@
+//! The one door from the compiler to the file system, and how the bytes behind it become text.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::base::diagnostic::{Code, Diagnostic};
+
+pub trait Host {
+    /// The absolute path, with links resolved.
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf>;
+
+    /// The content of a file, cut off after `most` bytes.
+    fn read(&self, path: &Path, most: usize) -> io::Result<Vec<u8>>;
+}
+
+/// A file as text with LF line ends. Messages call it `name`.
+pub fn read_text(host: &dyn Host, path: &Path, name: &str, limit: usize) -> Result<String, Diagnostic> {
+    let bytes = host.read(path, limit + 1).map_err(|error| unreadable(name, &error))?;
+    decode(bytes, name, limit)
+}
+
+pub fn unreadable(name: &str, error: &io::Error) -> Diagnostic {
+    Diagnostic::about(Code::Unreadable, name, format!("cannot read `{name}`: {}", cause(error)))
+}
+
+/// An I/O error without its number.
+pub fn cause(error: &io::Error) -> String {
+    error.to_string().split(" (os error").next().unwrap_or_default().to_lowercase()
+}
+
+/// Reads UTF-8, or UTF-16 with a byte-order mark, as editors and PowerShell save them.
+pub fn decode(bytes: Vec<u8>, name: &str, limit: usize) -> Result<String, Diagnostic> {
+    if bytes.len() > limit {
+        let message = format!("`{name}` is larger than the limit of {} MiB", limit >> 20);
+        return Err(Diagnostic::about(Code::Limit, name, message));
+    }
+    let refuse = |problem: String| {
+        Diagnostic::about(Code::Encoding, name, format!("`{name}` {problem}")).help("save the file as UTF-8 text")
+    };
+    let line_of = |before: &[u8]| before.iter().filter(|&&byte| byte == b'\n').count() + 1;
+    let mut text = match bytes.as_slice() {
+        [0xFF, 0xFE, rest @ ..] => {
+            utf16(rest, u16::from_le_bytes).ok_or_else(|| refuse("is not valid UTF-16".into()))?
+        }
+        [0xFE, 0xFF, rest @ ..] => {
+            utf16(rest, u16::from_be_bytes).ok_or_else(|| refuse("is not valid UTF-16".into()))?
+        }
+        _ => String::from_utf8(bytes).map_err(|error| {
+            let line = line_of(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
+            refuse(format!("is not UTF-8: line {line} has a byte of another encoding, or the file is binary"))
+        })?,
+    };
+    if let Some(at) = text.find('\0') {
+        let line = line_of(&text.as_bytes()[..at]);
+        return Err(refuse(format!("has a NUL on line {line}: it is binary, or UTF-16 without a byte-order mark")));
+    }
+    let marks = text.len() - text.trim_start_matches('\u{feff}').len();
+    text.drain(..marks);
+    Ok(normalize_line_ends(text))
+}
+
+pub fn normalize_line_ends(text: String) -> String {
+    match (text.contains('\r'), text.contains('\n')) {
+        (false, _) => text,
+        (true, true) => text.replace("\r\n", "\n"),
+        (true, false) => text.replace('\r', "\n"),
+    }
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
+    let (pairs, rest) = bytes.as_chunks::<2>();
+    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok()?;
+    rest.is_empty().then_some(text)
+}
+
+/// A host with no files, for text that the compiler makes itself.
+pub struct NoFiles;
+
+impl Host for NoFiles {
+    fn resolve(&self, _: &Path) -> io::Result<PathBuf> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    fn read(&self, _: &Path, _: usize) -> io::Result<Vec<u8>> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+}

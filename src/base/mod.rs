@@ -1,0 +1,10 @@
+//! What every other folder is made of: text, data, values, places, units, limits and diagnostics.
+
+pub mod data;
+pub mod diagnostic;
+pub mod host;
+pub mod limits;
+pub mod source;
+pub mod text;
+pub mod units;
+pub mod value;

@@ -1,0 +1,265 @@
+//! The values of the language. Each knows where it was written.
+
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use crate::base::data::Data;
+use crate::base::source::{Span, Spanned};
+use crate::base::text::{Text, shown, text};
+use crate::base::units::{self, Topology};
+
+#[derive(Debug, Clone)]
+pub struct Value {
+    pub kind: ValueKind,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub enum ValueKind {
+    /// Stands for a value whose error has been reported.
+    Failed,
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// Floats, sizes and durations keep their written form until they are computed with.
+    Float(f64, Option<Rc<str>>),
+    Size(u64, Option<Rc<str>>),
+    Duration(u64, Option<Rc<str>>),
+    Text(Text),
+    Topology(Topology),
+    List(Rc<Measured<Vec<Value>>>),
+    Map(Rc<Measured<Entries>>),
+    Reference(Rc<Reference>),
+}
+
+pub type Entries = IndexMap<Text, Entry, FxBuildHasher>;
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub key: Span,
+    pub value: Value,
+}
+
+/// Something that Kubernetes looks up when the pod starts.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reference {
+    Secret(Text, Option<Text>),
+    ConfigMap(Text, Option<Text>),
+    PodField(Text),
+}
+
+/// A collection, and what it would be if written out. Collections share their parts, so a walk cannot tell cheaply.
+#[derive(Debug)]
+pub struct Measured<T> {
+    content: T,
+    bytes: u64,
+    depth: usize,
+    has_failure: bool,
+}
+
+impl<T> Measured<T> {
+    fn new(content: T, parts: impl Fn(&T, &mut dyn FnMut(usize, &Value))) -> Rc<Self> {
+        let (mut bytes, mut depth, mut has_failure) = (Value::OWN_BYTES, 1, false);
+        parts(&content, &mut |key_bytes, part| {
+            bytes = bytes.saturating_add(part.bytes()).saturating_add(key_bytes as u64);
+            depth = depth.max(part.depth() + 1);
+            has_failure |= part.has_failure();
+        });
+        Rc::new(Self { content, bytes, depth, has_failure })
+    }
+}
+
+impl ValueKind {
+    pub fn list(items: Vec<Value>) -> Self {
+        Self::List(Measured::new(items, |items, visit| items.iter().for_each(|item| visit(0, item))))
+    }
+
+    pub fn map(entries: Entries) -> Self {
+        Self::Map(Measured::new(entries, |entries, visit| {
+            entries.iter().for_each(|(key, entry)| visit(key.len(), &entry.value))
+        }))
+    }
+
+    pub fn count(number: u64) -> Self {
+        Self::Int(i64::try_from(number).unwrap_or(i64::MAX))
+    }
+
+    pub fn at(self, span: Span) -> Value {
+        Value { kind: self, span }
+    }
+}
+
+impl Value {
+    /// What any value counts for against the limit on memory.
+    pub const OWN_BYTES: u64 = 48;
+
+    pub fn failed(span: Span) -> Self {
+        ValueKind::Failed.at(span)
+    }
+
+    pub fn is_failed(&self) -> bool {
+        matches!(self.kind, ValueKind::Failed)
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.kind, ValueKind::Null)
+    }
+
+    /// Whether this or any part of it failed.
+    pub fn has_failure(&self) -> bool {
+        match &self.kind {
+            ValueKind::List(list) => list.has_failure,
+            ValueKind::Map(map) => map.has_failure,
+            _ => self.is_failed(),
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        match &self.kind {
+            ValueKind::Text(text) => Self::OWN_BYTES + text.len() as u64,
+            ValueKind::List(list) => list.bytes,
+            ValueKind::Map(map) => map.bytes,
+            _ => Self::OWN_BYTES,
+        }
+    }
+
+    pub fn depth(&self) -> usize {
+        match &self.kind {
+            ValueKind::List(list) => list.depth,
+            ValueKind::Map(map) => map.depth,
+            _ => 0,
+        }
+    }
+
+    pub fn as_text(&self) -> Option<&Text> {
+        if let ValueKind::Text(text) = &self.kind { Some(text) } else { None }
+    }
+
+    pub fn as_list(&self) -> Option<&[Self]> {
+        if let ValueKind::List(list) = &self.kind { Some(&list.content) } else { None }
+    }
+
+    pub fn as_map(&self) -> Option<&Entries> {
+        if let ValueKind::Map(map) = &self.kind { Some(&map.content) } else { None }
+    }
+
+    pub fn as_number(&self) -> Option<f64> {
+        match self.kind {
+            ValueKind::Int(number) => Some(number as f64),
+            ValueKind::Float(number, _) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// The items of a list; none of anything else.
+    pub fn items(&self) -> &[Self] {
+        self.as_list().unwrap_or_default()
+    }
+
+    /// The entries of a map; none of anything else.
+    pub fn entries(&self) -> impl Iterator<Item = (&Text, &Entry)> {
+        self.as_map().into_iter().flatten()
+    }
+
+    /// The value at a dotted path of map keys, unless it is null.
+    pub fn at(&self, path: &str) -> Option<&Self> {
+        path.split_terminator('.').try_fold(self, |value, key| value.get(key))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        Some(&self.as_map()?.get(key)?.value).filter(|value| !value.is_null())
+    }
+
+    pub fn spanned<T>(&self, value: T) -> Spanned<T> {
+        Spanned::new(value, self.span)
+    }
+
+    /// A scalar as it appears in a string.
+    pub fn scalar_text(&self) -> Option<Text> {
+        Some(match &self.kind {
+            ValueKind::Text(text) => text.clone(),
+            ValueKind::Bool(flag) => text!("{flag}"),
+            ValueKind::Int(number) => text!("{number}"),
+            ValueKind::Float(_, Some(written))
+            | ValueKind::Size(_, Some(written))
+            | ValueKind::Duration(_, Some(written)) => Text::new(written),
+            ValueKind::Float(number, None) => text!("{number:?}"),
+            ValueKind::Size(bytes, None) => units::size_text(*bytes),
+            ValueKind::Duration(seconds, None) => units::duration_text(*seconds),
+            ValueKind::Topology(topology) => text!("{topology}"),
+            _ => return None,
+        })
+    }
+
+    /// The type with its article, for messages.
+    pub fn type_name(&self) -> &'static str {
+        match self.kind {
+            ValueKind::Failed => "an unknown value",
+            ValueKind::Null => "null",
+            ValueKind::Bool(_) => "a boolean",
+            ValueKind::Int(_) => "an integer",
+            ValueKind::Float(..) => "a float",
+            ValueKind::Size(..) => "a size",
+            ValueKind::Duration(..) => "a duration",
+            ValueKind::Text(_) => "a string",
+            ValueKind::Topology(_) => "a topology",
+            ValueKind::List(_) => "a list",
+            ValueKind::Map(_) => "a map",
+            ValueKind::Reference(_) => "a reference",
+        }
+    }
+
+    /// "the string `often`", "a list".
+    pub fn describe(&self) -> String {
+        match (self.scalar_text(), self.type_name().split_once(' ')) {
+            (Some(text), Some((_, noun))) => format!("the {noun} {}", shown(&text)),
+            _ => self.type_name().into(),
+        }
+    }
+
+    /// As JSON would hold it. The error is a part that has no such form.
+    pub fn to_data(&self) -> Result<Data, &Self> {
+        Ok(match &self.kind {
+            ValueKind::Null => Data::Null,
+            ValueKind::Bool(flag) => Data::Bool(*flag),
+            ValueKind::Int(number) => Data::Int(*number),
+            ValueKind::Float(number, _) => Data::Float(*number),
+            ValueKind::Size(bytes, _) => Data::Text(units::size_text(*bytes)),
+            ValueKind::List(list) => Data::List(list.content.iter().map(Self::to_data).collect::<Result<_, _>>()?),
+            ValueKind::Map(map) => {
+                let entries = map.content.iter().map(|(key, entry)| Ok((key.clone(), entry.value.to_data()?)));
+                Data::Map(entries.collect::<Result<_, &Self>>()?)
+            }
+            _ => Data::Text(self.scalar_text().ok_or(self)?),
+        })
+    }
+
+    /// The language's `==`.
+    pub fn equals(&self, other: &Self) -> bool {
+        match (&self.kind, &other.kind) {
+            (ValueKind::Null, ValueKind::Null) => true,
+            (ValueKind::Bool(a), ValueKind::Bool(b)) => a == b,
+            (ValueKind::Int(a), ValueKind::Int(b)) => a == b,
+            (ValueKind::Size(a, _), ValueKind::Size(b, _)) | (ValueKind::Duration(a, _), ValueKind::Duration(b, _)) => {
+                a == b
+            }
+            (ValueKind::Text(a), ValueKind::Text(b)) => a == b,
+            (ValueKind::Topology(a), ValueKind::Topology(b)) => a == b,
+            (ValueKind::Reference(a), ValueKind::Reference(b)) => a == b,
+            (ValueKind::Topology(topology), ValueKind::Text(text))
+            | (ValueKind::Text(text), ValueKind::Topology(topology)) => Topology::parse(text) == Some(*topology),
+            (ValueKind::List(a), ValueKind::List(b)) => {
+                a.content.len() == b.content.len() && a.content.iter().zip(&b.content).all(|(a, b)| a.equals(b))
+            }
+            (ValueKind::Map(a), ValueKind::Map(b)) => {
+                let is_in_b = |(key, entry): (&Text, &Entry)| {
+                    b.content.get(key).is_some_and(|other| entry.value.equals(&other.value))
+                };
+                a.content.len() == b.content.len() && a.content.iter().all(is_in_b)
+            }
+            _ => self.as_number().is_some() && self.as_number() == other.as_number(),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! How a `patch` is merged into an object.
+
+use crate::base::data::Data;
+
+/// Maps merge by key and `null` deletes. List items with a `name` merge by it, and others are appended.
+pub fn merge(target: &mut Data, patch: &Data) {
+    match (target, patch) {
+        (Data::Map(entries), Data::Map(changes)) => {
+            let before = entries.len();
+            for (key, change) in changes {
+                // A patch's own keys are distinct, so only those that were there before need to be searched.
+                match entries[..before].iter_mut().find(|(name, _)| name == key) {
+                    Some((_, value)) if is_replaced(key) => *value = change.clone(),
+                    Some((_, value)) => merge(value, change),
+                    None => entries.push((key.clone(), fresh(change))),
+                }
+            }
+            entries.retain(|(_, value)| *value != Data::Null);
+        }
+        (Data::List(items), Data::List(changes)) => {
+            let before = items.len();
+            for change in changes {
+                match items[..before].iter_mut().find(|item| is_same_item(item, change)) {
+                    Some(item) => merge(item, change),
+                    None => items.push(fresh(change)),
+                }
+            }
+        }
+        (target, _) => *target = fresh(patch),
+    }
+}
+
+/// Lists of words, which make no sense merged.
+pub fn is_replaced(key: &str) -> bool {
+    matches!(key, "command" | "args")
+}
+
+/// One volume can be mounted at several paths, so a mount is told by its path too.
+pub fn is_same_item(item: &Data, change: &Data) -> bool {
+    let path = change.get("mountPath");
+    change.get("name").text().is_some()
+        && item.get("name") == change.get("name")
+        && (path.is_empty() || path == item.get("mountPath"))
+}
+
+/// A part of a patch that has nothing to merge with, and so nothing to delete.
+fn fresh(patch: &Data) -> Data {
+    match patch {
+        Data::Map(entries) => Data::Map(
+            entries
+                .iter()
+                .filter(|(_, value)| *value != Data::Null)
+                .map(|(key, value)| (key.clone(), fresh(value)))
+                .collect(),
+        ),
+        Data::List(items) => items.iter().map(fresh).collect(),
+        scalar => scalar.clone(),
+    }
+}

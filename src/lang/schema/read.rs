@@ -1,0 +1,318 @@
+//! Merges a stack of layers into a [`Record`], evaluating only the values that are wanted and not overridden.
+
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::coerce::Coercion;
+use super::{BlockSpec, Field, FieldSpec, JOB, Record, TEMPLATE, Type};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::{Span, Spanned};
+use crate::base::text::{Text, shown};
+use crate::base::value::{Value, ValueKind};
+use crate::lang::eval::{Evaluator, Layer, Scope, Stack, Statement, This};
+use crate::lang::syntax::ast::{self, Item, Operator};
+
+/// Which fields and inner blocks to read.
+#[derive(Clone, Copy)]
+pub enum Wanted<'w> {
+    All,
+    Only(&'w [&'w str]),
+    Except(&'w [&'w str]),
+}
+
+impl Wanted<'_> {
+    fn includes(self, name: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(names) => names.contains(&name),
+            Self::Except(names) => !names.contains(&name),
+        }
+    }
+}
+
+/// Setting one field of a group drops the inherited others: they are ways of saying one thing.
+const GROUPS: [&[&str]; 4] = [
+    &["chips", "nodes", "topology"],
+    &["command", "script"],
+    &["pvc", "host", "secret", "config_map", "nfs", "bucket", "scratch"],
+    &["device_ips", "hccn"],
+];
+
+pub fn read<'a>(
+    evaluator: &Evaluator<'a>,
+    stack: &Stack<'a>,
+    spec: &'static BlockSpec,
+    name: &Spanned<Text>,
+    this: &Rc<This>,
+    wanted: Wanted<'_>,
+) -> Record {
+    let mut gathered = Gathered::new(evaluator, spec, stack, this, wanted);
+    let fields = gathered.merge();
+    let inner = gathered.blocks.values().filter(|inner| inner.spec.keyword != "role" && !inner.dropped);
+    let blocks = inner.map(|inner| read(evaluator, &inner.stack, inner.spec, &inner.name, this, Wanted::All)).collect();
+    Record { spec, name: name.clone(), fields, blocks, is_partial: gathered.is_partial }
+}
+
+/// The roles of a job, each with the job's layers beneath its own. `None` if they could not be told.
+pub fn roles<'a>(
+    evaluator: &Evaluator<'a>,
+    job: &Stack<'a>,
+    this: &Rc<This>,
+) -> Option<Vec<(Spanned<Text>, Stack<'a>)>> {
+    let gathered = Gathered::new(evaluator, &JOB, job, this, Wanted::Only(&["role"]));
+    let on_job = |role: Inner<'a>| {
+        let layers = job.layers.iter().cloned().chain(role.stack.layers).collect();
+        (role.name, Stack { layers, is_partial: role.stack.is_partial })
+    };
+    let roles = gathered.blocks.into_values().filter(|role| !role.dropped);
+    (!gathered.is_partial).then(|| roles.map(on_job).collect())
+}
+
+/// Where a statement stands: its layer, and its branch within that.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Position {
+    layer: usize,
+    branch: usize,
+}
+
+struct Assignment<'a> {
+    spec: &'static FieldSpec,
+    /// `None` if an error hides what, if anything, is assigned.
+    source: Option<(&'a ast::Field, Rc<Scope<'a>>)>,
+    key: Span,
+    position: Position,
+}
+
+struct Inner<'a> {
+    spec: &'static BlockSpec,
+    name: Spanned<Text>,
+    stack: Stack<'a>,
+    position: Position,
+    dropped: bool,
+}
+
+struct Gathered<'g, 'a> {
+    evaluator: &'g Evaluator<'a>,
+    spec: &'static BlockSpec,
+    wanted: Wanted<'g>,
+    assignments: Vec<Assignment<'a>>,
+    blocks: IndexMap<(&'static str, Text), Inner<'a>, FxBuildHasher>,
+    is_partial: bool,
+}
+
+impl<'g, 'a> Gathered<'g, 'a> {
+    fn new(
+        evaluator: &'g Evaluator<'a>,
+        spec: &'static BlockSpec,
+        stack: &Stack<'a>,
+        this: &Rc<This>,
+        wanted: Wanted<'g>,
+    ) -> Self {
+        let mut gathered = Self {
+            evaluator,
+            spec,
+            wanted,
+            assignments: Vec::new(),
+            blocks: IndexMap::default(),
+            is_partial: stack.is_partial,
+        };
+        // A misspelt name is wanted when the name that was meant is, so that this one is not reported as missing.
+        let is_wanted = |name: &str| match spec.field(name).is_some() || spec.block(name).is_some() {
+            true => wanted.includes(name),
+            false => wanted.includes(spec.meant_by(name).unwrap_or(name)),
+        };
+        for (index, layer) in stack.layers.iter().enumerate() {
+            evaluator.run_layer(layer, this, &is_wanted, &mut |statement, scope, branch| {
+                let position = Position { layer: index, branch };
+                match statement {
+                    Statement::Field(field) => gathered.field(field, layer, scope, position),
+                    Statement::Block(block, name) => gathered.block(block, name, layer, scope, position),
+                    Statement::Unknown(body) => gathered.unknown(body, position),
+                }
+            });
+        }
+        gathered
+    }
+
+    fn field(&mut self, field: &'a ast::Field, layer: &Layer<'a>, scope: &Rc<Scope<'a>>, position: Position) {
+        let Some(spec) = self.spec.field(&field.name) else {
+            let unsets = matches!(field.value.kind, ast::ExprKind::Literal(ast::Literal::Null));
+            match self.spec.block(&field.name).filter(|_| unsets) {
+                Some(block) => self.blocks.retain(|(keyword, _), _| *keyword != block.keyword),
+                None if unsets && TEMPLATE.field(&field.name).is_some() => {}
+                None => self.misplaced(&field.name, layer, position),
+            }
+            return;
+        };
+        let same = |earlier: &&Assignment<'a>| std::ptr::eq(earlier.spec, spec) && earlier.source.is_some();
+        let earlier = self.assignments.iter().rev().take_while(|earlier| earlier.position.layer == position.layer);
+        if let Some(first) = earlier.take(if field.appends { 0 } else { 10_000 }).find(same)
+            && first.position >= position
+        {
+            return self.evaluator.report.push(twice(&format!("`{}` is set", spec.name), field.name.span, first.key));
+        }
+        self.assignments.push(Assignment {
+            spec,
+            source: Some((field, scope.clone())),
+            key: field.name.span,
+            position,
+        });
+    }
+
+    fn block(
+        &mut self,
+        block: &'a ast::Block,
+        name: Option<Spanned<Text>>,
+        layer: &Layer<'a>,
+        scope: &Rc<Scope<'a>>,
+        position: Position,
+    ) {
+        let Some(spec) = self.spec.block(&block.keyword) else {
+            return self.misplaced(&block.keyword, layer, position);
+        };
+        if spec.name.is_some() != name.is_some() {
+            self.is_partial = true;
+            return;
+        }
+        let name = name.unwrap_or_else(|| block.keyword.clone());
+        let mut inner = Inner { spec, name, stack: Stack::default(), position, dropped: block.body.is_none() };
+        let key = (spec.keyword, inner.name.value.clone());
+        if let Some(first) = self.blocks.get_mut(&key) {
+            if first.position >= position && !inner.dropped {
+                let what = spec.name.map_or(format!("`{}` is given", spec.keyword), |_| {
+                    format!("{} {} is given", spec.keyword, shown(&inner.name))
+                });
+                return self.evaluator.report.push(twice(&what, inner.name.span, first.name.span));
+            }
+            if !first.dropped {
+                inner.stack = std::mem::take(&mut first.stack);
+            }
+        }
+        self.evaluator.stack_inner(&mut inner.stack, block, scope);
+        self.blocks.insert(key, inner);
+    }
+
+    /// A name that this kind of block does not have. The lint reports it, unless it is fine for a template to hold.
+    fn misplaced(&mut self, name: &ast::Name, layer: &Layer<'a>, position: Position) {
+        let is_known = TEMPLATE.field(name).is_some() || TEMPLATE.block(name).is_some();
+        let is_elsewhere = self.spec.field(name).is_none() && self.spec.block(name).is_none();
+        if is_known && is_elsewhere && layer.block.keyword.value == "template" {
+            if !layer.is_default && self.wanted.includes(name) {
+                let message = format!("a {} has no `{}`", self.spec.keyword, name.value);
+                let help = format!("move it to a template that no {} extends", self.spec.keyword);
+                self.evaluator.report.push(Diagnostic::new(Code::UnknownField, name.span, message).help(help));
+            }
+            return;
+        }
+        self.fail(if is_elsewhere { self.spec.meant_by(name).unwrap_or(name) } else { name }, name.span, position);
+    }
+
+    fn unknown(&mut self, body: &'a ast::Body, position: Position) {
+        for item in &body.items {
+            match item {
+                Item::Field(field) => self.fail(&field.name, field.name.span, position),
+                Item::Block(block) => self.fail(&block.keyword, block.keyword.span, position),
+                Item::For(_, body) => self.unknown(body, position),
+                Item::If(_, then, otherwise) => {
+                    std::iter::once(then).chain(otherwise).for_each(|body| self.unknown(body, position))
+                }
+                Item::Import(_) => {}
+            }
+        }
+    }
+
+    /// Marks a field or inner block as one whose value is not known.
+    fn fail(&mut self, name: &str, key: Span, position: Position) {
+        match self.spec.field(name) {
+            _ if !self.wanted.includes(name) => {}
+            Some(spec) => self.assignments.push(Assignment { spec, source: None, key, position }),
+            None => self.is_partial |= self.spec.block(name).is_some(),
+        }
+    }
+
+    /// The final value of each field.
+    fn merge(&mut self) -> Vec<Field> {
+        let mut fields: Vec<Field> = Vec::with_capacity(self.assignments.len());
+        let mut done: Vec<&'static str> = Vec::new();
+        // For each group, the last layer that set one of its fields.
+        let mut floors = [0; GROUPS.len()];
+        for (index, last) in self.assignments.iter().enumerate().rev() {
+            let spec = last.spec;
+            if done.contains(&spec.name) {
+                continue;
+            }
+            done.push(spec.name);
+            let group = GROUPS.iter().position(|group| group.contains(&spec.name));
+            let floor = group.map_or(0, |group| floors[group]);
+            let history = self.assignments[..=index].iter().rev().take_while(|earlier| earlier.position.layer >= floor);
+            let value = self.final_value(history.filter(|earlier| std::ptr::eq(earlier.spec, spec)), spec.ty);
+            let Some(value) = value.filter(|value| !value.is_null()) else { continue };
+            group.into_iter().for_each(|group| floors[group] = last.position.layer);
+            let value =
+                Coercion { field: spec.name, report: self.evaluator.report, is_part: false }.coerce(&value, spec.ty);
+            fields.push(Field { name: spec.name, key: last.key, value });
+        }
+        fields.reverse();
+        fields
+    }
+
+    /// Evaluates assignments from the last, as far back as they merge or append.
+    fn final_value<'h>(&self, history: impl Iterator<Item = &'h Assignment<'a>>, ty: Type) -> Option<Value>
+    where
+        'a: 'h,
+    {
+        let mut above: Vec<(Value, bool)> = Vec::new();
+        let mut base = None;
+        for assignment in history {
+            let Some((field, scope)) = &assignment.source else { return Some(Value::failed(assignment.key)) };
+            let value = self.evaluate(&field.value, scope);
+            if field.appends && value.as_list().is_none() && value.as_map().is_none() && !value.is_failed() {
+                let message = format!("`+=` appends a list or merges a map, not {}", value.describe());
+                self.evaluator
+                    .report
+                    .push(Diagnostic::new(Code::Type, value.span, message).help("put it in brackets: […]"));
+                return Some(Value::failed(value.span));
+            }
+            let merges = value.as_map().is_some() && matches!(ty, Type::Map(_));
+            if !field.appends && !merges {
+                base = Some(value);
+                break;
+            }
+            above.push((value, field.appends));
+        }
+        above.into_iter().rev().fold(base, |under, (over, appends)| {
+            Some(match under.filter(|under| !under.is_null()) {
+                Some(under) if under.is_failed() => under,
+                Some(under) if over.as_map().is_some() => self.evaluator.merge(&under, &over, true),
+                Some(under) if appends && under.as_text().is_some() && matches!(ty, Type::OneOrMore(_)) => {
+                    self.evaluator.apply(Operator::Add, &ValueKind::list(vec![under]).at(over.span), &over, over.span)
+                }
+                Some(under) if appends => self.evaluator.apply(Operator::Add, &under, &over, over.span),
+                _ => over,
+            })
+        })
+    }
+
+    /// The value, placed where the field uses it. If it was written elsewhere, diagnostics will also point there.
+    fn evaluate(&self, expr: &'a ast::Expr, scope: &Rc<Scope<'a>>) -> Value {
+        let value = self.evaluator.eval(expr, scope);
+        if !self.evaluator.copy(value.bytes(), expr.span) {
+            return Value::failed(expr.span);
+        }
+        if expr.span.contains(value.span) {
+            return value;
+        }
+        self.evaluator.report.note_origin(expr.span, value.span);
+        value.kind.at(expr.span)
+    }
+}
+
+fn twice(what: &str, span: Span, first: Span) -> Diagnostic {
+    let help = match span == first {
+        true => "each turn of the loop sets it again; append with `+=`, or vary the name",
+        false => "remove one; only one inside an `if` may override one before it",
+    };
+    Diagnostic::new(Code::Duplicate, span, format!("{what} twice")).label(first, "first here").help(help)
+}

@@ -1,0 +1,274 @@
+//! One run of the compiler over some files: loads them, checks each workload, and renders it.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::mpsc::{self, TrySendError};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::host::{self, Host};
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::text::{Text, shown};
+use crate::catalog::inventory::{self, Listing};
+use crate::catalog::{Catalog, Cluster};
+use crate::emit::{self, Output};
+use crate::lang::eval::{self, Declaration, Evaluator, Inputs, Module, Session};
+use crate::lang::schema;
+use crate::plan::Workload;
+use crate::resolve::{Checker, Flags};
+
+/// A file that the user named.
+#[derive(Debug, Clone)]
+pub enum Input {
+    File(PathBuf),
+    /// Text that is in no file, with the folder that its paths are relative to.
+    Text {
+        name: String,
+        text: String,
+        folder: PathBuf,
+    },
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub inputs: Inputs,
+    pub flags: Flags,
+    /// The workloads to keep. None listed means all.
+    pub only: Vec<Text>,
+    pub inventories: Vec<PathBuf>,
+}
+
+pub struct Project<'p, 'a> {
+    pub catalog: &'p Catalog<'p, 'a>,
+    /// The files that the user named, or one empty file if there are none.
+    pub modules: Vec<Rc<Module<'a>>>,
+    /// The clusters of `--inventory`; `None` if one could not be read.
+    inventoried: Option<Vec<Rc<Cluster<'a>>>>,
+    options: &'a Options,
+}
+
+/// Loads some files, and runs `work` on them. Diagnostics go to the session's reporter.
+pub fn open<T>(
+    session: &Session,
+    host: &dyn Host,
+    files: Vec<Input>,
+    options: &Options,
+    work: impl FnOnce(&Project<'_, '_>) -> T,
+) -> T {
+    let evaluator = Evaluator::new(session, host, &options.inputs);
+    let catalog = Catalog::new(&evaluator);
+    let mut named = FxHashSet::default();
+    let load = |file| match file {
+        Input::File(path) => evaluator.load_file(&path),
+        Input::Text { name, text, folder } => Some(evaluator.load_text(&name, text, &folder)),
+    };
+    let mut modules: Vec<_> = files.into_iter().filter_map(load).filter(|module| named.insert(module.file)).collect();
+    for module in evaluator.modules() {
+        // The workloads of a file that is only imported are not built, so their mistakes are not this run's.
+        schema::lint(module.body, named.contains(&module.file), &session.report);
+        evaluator.check_names(&module, named.contains(&module.file));
+        catalog.read_all(&module);
+    }
+    if modules.is_empty() {
+        modules.push(evaluator.load_text("", String::new(), "".as_ref()));
+    } else {
+        evaluator.report_unknown_params();
+    }
+    let inventoried = read_inventories(&options.inventories, host, &session.report).map(|listings| {
+        let sites =
+            if listings.is_empty() { Vec::new() } else { inventory::sites(listings, &catalog.chips(&modules[0])) };
+        sites.iter().flat_map(inventory::Site::unknown_chips).for_each(|warning| session.report.push(warning));
+        sites.into_iter().map(|site| Rc::new(site.cluster)).collect()
+    });
+    let result = work(&Project { catalog: &catalog, modules, inventoried, options });
+    evaluator.report_exhaustion();
+    result
+}
+
+pub fn read_inventories(paths: &[PathBuf], host: &dyn Host, report: &Reporter) -> Option<Vec<Listing>> {
+    let read = |path: &PathBuf| {
+        let name = path.to_string_lossy();
+        report
+            .ok(host::read_text(host, path, &name, limits::INVENTORY_BYTES)
+                .and_then(|text| Listing::parse(&name, &text)))
+    };
+    paths.iter().map(read).collect::<Vec<_>>().into_iter().collect()
+}
+
+impl<'a> Project<'_, 'a> {
+    pub fn report(&self) -> &'a Reporter {
+        self.catalog.report()
+    }
+
+    /// The clusters in scope in a file. A declared one hides an inventory's of the same name.
+    pub fn clusters_of(&self, module: &Module<'a>) -> Option<Vec<Rc<Cluster<'a>>>> {
+        let mut clusters = self.catalog.clusters(module)?;
+        for found in self.inventoried.as_ref()? {
+            clusters.extend(clusters.iter().all(|declared| declared.name != found.name).then(|| found.clone()));
+        }
+        Some(clusters)
+    }
+
+    /// The clusters of all files that `--cluster` leaves, each once.
+    pub fn clusters(&self) -> Vec<Rc<Cluster<'a>>> {
+        let mut seen = FxHashSet::default();
+        let all = self
+            .modules
+            .iter()
+            .filter_map(|module| self.clusters_of(module))
+            .flatten()
+            .filter(|cluster| seen.insert(Rc::as_ptr(cluster)));
+        all.filter(|cluster| self.options.flags.cluster.as_ref().is_none_or(|only| cluster.name == *only)).collect()
+    }
+
+    /// Checks every workload in source order, and hands on those that pass.
+    pub fn check(&self, mut passed: impl FnMut(&Declaration<'a>, Workload)) {
+        if !self.check_flags() {
+            return;
+        }
+        let mut count = 0;
+        for module in &self.modules {
+            let clusters = self.clusters_of(module);
+            let checker =
+                Checker { catalog: self.catalog, module, clusters: clusters.as_deref(), flags: &self.options.flags };
+            let is_wanted = |declaration: &&Rc<Declaration<'a>>| {
+                self.options.only.is_empty() || self.options.only.contains(&declaration.name)
+            };
+            for declaration in
+                module.declarations().iter().filter(|declaration| declaration.is_workload()).filter(is_wanted)
+            {
+                count += 1;
+                if count > limits::WORKLOADS {
+                    return self.report().push(eval::too_many_workloads(declaration.name.span));
+                }
+                if self.catalog.evaluator.is_exhausted() {
+                    return;
+                }
+                checker.workload(declaration).into_iter().for_each(|workload| passed(declaration, workload));
+            }
+        }
+        for module in self.modules.iter().filter(|_| self.options.only.is_empty()) {
+            let checker = Checker { catalog: self.catalog, module, clusters: None, flags: &self.options.flags };
+            let templates =
+                module.declarations().iter().rev().filter(|declaration| declaration.keyword() == "template");
+            templates.filter(|template| !template.used.get()).for_each(|template| checker.unused_template(template));
+        }
+    }
+
+    /// Says whether `--only` and `--cluster` name things that exist.
+    pub fn check_flags(&self) -> bool {
+        let workloads = || {
+            self.modules.iter().flat_map(|module| module.declarations()).filter(|declaration| declaration.is_workload())
+        };
+        let unknown = |flag: &str, what: &str, name: &str, known: Vec<&str>| {
+            let is_known = known.contains(&name) || self.report().has_errors();
+            let error = Diagnostic::general(Code::Flag, format!("--{flag} {name}: there is no {what} of that name"));
+            (!is_known).then(|| self.report().push(error.suggest_name(name, known))).is_some()
+        };
+        let only = self.options.only.iter().filter(|name| {
+            unknown("only", "job or service", name, workloads().map(|declaration| declaration.name.as_str()).collect())
+        });
+        let cluster = self.options.flags.cluster.iter().filter(|name| {
+            let clusters: Vec<_> =
+                self.modules.iter().filter_map(|module| self.clusters_of(module)).flatten().collect();
+            unknown(
+                "cluster",
+                "cluster",
+                name,
+                clusters
+                    .iter()
+                    .map(|cluster| cluster.name.as_str())
+                    .collect::<std::collections::BTreeSet<_>>()
+                    .into_iter()
+                    .collect(),
+            )
+        });
+        only.count() + cluster.count() == 0
+    }
+
+    /// Checks and renders every workload. `inspect` sees each that passes its checks.
+    pub fn build(&self, mut inspect: impl FnMut(&Declaration<'a>, &Workload)) -> Vec<Output> {
+        let mut outputs = render_alongside(|render| {
+            self.check(|declaration, workload| {
+                inspect(declaration, &workload);
+                render(workload);
+            });
+        });
+        for output in &mut outputs {
+            self.report().next_round();
+            output.found.drain(..).for_each(|diagnostic| self.report().push(diagnostic));
+        }
+        self.report_collisions(&outputs);
+        outputs
+    }
+
+    fn report_collisions(&self, outputs: &[Output]) {
+        // Outputs whose folders spell the same path share a file, even if one folder is a cluster's and one a namespace's.
+        let mut taken: FxHashMap<([Option<&Text>; 2], &str, &Text), Span> =
+            FxHashMap::with_capacity_and_hasher(3 * outputs.len(), Default::default());
+        for output in outputs {
+            let (cluster, namespace) = (output.cluster.as_ref(), output.namespace.as_ref());
+            let file = ([cluster.or(namespace), cluster.and(namespace)], "workload", &output.name);
+            let objects = output.claims.iter().map(|(kind, name)| ([cluster, namespace], *kind, name));
+            let clash =
+                std::iter::once(file).chain(objects).find_map(|key| Some((key, taken.insert(key, output.span)?)));
+            if let Some(((_, kind, name), first)) = clash {
+                let help = if first == output.span {
+                    "put the loop's variable in the name: \"name-\\(i)\""
+                } else {
+                    "rename one, or give them different namespaces"
+                };
+                self.report().next_round();
+                self.report().push(
+                    Diagnostic::new(Code::Collision, output.span, format!("the {kind} {} is made twice", shown(name)))
+                        .label(first, "first by this")
+                        .help(help),
+                );
+            }
+        }
+    }
+}
+
+/// Renders what `produce` hands over, in order. Evaluation cannot leave its thread, so once there is enough to
+/// share, a second one renders meanwhile; whenever that is busy, this one renders too.
+fn render_alongside(produce: impl FnOnce(&mut dyn FnMut(Workload))) -> Vec<Output> {
+    const BATCH: usize = 16;
+    type Batch<T> = (usize, Vec<T>);
+    let render =
+        |(index, workloads): Batch<Workload>| (index, workloads.iter().map(emit::workload).collect::<Vec<_>>());
+    let mut done: Vec<Batch<Output>> = Vec::new();
+    std::thread::scope(|scope| {
+        let (sender, receiver) = mpsc::sync_channel::<Batch<Workload>>(4);
+        let (mut receiver, mut helper, mut batch, mut index) = (Some(receiver), None, Vec::new(), 0);
+        produce(&mut |workload| {
+            batch.push(workload);
+            if batch.len() < BATCH {
+                return;
+            }
+            if let Some(receiver) = receiver.take() {
+                // If no thread can be had, the channel closes and every batch is rendered here.
+                helper = std::thread::Builder::new()
+                    .stack_size(16 << 20)
+                    .spawn_scoped(scope, move || receiver.into_iter().map(render).collect::<Vec<_>>())
+                    .ok();
+            }
+            if let Err(TrySendError::Full(own) | TrySendError::Disconnected(own)) =
+                sender.try_send((index, std::mem::replace(&mut batch, Vec::with_capacity(BATCH))))
+            {
+                done.push(render(own));
+            }
+            index += 1;
+        });
+        drop(sender);
+        done.push(render((index, batch)));
+        done.extend(
+            helper
+                .into_iter()
+                .flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+        );
+    });
+    done.sort_unstable_by_key(|(index, _)| *index);
+    done.into_iter().flat_map(|(_, outputs)| outputs).collect()
+}

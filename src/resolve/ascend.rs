@@ -1,0 +1,168 @@
+//! Ascend's own rules: rank tables from given addresses, and the size of a logical super-pod.
+
+use std::net::IpAddr;
+
+use rustc_hash::FxHashMap;
+
+use super::assemble::Resolved;
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::source::{Span, Spanned};
+use crate::base::text::{Text, count, or_list, shown};
+use crate::lang::schema::Record;
+use crate::plan::{Hardware, Server};
+
+pub const RANK_TABLE_FILE: &str = "/user/serverid/devindex/config/hccl.json";
+
+/// The servers of the group's `rank_table`; none if it has none.
+pub fn rank_table(part: &Resolved<'_, '_>, report: &Reporter) -> Vec<Server> {
+    let Some(table) = part.record.block("rank_table") else { return Vec::new() };
+    let mut addresses = Addresses { seen: FxHashMap::default(), report };
+    let servers: Vec<(&Record, Option<Server>)> =
+        table.blocks("server").map(|block| (block, addresses.server(block))).collect();
+    let Some(assignment) = part.assignment else { return Vec::new() };
+    let (chip, shape) = (&assignment.chip, assignment.shape);
+    let error = |span, message: String| Diagnostic::new(Code::RankTable, span, message);
+    let size = part.early.place(&["nodes", "chips", "chips_per_node", "accelerator"]);
+    match &chip.volcano {
+        None => report.push(
+            error(table.name.span, format!("a rank table is for Ascend chips, and this is {}", chip.name))
+                .help("remove it"),
+        ),
+        Some(volcano) if volcano.super_pod => report.push(
+            error(table.name.span, "a super-pod's rank table holds ids that only its driver knows".into())
+                .help("use kind \"VolcanoJob\" or \"AscendJob\", whose operator writes the table"),
+        ),
+        Some(_) if servers.len() as u64 != shape.nodes && !table.is_partial => report.push(
+            error(
+                table.name.span,
+                format!(
+                    "this rank table has {}, and the job has {}",
+                    count(servers.len() as u64, "server"),
+                    count(shape.nodes, "node")
+                ),
+            )
+            .label(size, "the job's size")
+            .help("give one `server \"address\" { … }` for each node"),
+        ),
+        Some(_) => {}
+    }
+    for (block, server) in servers.iter().filter(|_| chip.volcano.is_some()) {
+        if let Some(devices) =
+            server.as_ref().map(|server| server.devices.len() as u64).filter(|&devices| devices != shape.chips_per_node)
+        {
+            let message = format!(
+                "this server has {}, and the job has {} on each node",
+                count(devices, "device"),
+                count(shape.chips_per_node, "chip")
+            );
+            report.push(
+                error(block.place(&["device_ips", "hccn"]), message)
+                    .label(size, "the job's size")
+                    .help("give one address for each chip that the job uses"),
+            );
+        }
+    }
+    servers.into_iter().filter_map(|(_, server)| server).collect()
+}
+
+struct Addresses<'r> {
+    seen: FxHashMap<IpAddr, Span>,
+    report: &'r Reporter,
+}
+
+impl Addresses<'_> {
+    fn server(&mut self, block: &Record) -> Option<Server> {
+        let address = self.check(&block.name);
+        if !block.may_have("hccn") {
+            block.require("device_ips", "[\"192.168.100.101\", …]", self.report);
+        }
+        let devices = match (block.text_at("hccn"), block.span("device_ips")) {
+            (Some(hccn), Some(ips)) => {
+                Err(Diagnostic::new(Code::Conflict, hccn.span, "this server has both `hccn` and `device_ips`")
+                    .label(ips, "the addresses")
+                    .help("keep one"))
+            }
+            (Some(hccn), None) => read_hccn(&hccn),
+            (None, Some(_)) if !block.has_failure() => Ok((0..).zip(block.texts_at("device_ips")).collect()),
+            (None, _) => return None,
+        };
+        let devices: Vec<_> =
+            self.report.ok(devices)?.into_iter().map(|(id, address)| Some((id, self.check(&address)?))).collect();
+        Some(Server { address: address?, devices: devices.into_iter().collect::<Option<_>>()? })
+    }
+
+    fn check(&mut self, text: &Spanned<Text>) -> Option<Text> {
+        let error = |message: String| Diagnostic::new(Code::RankTable, text.span, message);
+        let is_usable = |address: &IpAddr| {
+            !address.is_unspecified() && !address.is_multicast() && *address != IpAddr::from([255; 4])
+        };
+        let problem = match text.parse().ok().filter(is_usable).map(|address| self.seen.insert(address, text.span)) {
+            Some(None) => return Some(text.value.clone()),
+            Some(Some(first)) => error(format!("the address {} is given twice", text.value))
+                .label(first, "first here")
+                .help("every server and every chip has its own"),
+            None => error(format!("{} is not a usable IP address", shown(text)))
+                .help("read a chip's address on its server with `hccn_tool -i 0 -ip -g`; accelc never makes one up"),
+        };
+        self.report.push(problem);
+        None
+    }
+}
+
+/// The devices in the `address_<id>=<ip>` lines of an hccn.conf, by id.
+fn read_hccn(hccn: &Spanned<Text>) -> Result<Vec<(u64, Spanned<Text>)>, Diagnostic> {
+    let device = |line: &str| {
+        let (key, address) = line.split('#').next()?.split_once('=')?;
+        Some((key.trim().strip_prefix("address_")?.parse().ok()?, Spanned::new(address.trim().into(), hccn.span)))
+    };
+    let mut devices: Vec<(u64, Spanned<Text>)> = hccn.lines().filter_map(device).collect();
+    devices.sort_by_key(|(id, _)| *id);
+    let error = |message: String| Diagnostic::new(Code::RankTable, hccn.span, message);
+    match devices.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        Some(pair) => Err(error(format!("this hccn.conf gives device {} two addresses", pair[0].0))
+            .help("keep the line that is in force")),
+        None if devices.is_empty() => Err(error("this text has no line such as `address_0=192.168.100.101`".into())
+            .help("write hccn = file(\"path/to/hccn.conf\")")),
+        None => Ok(devices),
+    }
+}
+
+/// The `sp-block` of a job on a super-pod: the user's annotation if it is legal, or else the whole job.
+pub fn super_pod_block(record: &Record, hardware: &Hardware, report: &Reporter) -> Option<u64> {
+    let given = record
+        .value("annotations")
+        .and_then(|annotations| annotations.get("sp-block"))
+        .filter(|value| !value.is_failed());
+    let (chip, shape) = (&hardware.chip, hardware.shape);
+    if !chip.volcano.as_ref()?.super_pod {
+        let error = |span| {
+            Diagnostic::new(
+                Code::Conflict,
+                span,
+                format!("`sp-block` makes Volcano look for a super-pod, and {} is in none", chip.name),
+            )
+        };
+        given.into_iter().for_each(|given| {
+            report.push(error(given.span).help("remove it, or use accelerator \"module-a3-16-super-pod\""))
+        });
+        return None;
+    }
+    let Some(given) = given else { return Some(shape.chips()) };
+    let legal = || {
+        (1..=shape.nodes).filter(|&nodes| shape.nodes.is_multiple_of(nodes)).map(|nodes| nodes * shape.chips_per_node)
+    };
+    let block = given.as_text().and_then(|text| text.parse().ok()).filter(|block| legal().any(|legal| legal == *block));
+    if block.is_none() {
+        let error = Diagnostic::new(
+            Code::ChipCount,
+            given.span,
+            format!(
+                "`sp-block` must be whole nodes of {}, and divide the job's {} chips",
+                shape.chips_per_node,
+                shape.chips()
+            ),
+        );
+        report.push(error.help(format!("use {}", or_list(legal()))));
+    }
+    block
+}

@@ -1,0 +1,223 @@
+//! Holds each job and service against the tables and the clusters, and gives a typed [`Workload`].
+
+mod ascend;
+mod assemble;
+mod hardware;
+mod kind_rules;
+pub mod kinds;
+mod mounts;
+mod offload;
+mod patch;
+mod placement;
+mod pod;
+mod program;
+mod queue;
+mod resources;
+mod serving;
+mod sizes;
+mod slurm;
+mod training;
+mod words;
+
+use std::rc::Rc;
+
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::source::Spanned;
+use crate::base::text::Text;
+use crate::catalog::{Catalog, Choice, Cluster, Pool, Request, Shape, Share};
+use crate::kube::names::check_dns_label;
+use crate::lang::eval::{Declaration, Module, Stack, This};
+use crate::lang::schema::{self, BlockSpec, Record, Wanted};
+use crate::plan::Workload;
+
+pub use ascend::RANK_TABLE_FILE;
+pub use mounts::SHARED_MEMORY;
+pub use offload::{ACCELERATOR_PORT, CPU_PORT};
+pub use pod::role_variable;
+pub use program::is_file_or_url;
+pub use sizes::check_machine;
+pub use training::FILES as TRAINING_FILES;
+
+/// The flags that change what a workload becomes.
+#[derive(Debug, Clone, Default)]
+pub struct Flags {
+    pub cluster: Option<Text>,
+    pub platform: Option<Text>,
+    pub namespace: Option<Text>,
+    pub run: Option<Text>,
+}
+
+/// What decides the hardware and the cluster. It is read first, when `self` has only its name.
+const EARLY: &[&str] =
+    &["accelerator", "chips", "nodes", "chips_per_node", "topology", "slices", "share", "cluster", "placement"];
+
+pub struct Checker<'c, 'a> {
+    pub catalog: &'c Catalog<'c, 'a>,
+    pub module: &'c Module<'a>,
+    /// The clusters in scope; `None` if one of them has errors.
+    pub clusters: Option<&'c [Rc<Cluster<'a>>]>,
+    pub flags: &'c Flags,
+}
+
+/// A workload of which only the early fields have been read.
+struct Draft<'d, 'a> {
+    declaration: &'d Declaration<'a>,
+    spec: &'static BlockSpec,
+    stack: Stack<'a>,
+    /// The job's own early fields, if it has roles. Without roles they are those of its one part.
+    own: Option<Record>,
+    parts: Vec<Part>,
+}
+
+/// A role, or the whole of a workload without roles.
+struct Part {
+    /// Its position among the roles.
+    role: Option<usize>,
+    early: Record,
+    /// The accelerators that it accepts, in order. It is empty if any of its early fields has an error.
+    options: Vec<(Choice, Request)>,
+}
+
+/// The hardware that a part gets.
+#[derive(Clone)]
+struct Assignment<'p, 'a> {
+    /// The position in the part's options of what it asked for. A pool may have a more exact chip.
+    option: usize,
+    chip: std::sync::Arc<crate::catalog::Chip>,
+    shape: Shape,
+    share: Option<Share>,
+    pool: Option<&'p Pool<'a>>,
+}
+
+impl Draft<'_, '_> {
+    fn early(&self) -> &Record {
+        self.own.as_ref().unwrap_or(&self.parts[0].early)
+    }
+}
+
+impl<'c, 'a> Checker<'c, 'a> {
+    fn report(&self) -> &'a Reporter {
+        self.catalog.report()
+    }
+
+    /// The checked workload. `None` if it has errors, which are reported, or if `--cluster` leaves it out.
+    pub fn workload(&self, declaration: &Declaration<'a>) -> Option<Workload> {
+        let report = self.report();
+        report.next_round();
+        let (workload, found) = report.capture(|| self.check(declaration));
+        let is_sound = !found.iter().any(Diagnostic::is_error);
+        if !found.is_empty() {
+            report.push_within(found, declaration.block.span, &declaration.context(), self.catalog.evaluator.sources);
+        }
+        workload.filter(|_| is_sound && !declaration.is_unnamed)
+    }
+
+    /// Checks the types in a template that nothing extends, so that a file of templates is worth checking alone.
+    pub fn unused_template(&self, declaration: &Declaration<'a>) {
+        let (evaluator, this) = (self.catalog.evaluator, Rc::new(This::unknown()));
+        let mut stack = evaluator.stack_of(declaration);
+        stack.layers.iter_mut().for_each(|layer| layer.is_default = true);
+        // These have another type in an accelerator or a model, which the template may be meant for.
+        let wanted = Wanted::Except(&["chips_per_node", "precision"]);
+        self.report().next_round();
+        for spec in [&schema::JOB, &schema::SERVICE] {
+            schema::read(evaluator, &stack, spec, &declaration.name, &this, wanted);
+        }
+    }
+
+    fn check(&self, declaration: &Declaration<'a>) -> Option<Workload> {
+        if declaration.block.broken {
+            return None;
+        }
+        let draft = self.draft(declaration)?;
+        let names_another = |only: &Text| draft.early().text("cluster").is_some_and(|named| named != *only);
+        if self.flags.cluster.as_ref().is_some_and(names_another) {
+            return None;
+        }
+        self.report()
+            .check(check_dns_label(&declaration.name, if draft.spec.keyword == "job" { "a job" } else { "a service" }));
+        match self.clusters {
+            Some([]) if self.flags.cluster.is_none() && draft.early().value("cluster").is_none() => {
+                let assignments: Vec<_> = draft.parts.iter().map(|part| self.by_the_tables(part)).collect();
+                self.assemble(&draft, None, &assignments)
+            }
+            Some(clusters) if draft.parts.iter().all(|part| !part.options.is_empty()) => self.place(&draft, clusters),
+            _ => {
+                // Which counts are legal depends on the pools, which are not known now; a TPU's shapes do not.
+                draft
+                    .parts
+                    .iter()
+                    .filter(|part| part.options.iter().all(|(choice, _)| choice.chip.torus.is_some()))
+                    .for_each(|part| drop(self.by_the_tables(part)));
+                self.without_hardware(&draft)
+            }
+        }
+    }
+
+    /// Checks all that does not depend on the hardware, for a workload whose hardware has errors.
+    fn without_hardware(&self, draft: &Draft<'_, 'a>) -> Option<Workload> {
+        self.assemble(draft, None, &vec![None; draft.parts.len()])
+    }
+
+    fn draft<'d>(&self, declaration: &'d Declaration<'a>) -> Option<Draft<'d, 'a>> {
+        let evaluator = self.catalog.evaluator;
+        let spec = schema::top_level(declaration.keyword())?;
+        let (stack, this) = (evaluator.stack_of(declaration), Rc::new(This::named(&declaration.name)));
+        let early = schema::read(evaluator, &stack, spec, &declaration.name, &this, Wanted::Only(EARLY));
+        let roles = if spec.keyword == "job" { schema::roles(evaluator, &stack, &this)? } else { Vec::new() };
+        if roles.is_empty() {
+            return Some(Draft { declaration, spec, stack, own: None, parts: vec![self.part(None, early)] });
+        }
+        let part = |(index, (name, _)): (usize, &(Spanned<Text>, Stack<'a>))| {
+            self.report().check(check_dns_label(name, "a role"));
+            let this = Rc::new(This::named(name));
+            let (_, stack) = schema::roles(evaluator, &stack, &this)?.into_iter().nth(index)?;
+            Some(self.part(Some(index), schema::read(evaluator, &stack, spec, name, &this, Wanted::Only(EARLY))))
+        };
+        let parts = roles.iter().enumerate().map(part).collect::<Option<_>>()?;
+        Some(Draft { declaration, spec, stack, own: Some(early), parts })
+    }
+
+    fn part(&self, role: Option<usize>, early: Record) -> Part {
+        early.require("accelerator", "\"h100\"", self.report());
+        if let Some(empty) = early.value("accelerator").filter(|list| list.items().is_empty()) {
+            self.report().push(
+                Diagnostic::new(Code::InvalidValue, empty.span, "`accelerator` cannot be an empty list")
+                    .help("name a chip, or \"cpu\""),
+            );
+        }
+        let option =
+            |name: Spanned<Text>| Some((self.catalog.choice(self.module, &name)?, Request::read(&early, name.span)));
+        let options: Vec<Option<_>> = early.texts_at("accelerator").map(option).collect();
+        let options = options.into_iter().collect::<Option<_>>().filter(|_| !early.has_failure()).unwrap_or_default();
+        Part { role, early, options }
+    }
+
+    /// The first of a part's accelerators that has the shape it asks for, when there are no pools to choose from.
+    fn by_the_tables<'p>(&self, part: &Part) -> Option<Assignment<'p, 'a>> {
+        let mut results = (0..part.options.len()).map(|option| part.assignments(option, None));
+        let first = results.next()?;
+        let found = first.or_else(|error| results.find(Result::is_ok).unwrap_or(Err(error)));
+        self.report().ok(found)?.into_iter().next()
+    }
+}
+
+impl Part {
+    /// What one of its options could mean, the default first, alone or on the nodes of a pool.
+    fn assignments<'p, 'a>(
+        &self,
+        option: usize,
+        pool: Option<&'p Pool<'a>>,
+    ) -> Result<Vec<Assignment<'p, 'a>>, Diagnostic> {
+        let (asked, request) = &self.options[option];
+        let chip = pool.map(|pool| &pool.chip).filter(|chip| chip.is_a(&asked.chip)).unwrap_or(&asked.chip);
+        let choice = Choice { chip: chip.clone(), slice: asked.slice };
+        let share = self.early.text_at("share").map(|name| hardware::share(chip, &name, request)).transpose()?;
+        let request = if share.is_some() { Request { nodes: None, ..*request } } else { *request };
+        let shapes = choice.shapes(&request, pool.map(|pool| pool.shape.chips_per_node))?;
+        Ok(shapes
+            .into_iter()
+            .map(|shape| Assignment { option, chip: chip.clone(), shape, share: share.clone(), pool })
+            .collect())
+    }
+}

@@ -1,0 +1,74 @@
+//! The pools of a cluster that have a workload's chips and shape.
+
+use crate::base::text::count;
+use crate::catalog::{Cluster, Pool};
+use crate::resolve::{Assignment, Draft, Part};
+
+/// How many ways of giving pools to the roles are tried in one cluster.
+const MOST_COMBINATIONS: usize = 64;
+
+/// Every way of giving each part a pool of this cluster that has its chip and shape. The pools that have not go to `lacks`.
+pub fn combinations<'t, 'a>(
+    draft: &Draft<'_, 'a>,
+    cluster: &'t Cluster<'a>,
+    lacks: &mut Vec<String>,
+) -> Vec<Vec<Option<Assignment<'t, 'a>>>> {
+    let mut all: Vec<Vec<Option<Assignment<'t, 'a>>>> = vec![Vec::new()];
+    for part in &draft.parts {
+        let role = part.role.map(|_| format!(" for role `{}`", part.early.name.value)).unwrap_or_default();
+        let (mut suitable, mut unsuitable) = (Vec::new(), Vec::new());
+        for pool in &cluster.pools {
+            match offer(part, pool) {
+                Ok(assignment) => suitable.push(assignment),
+                Err(lack) => unsuitable.push(format!("{}/{}{role}: {lack}", cluster.name, pool.name)),
+            }
+        }
+        lacks.extend(unsuitable.into_iter().filter(|_| role.is_empty() || suitable.is_empty()));
+        lacks.extend(cluster.pools.is_empty().then(|| format!("{}: has no usable nodes", cluster.name)));
+        suitable.sort_by_key(|assignment| assignment.option);
+        let extended =
+            all.iter().flat_map(|before| suitable.iter().map(|next| [&before[..], &[Some(next.clone())]].concat()));
+        all = extended.take(MOST_COMBINATIONS.max(suitable.len())).collect();
+    }
+    all
+}
+
+/// What a pool can give a part, or what it lacks.
+fn offer<'t, 'a>(part: &Part, pool: &'t Pool<'a>) -> Result<Assignment<'t, 'a>, String> {
+    if pool.is_queued_resource {
+        return Err("is made of TPU VMs outside Kubernetes".into());
+    }
+    let mut lack = None;
+    for (option, (asked, _)) in part.options.iter().enumerate() {
+        // Where no label tells a family's members apart, a pool of the family may hold any of them.
+        let may_be_it = asked.chip.is_a(&pool.chip)
+            && asked.chip.node_labels.is_empty()
+            && asked.chip.node_selector == pool.chip.node_selector
+            && asked.chip.resource == pool.chip.resource;
+        if !pool.chip.is_a(&asked.chip) && !may_be_it {
+            continue;
+        }
+        let assignments = match part.assignments(option, Some(pool)) {
+            Ok(assignments) => assignments,
+            Err(error) => {
+                lack.get_or_insert(format!("has {}: {}", pool.describe(), error.message));
+                continue;
+            }
+        };
+        let (wanted, has) = (&assignments[0], pool.shape);
+        let is_split_so = wanted.share == pool.share || (pool.share.is_none() && pool.observed.is_none());
+        let needs =
+            wanted.shape.topology.map_or(
+                wanted.share.as_ref().map_or("whole chips".into(), |share| share.name.to_string()),
+                |topology| format!("{topology} on {}", count(wanted.shape.nodes, "host")),
+            );
+        let has_shape = |assignment: &Assignment<'t, 'a>| {
+            has.topology.is_none() || (assignment.shape.topology, assignment.shape.nodes) == (has.topology, has.nodes)
+        };
+        match assignments.into_iter().find(has_shape).filter(|_| is_split_so) {
+            Some(assignment) => return Ok(assignment),
+            None => drop(lack.get_or_insert(format!("has {}, and this needs {needs}", pool.describe()))),
+        }
+    }
+    Err(lack.unwrap_or_else(|| format!("has {}", pool.describe())))
+}

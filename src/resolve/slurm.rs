@@ -1,0 +1,298 @@
+//! What a job becomes on Slurm: its directives, and errors for all that Slurm cannot do.
+
+use super::assemble::Resolved;
+use super::mounts::tidy;
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::source::{Span, Spanned};
+use crate::base::text::{Text, is_identifier, shown, text};
+use crate::base::units::MIB;
+use crate::base::value::{Value, ValueKind};
+use crate::catalog::{Cluster, Container};
+use crate::lang::schema::Record;
+use crate::plan::{Batch, Launch, Workload};
+
+const OF_KUBERNETES: [&str; 17] = [
+    "kind",
+    "annotations",
+    "keep",
+    "service_account",
+    "scheduler_name",
+    "node_selector",
+    "tolerations",
+    "privileged",
+    "capabilities",
+    "patch",
+    "resources",
+    "limits",
+    "pull_policy",
+    "pull_secrets",
+    "env_from",
+    "shm",
+    "platform",
+];
+/// Variables that bash will not let a script set, or whose value would change how the script itself runs.
+const OF_BASH: [&str; 8] = ["UID", "EUID", "PPID", "SHELLOPTS", "BASHOPTS", "BASH_VERSINFO", "RANDOM", "_"];
+/// Options that would make the script run something else, or start another number of copies.
+const RESERVED: [&str; 5] = ["wrap", "ntasks", "ntasks-per-node", "nodes", "gres"];
+
+pub fn batch(
+    workload: &Workload,
+    whole: &Record,
+    parts: &[Resolved<'_, '_>],
+    cluster: &Cluster<'_>,
+    report: &Reporter,
+) -> Option<Batch> {
+    let rules = Rules { cluster, report };
+    if workload.serving.is_some() || workload.has_roles() {
+        rules.refuse(
+            parts[0].record.name.span,
+            if workload.has_roles() { "roles" } else { "services" },
+            "send it to a Kubernetes cluster",
+        );
+        return None;
+    }
+    rules.fields(&parts[0]);
+    rules.program(workload, &parts[0].record);
+    rules.mounts(&parts[0].record);
+    let mut directives = rules.directives(workload, &parts[0]);
+    for (option, entry) in whole.entries("sbatch") {
+        let Some(value) = report.ok(own_directive(option, entry.key, &entry.value, &directives)) else { continue };
+        directives.extend(value.map(|value| (option.replace('_', "-").into(), value)));
+    }
+    Some(Batch { container: cluster.container, directives, setup: whole.text("setup") })
+}
+
+struct Rules<'r, 'a> {
+    cluster: &'r Cluster<'a>,
+    report: &'r Reporter,
+}
+
+impl Rules<'_, '_> {
+    fn refuse(&self, span: Span, what: &str, help: &str) {
+        self.report.push(
+            Diagnostic::new(
+                Code::Unsupported,
+                span,
+                format!("cluster `{}` runs Slurm, which has no {what}", self.cluster.name),
+            )
+            .help(help),
+        );
+    }
+
+    fn fields(&self, part: &Resolved<'_, '_>) {
+        const HELP: &str = "remove it, or set it only elsewhere, with `if self.cluster != \"…\" { … }`";
+        let record = &part.record;
+        let is_idle = |field: &&crate::lang::schema::Field| {
+            matches!(field.value.kind, ValueKind::Bool(false) | ValueKind::Failed)
+                || field.value.as_text().is_some_and(|text| text == "Job")
+        };
+        for field in OF_KUBERNETES
+            .iter()
+            .filter_map(|name| record.field(name))
+            .chain(part.early.field("share"))
+            .filter(|field| !is_idle(field))
+        {
+            self.refuse(field.key, &format!("`{}`", field.name), HELP);
+        }
+        for block in record.blocks("init").chain(record.blocks("sidecar")) {
+            self.refuse(
+                block.name.span,
+                &format!("{} containers", block.spec.keyword),
+                "do its work in `setup` or in the `script`",
+            );
+        }
+        if let Some(topology) = part.assignment.and_then(|assignment| assignment.shape.topology) {
+            self.refuse(
+                part.early.place(&["topology", "accelerator"]),
+                &format!("TPU slice such as {topology}"),
+                "send it to a GKE cluster",
+            );
+        }
+    }
+
+    fn program(&self, workload: &Workload, record: &Record) {
+        for (name, entry) in record.entries("env").filter(|(_, entry)| !entry.value.is_null()) {
+            if matches!(entry.value.kind, ValueKind::Reference(_)) {
+                self.refuse(
+                    entry.value.span,
+                    "secrets, config maps or pod fields",
+                    "read it from a file in the `script`, or export it before `sbatch`",
+                );
+            } else if !is_identifier(name) || OF_BASH.contains(&name.as_str()) {
+                self.refuse(
+                    entry.key,
+                    &format!("way to set {}: a batch script is bash", shown(name)),
+                    "give the variable another name",
+                );
+            }
+        }
+        let has_none = matches!(workload.groups[0].main.launch, Launch::EntryPoint)
+            && !record.may_have("command")
+            && !record.may_have("script");
+        if has_none && self.cluster.container != Container::Apptainer {
+            self.refuse(record.name.span, "image entry point to run here", "add a `command` or a `script`");
+        }
+    }
+
+    fn mounts(&self, record: &Record) {
+        let is_bare = self.cluster.container == Container::None;
+        for mount in record.blocks("mount").filter(|mount| !mount.has_failure()) {
+            let Some(host) = mount.text_at("host") else {
+                self.refuse(
+                    mount.place(&["pvc", "secret", "config_map", "nfs", "bucket", "scratch"]),
+                    "volume but a `host` path",
+                    "mount the shared file system with `host`",
+                );
+                continue;
+            };
+            let source = tidy(&format!("{}/{}", host.value, mount.text("sub_path").unwrap_or_default()));
+            if is_bare && source != tidy(&mount.name) {
+                self.refuse(
+                    mount.name.span,
+                    "container here to mount a path in",
+                    &format!("use the path {} itself, or give the cluster a `container`", shown(&source)),
+                );
+            } else if is_bare && mount.is_on("read_only") {
+                self.report.push(
+                    Diagnostic::new(
+                        Code::Doubtful,
+                        mount.place(&["read_only"]),
+                        "without a container, nothing makes this path read-only",
+                    )
+                    .help("rely on its permissions"),
+                );
+            }
+            [(&*source, host.span), (&mount.name, mount.name.span)]
+                .into_iter()
+                .for_each(|(path, span)| self.bindable(path, span));
+        }
+        let files = record
+            .entries("files")
+            .filter(|(_, entry)| !entry.value.is_null())
+            .map(|(path, entry)| (path.as_str(), entry.key));
+        let generated = [("training", super::training::FILES[0]), ("rank_table", super::ascend::RANK_TABLE_FILE)];
+        for (path, span) in
+            files.chain(generated.iter().filter_map(|(keyword, path)| Some((*path, record.block(keyword)?.name.span))))
+        {
+            self.bindable(path, span);
+            if is_bare && ["/etc/", "/usr/", "/user/", "/opt/", "/app/"].iter().any(|system| path.starts_with(system)) {
+                let warning = Diagnostic::new(
+                    Code::Doubtful,
+                    span,
+                    format!(
+                        "without a container, {} is written on the node itself, where users rarely may",
+                        shown(path)
+                    ),
+                );
+                self.report
+                    .push(warning.help("use a path under /tmp or your own folder, or give the cluster a `container`"));
+            }
+        }
+    }
+
+    /// Both container runtimes take mounts as one list, which has no way to escape its separators.
+    fn bindable(&self, path: &str, span: Span) {
+        if self.cluster.container != Container::None && path.contains(|c: char| ",:\\\"".contains(c) || c.is_control())
+        {
+            self.refuse(
+                span,
+                "way to mount a path that holds `,`, `:`, `\\`, a quote or a control character",
+                "use another path",
+            );
+        }
+    }
+
+    fn directives(&self, workload: &Workload, part: &Resolved<'_, '_>) -> Vec<(Text, Option<Text>)> {
+        let (record, group, pool) =
+            (&part.record, &workload.groups[0], part.assignment.and_then(|assignment| assignment.pool));
+        let (chip, shape) = (&group.hardware.chip, group.hardware.shape);
+        let of_site = |text: Option<&Text>| {
+            text.map(|text| Spanned::new(text.clone(), pool.and_then(|pool| pool.span).unwrap_or(record.name.span)))
+        };
+        let checked = |text: Option<Spanned<Text>>| self.report.ok(directive_value(&text?));
+        let gres = pool
+            .and_then(|pool| pool.gres.as_ref())
+            .or(chip.gres.as_ref())
+            .map(|gres| text!("{gres}:{}", shape.chips_per_node));
+        if gres.is_none() && !chip.is_cpu() && chip.torus.is_none() {
+            let error = Diagnostic::new(
+                Code::MissingField,
+                part.early.place(&["accelerator"]),
+                format!("Slurm's name for {} differs from site to site", chip.name),
+            );
+            self.report.push(error.help("give the pool its `gres`"));
+        }
+        let reserved = pool.and_then(|pool| pool.capacity.reservation());
+        let megabytes = |field: &str| record.amount(field).map(|bytes| text!("{}M", bytes.div_ceil(MIB)));
+        let time = |seconds: u64| {
+            text!("{}-{:02}:{:02}:{:02}", seconds / 86_400, seconds / 3_600 % 24, seconds / 60 % 60, seconds % 60)
+        };
+        let options = [
+            ("job-name", Some(workload.object_name.clone())),
+            ("nodes", Some(text!("{}", shape.nodes))),
+            ("ntasks-per-node", Some("1".into())),
+            ("gres", checked(of_site(gres.as_ref().filter(|_| !chip.is_cpu())))),
+            ("cpus-per-task", record.amount("cpu").map(|millicores| text!("{}", millicores.div_ceil(1000)))),
+            ("mem", megabytes("memory")),
+            ("tmp", megabytes("disk")),
+            ("time", workload.timeout.map(time)),
+            ("signal", group.pod.grace.filter(|&grace| grace > 0).map(|grace| text!("TERM@{}", grace.min(65_535)))),
+            ("partition", checked(record.text_at("queue").or_else(|| of_site(pool?.partition.as_ref())))),
+            ("qos", checked(record.text_at("priority"))),
+            ("account", checked(of_site(self.cluster.account.as_ref()))),
+            ("reservation", checked(record.text_at("reservation").or_else(|| of_site(reserved)))),
+            ("open-mode", (workload.retries > 0).then(|| "append".into())),
+        ];
+        let set = options.into_iter().filter(|(_, value)| value.is_some());
+        set.chain([(if workload.retries > 0 { "requeue" } else { "no-requeue" }, None)])
+            .map(|(option, value)| (option.into(), value))
+            .collect()
+    }
+}
+
+/// An entry of `sbatch`: nothing for `false` or `null`, a bare option for `true`, and otherwise one with a value.
+fn own_directive(
+    key: &str,
+    span: Span,
+    value: &Value,
+    set: &[(Text, Option<Text>)],
+) -> Result<Option<Option<Text>>, Diagnostic> {
+    let option = key.replace('_', "-");
+    if !option.starts_with(|c: char| c.is_ascii_lowercase())
+        || option.len() < 2
+        || !option.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+    {
+        return Err(Diagnostic::new(Code::InvalidName, span, format!("{} is not a long option of sbatch", shown(key)))
+            .help("write it without dashes in front, as in `constraint`"));
+    }
+    // sbatch takes any unambiguous start of an option for the option.
+    if RESERVED.iter().any(|reserved| reserved.starts_with(&option))
+        || set.iter().any(|(other, _)| other.trim_start_matches("no-") == option.trim_start_matches("no-"))
+    {
+        return Err(Diagnostic::new(Code::Conflict, span, format!("`--{option}` follows from the job's own fields"))
+            .help("set the field, and remove this"));
+    }
+    match (&value.kind, value.scalar_text()) {
+        (ValueKind::Null | ValueKind::Bool(false), _) => Ok(None),
+        (ValueKind::Bool(true), _) => Ok(Some(None)),
+        (_, Some(text)) => directive_value(&value.spanned(text)).map(|text| Some(Some(text))),
+        _ => Err(Diagnostic::new(
+            Code::Type,
+            value.span,
+            format!("a directive takes a string, a number or `true`, not {}", value.type_name()),
+        )),
+    }
+}
+
+/// A directive is no shell: double quotes keep spaces together, and nothing keeps the rest.
+fn directive_value(text: &Spanned<Text>) -> Result<Text, Diagnostic> {
+    if text.is_empty() || text.contains(|c: char| c.is_control() || "\"'\\#\u{2028}\u{2029}".contains(c)) {
+        let error = Diagnostic::new(
+            Code::InvalidValue,
+            text.span,
+            format!("{} cannot be written in a Slurm directive", shown(text)),
+        );
+        return Err(error.help("a directive's value is one line of text without quotes, `\\` or `#`"));
+    }
+    Ok(if text.contains(char::is_whitespace) { text!("\"{}\"", text.value) } else { text.value.clone() })
+}

@@ -1,0 +1,69 @@
+//! Splits a `command` string as a shell would, and refuses what only a shell could run.
+
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::Spanned;
+use crate::base::text::{Text, is_identifier};
+
+pub fn split(command: &Spanned<Text>) -> Result<Vec<Text>, Diagnostic> {
+    let needs_shell = |what: &str, hint: &str| {
+        Diagnostic::new(Code::NeedsShell, command.span, format!("{what} needs a shell, and `command` runs none"))
+            .help(format!("write `script` in place of `command`{hint}"))
+    };
+    if let Some((name, _)) = command.trim_start().split_once('=').filter(|(name, _)| is_identifier(name)) {
+        return Err(needs_shell(&format!("setting `{name}=`"), &format!(", or move it to env = {{ {name} = … }}")));
+    }
+    match shell_syntax(command) {
+        Some(variable) if variable.starts_with('$') && is_identifier(variable.trim_matches(['$', '{', '}'])) => {
+            let hint =
+                format!(", or `$({})` for a variable of `env` or of accelc", variable.trim_matches(['$', '{', '}']));
+            Err(needs_shell(&format!("`{variable}`"), &hint))
+        }
+        Some(operator) => Err(needs_shell(&format!("`{operator}`"), ", or put it in quotes if it is text")),
+        None => shlex::split(command).map(|words| words.into_iter().map(Text::from).collect()).ok_or_else(|| {
+            Diagnostic::new(
+                Code::InvalidValue,
+                command.span,
+                "this command has a quote that is never closed, or ends in `\\`",
+            )
+            .help("close it, or give the words as a list")
+        }),
+    }
+}
+
+/// The first thing outside quotes that a shell would act on.
+fn shell_syntax(command: &str) -> Option<&str> {
+    let (mut quote, mut characters, mut starts_word) = (None, command.char_indices(), true);
+    while let Some((at, character)) = characters.next() {
+        let rest = &command[at..];
+        let name_end = |skip: usize| {
+            rest[skip..].find(|c: char| !c.is_ascii_alphanumeric() && c != '_').map_or(rest.len(), |end| skip + end)
+        };
+        match (quote, character) {
+            (Some('\''), '\'') | (Some('"'), '"') => quote = None,
+            (None | Some('"'), '\\') => drop(characters.next()),
+            (Some(_), _) => {}
+            (None, '\'' | '"') => quote = Some(character),
+            (None, '#') if starts_word => drop(characters.find(|(_, c)| *c == '\n')),
+            (None, '&' | '|' | ';' | '<' | '>' | '`') => {
+                return Some(&rest[..if rest[1..].starts_with(character) { 2 } else { 1 }]);
+            }
+            (None, '$') if rest[1..].starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') => {
+                return Some(&rest[..name_end(1)]);
+            }
+            (None, '$') if rest.starts_with("${") => {
+                return Some(&rest[..name_end(2) + usize::from(rest[name_end(2)..].starts_with('}'))]);
+            }
+            (None, '$')
+                if rest.starts_with("$(")
+                    && !rest[2..]
+                        .split_once(')')
+                        .is_some_and(|(name, _)| crate::kube::expansion::is_variable_name(name)) =>
+            {
+                return Some("$(");
+            }
+            _ => {}
+        }
+        starts_word = quote.is_none() && (character.is_whitespace() || (starts_word && character == '#'));
+    }
+    None
+}
