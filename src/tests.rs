@@ -1,20 +1,24 @@
 //! Tests of the tables that the binary carries. What a user can see is tested through the binary, in tests/.
 
+use schema::lint;
+
 use crate::base::host::NoFiles;
+use crate::base::library;
 use crate::lang::eval::Session;
 use crate::lang::schema::{self, BlockSpec};
 use crate::lang::syntax;
 use crate::lang::syntax::ast::Item;
-use crate::project::{self, Options};
+use crate::project::{self, Options, SCHEMA};
+use crate::resolve::blocks;
 
 #[test]
 fn scanning_the_library_finds_what_parsing_it_does() {
     let session = Session::default();
     let mut parsed = Vec::new();
-    for (name, text) in crate::lang::eval::LIBRARY_FILES {
+    for (name, text) in library::FILES {
         let (body, errors) = syntax::parse(text, Default::default(), 0);
         assert!(errors.is_empty(), "{name}: {errors:?}");
-        schema::lint(&body, true, &session.report);
+        lint(&SCHEMA, &body, true, &session.report);
         for item in body.items {
             let Item::Block(block) = item else { panic!("{name} has more than blocks") };
             parsed.push(block.name.unwrap().plain_text().unwrap().to_string());
@@ -22,7 +26,7 @@ fn scanning_the_library_finds_what_parsing_it_does() {
     }
     project::open(&session, &NoFiles, Vec::new(), &Options::default(), |project| {
         let (catalog, module) = (project.catalog, &project.modules[0]);
-        assert_eq!(catalog.evaluator.library().iter().map(|header| header.name).collect::<Vec<_>>(), parsed);
+        assert_eq!(library::HEADERS.iter().map(|header| header.name()).collect::<Vec<_>>(), parsed);
         assert!(!catalog.chips(module).is_empty() && !catalog.models(module).is_empty());
     });
     let found = session.report.finish();
@@ -72,10 +76,10 @@ fn kv_caches_have_the_published_sizes() {
 }
 
 fn reference_section(spec: &BlockSpec) -> String {
-    let all = schema::all_blocks();
+    let all = &SCHEMA.all;
     let holders: Vec<String> = all
         .iter()
-        .filter(|outer| outer.blocks.iter().any(|inner| std::ptr::eq(*inner, spec)))
+        .filter(|outer| !outer.is_template() && outer.blocks.iter().any(|inner| std::ptr::eq(*inner, spec)))
         .map(|outer| format!("`{}`", outer.keyword))
         .collect();
     let place = if holders.is_empty() {
@@ -84,7 +88,7 @@ fn reference_section(spec: &BlockSpec) -> String {
         format!(" It stands in {}.", crate::base::text::or_list(holders))
     };
     let (shared, own): (Vec<_>, Vec<_>) = spec.own_fields().partition(|field| {
-        spec.keyword != "job" && schema::JOB.own_fields().any(|of_job| std::ptr::eq(of_job, *field))
+        spec.keyword != "job" && blocks::JOB.own_fields().any(|of_job| std::ptr::eq(of_job, *field))
     });
     let shared = (!shared.is_empty()).then(|| {
         format!(
@@ -102,9 +106,9 @@ fn reference_section(spec: &BlockSpec) -> String {
 #[test]
 #[allow(clippy::disallowed_methods)]
 fn the_reference_page_is_the_schema() {
-    let sections: String = schema::all_blocks().into_iter().map(reference_section).collect();
+    let sections: String = SCHEMA.all.iter().copied().map(reference_section).collect();
     let page = format!(
-        "# Blocks and fields\n\nThis page is made from `src/schema` by `UPDATE_DOCS=1 cargo test`.\n{sections}"
+        "# Blocks and fields\n\nThis page is made from the compiler's own tables by `UPDATE_DOCS=1 cargo test`.\n{sections}"
     );
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/fields.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {

@@ -153,6 +153,23 @@ impl Value {
         }
     }
 
+    /// An integer, or the bytes, seconds or thousandths of a core of a quantity.
+    pub fn as_amount(&self) -> Option<u64> {
+        match self.kind {
+            ValueKind::Int(number) => u64::try_from(number).ok(),
+            ValueKind::Size(amount, _) | ValueKind::Duration(amount, _) => Some(amount),
+            _ => None,
+        }
+    }
+
+    pub fn as_flag(&self) -> Option<bool> {
+        if let ValueKind::Bool(flag) = self.kind { Some(flag) } else { None }
+    }
+
+    pub fn as_topology(&self) -> Option<Topology> {
+        if let ValueKind::Topology(topology) = self.kind { Some(topology) } else { None }
+    }
+
     /// The items of a list; none of anything else.
     pub fn items(&self) -> &[Self] {
         self.as_list().unwrap_or_default()

@@ -1,6 +1,7 @@
 //! Reads a Hugging Face config.json, and counts the parameters of the architectures whose layers are known.
 
-use super::model::{Model, Precision, Quantized, Window};
+use super::Precision;
+use super::model::{Model, Quantized, Window};
 use crate::base::data::Data;
 
 /// Decoders whose MLP has three matrices, and which differ from Llama in no way that the count would notice.

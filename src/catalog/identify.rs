@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Chip, Share};
+use super::{Chip, Platform, Share};
 use crate::base::text::Text;
 use crate::kube::names::GKE_PARTITION_LABEL;
 
@@ -13,7 +13,7 @@ pub struct Identified {
     /// The labels that told it.
     pub keys: Vec<Text>,
     /// The platform that those labels belong to.
-    pub platform: Option<Text>,
+    pub platform: Option<Platform>,
 }
 
 /// The chips that agree best with the labels. Several mean that the labels do not tell; none, an unknown resource.
@@ -60,10 +60,5 @@ fn agreement(chip: &Arc<Chip>, resource: &str, values: &dyn Fn(&str) -> Vec<Text
             || products.iter().any(|product| product.ends_with(&format!("-MIG-{}", share.name)))
     };
     share = share.or_else(|| chip.shares.iter().find(is_named));
-    Some(Identified {
-        chip: chip.clone(),
-        share: share.cloned(),
-        keys,
-        platform: term.map(|(platform, _)| platform.clone()),
-    })
+    Some(Identified { chip: chip.clone(), share: share.cloned(), keys, platform: term.map(|(platform, _)| *platform) })
 }

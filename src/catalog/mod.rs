@@ -1,16 +1,23 @@
 //! Chips, models and clusters, read from evaluated blocks. The standard library and the user's go through the same code.
 
-mod chip;
-mod cluster;
+pub mod chip;
+pub mod cluster;
+pub mod engine_setup;
 mod hf_config;
 mod identify;
 pub mod inventory;
-mod model;
+mod machine;
+pub mod model;
+pub mod mount;
+mod platform;
 mod pod_fields;
 mod pool;
+mod queue;
 mod selector;
 mod shape;
+mod share;
 mod torus;
+mod volcano;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -19,20 +26,28 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::library;
 use crate::base::source::{FileId, Spanned};
 use crate::base::text::{Text, nearest, or_list, same_name, shown};
 use crate::lang::eval::{Declaration, Evaluator, Module, This};
-use crate::lang::schema::{self, BlockSpec, Record, Wanted};
+use crate::lang::schema::{Reader, Record, Wanted};
 
-pub use chip::{Chip, Share, Term};
-pub use cluster::{Cluster, Container, Queue};
+pub use chip::{Chip, Term};
+pub use cluster::{Cluster, Defaults, Runtime, Scheduler};
+pub use engine_setup::EngineSetup;
 pub use identify::{Identified, identify};
+pub use machine::Machine;
 pub use model::{Model, Precision};
+pub use platform::Platform;
 pub use pod_fields::{label_overrides, tolerates, tolerations};
 pub use pool::Pool;
+pub use pool::keys::MigStrategy;
+pub use queue::Queue;
 pub use selector::{Capacity, Selector};
-pub use shape::{Request, Shape, describe_counts};
+pub use shape::{Shape, ShapeRequest, describe_counts};
+pub use share::Share;
 pub use torus::Torus;
+pub use volcano::Volcano;
 
 /// What a name in `accelerator` stands for.
 #[derive(Debug, Clone)]
@@ -50,17 +65,22 @@ type ByResource = FxHashMap<Text, Arc<Chip>>;
 
 pub struct Catalog<'c, 'a> {
     pub evaluator: &'c Evaluator<'a>,
+    pub reader: Reader<'c, 'a>,
+    /// The templates that [`Defaults`] stand for.
+    defaults: RefCell<Vec<Rc<Declaration<'a>>>>,
     chips: Cache<'a, Arc<Chip>>,
     models: Cache<'a, Arc<Model>>,
-    clusters: Cache<'a, Rc<Cluster<'a>>>,
+    clusters: Cache<'a, Arc<Cluster>>,
     choices: RefCell<FxHashMap<(FileId, Text), Choice>>,
     resources: RefCell<FxHashMap<FileId, ByResource>>,
 }
 
 impl<'c, 'a> Catalog<'c, 'a> {
-    pub fn new(evaluator: &'c Evaluator<'a>) -> Self {
+    pub fn new(reader: Reader<'c, 'a>) -> Self {
         Self {
-            evaluator,
+            evaluator: reader.evaluator,
+            reader,
+            defaults: RefCell::default(),
             chips: Cache::default(),
             models: Cache::default(),
             clusters: Cache::default(),
@@ -92,17 +112,15 @@ impl<'c, 'a> Catalog<'c, 'a> {
         &self,
         cache: &Cache<'a, T>,
         declaration: &Declaration<'a>,
-        spec: &'static BlockSpec,
         build: impl FnOnce(&Record, Vec<Text>) -> Option<T>,
     ) -> Option<T> {
         if let Some(known) = cache.borrow().get(&std::ptr::from_ref(declaration)) {
             return known.clone();
         }
-        let evaluator = self.evaluator;
+        let (evaluator, spec) = (self.evaluator, self.reader.schema.block(None, declaration.keyword())?);
         let (built, found) = self.report().capture(|| {
             let stack = evaluator.stack_of(declaration);
-            let record = schema::read(
-                evaluator,
+            let record = self.reader.read(
                 &stack,
                 spec,
                 &declaration.name,
@@ -125,22 +143,20 @@ impl<'c, 'a> Catalog<'c, 'a> {
     fn chip_of(&self, declaration: &Declaration<'a>) -> Option<Arc<Chip>> {
         let build =
             |record: &Record, lineage| Chip::read(record, lineage, declaration.block.span, self.report()).map(Arc::new);
-        self.read(&self.chips, declaration, &schema::ACCELERATOR, build)
+        self.read(&self.chips, declaration, build)
     }
 
     fn model_of(&self, declaration: &Declaration<'a>) -> Option<Arc<Model>> {
         let build = |record: &Record, _| Model::read(record, declaration.block.span, self.evaluator).map(Arc::new);
-        self.read(&self.models, declaration, &schema::MODEL, build)
+        self.read(&self.models, declaration, build)
     }
 
-    fn cluster_of(&self, declaration: &Declaration<'a>, module: &Module<'a>) -> Option<Rc<Cluster<'a>>> {
-        self.read(&self.clusters, declaration, &schema::CLUSTER, |record, _| {
-            Cluster::read(record, self, module).map(Rc::new)
-        })
+    fn cluster_of(&self, declaration: &Declaration<'a>, module: &Module<'a>) -> Option<Arc<Cluster>> {
+        self.read(&self.clusters, declaration, |record, _| Cluster::read(record, self, module).map(Arc::new))
     }
 
     /// The clusters in scope; `None` if one of them has errors, so that placement would be a guess.
-    pub fn clusters(&self, module: &Module<'a>) -> Option<Vec<Rc<Cluster<'a>>>> {
+    pub fn clusters(&self, module: &Module<'a>) -> Option<Vec<Arc<Cluster>>> {
         let is_whole = !module.may_lack_cluster(self.evaluator.sources);
         module
             .visible("cluster")
@@ -159,18 +175,16 @@ impl<'c, 'a> Catalog<'c, 'a> {
     ) -> Option<Rc<Declaration<'a>>> {
         let own = |name: &str| module.visible(keyword).find(|declaration| same_name(&declaration.name, name)).cloned();
         own(name).or_else(|| module.visible(keyword).find(|declaration| is_alias(declaration)).cloned()).or_else(|| {
-            let mut library = self.evaluator.library().iter();
-            let header = library
-                .find(|header| header.keyword == keyword && header.names().any(|known| same_name(known, name)))?;
-            own(header.name).or_else(|| Some(self.evaluator.library_block(header)))
+            let header = library::headers(keyword).find(|header| header.is_called(name))?;
+            own(header.name()).or_else(|| Some(self.evaluator.library_block(header)))
         })
     }
 
     /// Every block of a kind that a file can name: the standard library's, adjusted or not, then the user's.
     fn every(&self, module: &Module<'a>, keyword: &'a str) -> Vec<Rc<Declaration<'a>>> {
-        let standard = || self.evaluator.library().iter().filter(|header| header.keyword == keyword);
-        let is_new = |own: &&Rc<Declaration<'a>>| standard().all(|header| !same_name(header.name, &own.name));
-        let adjusted = standard().filter_map(|header| self.find(module, keyword, header.name, |_| false));
+        let standard = || library::headers(keyword);
+        let is_new = |own: &&Rc<Declaration<'a>>| standard().all(|header| !same_name(header.name(), &own.name));
+        let adjusted = standard().filter_map(|header| self.find(module, keyword, header.name(), |_| false));
         adjusted.chain(module.visible(keyword).filter(is_new).cloned()).collect()
     }
 
@@ -255,10 +269,10 @@ impl<'c, 'a> Catalog<'c, 'a> {
         if !self.report().wants_suggestions() {
             return Vec::new();
         }
-        let standard = self.evaluator.library().iter().filter(|header| header.keyword == keyword);
+        let standard = library::headers(keyword);
         let own = module.visible(keyword).map(|declaration| (declaration.name.as_str(), declaration.name.as_str()));
         let known: Vec<(&str, &str)> =
-            standard.flat_map(|header| header.names().map(|alias| (alias, header.name))).chain(own).collect();
+            standard.flat_map(|header| header.names.iter().map(|alias| (*alias, header.name()))).chain(own).collect();
         let start = format!("{}-", name.to_lowercase());
         let longer: Vec<Text> = known
             .iter()

@@ -1,30 +1,50 @@
 //! A transformer's shape, as far as memory depends on it.
 
-use std::fmt;
-
 use super::hf_config;
+use crate::base::choice::{Named, choices};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::text::{Text, same_name};
 use crate::lang::eval::Evaluator;
-use crate::lang::schema::Record;
+use crate::lang::schema::{BlockSpec, Form, Map, Record, keys};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub enum Precision {
-    #[default]
-    Bf16,
-    Fp16,
-    Fp32,
-    Fp8,
+keys! {
+    static FIELDS;
+    CONFIG: Text = "config", Form::TEXT, "The path of a Hugging Face config.json to take the figures from.";
+    PARAMETERS: u64 = "parameters", Form::integer(1, 1 << 53),
+        "All weights, every expert included. Required without `config`.";
+    LAYERS: u64 = "layers", Form::COUNT, "Its layers.";
+    HIDDEN: u64 = "hidden", Form::COUNT, "Its width.";
+    HEADS: u64 = "heads", Form::COUNT, "Attention heads.";
+    KV_HEADS: u64 = "kv_heads", Form::COUNT, "Key and value heads. By default `heads`.";
+    HEAD_DIM: u64 = "head_dim", Form::COUNT, "The width of a head. By default `hidden` / `heads`.";
+    CONTEXT: u64 = "context", Form::COUNT, "The longest sequence, in tokens.";
+    INTERMEDIATE: u64 = "intermediate", Form::COUNT, "The width of the MLP, or of one expert.";
+    VOCAB: u64 = "vocab", Form::COUNT, "The size of its vocabulary.";
+    EXPERTS: u64 = "experts", Form::AMOUNT, "Its experts; 0 for a dense model.";
+    PRECISION: Precision = "precision", Form::among(Precision::computed_in),
+        "What it is published in. Default \"bf16\".";
+    HF_ID: Text = "hf_id", Form::TEXT,
+        "Its id on Hugging Face, which vLLM downloads. It is also a name for the model, and is not inherited as \
+         one.";
+    SOURCES: Map = "sources", Form::TEXT_MAP, "Where the figures come from, by field or subject.";
 }
 
-impl Precision {
-    const NAMES: [(Self, &str); 4] =
-        [(Self::Bf16, "bf16"), (Self::Fp16, "fp16"), (Self::Fp32, "fp32"), (Self::Fp8, "fp8")];
+pub static BLOCK: BlockSpec = BlockSpec {
+    keyword: "model",
+    name: Some("name"),
+    doc: "A transformer's shape, for the checks of memory and parallelism. Fields win over what `config` gives.",
+    fields: &[FIELDS],
+    ..BlockSpec::EMPTY
+};
 
-    pub fn named(name: &str) -> Option<Self> {
-        Self::NAMES.iter().find(|(_, known)| *known == name).map(|(precision, _)| *precision)
+choices! { pub enum Precision { Bf16 = "bf16", Fp16 = "fp16", Fp32 = "fp32", Fp8 = "fp8" } }
+
+impl Precision {
+    /// The names of those that a whole model can be held in.
+    pub fn computed_in() -> Vec<&'static str> {
+        [Self::Bf16, Self::Fp16, Self::Fp32].map(Self::name).to_vec()
     }
 
     pub fn bytes(self) -> f64 {
@@ -45,12 +65,6 @@ impl Precision {
     }
 }
 
-impl fmt::Display for Precision {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::NAMES[*self as usize].1)
-    }
-}
-
 #[derive(Debug, Default)]
 pub struct Model {
     pub name: Text,
@@ -65,6 +79,11 @@ pub struct Model {
     pub kv_heads: Option<u64>,
     pub head_dim: Option<u64>,
     pub context: Option<u64>,
+    /// The width of the MLP, or of one expert.
+    pub intermediate: Option<u64>,
+    pub vocab: Option<u64>,
+    pub experts: Option<u64>,
+    pub sources: Vec<(Text, Text)>,
     pub precision: Precision,
     pub quantized: Option<Quantized>,
     pub window: Option<Window>,
@@ -89,30 +108,38 @@ pub struct Window {
 impl Model {
     pub(super) fn read(record: &Record, block: Span, evaluator: &Evaluator<'_>) -> Option<Self> {
         let report = evaluator.report;
-        let mut model = match record.text_at("config") {
+        let mut model = match record.get(CONFIG) {
             Some(path) => {
                 let (name, text) = report.ok(evaluator.read_beside(&path, path.span, limits::SOURCE_BYTES))?;
                 report.ok(Self::from_config(&name, &text, path.span))?
             }
-            None if record.may_have("config") => return None,
+            None if record.may_have(CONFIG) => return None,
             None => {
-                record.require("parameters", "7e9", report);
+                record.require(PARAMETERS, "7e9", report);
                 Self::default()
             }
         };
         model.name = record.name.value.clone();
-        model.hf_id = record.text("hf_id");
-        model.owns_id = record.field("hf_id").is_some_and(|id| block.contains(id.key));
-        model.precision = record.text("precision").and_then(|name| Precision::named(&name)).unwrap_or(model.precision);
-        let Self { parameters, layers, hidden, heads, kv_heads, head_dim, context, .. } = &mut model;
-        let figures = [parameters, layers, hidden, heads, kv_heads, head_dim, context];
-        for (figure, field) in
-            figures.into_iter().zip(["parameters", "layers", "hidden", "heads", "kv_heads", "head_dim", "context"])
-        {
-            *figure = record.amount(field).or(*figure);
+        model.hf_id = record.value(HF_ID);
+        model.owns_id = record.field(HF_ID).is_some_and(|id| block.contains(id.key));
+        model.precision = record.value(PRECISION).unwrap_or(model.precision);
+        model.sources = record.text_map(SOURCES);
+        for (figure, key) in [
+            (&mut model.parameters, PARAMETERS),
+            (&mut model.layers, LAYERS),
+            (&mut model.hidden, HIDDEN),
+            (&mut model.heads, HEADS),
+            (&mut model.kv_heads, KV_HEADS),
+            (&mut model.head_dim, HEAD_DIM),
+            (&mut model.context, CONTEXT),
+            (&mut model.intermediate, INTERMEDIATE),
+            (&mut model.vocab, VOCAB),
+            (&mut model.experts, EXPERTS),
+        ] {
+            *figure = record.value(key).or(*figure);
         }
         if let Some((heads, kv_heads)) =
-            model.heads.zip(record.amount_at("kv_heads")).filter(|(heads, kv_heads)| !heads.is_multiple_of(**kv_heads))
+            model.heads.zip(record.get(KV_HEADS)).filter(|(heads, kv_heads)| !heads.is_multiple_of(**kv_heads))
         {
             let message = format!("{} KV heads cannot serve {heads} heads evenly", *kv_heads);
             report

@@ -5,25 +5,22 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, shown};
 use crate::base::value::{Entry, Value, ValueKind};
 use crate::kube::names::{check_key, check_label_value};
-use crate::lang::schema::Record;
 
 /// A map of labels, in which `None` removes the label that would otherwise be there.
-pub fn label_overrides(record: &Record, field: &str, report: &Reporter) -> Vec<(Text, Option<Text>)> {
+pub fn label_overrides<'v>(
+    entries: impl Iterator<Item = (&'v Text, &'v Entry)>,
+    report: &Reporter,
+) -> Vec<(Text, Option<Text>)> {
     let label = |(key, entry): (&Text, &Entry)| {
         report.check(check_key(key, entry.key, "a label"));
         let value = entry.value.as_text().inspect(|value| report.check(check_label_value(value, entry.value.span)));
         (key.clone(), value.cloned())
     };
-    record.entries(field).map(label).collect()
+    entries.map(label).collect()
 }
 
-pub fn tolerations(record: &Record, report: &Reporter) -> Vec<Data> {
-    record
-        .items("tolerations")
-        .iter()
-        .filter(|item| !item.has_failure())
-        .filter_map(|item| report.ok(toleration(item)))
-        .collect()
+pub fn tolerations(items: &[Value], report: &Reporter) -> Vec<Data> {
+    items.iter().filter(|item| !item.has_failure()).filter_map(|item| report.ok(toleration(item))).collect()
 }
 
 fn toleration(item: &Value) -> Result<Data, Diagnostic> {

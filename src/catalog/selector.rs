@@ -1,14 +1,14 @@
 //! What steers a pod to the right nodes: the resource, labels and tolerations for a chip on a platform.
 
 use super::torus::Torus;
-use super::{Chip, Pool, Shape, Share, Term};
+use super::{Chip, MigStrategy, Platform, Pool, Shape, Share, Term};
+use crate::base::choice::Named;
 use crate::base::data::{Data, lookup, map, upsert};
 use crate::base::text::{Text, text};
 use crate::kube::names::{
     CHIP_COUNT_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, PLACEMENT_POLICY_LABEL,
     TPU_TOPOLOGY_LABEL,
 };
-use crate::lang::schema::PLATFORMS;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Capacity {
@@ -24,16 +24,16 @@ impl Capacity {
     }
 
     /// The labels that mark such nodes on a platform, as alternatives. There are none where it has no such label.
-    fn terms(&self, platform: &str) -> Vec<Term> {
+    fn terms(&self, platform: Platform) -> Vec<Term> {
         let label = |key: &'static str, value: &str| vec![(Text::new_static(key), vec![Text::new(value)])];
         match (self, platform) {
             (Self::OnDemand, _) => vec![Vec::new()],
-            (Self::Spot, "gke") => vec![label(GKE_SPOT_LABEL, "true")],
-            (Self::Spot, "eks") => {
+            (Self::Spot, Platform::Gke) => vec![label(GKE_SPOT_LABEL, "true")],
+            (Self::Spot, Platform::Eks) => {
                 vec![label("karpenter.sh/capacity-type", "spot"), label("eks.amazonaws.com/capacityType", "SPOT")]
             }
-            (Self::Reserved(name), "gke") => vec![label(GKE_RESERVATION_LABEL, name)],
-            (Self::Reserved(id), "eks") => vec![label("karpenter.k8s.aws/capacity-reservation-id", id)],
+            (Self::Reserved(name), Platform::Gke) => vec![label(GKE_RESERVATION_LABEL, name)],
+            (Self::Reserved(id), Platform::Eks) => vec![label("karpenter.k8s.aws/capacity-reservation-id", id)],
             _ => Vec::new(),
         }
     }
@@ -54,11 +54,11 @@ impl Selector {
         chip: &Chip,
         shape: Shape,
         share: Option<&Share>,
-        platform: Option<&str>,
+        platform: Option<Platform>,
         capacity: &Capacity,
-        pool: Option<&Pool<'_>>,
+        pool: Option<&Pool>,
     ) -> Self {
-        let platform = if chip.torus.is_some() { Some("gke") } else { platform };
+        let platform = if chip.torus.is_some() { Some(Platform::Gke) } else { platform };
         let mut selector =
             Self { resource: chip.resource.clone(), labels: chip.node_selector.clone(), ..Self::default() };
         if let Some(topology) = shape.topology {
@@ -70,12 +70,12 @@ impl Selector {
         let names_its_nodes = pool.is_some_and(|pool| {
             !pool.node_selector.is_empty() || pool.observed.as_ref().is_some_and(|observed| !observed.counts_only)
         });
-        selector.terms = terms(if names_its_nodes { &[] } else { &chip.node_labels }, chip, platform, capacity);
+        selector.terms = terms(!names_its_nodes && !chip.node_labels.is_empty(), chip, platform, capacity);
         if let Some(share) = share {
             selector.take_share(chip, share, platform, pool);
         }
         selector.tolerations.extend((!chip.is_cpu()).then(|| tolerate(&chip.resource)));
-        if *capacity == Capacity::Spot && platform.is_none_or(|platform| platform == "gke") {
+        if *capacity == Capacity::Spot && platform.is_none_or(|platform| platform == Platform::Gke) {
             selector.tolerations.push(tolerate(GKE_SPOT_LABEL));
         }
         selector.tolerate_all(&chip.needs.tolerations);
@@ -86,11 +86,11 @@ impl Selector {
         selector
     }
 
-    fn take_share(&mut self, chip: &Chip, share: &Share, platform: Option<&str>, pool: Option<&Pool<'_>>) {
+    fn take_share(&mut self, chip: &Chip, share: &Share, platform: Option<Platform>, pool: Option<&Pool>) {
         let is_mig = chip.vendor == "nvidia";
-        if is_mig && platform == Some("gke") {
+        if is_mig && platform == Some(Platform::Gke) {
             self.labels.push((GKE_PARTITION_LABEL.into(), share.name.clone()));
-        } else if is_mig && pool.is_some_and(|pool| pool.mig_strategy.as_deref() == Some("single")) {
+        } else if is_mig && pool.is_some_and(|pool| pool.mig_strategy == Some(MigStrategy::Single)) {
             let products = self
                 .terms
                 .iter_mut()
@@ -103,7 +103,7 @@ impl Selector {
         }
     }
 
-    fn take_pool(&mut self, pool: &Pool<'_>, is_share: bool) {
+    fn take_pool(&mut self, pool: &Pool, is_share: bool) {
         if let Some(resource) = pool.resource.as_ref().filter(|_| is_share == pool.share.is_some()) {
             self.resource = resource.clone();
             self.tolerate_all(&[tolerate(resource)]);
@@ -145,18 +145,16 @@ impl Selector {
     }
 }
 
-fn terms(node_labels: &[(Text, Vec<Term>)], chip: &Chip, platform: Option<&str>, capacity: &Capacity) -> Vec<Term> {
-    if node_labels.is_empty() && *capacity == Capacity::OnDemand {
+fn terms(tells_model: bool, chip: &Chip, platform: Option<Platform>, capacity: &Capacity) -> Vec<Term> {
+    if !tells_model && *capacity == Capacity::OnDemand {
         return Vec::new();
     }
-    let is_wanted = |name: &&&str| {
-        platform.map_or(chip.check_platform(name, Default::default()).is_ok(), |platform| platform == **name)
-    };
+    let is_wanted = |name: &Platform| platform.map_or(chip.is_on(*name), |platform| platform == *name);
     let mut all: Vec<Term> = Vec::new();
-    for name in PLATFORMS.iter().filter(is_wanted) {
-        let mut models =
-            lookup(node_labels, name).or(lookup(node_labels, "generic")).cloned().unwrap_or(vec![Vec::new()]);
-        if platform == Some("gke") {
+    for name in Platform::ALL.iter().copied().filter(is_wanted) {
+        let models = chip.labels_on(name).or(chip.labels_on(Platform::Generic)).filter(|_| tells_model);
+        let mut models = models.map_or(vec![Vec::new()], <[Term]>::to_vec);
+        if platform == Some(Platform::Gke) {
             // Autopilot makes nodes only for a plain selector, so the first spelling stands for all.
             models.truncate(1);
             models.iter_mut().flatten().for_each(|(_, values)| values.truncate(1));

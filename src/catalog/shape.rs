@@ -6,7 +6,6 @@ use crate::base::limits;
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{count, or_list};
 use crate::base::units::Topology;
-use crate::lang::schema::Record;
 
 /// The hardware of one slice, and how many slices there are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +42,7 @@ impl Shape {
 
 /// The hardware fields as they were written.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Request {
+pub struct ShapeRequest {
     pub accelerator: Span,
     pub chips: Option<Spanned<u64>>,
     pub nodes: Option<Spanned<u64>>,
@@ -52,13 +51,7 @@ pub struct Request {
     pub slices: Option<Spanned<u64>>,
 }
 
-impl Request {
-    pub fn read(record: &Record, accelerator: Span) -> Self {
-        let [chips, nodes, chips_per_node, slices] =
-            ["chips", "nodes", "chips_per_node", "slices"].map(|name| record.amount_at(name));
-        Self { accelerator, chips, nodes, chips_per_node, topology: record.topology_at("topology"), slices }
-    }
-
+impl ShapeRequest {
     /// The field that says most about the size.
     pub fn span(&self) -> Span {
         let counts = self.chips.or(self.nodes).or(self.chips_per_node).map(|count| count.span);
@@ -70,7 +63,7 @@ impl Choice {
     /// Every shape that a request could mean, the default first. There is at least one.
     ///
     /// `node_size` is the chips of a node, where a pool tells it.
-    pub fn shapes(&self, request: &Request, node_size: Option<u64>) -> Result<Vec<Shape>, Diagnostic> {
+    pub fn shapes(&self, request: &ShapeRequest, node_size: Option<u64>) -> Result<Vec<Shape>, Diagnostic> {
         let chip = &*self.chip;
         let shapes = match &chip.torus {
             Some(torus) => torus.resolve(chip, self.slice, request)?,
@@ -113,7 +106,7 @@ impl Chip {
         self.counts.iter().map(|&chips| Shape::plain(1, chips)).chain(on_several).collect()
     }
 
-    fn counted_shape(&self, request: &Request, node_size: u64) -> Result<Shape, Diagnostic> {
+    fn counted_shape(&self, request: &ShapeRequest, node_size: u64) -> Result<Shape, Diagnostic> {
         self.refuse_foreign_fields(request)?;
         if self.is_cpu() {
             return Ok(Shape::plain(request.nodes.map_or(1, |nodes| nodes.value), 0));
@@ -161,7 +154,7 @@ impl Chip {
             .help(format!("{pod} can have {}{more}", describe_counts(&self.legal_counts(nodes, node_size))))
     }
 
-    fn refuse_foreign_fields(&self, request: &Request) -> Result<(), Diagnostic> {
+    fn refuse_foreign_fields(&self, request: &ShapeRequest) -> Result<(), Diagnostic> {
         let refuse = |code, span, message: String, help: String| {
             Err(Diagnostic::new(code, span, message).label(request.accelerator, "the chip").help(help))
         };
@@ -193,7 +186,7 @@ impl Chip {
         }
     }
 
-    fn not_whole_nodes(&self, chips: Spanned<u64>, node_size: u64, request: &Request) -> Diagnostic {
+    fn not_whole_nodes(&self, chips: Spanned<u64>, node_size: u64, request: &ShapeRequest) -> Diagnostic {
         let below = *chips / node_size * node_size;
         let legal = self.legal_counts(2, node_size);
         let spread = legal.iter().rev().find(|&&each| each > 1 && chips.is_multiple_of(each));

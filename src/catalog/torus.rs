@@ -1,12 +1,34 @@
 //! The shapes of TPU slices, by Google's rules.
 
-use super::{Chip, Request, Shape};
+use super::{Chip, Shape, ShapeRequest};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, count, or_list};
 use crate::base::units::Topology;
-use crate::base::value::{Value, ValueKind};
-use crate::lang::schema::Record;
+use crate::base::value::Value;
+use crate::lang::schema::{BlockSpec, Form, List, Record, Type, keys};
+
+keys! {
+    static FIELDS;
+    TOPOLOGIES: List = "topologies", Form::list(&Type::Topology), "The shapes that are listed one by one. Required.";
+    MAX_CHIPS: u64 = "max_chips", Form::integer(1, 1_000_000),
+        "Up to this size, shapes of whole 4x4x4 cubes are legal too.";
+    SLICE_NAME: Text = "slice_name", Form::TEXT, "What Google's slice names start with.";
+    CORES_PER_CHIP: u64 = "cores_per_chip", Form::integer(1, 64),
+        "The number in a slice name is the chips times this. Default 1.";
+    ZONES: List = "zones", Form::TEXTS, "The zones where GKE offers it.";
+    API_TYPE: Text = "api_type", Form::TEXT, "Its type in the Cloud TPU API, if that has it.";
+    RUNTIME: Text = "runtime", Form::TEXT, "Its runtime version in the Cloud TPU API.";
+    NEEDS_POLICY: bool = "needs_policy", Form::FLAG,
+        "A multi-host pool is made with a workload policy, which pods select.";
+}
+
+pub static BLOCK: BlockSpec = BlockSpec {
+    keyword: "torus",
+    doc: "Marks a TPU: its chips come in slices of fixed shapes.",
+    fields: &[FIELDS],
+    ..BlockSpec::EMPTY
+};
 
 /// Large slices are made of cubes with this edge.
 const CUBE_EDGE: u64 = 4;
@@ -30,10 +52,7 @@ pub struct Torus {
 
 impl Torus {
     pub(super) fn read(record: &Record, report: &Reporter) -> Option<Self> {
-        let topology = |item: &Value| {
-            if let ValueKind::Topology(topology) = item.kind { Some(topology) } else { None }
-        };
-        let mut listed: Vec<Topology> = record.items("topologies").iter().filter_map(topology).collect();
+        let mut listed: Vec<Topology> = record.items(TOPOLOGIES).iter().filter_map(Value::as_topology).collect();
         listed.sort_by_key(Topology::chips);
         if listed.is_empty() && !record.has_failure() {
             report.push(
@@ -43,13 +62,13 @@ impl Torus {
         }
         (!listed.is_empty()).then(|| Self {
             listed,
-            max_chips: record.amount("max_chips").unwrap_or(0),
-            slice_name: record.text("slice_name"),
-            cores_per_chip: record.amount("cores_per_chip").unwrap_or(1),
-            zones: record.texts("zones"),
-            api_type: record.text("api_type"),
-            runtime: record.text("runtime"),
-            needs_policy: record.is_on("needs_policy"),
+            max_chips: record.value(MAX_CHIPS).unwrap_or(0),
+            slice_name: record.value(SLICE_NAME),
+            cores_per_chip: record.value(CORES_PER_CHIP).unwrap_or(1),
+            zones: record.texts(ZONES),
+            api_type: record.value(API_TYPE),
+            runtime: record.value(RUNTIME),
+            needs_policy: record.is_on(NEEDS_POLICY),
         })
     }
 
@@ -106,7 +125,7 @@ impl Torus {
             .collect()
     }
 
-    pub fn resolve(&self, chip: &Chip, slice: Option<u64>, request: &Request) -> Result<Vec<Shape>, Diagnostic> {
+    pub fn resolve(&self, chip: &Chip, slice: Option<u64>, request: &ShapeRequest) -> Result<Vec<Shape>, Diagnostic> {
         let named = slice.map(|number| self.named_size(chip, number, request.accelerator)).transpose()?;
         let topologies = match request.topology {
             Some(topology) if self.topologies(topology.chips()).contains(&topology) => vec![topology.value],
@@ -166,7 +185,7 @@ impl Torus {
         &self,
         chip: &Chip,
         named: Option<Spanned<u64>>,
-        request: &Request,
+        request: &ShapeRequest,
     ) -> Result<Vec<Topology>, Diagnostic> {
         let each = request.chips_per_node.map(|each| each.value);
         let from_nodes = request.nodes.map(|nodes| Spanned::new(*nodes * each.unwrap_or(HOST_CHIPS), nodes.span));
@@ -221,7 +240,7 @@ impl Torus {
         if let [only] = nearest[..] { error.fix(only.to_string()) } else { error }
     }
 
-    fn name_conflict(&self, named: Spanned<u64>, chips: u64, request: &Request) -> Diagnostic {
+    fn name_conflict(&self, named: Spanned<u64>, chips: u64, request: &ShapeRequest) -> Diagnostic {
         let (name, default) = (self.slice_name(*named), self.topologies(*named)[0]);
         let why = if self.cores_per_chip > 1 {
             format!("Google's name counts cores, {} to a chip: ", self.cores_per_chip)
@@ -238,7 +257,7 @@ impl Torus {
     }
 }
 
-fn wrong_hosts(chip: &Chip, forms: &[Shape], span: Span, is_multislice: bool, request: &Request) -> Diagnostic {
+fn wrong_hosts(chip: &Chip, forms: &[Shape], span: Span, is_multislice: bool, request: &ShapeRequest) -> Diagnostic {
     let topology = forms[0].topology.map(|topology| topology.to_string()).unwrap_or_default();
     let same = forms.iter().filter(|form| form.topology == forms[0].topology);
     let hosts =

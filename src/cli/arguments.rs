@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::base::choice::Named;
 use crate::base::diagnostic::MessageFormat;
 use crate::base::text::Text;
+use crate::catalog::Platform;
 use crate::kube::names::is_dns_label;
 use crate::report::recommend::{Priority, Purpose};
 
@@ -129,7 +131,7 @@ pub struct Sources {
     #[arg(long, value_name = "NAME")]
     pub cluster: Option<Text>,
     /// Whose node labels to select by, whatever the files say
-    #[arg(long, value_parser = crate::lang::schema::PLATFORMS.to_vec())]
+    #[arg(long, value_parser = Platform::names())]
     pub platform: Option<String>,
     /// The namespace, whatever the files say
     #[arg(long, short, value_parser = dns_label)]

@@ -8,9 +8,11 @@ use super::arguments::{Destination, Sources};
 use super::disk::{self, Disk};
 use super::folder::{self, Wanted};
 use super::{Outcome, Run, stamp};
+use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::{Text, and_list};
 use crate::base::value::Value;
+use crate::catalog::Platform;
 use crate::emit::{self, Output};
 use crate::kube::read;
 use crate::lang::eval::Inputs;
@@ -54,7 +56,7 @@ impl Run {
             Inputs { params, roots: disk::roots(self.root.as_deref(), &paths, report), params_may_be_unset: false };
         let options = Options {
             inputs,
-            flags: Flags { cluster, platform: platform.map(Text::from), namespace, run },
+            flags: Flags { cluster, platform: platform.as_deref().and_then(Platform::named), namespace, run },
             only,
             inventories,
         };

@@ -9,7 +9,7 @@ use super::{Outcome, Run};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{SourceFile, Span, Spanned};
 use crate::base::text::{Text, same_name};
-use crate::catalog::{Chip, Choice, Model, Request, inventory};
+use crate::catalog::{Chip, Choice, Model, ShapeRequest, inventory};
 use crate::project::{self, Project};
 use crate::report::Report;
 use crate::report::chips::{AllChips, Facts, OneChip};
@@ -53,7 +53,7 @@ pub fn chips(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) ->
         let Some(name) = name.map(|name| run.argument(&name)) else {
             return format.show(Some(AllChips(catalog.chips(module).iter().map(|chip| Facts::of(chip)).collect())));
         };
-        let request = Request { accelerator: name.span, ..Request::default() };
+        let request = ShapeRequest { accelerator: name.span, ..ShapeRequest::default() };
         format
             .show(catalog.choice(module, &name).and_then(|choice| project.report().ok(OneChip::of(&choice, &request))))
     })

@@ -8,45 +8,8 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, Undefi
 
 use super::context::{Fields, Tree};
 use super::shell;
+use crate::base::library;
 use crate::kube::write;
-
-macro_rules! sources {
-    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../stdlib/templates/", $name, ".j2")))),*] };
-}
-
-const SOURCES: &[(&str, &str)] = sources![
-    "container",
-    "pod-spec",
-    "pod-template",
-    "config-map",
-    "service",
-    "kinds/job",
-    "kinds/pod",
-    "kinds/job-set",
-    "kinds/pytorch-job",
-    "kinds/train-job",
-    "kinds/training-runtime",
-    "kinds/volcano-job",
-    "kinds/ms-job",
-    "kinds/ascend-job",
-    "kinds/deployment",
-    "kinds/leader-worker-set",
-    "slurm/job.sh",
-    "infra/kueue",
-    "infra/node-pool",
-    "infra/queued-resource",
-    "infra/gcloud.sh",
-    "vendors/parts",
-    "vendors/nvidia",
-    "vendors/amd",
-    "vendors/gaudi",
-    "vendors/ascend",
-    "vendors/neuron",
-    "vendors/cambricon",
-    "vendors/hygon",
-    "vendors/enflame",
-    "vendors/iluvatar",
-];
 
 static YAML: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = environment();
@@ -84,12 +47,8 @@ fn environment() -> Environment<'static> {
     // With escaping on, what a macro returns is marked safe, and is not quoted a second time.
     environment.set_auto_escape_callback(|_| AutoEscape::Custom("quoted".into()));
     // A template is compiled when it is first used.
-    environment.set_loader(|name| Ok(source(name)));
+    environment.set_loader(|name| Ok(library::template(name)));
     environment
-}
-
-fn source(name: &str) -> Option<&'static str> {
-    SOURCES.iter().find(|(known, _)| *known == name).map(|(_, source)| *source)
 }
 
 /// The templates and all that they are given are accelc's own, and tests render each, so a failure is a bug.

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use crate::base::choice::choices;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
 use crate::base::units::gib;
@@ -66,12 +67,9 @@ impl Fit {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Default)]
-pub enum Offloaded {
-    #[default]
-    Nothing,
-    Optimizer,
-    All,
+choices! {
+    /// What is kept in host memory. Each keeps all that the one before it does.
+    pub enum Offloaded { Nothing = "none", Optimizer = "optimizer", All = "all" }
 }
 
 #[derive(Debug, Clone, Default)]

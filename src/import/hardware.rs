@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::source::Block;
+use crate::base::choice::Named;
 use crate::base::data::{Data, lookup};
 use crate::base::text::Text;
 use crate::base::units::Topology;
 use crate::base::value::Value;
-use crate::catalog::{Capacity, Chip, Identified, Selector, Shape, Term, Torus};
+use crate::catalog::{Capacity, Chip, Identified, Platform, Selector, Shape, Term, Torus};
 use crate::kube::names::{GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
-use crate::lang::schema::PLATFORMS;
 use crate::manifest::PodGroup;
 
 /// What was made of a pod's hardware.
@@ -98,17 +98,15 @@ fn steer(block: &mut Block, spec: &Data, identified: &Identified, shape: Shape, 
         None => Capacity::OnDemand,
     };
     let selector_on =
-        |platform: Option<&str>| Selector::new(chip, shape, identified.share.as_ref(), platform, &capacity, None);
+        |platform: Option<Platform>| Selector::new(chip, shape, identified.share.as_ref(), platform, &capacity, None);
     let is_the_pods = |selector: &Selector| {
         selector.terms == terms && selector.labels.iter().all(|(key, value)| given.get(key).text() == Some(value))
     };
-    let mut platforms = std::iter::once(None).chain(
-        PLATFORMS.iter().copied().filter(|name| chip.check_platform(name, Default::default()).is_ok()).map(Some),
-    );
-    let platform =
-        platforms.find(|platform| is_the_pods(&selector_on(*platform))).unwrap_or(identified.platform.as_deref());
+    let mut platforms =
+        std::iter::once(None).chain(Platform::ALL.iter().copied().filter(|name| chip.is_on(*name)).map(Some));
+    let platform = platforms.find(|platform| is_the_pods(&selector_on(*platform))).unwrap_or(identified.platform);
     let selector = selector_on(platform);
-    block.set("platform", platform);
+    block.set("platform", platform.map(Platform::name));
     block.set("spot", (capacity == Capacity::Spot).then_some(true));
     block.set("reservation", capacity.reservation());
 

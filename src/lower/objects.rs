@@ -2,6 +2,7 @@
 
 use super::pod::{self, Pod};
 use super::{Fragment, Object, launcher, vllm};
+use crate::base::choice::Named;
 use crate::base::data::{Data, map, upsert};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{Text, text};

@@ -6,7 +6,7 @@ use super::{Fragment, files, launcher};
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{Text, text};
-use crate::catalog::Container;
+use crate::catalog::Runtime;
 use crate::kube::expansion::{self, Piece};
 use crate::plan::{Batch, Source, Variable, Workload};
 use crate::resolve::{is_file_or_url, kinds};
@@ -40,7 +40,7 @@ pub fn script(workload: &Workload, batch: &Batch, found: &mut Vec<Diagnostic>) -
             mount.sub_path.as_ref().map_or(host.clone(), |part| text!("{}/{part}", host.trim_end_matches('/')));
         Some(text!("{source}:{}{}", mount.path, if mount.read_only { ":ro" } else { "" }))
     });
-    let is_contained = batch.container != Container::None;
+    let is_contained = batch.container != Runtime::None;
     let fields = map! {
         "directives" => batch.directives.iter().map(|(option, value)| value.iter().fold(format!("--{option}"), |line, value| format!("{line}={value}"))).collect::<Data>(),
         "setup" => batch.setup.clone(),
@@ -52,8 +52,8 @@ pub fn script(workload: &Workload, batch: &Batch, found: &mut Vec<Diagnostic>) -
         "has_command" => !command.is_empty(),
         "words" => words,
         "files" => files.iter().map(|(path, content)| map! { "path" => path, "content" => content }).collect::<Data>(),
-        "apptainer" => batch.container == Container::Apptainer,
-        "pyxis" => batch.container == Container::Pyxis,
+        "apptainer" => batch.container == Runtime::Apptainer,
+        "pyxis" => batch.container == Runtime::Pyxis,
         "device_flag" => hardware.chip.apptainer_flag.clone(),
         "image" => program.image.as_ref().map(|image| image_reference(image, batch.container)),
         "binds" => binds.filter(|_| is_contained).collect::<Data>(),
@@ -73,11 +73,11 @@ fn word(text: &str, defined: &FxHashSet<&str>) -> Data {
 }
 
 /// An image as the container runtime spells it. A file or a URL is the user's own spelling.
-fn image_reference(image: &Text, container: Container) -> Text {
+fn image_reference(image: &Text, container: Runtime) -> Text {
     match image.split_once('/').filter(|(registry, _)| registry.contains(['.', ':'])) {
         _ if is_file_or_url(image) || image.contains('#') => image.clone(),
-        Some((registry, path)) if container == Container::Pyxis => text!("{registry}#{path}"),
-        _ if container == Container::Pyxis => image.clone(),
+        Some((registry, path)) if container == Runtime::Pyxis => text!("{registry}#{path}"),
+        _ if container == Runtime::Pyxis => image.clone(),
         _ => text!("docker://{image}"),
     }
 }

@@ -19,7 +19,7 @@ exec "$@"
 const RAY_WORKER: &str = r#"until ray start --address="$ACCEL_COORDINATOR:6379" --block; do sleep 5; done"#;
 
 pub fn add_needs(variables: &mut Variables, workload: &Workload, group: &Group) {
-    let (Some(engine), vllm) = (workload.engine(), &group.hardware.chip.vllm) else { return };
+    let (Some(engine), Some(vllm)) = (workload.engine(), group.hardware.chip.engine("vllm")) else { return };
     if engine.tensor_parallel > 1 {
         variables.set_all(&vllm.parallel_env);
     }
@@ -38,7 +38,7 @@ pub fn serve<'w>(pod: &mut Pod<'w>, workload: &Workload, serving: &Serving) -> O
             Some(offload) => conduct(pod, engine, offload),
             None => pod.main.command = command("vllm", engine, port),
         },
-        (Some(engine), Some(worker)) if hardware.chip.vllm.ray => {
+        (Some(engine), Some(worker)) if hardware.chip.engine("vllm").is_some_and(|vllm| vllm.ray) => {
             let script = |text: &str| ["bash", "-e", "-c", &verbatim(text)].map(Text::new).to_vec();
             pod.main.command = [
                 script(RAY_LEADER),
@@ -110,7 +110,7 @@ fn command(program: &str, engine: &Engine, port: u64) -> Vec<Text> {
 
 /// The two vLLMs become sidecars, so that each is ready before the next starts: the conductor fails if one is down.
 fn conduct(pod: &mut Pod<'_>, engine: &Engine, offload: &Offload) {
-    let vllm = &pod.group.hardware.chip.vllm;
+    let Some(vllm) = pod.group.hardware.chip.engine("vllm") else { return };
     let mut shared: Vec<Text> =
         vec!["--host=127.0.0.1".into(), text!("--block_size={}", offload.block_size), "--preemption_mode=swap".into()];
     shared.extend(offload.auto.then(|| "--enable_auto_pd_offload".into()));

@@ -9,11 +9,13 @@ use super::positions;
 use super::workspace::Workspace;
 use crate::base::source::Spanned;
 use crate::base::text::count;
-use crate::catalog::{Choice, Request, Torus};
+use crate::catalog::{Choice, ShapeRequest, Torus};
 use crate::lang::eval::{FUNCTIONS, SELF_FIELDS, Session, This};
-use crate::lang::schema::{self, BlockSpec, Type, Wanted};
+use crate::lang::schema::{BlockSpec, Type, Wanted};
 use crate::lang::syntax::tokens::TokenKind;
-use crate::project::Project;
+use crate::plan::fields;
+use crate::project::{Project, SCHEMA};
+use crate::resolve::blocks;
 
 /// A label, what kind of thing it is, and a few words about it.
 type Offer = (String, Kind, String);
@@ -41,7 +43,7 @@ pub fn complete(workspace: &Workspace, cursor: &Cursor<'_>) -> Vec<CompletionIte
             name == "share" || cursor.string().is_some(),
         ),
         Some((_, Type::Choice(choices))) => {
-            (choices.iter().map(|choice| ((*choice).into(), Kind::EnumMember, String::new())).collect(), true)
+            (choices().iter().map(|choice| ((*choice).into(), Kind::EnumMember, String::new())).collect(), true)
         }
         _ if cursor.string().is_some() => (Vec::new(), false),
         _ => (evaluated(&|project| names(project, cursor)), false),
@@ -69,7 +71,7 @@ pub fn complete(workspace: &Workspace, cursor: &Cursor<'_>) -> Vec<CompletionIte
 
 /// What can start an item in a block, or at the top level.
 fn items(within: Option<&'static BlockSpec>) -> Vec<Offer> {
-    let (fields, blocks) = within.map_or((Vec::new(), schema::TOP_LEVEL.to_vec()), BlockSpec::offered);
+    let (fields, blocks) = within.map_or((Vec::new(), SCHEMA.top_level.clone()), |spec| SCHEMA.offered(spec));
     let words = ["let", "for", "if", "import", "param"].into_iter().take(if within.is_some() { 3 } else { 5 });
     let fields = fields.into_iter().map(|field| (field.name.into(), Kind::Field, field.doc.into()));
     let blocks = blocks.into_iter().map(|block| (block.keyword.into(), Kind::Struct, block.doc.into()));
@@ -117,8 +119,10 @@ fn chip_here(project: &Project<'_, '_>, cursor: &Cursor<'_>) -> Option<Choice> {
             .iter()
             .find(|declaration| declaration.block.span.range().contains(&cursor.current_item()[0].start))?;
         let (stack, this) = (catalog.evaluator.stack_of(declaration), Rc::new(This::named(&declaration.name)));
-        schema::read(catalog.evaluator, &stack, &schema::JOB, &declaration.name, &this, Wanted::Only(&["accelerator"]))
-            .texts_at("accelerator")
+        catalog
+            .reader
+            .read(&stack, &blocks::JOB, &declaration.name, &this, Wanted::Only(&[fields::ACCELERATOR.name]))
+            .texts_at(fields::ACCELERATOR)
             .next()
     };
     catalog.choice(
@@ -141,7 +145,7 @@ fn of_chip(choice: &Choice, field: &str) -> Vec<Offer> {
         (_, Some(torus)) => {
             let named = choice
                 .slice
-                .and_then(|_| choice.shapes(&Request::default(), None).ok())
+                .and_then(|_| choice.shapes(&ShapeRequest::default(), None).ok())
                 .map(|shapes| vec![shapes[0].chips()]);
             let topologies =
                 named.unwrap_or_else(|| torus.sizes()).into_iter().flat_map(|chips| torus.topologies(chips));

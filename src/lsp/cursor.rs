@@ -5,8 +5,9 @@ use std::ops::Range;
 use lsp_types::Uri;
 
 use crate::base::source::SourceFile;
-use crate::lang::schema::{self, BlockSpec, FieldSpec};
+use crate::lang::schema::{BlockSpec, FieldSpec};
 use crate::lang::syntax::tokens::{self, Token, TokenKind};
+use crate::project::SCHEMA;
 
 pub struct Cursor<'c> {
     pub uri: &'c Uri,
@@ -107,7 +108,7 @@ impl<'c> Cursor<'c> {
                 match header.first()?.text {
                     _ if matches!(header.last()?.text, "=" | "+=" | "in" | "+" | "[" | "(") => None,
                     "for" | "if" | "else" => Some(outer),
-                    keyword => outer.map_or_else(|| schema::top_level(keyword), |outer| outer.block(keyword)).map(Some),
+                    keyword => SCHEMA.block(outer, keyword).map(Some),
                 }
             },
         )

@@ -7,10 +7,10 @@ use super::positions;
 use super::workspace::Workspace;
 use crate::base::source::{SourceFile, Span, Spanned};
 use crate::lang::eval::{FUNCTIONS, SELF_FIELDS, Session};
+use crate::lang::syntax;
 use crate::lang::syntax::ast::{Body, Item};
 use crate::lang::syntax::tokens::TokenKind;
-use crate::lang::{schema, syntax};
-use crate::project::Project;
+use crate::project::{Project, SCHEMA};
 use crate::report::chips::Facts;
 use crate::report::plan::Row;
 
@@ -27,17 +27,14 @@ pub fn hover(workspace: &Workspace, cursor: &Cursor<'_>) -> Option<Hover> {
         _ if cursor.next() == "(" => {
             FUNCTIONS.iter().find(|(name, ..)| *name == word).map(|(_, usage, doc)| format!("`{usage}`\n\n{doc}"))
         }
-        (Some(None), _) if matches!(first, "job" | "service") => {
-            evaluated(&|project| workloads(project, token.start)).or_else(|| Some(schema::top_level(first)?.doc.into()))
-        }
+        (Some(None), _) if matches!(first, "job" | "service") => evaluated(&|project| workloads(project, token.start))
+            .or_else(|| Some(SCHEMA.block(None, first)?.doc.into())),
         (_, Some("accelerator")) => evaluated(&|project| chip(project, cursor.string()?)),
         (_, Some("model")) => evaluated(&|project| model(project, cursor.string()?)),
         (Some(Some(block)), _) if cursor.starts_item() && matches!(cursor.next(), "=" | "+=") => {
             block.field(word).map(|field| format!("`{word}`: {}\n\n{}", field.ty.describe(), field.doc))
         }
-        (Some(within), _) if cursor.starts_item() => {
-            within.map_or_else(|| schema::top_level(word), |block| block.block(word)).map(|block| block.doc.into())
-        }
+        (Some(within), _) if cursor.starts_item() => SCHEMA.block(within, word).map(|block| block.doc.into()),
         _ => None,
     }?;
     Some(Hover {
@@ -76,12 +73,13 @@ fn model(project: &Project<'_, '_>, name: &str) -> Option<String> {
         ("heads", model.heads),
         ("KV heads", model.kv_heads),
         ("context", model.context),
+        ("MLP width", model.intermediate),
+        ("vocabulary", model.vocab),
+        ("experts", model.experts),
     ];
-    Some(format!(
-        "**{}**\n\n{}",
-        model.name,
-        figures.iter().filter_map(|(what, figure)| Some(format!("- {what}: {}\n", (*figure)?))).collect::<String>()
-    ))
+    let figures = figures.iter().filter_map(|(what, figure)| Some(format!("- {what}: {}\n", (*figure)?)));
+    let sources = model.sources.iter().map(|(subject, source)| format!("- source of {subject}: {source}\n"));
+    Some(format!("**{}**\n\n{}", model.name, figures.chain(sources).collect::<String>()))
 }
 
 pub fn definition(workspace: &Workspace, cursor: &Cursor<'_>) -> Option<Location> {

@@ -1,12 +1,15 @@
 //! A workload that has passed every check. Later phases can be handed nothing else.
 
+pub mod fields;
+
 use std::sync::Arc;
 
+use crate::base::choice::choices;
 use crate::base::data::Data;
 use crate::base::source::Spanned;
 use crate::base::text::Text;
 use crate::base::value::Reference;
-use crate::catalog::{Chip, Container, Precision, Selector, Shape, Share};
+use crate::catalog::{Chip, Platform, Precision, Runtime, Selector, Shape, Share};
 use crate::estimate::{Fit, Training};
 use crate::resolve::kinds::KindSpec;
 
@@ -65,7 +68,7 @@ pub struct Hardware {
     pub chip: Arc<Chip>,
     pub shape: Shape,
     pub share: Option<Share>,
-    pub platform: Option<Text>,
+    pub platform: Option<Platform>,
     pub selector: Selector,
     pub requests: Pairs,
     pub limits: Pairs,
@@ -82,21 +85,7 @@ pub struct Price {
     pub is_unconfirmed: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Framework {
-    PyTorch,
-    Jax,
-    MindSpore,
-    None,
-}
-
-impl Framework {
-    pub const ALL: [Self; 4] = [Self::PyTorch, Self::Jax, Self::MindSpore, Self::None];
-
-    pub fn name(self) -> &'static str {
-        ["pytorch", "jax", "mindspore", "none"][self as usize]
-    }
-}
+choices! { pub enum Framework { PyTorch = "pytorch", Jax = "jax", MindSpore = "mindspore", None = "none" } }
 
 /// What one container runs. In its words and variables, `$(NAME)` is still as the user wrote it.
 #[derive(Debug, Clone, Default)]
@@ -229,7 +218,7 @@ pub struct Offload {
 /// What only Slurm needs to know.
 #[derive(Debug)]
 pub struct Batch {
-    pub container: Container,
+    pub container: Runtime,
     /// Every `#SBATCH` line, as an option and its value. All are safe to write as they are.
     pub directives: Vec<(Text, Option<Text>)>,
     pub setup: Option<Text>,

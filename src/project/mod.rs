@@ -1,7 +1,10 @@
 //! One run of the compiler over some files: loads them, checks each workload, and renders it.
 
+mod schema;
+
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::mpsc::{self, TrySendError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,9 +18,11 @@ use crate::catalog::inventory::{self, Listing};
 use crate::catalog::{Catalog, Cluster};
 use crate::emit::{self, Output};
 use crate::lang::eval::{self, Declaration, Evaluator, Inputs, Module, Session};
-use crate::lang::schema;
+use crate::lang::schema::{Reader, lint};
 use crate::plan::Workload;
 use crate::resolve::{Checker, Flags};
+
+pub use schema::SCHEMA;
 
 /// A file that the user named.
 #[derive(Debug, Clone)]
@@ -45,7 +50,7 @@ pub struct Project<'p, 'a> {
     /// The files that the user named, or one empty file if there are none.
     pub modules: Vec<Rc<Module<'a>>>,
     /// The clusters of `--inventory`; `None` if one could not be read.
-    inventoried: Option<Vec<Rc<Cluster<'a>>>>,
+    inventoried: Option<Vec<Arc<Cluster>>>,
     options: &'a Options,
 }
 
@@ -58,7 +63,7 @@ pub fn open<T>(
     work: impl FnOnce(&Project<'_, '_>) -> T,
 ) -> T {
     let evaluator = Evaluator::new(session, host, &options.inputs);
-    let catalog = Catalog::new(&evaluator);
+    let catalog = Catalog::new(Reader { evaluator: &evaluator, schema: &SCHEMA });
     let mut named = FxHashSet::default();
     let load = |file| match file {
         Input::File(path) => evaluator.load_file(&path),
@@ -67,7 +72,7 @@ pub fn open<T>(
     let mut modules: Vec<_> = files.into_iter().filter_map(load).filter(|module| named.insert(module.file)).collect();
     for module in evaluator.modules() {
         // The workloads of a file that is only imported are not built, so their mistakes are not this run's.
-        schema::lint(module.body, named.contains(&module.file), &session.report);
+        lint(&SCHEMA, module.body, named.contains(&module.file), &session.report);
         evaluator.check_names(&module, named.contains(&module.file));
         catalog.read_all(&module);
     }
@@ -80,7 +85,7 @@ pub fn open<T>(
         let sites =
             if listings.is_empty() { Vec::new() } else { inventory::sites(listings, &catalog.chips(&modules[0])) };
         sites.iter().flat_map(inventory::Site::unknown_chips).for_each(|warning| session.report.push(warning));
-        sites.into_iter().map(|site| Rc::new(site.cluster)).collect()
+        sites.into_iter().map(|site| Arc::new(site.cluster)).collect()
     });
     let result = work(&Project { catalog: &catalog, modules, inventoried, options });
     evaluator.report_exhaustion();
@@ -103,7 +108,7 @@ impl<'a> Project<'_, 'a> {
     }
 
     /// The clusters in scope in a file. A declared one hides an inventory's of the same name.
-    pub fn clusters_of(&self, module: &Module<'a>) -> Option<Vec<Rc<Cluster<'a>>>> {
+    pub fn clusters_of(&self, module: &Module<'a>) -> Option<Vec<Arc<Cluster>>> {
         let mut clusters = self.catalog.clusters(module)?;
         for found in self.inventoried.as_ref()? {
             clusters.extend(clusters.iter().all(|declared| declared.name != found.name).then(|| found.clone()));
@@ -112,14 +117,14 @@ impl<'a> Project<'_, 'a> {
     }
 
     /// The clusters of all files that `--cluster` leaves, each once.
-    pub fn clusters(&self) -> Vec<Rc<Cluster<'a>>> {
+    pub fn clusters(&self) -> Vec<Arc<Cluster>> {
         let mut seen = FxHashSet::default();
         let all = self
             .modules
             .iter()
             .filter_map(|module| self.clusters_of(module))
             .flatten()
-            .filter(|cluster| seen.insert(Rc::as_ptr(cluster)));
+            .filter(|cluster| seen.insert(Arc::as_ptr(cluster)));
         all.filter(|cluster| self.options.flags.cluster.as_ref().is_none_or(|only| cluster.name == *only)).collect()
     }
 

@@ -6,7 +6,7 @@ use super::{Report, dollars, or_dash, table};
 use crate::base::data::Data;
 use crate::base::text::{Text, and_list};
 use crate::base::units::gib;
-use crate::catalog::{Chip, Choice, Request, Shape, Torus, describe_counts};
+use crate::catalog::{Chip, Choice, Shape, ShapeRequest, Torus, describe_counts};
 
 const UNCONFIRMED: &str = "? marks a figure that is unconfirmed, and - one that is unknown.";
 
@@ -122,7 +122,10 @@ struct Slice {
 
 impl OneChip {
     /// `shapes` are those of a slice name; without one, all are listed.
-    pub fn of(Choice { chip, slice }: &Choice, request: &Request) -> Result<Self, crate::base::diagnostic::Diagnostic> {
+    pub fn of(
+        Choice { chip, slice }: &Choice,
+        request: &ShapeRequest,
+    ) -> Result<Self, crate::base::diagnostic::Diagnostic> {
         let mut slices = Vec::new();
         if let Some(torus) = &chip.torus {
             let all = || {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{Report, or_dash, table};
+use crate::base::choice::Named;
 use crate::base::text::Text;
 use crate::catalog::inventory::{Site, Stock};
 
@@ -20,9 +21,9 @@ struct Row {
 }
 
 impl Inventory {
-    pub fn of(sites: &[Site<'_>]) -> Self {
+    pub fn of(sites: &[Site]) -> Self {
         let rows = sites.iter().flat_map(|Site { cluster, stock }| {
-            let scheduler = if cluster.is_slurm { "slurm" } else { "kubernetes" };
+            let scheduler = cluster.scheduler.name();
             stock.iter().map(move |stock| Row {
                 cluster: cluster.name.clone(),
                 region: cluster.region.clone(),

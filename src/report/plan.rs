@@ -1,7 +1,7 @@
 //! `accelc plan`: what each workload takes, whether its model fits, where it goes and why, and what it costs.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -163,7 +163,7 @@ impl Plan {
     }
 
     /// Adds up what is asked of each pool.
-    pub fn finish(mut self, clusters: &[Rc<Cluster<'_>>]) -> Self {
+    pub fn finish(mut self, clusters: &[Arc<Cluster>]) -> Self {
         self.cost_per_hour =
             to_cents(self.workloads.iter().filter_map(|row| row.cost_per_hour).fold(0.0, |sum, cost| sum + cost));
         for (cluster, pool) in clusters.iter().flat_map(|cluster| cluster.pools.iter().map(move |pool| (cluster, pool)))

@@ -149,7 +149,11 @@ impl Candidate {
             Purpose::Inference => format!(
                 "\nengine = \"vllm\", model = {}{}",
                 quote(&model.name),
-                if chip.vllm.image.is_none() { " # add an `image`: none is known" } else { "" }
+                if chip.engine("vllm").is_none_or(|setup| setup.image.is_none()) {
+                    " # add an `image`: none is known"
+                } else {
+                    ""
+                }
             ),
         });
         Self {

@@ -4,25 +4,55 @@ use std::net::IpAddr;
 
 use rustc_hash::FxHashMap;
 
+use super::BlockSpec;
 use super::assemble::Resolved;
+use super::schema::{Form, List};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, count, or_list, shown};
-use crate::lang::schema::Record;
-use crate::plan::{Hardware, Server};
+use crate::lang::schema::{Record, keys};
+use crate::plan::{Hardware, Server, fields};
+
+keys! {
+    static FIELDS;
+    DEVICE_IPS: List = "device_ips", Form::TEXTS, "The address of each chip's own port, from device 0.";
+    HCCN: Text = "hccn", Form::TEXT,
+        "The text of the server's /etc/hccn.conf, in place of `device_ips`: file(\"node1/hccn.conf\").";
+}
+
+pub static SERVER: BlockSpec = BlockSpec {
+    keyword: "server",
+    name: Some("address"),
+    doc: "One server of a rank table, named by its IP address. Servers are ranked in written order.",
+    fields: &[FIELDS],
+    alternatives: &[&[DEVICE_IPS.name, HCCN.name]],
+    ..BlockSpec::EMPTY
+};
+
+pub static RANK_TABLE: BlockSpec = BlockSpec {
+    keyword: "rank_table",
+    doc: "An HCCL rank table from given addresses, for Ascend without an operator that fills one in.",
+    blocks: &[&SERVER],
+    ..BlockSpec::EMPTY
+};
 
 pub const RANK_TABLE_FILE: &str = "/user/serverid/devindex/config/hccl.json";
 
 /// The servers of the group's `rank_table`; none if it has none.
-pub fn rank_table(part: &Resolved<'_, '_>, report: &Reporter) -> Vec<Server> {
-    let Some(table) = part.record.block("rank_table") else { return Vec::new() };
+pub fn rank_table(part: &Resolved<'_>, report: &Reporter) -> Vec<Server> {
+    let Some(table) = part.record.block(&RANK_TABLE) else { return Vec::new() };
     let mut addresses = Addresses { seen: FxHashMap::default(), report };
     let servers: Vec<(&Record, Option<Server>)> =
-        table.blocks("server").map(|block| (block, addresses.server(block))).collect();
+        table.blocks(&SERVER).map(|block| (block, addresses.server(block))).collect();
     let Some(assignment) = part.assignment else { return Vec::new() };
     let (chip, shape) = (&assignment.chip, assignment.shape);
     let error = |span, message: String| Diagnostic::new(Code::RankTable, span, message);
-    let size = part.early.place(&["nodes", "chips", "chips_per_node", "accelerator"]);
+    let size = part.early.place(&[
+        fields::NODES.name,
+        fields::CHIPS.name,
+        fields::CHIPS_PER_NODE.name,
+        fields::ACCELERATOR.name,
+    ]);
     match &chip.volcano {
         None => report.push(
             error(table.name.span, format!("a rank table is for Ascend chips, and this is {}", chip.name))
@@ -56,7 +86,7 @@ pub fn rank_table(part: &Resolved<'_, '_>, report: &Reporter) -> Vec<Server> {
                 count(shape.chips_per_node, "chip")
             );
             report.push(
-                error(block.place(&["device_ips", "hccn"]), message)
+                error(block.place(&[DEVICE_IPS.name, HCCN.name]), message)
                     .label(size, "the job's size")
                     .help("give one address for each chip that the job uses"),
             );
@@ -73,17 +103,17 @@ struct Addresses<'r> {
 impl Addresses<'_> {
     fn server(&mut self, block: &Record) -> Option<Server> {
         let address = self.check(&block.name);
-        if !block.may_have("hccn") {
-            block.require("device_ips", "[\"192.168.100.101\", …]", self.report);
+        if !block.may_have(HCCN) {
+            block.require(DEVICE_IPS, "[\"192.168.100.101\", …]", self.report);
         }
-        let devices = match (block.text_at("hccn"), block.span("device_ips")) {
+        let devices = match (block.get(HCCN), block.span(DEVICE_IPS)) {
             (Some(hccn), Some(ips)) => {
                 Err(Diagnostic::new(Code::Conflict, hccn.span, "this server has both `hccn` and `device_ips`")
                     .label(ips, "the addresses")
                     .help("keep one"))
             }
             (Some(hccn), None) => read_hccn(&hccn),
-            (None, Some(_)) if !block.has_failure() => Ok((0..).zip(block.texts_at("device_ips")).collect()),
+            (None, Some(_)) if !block.has_failure() => Ok((0..).zip(block.texts_at(DEVICE_IPS)).collect()),
             (None, _) => return None,
         };
         let devices: Vec<_> =
@@ -130,7 +160,7 @@ fn read_hccn(hccn: &Spanned<Text>) -> Result<Vec<(u64, Spanned<Text>)>, Diagnost
 /// The `sp-block` of a job on a super-pod: the user's annotation if it is legal, or else the whole job.
 pub fn super_pod_block(record: &Record, hardware: &Hardware, report: &Reporter) -> Option<u64> {
     let given = record
-        .value("annotations")
+        .raw(fields::ANNOTATIONS)
         .and_then(|annotations| annotations.get("sp-block"))
         .filter(|value| !value.is_failed());
     let (chip, shape) = (&hardware.chip, hardware.shape);

@@ -3,56 +3,55 @@
 use std::rc::Rc;
 
 use super::kinds::KindSpec;
+use super::schema::{FieldName, Given};
 use super::{
-    Assignment, Checker, Draft, EARLY, Part, ascend, kind_rules, mounts, patch, pod, program, slurm, training,
+    Assignment, BEFORE_THE_REST, Checker, Draft, EARLY, Part, ascend, blocks, kind_rules, mounts, patch, pod, program,
+    slurm, training,
 };
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
 use crate::base::value::ValueKind;
-use crate::catalog::{Cluster, Container, label_overrides};
+use crate::catalog::{Cluster, Runtime, label_overrides};
 use crate::kube::names::{check_dns_label, check_label_value};
 use crate::lang::eval::{Stack, This};
-use crate::lang::schema::{self, Record, WHOLE_JOB, Wanted};
-use crate::plan::{Framework, Group, Helper, Workload};
+use crate::lang::schema::{Record, Wanted};
+use crate::plan::{Framework, Group, Helper, Workload, fields};
 
-/// What has been read by the time of the last phase.
-const READ_BEFORE: &[&str] = &[
-    "accelerator",
-    "chips",
-    "nodes",
-    "chips_per_node",
-    "topology",
-    "slices",
-    "share",
-    "cluster",
-    "placement",
-    "namespace",
+/// What a job's roles share, and a role cannot set.
+const WHOLE_JOB: &[FieldName] = &[
+    blocks::KIND.name,
+    fields::QUEUE.name,
+    fields::RETRIES.name,
+    fields::TIMEOUT.name,
+    fields::KEEP.name,
+    fields::SETUP.name,
+    fields::SBATCH.name,
 ];
 
 /// One part with all its fields read.
-pub struct Resolved<'r, 'a> {
+pub struct Resolved<'r> {
     pub early: &'r Record,
     pub record: Record,
     pub role: Option<Text>,
-    pub assignment: Option<&'r Assignment<'r, 'a>>,
-    pub cluster: Option<&'r Cluster<'a>>,
+    pub assignment: Option<&'r Assignment<'r>>,
+    pub cluster: Option<&'r Cluster>,
 }
 
 impl<'a> Checker<'_, 'a> {
     pub(super) fn assemble(
         &self,
         draft: &Draft<'_, 'a>,
-        cluster: Option<&Cluster<'a>>,
-        assignments: &[Option<Assignment<'_, 'a>>],
+        cluster: Option<&Cluster>,
+        assignments: &[Option<Assignment<'_>>],
     ) -> Option<Workload> {
-        let (evaluator, report, name) = (self.catalog.evaluator, self.report(), &draft.declaration.name);
+        let (report, name) = (self.report(), &draft.declaration.name);
         let first = assignments[0].as_ref();
         let stack = self.with_defaults(draft, cluster, first);
         let this = this_of(name, &draft.parts[0], first, cluster);
         let namespace = self.namespace(draft, &stack, &this);
         let read = |stack: &Stack<'a>, name, this: &Rc<This>, wanted| {
-            schema::read(evaluator, stack, draft.spec, name, this, wanted)
+            self.catalog.reader.read(stack, draft.spec, name, this, wanted)
         };
         let this = Rc::new(this.with("namespace", namespace.clone()));
 
@@ -60,13 +59,16 @@ impl<'a> Checker<'_, 'a> {
         for (part, assignment) in draft.parts.iter().zip(assignments.iter().map(Option::as_ref)) {
             let name = &part.early.name;
             let record = match part.role {
-                None => read(&stack, name, &this, Wanted::Except(READ_BEFORE)),
+                None => read(&stack, name, &this, Wanted::Except(BEFORE_THE_REST)),
                 Some(index) => {
                     let this = Rc::new(this_of(name, part, assignment, cluster).with("namespace", namespace.clone()));
-                    let (_, stack) = schema::roles(evaluator, &self.with_defaults(draft, cluster, assignment), &this)?
+                    let (_, stack) = self
+                        .catalog
+                        .reader
+                        .heirs(&self.with_defaults(draft, cluster, assignment), draft.spec, &this)?
                         .into_iter()
                         .nth(index)?;
-                    read(&stack, name, &this, Wanted::Except(READ_BEFORE))
+                    read(&stack, name, &this, Wanted::Except(BEFORE_THE_REST))
                 }
             };
             parts.push(Resolved {
@@ -78,8 +80,9 @@ impl<'a> Checker<'_, 'a> {
             });
         }
         let own = draft.own.as_ref().map(|_| {
-            let of_whole_job = [WHOLE_JOB, &["labels", "annotations", "patch"]].concat();
-            schema::read(evaluator, &stack, draft.spec, name, &this, Wanted::Only(&of_whole_job))
+            let of_whole_job =
+                [WHOLE_JOB, &[fields::LABELS.name, fields::ANNOTATIONS.name, fields::PATCH.name]].concat();
+            self.catalog.reader.read(&stack, draft.spec, name, &this, Wanted::Only(&of_whole_job))
         });
         let whole = own.as_ref().unwrap_or(&parts[0].record);
         if whole.is_partial || parts.iter().any(|part| part.record.is_partial) {
@@ -87,19 +90,20 @@ impl<'a> Checker<'_, 'a> {
         }
         own.iter().for_each(|own| parts.iter().for_each(|part| self.refuse_whole_job_fields(own, &part.record)));
 
-        let is_slurm = cluster.is_some_and(|cluster| cluster.is_slurm);
+        let is_slurm = cluster.is_some_and(|cluster| cluster.is_slurm());
         let kind = kind_rules::choose(whole, &parts, is_slurm);
         // Without hardware, the cluster is not known either, and a Slurm cluster would need no image.
         let may_be_slurm =
-            first.is_none() && self.clusters.is_none_or(|clusters| clusters.iter().any(|cluster| cluster.is_slurm));
+            first.is_none() && self.clusters.is_none_or(|clusters| clusters.iter().any(|cluster| cluster.is_slurm()));
         let needs_image =
-            !may_be_slurm && cluster.is_none_or(|cluster| !cluster.is_slurm || cluster.container != Container::None);
+            !may_be_slurm && cluster.is_none_or(|cluster| !cluster.is_slurm() || cluster.container != Runtime::None);
         let groups: Vec<Option<Group>> = parts.iter().map(|part| self.group(part, kind, needs_image)).collect();
         let queue = whole
-            .text_at("queue")
+            .get(fields::QUEUE)
             .filter(|queue| is_slurm || may_be_slurm || report.ok(check_label_value(queue, queue.span)).is_some());
         let (object_patch, service_patch) = patch::of_workload(whole, report);
-        let (labels, annotations) = (label_overrides(whole, "labels", report), pod::annotations(whole, report));
+        let (labels, annotations) =
+            (label_overrides(whole.entries(fields::LABELS), report), pod::annotations(whole, report));
         kind_rules::check_durations(whole, report);
 
         let is_job = draft.spec.keyword == "job";
@@ -120,9 +124,9 @@ impl<'a> Checker<'_, 'a> {
             labels,
             annotations,
             queue: queue.map(|queue| queue.value),
-            retries: whole.amount("retries").unwrap_or(0),
-            timeout: whole.amount("timeout"),
-            keep: whole.amount("keep"),
+            retries: whole.value(fields::RETRIES).unwrap_or(0),
+            timeout: whole.value(fields::TIMEOUT),
+            keep: whole.value(fields::KEEP),
             object_patch,
             service_patch,
             groups: groups.into_iter().collect::<Option<_>>()?,
@@ -135,7 +139,7 @@ impl<'a> Checker<'_, 'a> {
         }
         if let Some(cluster) = cluster.filter(|_| is_slurm) {
             workload.batch = slurm::batch(&workload, whole, &parts, cluster, report).map(Box::new);
-        } else if whole.field("kind").is_none_or(|kind| !kind.value.is_failed()) {
+        } else if whole.field(blocks::KIND).is_none_or(|kind| !kind.value.is_failed()) {
             kind_rules::check(&workload, whole, &parts, report);
         }
         super::sizes::check_sizes(&workload, whole, &parts, report);
@@ -149,20 +153,20 @@ impl<'a> Checker<'_, 'a> {
     fn with_defaults(
         &self,
         draft: &Draft<'_, 'a>,
-        cluster: Option<&Cluster<'a>>,
-        assignment: Option<&Assignment<'_, 'a>>,
+        cluster: Option<&Cluster>,
+        assignment: Option<&Assignment<'_>>,
     ) -> Stack<'a> {
         let evaluator = self.catalog.evaluator;
-        let of_pool = assignment.and_then(|assignment| assignment.pool?.defaults.as_ref());
+        let of_pool = assignment.and_then(|assignment| assignment.pool?.defaults);
         let mut stack = Stack { layers: Vec::new(), is_partial: draft.stack.is_partial };
-        for template in cluster.and_then(|cluster| cluster.defaults.as_ref()).into_iter().chain(of_pool) {
-            let mut defaults = evaluator.stack_of(template);
+        for defaults in cluster.and_then(|cluster| cluster.defaults).into_iter().chain(of_pool) {
+            let template = self.catalog.template_of(defaults);
+            let mut defaults = evaluator.stack_of(&template);
             defaults.layers.retain(|layer| {
                 !draft.stack.layers.iter().chain(&stack.layers).any(|own| std::ptr::eq(own.block, layer.block))
             });
             defaults.layers.iter_mut().for_each(|layer| layer.is_default = true);
-            let early = schema::read(
-                evaluator,
+            let early = self.catalog.reader.read(
                 &defaults,
                 draft.spec,
                 &template.name,
@@ -186,30 +190,24 @@ impl<'a> Checker<'_, 'a> {
 
     /// The value of `self.namespace`.
     fn namespace(&self, draft: &Draft<'_, 'a>, stack: &Stack<'a>, this: &This) -> ValueKind {
-        let wanted = Wanted::Only(&["namespace"]);
-        let record = schema::read(
-            self.catalog.evaluator,
-            stack,
-            draft.spec,
-            &draft.declaration.name,
-            &Rc::new(this.clone()),
-            wanted,
-        );
-        match (&self.flags.namespace, record.text_at("namespace")) {
+        let wanted = Wanted::Only(&[fields::NAMESPACE.name]);
+        let record =
+            self.catalog.reader.read(stack, draft.spec, &draft.declaration.name, &Rc::new(this.clone()), wanted);
+        match (&self.flags.namespace, record.get(fields::NAMESPACE)) {
             (Some(namespace), _) => ValueKind::Text(namespace.clone()),
             (None, Some(namespace)) => self
                 .report()
                 .ok(check_dns_label(&namespace, "a namespace"))
                 .map_or(ValueKind::Failed, |()| ValueKind::Text(namespace.value)),
-            (None, None) if record.may_have("namespace") => ValueKind::Failed,
+            (None, None) if record.may_have(fields::NAMESPACE) => ValueKind::Failed,
             (None, None) => ValueKind::Null,
         }
     }
 
     /// A role can come by these only through a template.
     fn refuse_whole_job_fields(&self, job: &Record, role: &Record) {
-        let is_own = |field: &&schema::Field| job.field(field.name).is_none_or(|of_job| of_job.key != field.key);
-        for field in WHOLE_JOB.iter().filter_map(|name| role.field(name)).filter(is_own) {
+        let is_own = |field: &&Given| job.field(field.name).is_none_or(|of_job| of_job.key != field.key);
+        for field in WHOLE_JOB.iter().filter_map(|name| role.field(*name)).filter(is_own) {
             let error = Diagnostic::new(
                 Code::UnknownField,
                 field.key,
@@ -220,11 +218,11 @@ impl<'a> Checker<'_, 'a> {
         patch::refuse_in_role(job, role, self.report());
     }
 
-    fn group(&self, part: &Resolved<'_, 'a>, kind: &KindSpec, needs_image: bool) -> Option<Group> {
+    fn group(&self, part: &Resolved<'_>, kind: &KindSpec, needs_image: bool) -> Option<Group> {
         let (record, report) = (&part.record, self.report());
-        let has_engine = record.may_have("engine");
+        let has_engine = record.may_have(blocks::ENGINE);
         if needs_image && !has_engine {
-            record.require("image", "\"example.com/team/train:1.0\"", report);
+            record.require(fields::IMAGE, "\"example.com/team/train:1.0\"", report);
         }
         let framework = framework(part, kind, has_engine);
         let main = program::read(record, report);
@@ -237,13 +235,13 @@ impl<'a> Checker<'_, 'a> {
         let helpers: Vec<Helper> = helpers.map(helper).collect();
         program::check_helpers(record, kind, report);
         program::check_owned_variables(part, kind, framework, report);
-        let mounts = mounts::read(part, self.platform(part).as_deref().map(Text::as_str), report);
+        let mounts = mounts::read(part, self.platform(part).map(|platform| platform.value), report);
         // Every helper gets a copy of every mount.
         let copies = helpers.len() as u64 * (mounts.len() + main.files.len()) as u64;
         self.catalog.evaluator.copy(copies * 1_024, record.name.span).then_some(())?;
         let pod = pod::settings(part, report);
         let rank_table = ascend::rank_table(part, report);
-        let training = record.block("training").and_then(|block| training::read(self, block, part));
+        let training = record.block(&training::BLOCK).and_then(|block| training::read(self, block, part));
         let hardware = self.hardware(part)?;
         let (training, fit) = training.map_or((None, None), |(training, fit)| (Some(Box::new(training)), fit));
         let super_pod_block = ascend::super_pod_block(record, &hardware, report);
@@ -263,11 +261,8 @@ impl<'a> Checker<'_, 'a> {
     }
 }
 
-fn framework(part: &Resolved<'_, '_>, kind: &KindSpec, has_engine: bool) -> Framework {
-    let named = part
-        .record
-        .text("framework")
-        .and_then(|name| Framework::ALL.into_iter().find(|framework| framework.name() == name));
+fn framework(part: &Resolved<'_>, kind: &KindSpec, has_engine: bool) -> Framework {
+    let named = part.record.value(fields::FRAMEWORK);
     let usual = match part.assignment.map(|assignment| &assignment.chip) {
         _ if has_engine => Framework::None,
         Some(chip) if chip.torus.is_some() => Framework::Jax,
@@ -282,12 +277,7 @@ fn framework(part: &Resolved<'_, '_>, kind: &KindSpec, has_engine: bool) -> Fram
 }
 
 /// `self` with everything but its namespace.
-fn this_of(
-    name: &Spanned<Text>,
-    part: &Part,
-    assignment: Option<&Assignment<'_, '_>>,
-    cluster: Option<&Cluster<'_>>,
-) -> This {
+fn this_of(name: &Spanned<Text>, part: &Part, assignment: Option<&Assignment<'_>>, cluster: Option<&Cluster>) -> This {
     let Some(Assignment { option, chip, shape, .. }) = assignment else {
         return This::unknown().with("name", ValueKind::Text(name.value.clone()));
     };

@@ -1,17 +1,19 @@
 //! The chips of a group, the nodes that it selects, and their price.
 
+use std::sync::Arc;
+
 use super::assemble::Resolved;
 use super::{Assignment, Checker};
 use crate::base::data::lookup;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, shown, text};
-use crate::catalog::{Capacity, Chip, Pool, Request, Selector, Share, label_overrides, tolerations};
+use crate::catalog::{Capacity, Chip, Platform, Pool, Selector, ShapeRequest, Share, label_overrides, tolerations};
 use crate::kube::names::PLACEMENT_POLICY_LABEL;
-use crate::plan::{Hardware, Price};
+use crate::plan::{Hardware, Price, fields};
 
 /// The part of a chip that `share` names. Such a part cannot talk to others, so there is one.
-pub fn share(chip: &Chip, name: &Spanned<Text>, request: &Request) -> Result<Share, Diagnostic> {
+pub fn share(chip: &Chip, name: &Spanned<Text>, request: &ShapeRequest) -> Result<Share, Diagnostic> {
     let share = chip.share(name, request)?;
     match [request.chips, request.chips_per_node, request.nodes].into_iter().flatten().find(|amount| amount.value > 1) {
         None => Ok(share.clone()),
@@ -30,35 +32,41 @@ pub fn share(chip: &Chip, name: &Spanned<Text>, request: &Request) -> Result<Sha
 
 impl<'a> Checker<'_, 'a> {
     /// The platform that the flag, the cluster or the workload names, and where a message about it should point.
-    pub(super) fn platform(&self, part: &Resolved<'_, 'a>) -> Option<Spanned<Text>> {
-        let elsewhere = self.flags.platform.clone().or_else(|| part.cluster?.platform.clone());
+    pub(super) fn platform(&self, part: &Resolved<'_>) -> Option<Spanned<Platform>> {
+        let elsewhere = self.flags.platform.or_else(|| part.cluster?.platform);
         elsewhere
-            .map(|name| Spanned::new(name, part.early.place(&["accelerator"])))
-            .or_else(|| part.record.text_at("platform"))
+            .map(|name| Spanned::new(name, part.early.at(fields::ACCELERATOR)))
+            .or_else(|| part.record.get(fields::PLATFORM))
     }
 
-    pub(super) fn hardware(&self, part: &Resolved<'_, 'a>) -> Option<Hardware> {
+    pub(super) fn hardware(&self, part: &Resolved<'_>) -> Option<Hardware> {
         let (record, report) = (&part.record, self.report());
-        let (overrides, tolerated) = (label_overrides(record, "node_selector", report), tolerations(record, report));
-        let asked = Capacity::read(record, report);
+        let (overrides, tolerated) = (
+            label_overrides(record.entries(fields::NODE_SELECTOR), report),
+            tolerations(record.items(fields::TOLERATIONS), report),
+        );
+        let asked = Capacity::read(record.get(fields::SPOT), record.get(fields::RESERVATION), report);
         let (requests, limits) = self.resources(part);
         let Assignment { chip, shape, share, pool, .. } = part.assignment?;
         let platform = self.platform(part);
-        platform.iter().for_each(|platform| report.check(chip.check_platform(platform, platform.span)));
-        let platform = platform.as_deref().map(Text::as_str);
+        if let Some(platform) = platform {
+            report.check(chip.check_platform(platform.value, platform.span));
+        }
+        let platform = platform.map(|platform| platform.value);
         let capacity = match pool {
             Some(pool) => report.ok(self.agree_with(pool, part, &asked)).map_or(&asked, |()| &pool.capacity),
             None => &asked,
         };
-        if asked != Capacity::OnDemand && platform == Some("generic") && pool.is_none() && chip.torus.is_none() {
+        if asked != Capacity::OnDemand && platform == Some(Platform::Generic) && pool.is_none() && chip.torus.is_none()
+        {
             let error = Diagnostic::new(
                 Code::Platform,
-                record.place(&["reservation", "spot"]),
+                record.place(&[fields::RESERVATION.name, fields::SPOT.name]),
                 "a generic cluster has no standard label for spot or reserved nodes",
             );
             report.push(error.help("select them with `node_selector`, or set `platform` to \"gke\" or \"eks\""));
         }
-        let mut selector = Selector::new(chip, *shape, share.as_ref(), platform, capacity, *pool);
+        let mut selector = Selector::new(chip, *shape, share.as_ref(), platform, capacity, pool.map(Arc::as_ref));
         selector.override_labels(&overrides);
         selector.tolerate_all(&tolerated);
         if chip.torus.as_ref().is_some_and(|torus| torus.needs_policy)
@@ -67,7 +75,7 @@ impl<'a> Checker<'_, 'a> {
         {
             let warning = Diagnostic::new(
                 Code::MayWait,
-                part.early.place(&["accelerator"]),
+                part.early.at(fields::ACCELERATOR),
                 format!("GKE documents that a {} slice of several hosts must select its workload policy", chip.name),
             );
             report.push(warning.help(format!(
@@ -81,7 +89,7 @@ impl<'a> Checker<'_, 'a> {
             chip: chip.clone(),
             shape: *shape,
             share: share.clone(),
-            platform: platform.map(Text::new),
+            platform,
             selector,
             requests,
             limits,
@@ -91,32 +99,32 @@ impl<'a> Checker<'_, 'a> {
     }
 
     /// Holds what the workload says about capacity and platform against what the pool is.
-    fn agree_with(&self, pool: &Pool<'a>, part: &Resolved<'_, 'a>, asked: &Capacity) -> Result<(), Diagnostic> {
+    fn agree_with(&self, pool: &Pool, part: &Resolved<'_>, asked: &Capacity) -> Result<(), Diagnostic> {
         let (record, of_cluster) = (&part.record, part.cluster.and_then(|cluster| cluster.platform.as_ref()));
-        let is_slurm = part.cluster.is_some_and(|cluster| cluster.is_slurm);
+        let is_slurm = part.cluster.is_some_and(|cluster| cluster.is_slurm());
         let (field, problem) = match asked {
-            Capacity::Spot if pool.capacity != *asked => ("spot", "is not spot capacity".into()),
+            Capacity::Spot if pool.capacity != *asked => (fields::SPOT.name, "is not spot capacity".into()),
             Capacity::Reserved(name) if pool.capacity != *asked && !is_slurm => {
-                ("reservation", format!("is not in reservation {}", shown(name)))
+                (fields::RESERVATION.name, format!("is not in reservation {}", shown(name)))
             }
-            _ if pool.capacity == Capacity::Spot && record.flag("spot") == Some(false) => {
-                ("spot", "is spot capacity".into())
+            _ if pool.capacity == Capacity::Spot && record.value(fields::SPOT) == Some(false) => {
+                (fields::SPOT.name, "is spot capacity".into())
             }
             _ => match record
-                .text("platform")
+                .value(fields::PLATFORM)
                 .zip(of_cluster)
                 .filter(|(own, theirs)| own != *theirs && self.flags.platform.is_none())
             {
-                Some((own, theirs)) => ("platform", format!("is on {theirs}, not {own}")),
+                Some((own, theirs)) => (fields::PLATFORM.name, format!("is on {theirs}, not {own}")),
                 None => return Ok(()),
             },
         };
-        Err(Diagnostic::new(Code::PoolMismatch, record.place(&[field]), format!("pool `{}` {problem}", pool.name))
+        Err(Diagnostic::new(Code::PoolMismatch, record.at(field), format!("pool `{}` {problem}", pool.name))
             .help(format!("remove `{field}`, or add a pool that suits it")))
     }
 }
 
-fn price(Assignment { chip, shape, share, pool, .. }: &Assignment<'_, '_>) -> Option<Price> {
+fn price(Assignment { chip, shape, share, pool, .. }: &Assignment<'_>) -> Option<Price> {
     let parts = share.as_ref().map_or(Some(1), |share| share.per_chip)?;
     let units = if chip.is_cpu() { shape.pods() } else { shape.all_chips() } as f64 / parts as f64;
     let of_site = pool.and_then(|pool| pool.price).map(|price| Price {

@@ -1,23 +1,26 @@
 //! Chooses a workload's kind, and refuses what that kind cannot honour.
 
 use super::assemble::Resolved;
+use super::blocks;
 use super::kinds::{self, KindSpec, Member, Retries, names_where};
+use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Span;
 use crate::base::text::{count, or_list, shown};
+use crate::catalog::mount;
 use crate::kube::names::{LONGEST_LABEL, is_dns_label};
 use crate::lang::schema::Record;
-use crate::plan::{Framework, Group, Workload};
+use crate::plan::{Framework, Group, Workload, fields};
 
-pub fn choose(whole: &Record, parts: &[Resolved<'_, '_>], is_slurm: bool) -> &'static KindSpec {
+pub fn choose(whole: &Record, parts: &[Resolved<'_>], is_slurm: bool) -> &'static KindSpec {
     let (nodes, slices) =
         parts[0].assignment.map_or((1, 1), |assignment| (assignment.shape.nodes, assignment.shape.slices));
-    match whole.text("kind").and_then(|name| kinds::named(&name)) {
+    match whole.value(blocks::KIND).and_then(|name| kinds::named(&name)) {
         _ if is_slurm => &kinds::SLURM,
         Some(kind) => kind,
         None if whole.spec.keyword == "service" && nodes > 1 => &kinds::LEADER_WORKER_SET,
         None if whole.spec.keyword == "service" => &kinds::DEPLOYMENT,
-        None if slices > 1 || parts[0].role.is_some() || (nodes > 1 && whole.amount("retries") > Some(0)) => {
+        None if slices > 1 || parts[0].role.is_some() || (nodes > 1 && whole.value(fields::RETRIES) > Some(0)) => {
             &kinds::JOB_SET
         }
         None => &kinds::JOB,
@@ -25,15 +28,15 @@ pub fn choose(whole: &Record, parts: &[Resolved<'_, '_>], is_slurm: bool) -> &'s
 }
 
 pub fn check_durations(whole: &Record, report: &Reporter) {
-    if let Some(zero) = whole.amount_at("timeout").filter(|timeout| timeout.value == 0) {
+    if let Some(zero) = whole.get(fields::TIMEOUT).filter(|timeout| timeout.value == 0) {
         report.push(
             Diagnostic::new(Code::InvalidValue, zero.span, "`timeout` cannot be zero")
                 .help("leave it out for no deadline"),
         );
     }
-    for long in ["timeout", "keep", "grace"]
-        .iter()
-        .filter_map(|field| whole.amount_at(field))
+    for long in [fields::TIMEOUT, fields::KEEP, fields::GRACE]
+        .into_iter()
+        .filter_map(|field| whole.get(field))
         .filter(|seconds| seconds.value > i32::MAX as u64)
     {
         report.push(
@@ -54,7 +57,7 @@ struct Rules<'r> {
     report: &'r Reporter,
 }
 
-pub fn check(workload: &Workload, whole: &Record, parts: &[Resolved<'_, '_>], report: &Reporter) {
+pub fn check(workload: &Workload, whole: &Record, parts: &[Resolved<'_>], report: &Reporter) {
     let rules = Rules { workload, kind: workload.kind, whole, report };
     if workload.has_roles() && !rules.kind.has_roles {
         return rules.refuse(parts[0].record.name.span, "cannot have roles", || {
@@ -95,13 +98,19 @@ impl Rules<'_> {
         let article = if self.kind.name.starts_with(['A', 'M']) { "an" } else { "a" };
         let error =
             Diagnostic::new(Code::Unsupported, span, format!("{article} {} {problem}", self.kind.name)).help(help());
-        self.report.push(self.whole.span("kind").into_iter().fold(error, |error, kind| error.label(kind, "the kind")));
+        self.report
+            .push(self.whole.span(blocks::KIND).into_iter().fold(error, |error, kind| error.label(kind, "the kind")));
     }
 
     /// Says whether the kind can run this hardware at all.
-    fn hardware(&self, group: &Group, part: &Resolved<'_, '_>) -> bool {
+    fn hardware(&self, group: &Group, part: &Resolved<'_>) -> bool {
         let (kind, chip, shape) = (self.kind, &group.hardware.chip, group.hardware.shape);
-        let size = part.early.place(&["topology", "nodes", "chips", "accelerator"]);
+        let size = part.early.place(&[
+            fields::TOPOLOGY.name,
+            fields::NODES.name,
+            fields::CHIPS.name,
+            fields::ACCELERATOR.name,
+        ]);
         let suits = |other: &KindSpec| {
             (!other.only_for_ascend || chip.volcano.is_some())
                 && (other.has_roles || group.role.is_none())
@@ -113,12 +122,12 @@ impl Rules<'_> {
         let (span, problem) = match () {
             _ if suits(kind) => return true,
             _ if kind.only_for_ascend && chip.volcano.is_none() => {
-                (part.early.place(&["accelerator"]), format!("runs only on Ascend chips, not on {}", chip.name))
+                (part.early.at(fields::ACCELERATOR), format!("runs only on Ascend chips, not on {}", chip.name))
             }
             _ if shape.nodes > kind.most_nodes => {
                 (size, format!("can have at most {}, and this needs {}", count(kind.most_nodes, "node"), shape.nodes))
             }
-            _ if shape.slices > 1 => (part.early.place(&["slices"]), "cannot span several slices".into()),
+            _ if shape.slices > 1 => (part.early.at(fields::SLICES), "cannot span several slices".into()),
             _ if shape.nodes > 1 && chip.torus.is_some() => (
                 size,
                 format!(
@@ -127,7 +136,7 @@ impl Rules<'_> {
                 ),
             ),
             _ => (
-                part.early.place(&["accelerator"]),
+                part.early.at(fields::ACCELERATOR),
                 format!("runs {}, which is not known to run on {}", kind.frameworks[0].name(), chip.name),
             ),
         };
@@ -135,9 +144,9 @@ impl Rules<'_> {
         false
     }
 
-    fn framework(&self, group: &Group, part: &Resolved<'_, '_>) {
+    fn framework(&self, group: &Group, part: &Resolved<'_>) {
         let (kind, chip, framework) = (self.kind, &group.hardware.chip, group.framework);
-        let Some(span) = part.record.span("framework") else { return };
+        let Some(span) = part.record.span(fields::FRAMEWORK) else { return };
         if !kind.frameworks.is_empty() && !kind.frameworks.contains(&framework) {
             let help = || {
                 format!(
@@ -161,15 +170,15 @@ impl Rules<'_> {
         }
     }
 
-    fn pod(&self, group: &Group, part: &Resolved<'_, '_>) {
+    fn pod(&self, group: &Group, part: &Resolved<'_>) {
         let (kind, record, selector) = (self.kind, &part.record, &group.hardware.selector);
-        if let Some(sidecar) = record.block("sidecar").filter(|_| !kind.has_sidecars) {
+        if let Some(sidecar) = record.block(&blocks::SIDECAR).filter(|_| !kind.has_sidecars) {
             self.refuse(sidecar.name.span, "cannot have a sidecar: its schema has no place for one", || {
                 format!("use kind {}", names_where(|kind| kind.has_sidecars))
             });
         }
         if !kind.has_pod_metadata {
-            for field in ["labels", "annotations"].iter().filter_map(|name| record.field(name)) {
+            for field in [fields::LABELS, fields::ANNOTATIONS].into_iter().filter_map(|name| record.field(name)) {
                 let warning = Diagnostic::new(
                     Code::Doubtful,
                     field.key,
@@ -180,7 +189,7 @@ impl Rules<'_> {
                 );
                 self.report.push(warning.help("use kind \"AscendJob\" if the pods need them"));
             }
-            for bucket in record.blocks("mount").filter_map(|mount| mount.span("bucket")) {
+            for bucket in record.blocks(&mount::BLOCK).filter_map(|mount| mount.span(mount::BUCKET)) {
                 self.refuse(bucket, "cannot annotate its pods, which mounting a bucket needs", || {
                     "mount a claim with `pvc`".into()
                 });
@@ -188,7 +197,7 @@ impl Rules<'_> {
         }
         if let Some(queue) = self
             .whole
-            .span("queue")
+            .span(fields::QUEUE)
             .filter(|_| !kind.uses_volcano && selector.terms.len() > 1 && group.hardware.platform.is_none())
         {
             let warning = Diagnostic::new(
@@ -238,7 +247,7 @@ impl Rules<'_> {
     fn running(&self) {
         let (kind, workload, whole) = (self.kind, self.workload, self.whole);
         let is_one_pod = workload.groups[0].hardware.shape.pods() == 1;
-        if let Some(retries) = whole.span("retries").filter(|_| workload.retries > 0) {
+        if let Some(retries) = whole.span(fields::RETRIES).filter(|_| workload.retries > 0) {
             let problem = match kind.retries {
                 Retries::Never => Some("cannot restart a limited number of times"),
                 Retries::OnePod | Retries::OneContainer if !is_one_pod => {
@@ -255,12 +264,12 @@ impl Rules<'_> {
                 })
             });
         }
-        if let Some(keep) = whole.span("keep").filter(|_| !kind.has_keep) {
+        if let Some(keep) = whole.span(fields::KEEP).filter(|_| !kind.has_keep) {
             self.refuse(keep, "is never removed by itself, so it cannot have `keep`", || {
                 format!("remove it, or use kind {}", names_where(|kind| kind.has_keep))
             });
         }
-        if let Some(queue) = whole.span("queue").filter(|_| !kind.has_pod_metadata) {
+        if let Some(queue) = whole.span(fields::QUEUE).filter(|_| !kind.has_pod_metadata) {
             self.refuse(queue, "cannot be queued: Kueue does not know the kind", || {
                 "use kind \"AscendJob\" or \"VolcanoJob\"".into()
             });

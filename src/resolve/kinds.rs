@@ -2,6 +2,7 @@
 //!
 //! The rows follow the operators' source, which their schemas do not show; docs/kinds.md names the files.
 
+use super::blocks;
 use crate::base::text::{Text, text};
 use crate::plan::Framework::{self, Jax, MindSpore, PyTorch};
 
@@ -357,7 +358,7 @@ pub fn named(name: &str) -> Option<&'static KindSpec> {
 
 /// The kinds that a job can name and that pass a test, in quotes.
 pub fn names_where(test: impl Fn(&KindSpec) -> bool) -> String {
-    let kinds = crate::lang::schema::KINDS.iter().filter(|name| named(name).is_some_and(&test));
+    let kinds = blocks::KINDS.iter().filter(|name| named(name).is_some_and(&test));
     crate::base::text::or_list(kinds.map(|name| format!("\"{name}\"")))
 }
 

@@ -2,6 +2,7 @@
 
 mod ascend;
 mod assemble;
+pub mod blocks;
 mod hardware;
 mod kind_rules;
 pub mod kinds;
@@ -20,15 +21,18 @@ mod training;
 mod words;
 
 use std::rc::Rc;
+use std::sync::Arc;
+
+use schema::FieldName;
 
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
-use crate::base::source::Spanned;
+use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
-use crate::catalog::{Catalog, Choice, Cluster, Pool, Request, Shape, Share};
+use crate::catalog::{Catalog, Choice, Cluster, Platform, Pool, Shape, ShapeRequest, Share};
 use crate::kube::names::check_dns_label;
 use crate::lang::eval::{Declaration, Module, Stack, This};
 use crate::lang::schema::{self, BlockSpec, Record, Wanted};
-use crate::plan::Workload;
+use crate::plan::{Workload, fields};
 
 pub use ascend::RANK_TABLE_FILE;
 pub use mounts::SHARED_MEMORY;
@@ -42,20 +46,33 @@ pub use training::FILES as TRAINING_FILES;
 #[derive(Debug, Clone, Default)]
 pub struct Flags {
     pub cluster: Option<Text>,
-    pub platform: Option<Text>,
+    pub platform: Option<Platform>,
     pub namespace: Option<Text>,
     pub run: Option<Text>,
 }
 
 /// What decides the hardware and the cluster. It is read first, when `self` has only its name.
-const EARLY: &[&str] =
-    &["accelerator", "chips", "nodes", "chips_per_node", "topology", "slices", "share", "cluster", "placement"];
+const EARLY: &[FieldName] = BEFORE_THE_REST.split_at(BEFORE_THE_REST.len() - 1).0;
+
+/// That, and the namespace, which is read second.
+const BEFORE_THE_REST: &[FieldName] = &[
+    fields::ACCELERATOR.name,
+    fields::CHIPS.name,
+    fields::NODES.name,
+    fields::CHIPS_PER_NODE.name,
+    fields::TOPOLOGY.name,
+    fields::SLICES.name,
+    fields::SHARE.name,
+    fields::CLUSTER.name,
+    FieldName(placement::BLOCK.keyword),
+    fields::NAMESPACE.name,
+];
 
 pub struct Checker<'c, 'a> {
     pub catalog: &'c Catalog<'c, 'a>,
     pub module: &'c Module<'a>,
     /// The clusters in scope; `None` if one of them has errors.
-    pub clusters: Option<&'c [Rc<Cluster<'a>>]>,
+    pub clusters: Option<&'c [Arc<Cluster>]>,
     pub flags: &'c Flags,
 }
 
@@ -75,18 +92,18 @@ struct Part {
     role: Option<usize>,
     early: Record,
     /// The accelerators that it accepts, in order. It is empty if any of its early fields has an error.
-    options: Vec<(Choice, Request)>,
+    options: Vec<(Choice, ShapeRequest)>,
 }
 
 /// The hardware that a part gets.
 #[derive(Clone)]
-struct Assignment<'p, 'a> {
+struct Assignment<'p> {
     /// The position in the part's options of what it asked for. A pool may have a more exact chip.
     option: usize,
     chip: std::sync::Arc<crate::catalog::Chip>,
     shape: Shape,
     share: Option<Share>,
-    pool: Option<&'p Pool<'a>>,
+    pool: Option<&'p Arc<Pool>>,
 }
 
 impl Draft<'_, '_> {
@@ -118,10 +135,10 @@ impl<'c, 'a> Checker<'c, 'a> {
         let mut stack = evaluator.stack_of(declaration);
         stack.layers.iter_mut().for_each(|layer| layer.is_default = true);
         // These have another type in an accelerator or a model, which the template may be meant for.
-        let wanted = Wanted::Except(&["chips_per_node", "precision"]);
+        let wanted = Wanted::Except(&[fields::CHIPS_PER_NODE.name, fields::PRECISION.name]);
         self.report().next_round();
-        for spec in [&schema::JOB, &schema::SERVICE] {
-            schema::read(evaluator, &stack, spec, &declaration.name, &this, wanted);
+        for spec in [&blocks::JOB, &blocks::SERVICE] {
+            self.catalog.reader.read(&stack, spec, &declaration.name, &this, wanted);
         }
     }
 
@@ -130,14 +147,14 @@ impl<'c, 'a> Checker<'c, 'a> {
             return None;
         }
         let draft = self.draft(declaration)?;
-        let names_another = |only: &Text| draft.early().text("cluster").is_some_and(|named| named != *only);
+        let names_another = |only: &Text| draft.early().value(fields::CLUSTER).is_some_and(|named| named != *only);
         if self.flags.cluster.as_ref().is_some_and(names_another) {
             return None;
         }
         self.report()
             .check(check_dns_label(&declaration.name, if draft.spec.keyword == "job" { "a job" } else { "a service" }));
         match self.clusters {
-            Some([]) if self.flags.cluster.is_none() && draft.early().value("cluster").is_none() => {
+            Some([]) if self.flags.cluster.is_none() && draft.early().raw(fields::CLUSTER).is_none() => {
                 let assignments: Vec<_> = draft.parts.iter().map(|part| self.by_the_tables(part)).collect();
                 self.assemble(&draft, None, &assignments)
             }
@@ -161,40 +178,49 @@ impl<'c, 'a> Checker<'c, 'a> {
 
     fn draft<'d>(&self, declaration: &'d Declaration<'a>) -> Option<Draft<'d, 'a>> {
         let evaluator = self.catalog.evaluator;
-        let spec = schema::top_level(declaration.keyword())?;
+        let spec = self.catalog.reader.schema.block(None, declaration.keyword())?;
         let (stack, this) = (evaluator.stack_of(declaration), Rc::new(This::named(&declaration.name)));
-        let early = schema::read(evaluator, &stack, spec, &declaration.name, &this, Wanted::Only(EARLY));
-        let roles = if spec.keyword == "job" { schema::roles(evaluator, &stack, &this)? } else { Vec::new() };
+        let early = self.catalog.reader.read(&stack, spec, &declaration.name, &this, Wanted::Only(EARLY));
+        let roles = self.catalog.reader.heirs(&stack, spec, &this)?;
         if roles.is_empty() {
             return Some(Draft { declaration, spec, stack, own: None, parts: vec![self.part(None, early)] });
         }
         let part = |(index, (name, _)): (usize, &(Spanned<Text>, Stack<'a>))| {
             self.report().check(check_dns_label(name, "a role"));
             let this = Rc::new(This::named(name));
-            let (_, stack) = schema::roles(evaluator, &stack, &this)?.into_iter().nth(index)?;
-            Some(self.part(Some(index), schema::read(evaluator, &stack, spec, name, &this, Wanted::Only(EARLY))))
+            let (_, stack) = self.catalog.reader.heirs(&stack, spec, &this)?.into_iter().nth(index)?;
+            Some(self.part(Some(index), self.catalog.reader.read(&stack, spec, name, &this, Wanted::Only(EARLY))))
         };
         let parts = roles.iter().enumerate().map(part).collect::<Option<_>>()?;
         Some(Draft { declaration, spec, stack, own: Some(early), parts })
     }
 
     fn part(&self, role: Option<usize>, early: Record) -> Part {
-        early.require("accelerator", "\"h100\"", self.report());
-        if let Some(empty) = early.value("accelerator").filter(|list| list.items().is_empty()) {
+        early.require(fields::ACCELERATOR, "\"h100\"", self.report());
+        if let Some(empty) = early.raw(fields::ACCELERATOR).filter(|list| list.items().is_empty()) {
             self.report().push(
                 Diagnostic::new(Code::InvalidValue, empty.span, "`accelerator` cannot be an empty list")
                     .help("name a chip, or \"cpu\""),
             );
         }
-        let option =
-            |name: Spanned<Text>| Some((self.catalog.choice(self.module, &name)?, Request::read(&early, name.span)));
-        let options: Vec<Option<_>> = early.texts_at("accelerator").map(option).collect();
+        let request = ShapeRequest {
+            accelerator: Span::default(),
+            chips: early.get(fields::CHIPS),
+            nodes: early.get(fields::NODES),
+            chips_per_node: early.get(fields::CHIPS_PER_NODE),
+            topology: early.get(fields::TOPOLOGY),
+            slices: early.get(fields::SLICES),
+        };
+        let option = |name: Spanned<Text>| {
+            Some((self.catalog.choice(self.module, &name)?, ShapeRequest { accelerator: name.span, ..request }))
+        };
+        let options: Vec<Option<_>> = early.texts_at(fields::ACCELERATOR).map(option).collect();
         let options = options.into_iter().collect::<Option<_>>().filter(|_| !early.has_failure()).unwrap_or_default();
         Part { role, early, options }
     }
 
     /// The first of a part's accelerators that has the shape it asks for, when there are no pools to choose from.
-    fn by_the_tables<'p>(&self, part: &Part) -> Option<Assignment<'p, 'a>> {
+    fn by_the_tables<'p>(&self, part: &Part) -> Option<Assignment<'p>> {
         let mut results = (0..part.options.len()).map(|option| part.assignments(option, None));
         let first = results.next()?;
         let found = first.or_else(|error| results.find(Result::is_ok).unwrap_or(Err(error)));
@@ -204,16 +230,12 @@ impl<'c, 'a> Checker<'c, 'a> {
 
 impl Part {
     /// What one of its options could mean, the default first, alone or on the nodes of a pool.
-    fn assignments<'p, 'a>(
-        &self,
-        option: usize,
-        pool: Option<&'p Pool<'a>>,
-    ) -> Result<Vec<Assignment<'p, 'a>>, Diagnostic> {
+    fn assignments<'p>(&self, option: usize, pool: Option<&'p Arc<Pool>>) -> Result<Vec<Assignment<'p>>, Diagnostic> {
         let (asked, request) = &self.options[option];
         let chip = pool.map(|pool| &pool.chip).filter(|chip| chip.is_a(&asked.chip)).unwrap_or(&asked.chip);
         let choice = Choice { chip: chip.clone(), slice: asked.slice };
-        let share = self.early.text_at("share").map(|name| hardware::share(chip, &name, request)).transpose()?;
-        let request = if share.is_some() { Request { nodes: None, ..*request } } else { *request };
+        let share = self.early.get(fields::SHARE).map(|name| hardware::share(chip, &name, request)).transpose()?;
+        let request = if share.is_some() { ShapeRequest { nodes: None, ..*request } } else { *request };
         let shapes = choice.shapes(&request, pool.map(|pool| pool.shape.chips_per_node))?;
         Ok(shapes
             .into_iter()

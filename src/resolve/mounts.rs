@@ -3,26 +3,29 @@
 use rustc_hash::FxHashMap;
 
 use super::assemble::Resolved;
+use super::schema::FieldName;
+use super::{ascend, offload, training};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, or_list, shown, text};
+use crate::catalog::Platform;
+use crate::catalog::mount::{self, SOURCES};
 use crate::kube::names::{check_dns_label, check_object_name};
 use crate::lang::schema::Record;
-use crate::plan::{Mount, Source};
+use crate::plan::{Mount, Source, fields};
 
 pub const SHARED_MEMORY: &str = "/dev/shm";
-const SOURCES: [&str; 7] = ["pvc", "host", "secret", "config_map", "nfs", "bucket", "scratch"];
 
 /// Every mount of a group: shared memory, the chip's, then the user's. For one path the user's wins.
-pub fn read(part: &Resolved<'_, '_>, platform: Option<&str>, report: &Reporter) -> Vec<Mount> {
+pub fn read(part: &Resolved<'_>, platform: Option<Platform>, report: &Reporter) -> Vec<Mount> {
     let record = &part.record;
     let own: Vec<Mount> =
-        record.blocks("mount").filter_map(|block| report.ok(mount(block, platform, report))?).collect();
+        record.blocks(&mount::BLOCK).filter_map(|block| report.ok(mount(block, platform, report))?).collect();
     check_paths(record, report);
     check_names(record, report);
     if let Some((shm, block)) =
-        record.span("shm").zip(record.blocks("mount").find(|block| tidy(&block.name) == SHARED_MEMORY))
+        record.span(fields::SHM).zip(record.blocks(&mount::BLOCK).find(|block| tidy(&block.name) == SHARED_MEMORY))
     {
         report.push(
             Diagnostic::new(Code::Conflict, shm, "`shm` caps a volume that this workload replaces")
@@ -31,7 +34,7 @@ pub fn read(part: &Resolved<'_, '_>, platform: Option<&str>, report: &Reporter) 
         );
     }
     let chip = part.assignment.map(|assignment| &assignment.chip);
-    let cap = record.amount("shm").or(record.block("cpu_offload").map(|_| super::offload::SHARED_MEMORY));
+    let cap = record.value(fields::SHM).or(record.block(&offload::BLOCK).map(|_| super::offload::SHARED_MEMORY));
     let shared = Mount {
         path: SHARED_MEMORY.into(),
         source: Source::SharedMemory(cap),
@@ -60,11 +63,11 @@ pub fn read(part: &Resolved<'_, '_>, platform: Option<&str>, report: &Reporter) 
 }
 
 /// `None` if one of its fields has failed.
-fn mount(block: &Record, platform: Option<&str>, report: &Reporter) -> Result<Option<Mount>, Diagnostic> {
+fn mount(block: &Record, platform: Option<Platform>, report: &Reporter) -> Result<Option<Mount>, Diagnostic> {
     report.check(check_absolute(&block.name, "a mount's path"));
-    block.text_at("name").into_iter().for_each(|name| report.check(check_dns_label(&name, "a volume")));
+    block.get(mount::NAME).into_iter().for_each(|name| report.check(check_dns_label(&name, "a volume")));
     if let Some(path) =
-        block.text_at("sub_path").filter(|path| path.starts_with('/') || path.split('/').any(|step| step == ".."))
+        block.get(mount::SUB_PATH).filter(|path| path.starts_with('/') || path.split('/').any(|step| step == ".."))
     {
         report.push(
             Diagnostic::new(Code::InvalidValue, path.span, "`sub_path` must be relative, and hold no `..`")
@@ -77,7 +80,7 @@ fn mount(block: &Record, platform: Option<&str>, report: &Reporter) -> Result<Op
     let mut given = block.fields.iter().filter(|field| SOURCES.contains(&field.name));
     let Some(field) = given.next() else {
         return Err(Diagnostic::new(Code::MissingField, block.name.span, "this mount has no source")
-            .help(format!("add {}", or_list(SOURCES.map(|name| format!("`{name}`"))))));
+            .help(format!("add {}", or_list(SOURCES.iter().map(|name| format!("`{name}`"))))));
     };
     if let Some(second) = given.next() {
         let error = Diagnostic::new(
@@ -87,7 +90,7 @@ fn mount(block: &Record, platform: Option<&str>, report: &Reporter) -> Result<Op
         );
         return Err(error.label(field.key, "the first").help("keep one"));
     }
-    if let Some(options) = block.span("options").filter(|_| field.name != "bucket") {
+    if let Some(options) = block.span(mount::OPTIONS).filter(|_| field.name != mount::BUCKET.name) {
         return Err(Diagnostic::new(
             Code::Unsupported,
             options,
@@ -99,60 +102,61 @@ fn mount(block: &Record, platform: Option<&str>, report: &Reporter) -> Result<Op
     Ok(Some(Mount {
         path: block.name.value.clone(),
         source,
-        name: block.text("name"),
-        read_only: block.is_on("read_only"),
-        sub_path: block.text("sub_path"),
+        name: block.value(mount::NAME),
+        read_only: block.is_on(mount::READ_ONLY),
+        sub_path: block.value(mount::SUB_PATH),
     }))
 }
 
-fn source(block: &Record, field: &str, platform: Option<&str>) -> Result<Source, Diagnostic> {
-    let text = block.text_at(field).unwrap_or_default();
+fn source(block: &Record, field: FieldName, platform: Option<Platform>) -> Result<Source, Diagnostic> {
     let invalid =
-        |form: &str| Diagnostic::new(Code::InvalidValue, block.place(&[field]), format!("`{field}` is written {form}"));
-    match field {
-        "pvc" => check_object_name(&text, "a claim").map(|()| Source::Claim(text.value)),
-        "secret" => check_object_name(&text, "a Secret").map(|()| Source::Secret(text.value)),
-        "config_map" => check_object_name(&text, "a ConfigMap").map(|()| Source::ConfigMap(text.value)),
-        "host" => check_absolute(&text, "`host`").map(|()| Source::Host(text.value)),
-        "nfs" => {
-            let (server, path) = text
-                .split_once(":/")
-                .filter(|(server, path)| !server.is_empty() && !path.starts_with('/'))
-                .ok_or_else(|| invalid("\"server:/path\""))?;
-            Ok(Source::Nfs { server: server.into(), path: text!("/{path}") })
+        |form: &str| Diagnostic::new(Code::InvalidValue, block.at(field), format!("`{field}` is written {form}"));
+    if let Some(claim) = block.get(mount::PVC) {
+        check_object_name(&claim, "a claim").map(|()| Source::Claim(claim.value))
+    } else if let Some(secret) = block.get(mount::SECRET) {
+        check_object_name(&secret, "a Secret").map(|()| Source::Secret(secret.value))
+    } else if let Some(name) = block.get(mount::CONFIG_MAP) {
+        check_object_name(&name, "a ConfigMap").map(|()| Source::ConfigMap(name.value))
+    } else if let Some(path) = block.get(mount::HOST) {
+        check_absolute(&path, "`host`").map(|()| Source::Host(path.value))
+    } else if let Some(text) = block.get(mount::NFS) {
+        let (server, path) = text
+            .split_once(":/")
+            .filter(|(server, path)| !server.is_empty() && !path.starts_with('/'))
+            .ok_or_else(|| invalid("\"server:/path\""))?;
+        Ok(Source::Nfs { server: server.into(), path: text!("/{path}") })
+    } else if let Some(text) = block.get(mount::BUCKET) {
+        let place = text.strip_prefix("gs://").filter(|place| !place.is_empty() && !place.starts_with('/'));
+        let place = place.ok_or_else(|| {
+            invalid("\"gs://name\"")
+                .help("only Cloud Storage is mounted this way; for another store, mount its claim with `pvc`")
+        })?;
+        if let Some(platform) = platform.filter(|&platform| platform == Platform::Eks) {
+            return Err(Diagnostic::new(
+                Code::Platform,
+                text.span,
+                format!("a bucket is mounted by GKE's driver, and this is {platform}"),
+            )
+            .help("mount a claim with `pvc`"));
         }
-        "bucket" => {
-            let place = text.strip_prefix("gs://").filter(|place| !place.is_empty() && !place.starts_with('/'));
-            let place = place.ok_or_else(|| {
-                invalid("\"gs://name\"")
-                    .help("only Cloud Storage is mounted this way; for another store, mount its claim with `pvc`")
-            })?;
-            if let Some(platform) = platform.filter(|&platform| platform == "eks") {
-                return Err(Diagnostic::new(
-                    Code::Platform,
-                    text.span,
-                    format!("a bucket is mounted by GKE's driver, and this is {platform}"),
-                )
-                .help("mount a claim with `pvc`"));
-            }
-            let (name, folder) = place
-                .trim_end_matches('/')
-                .split_once('/')
-                .map_or((place.trim_end_matches('/'), None), |(name, folder)| (name, Some(folder)));
-            Ok(Source::Bucket {
-                name: name.into(),
-                options: block
-                    .texts("options")
-                    .into_iter()
-                    .chain(folder.map(|folder| text!("only-dir={folder}")))
-                    .collect(),
-            })
-        }
-        _ => block
-            .amount(field)
+        let (name, folder) = place
+            .trim_end_matches('/')
+            .split_once('/')
+            .map_or((place.trim_end_matches('/'), None), |(name, folder)| (name, Some(folder)));
+        Ok(Source::Bucket {
+            name: name.into(),
+            options: block
+                .texts(mount::OPTIONS)
+                .into_iter()
+                .chain(folder.map(|folder| text!("only-dir={folder}")))
+                .collect(),
+        })
+    } else {
+        block
+            .value(mount::SCRATCH)
             .filter(|&bytes| bytes > 0)
             .map(Source::Scratch)
-            .ok_or_else(|| invalid("as a size above zero")),
+            .ok_or_else(|| invalid("as a size above zero"))
     }
 }
 
@@ -175,7 +179,7 @@ pub fn tidy(path: &str) -> String {
 }
 
 fn check_paths(record: &Record, report: &Reporter) {
-    if record.blocks.is_empty() && record.field("files").is_none() {
+    if record.blocks.is_empty() && record.field(fields::FILES).is_none() {
         return;
     }
     let mut claimed: FxHashMap<String, Span> = FxHashMap::default();
@@ -185,14 +189,14 @@ fn check_paths(record: &Record, report: &Reporter) {
             report.push(error.label(first, "the first").help("move one of them"));
         }
     };
-    record.blocks("mount").for_each(|block| claim(&block.name, block.name.span));
+    record.blocks(&mount::BLOCK).for_each(|block| claim(&block.name, block.name.span));
     for (keyword, paths) in
-        [("training", &super::training::FILES[..]), ("rank_table", &[super::ascend::RANK_TABLE_FILE])]
+        [(&training::BLOCK, &super::training::FILES[..]), (&ascend::RANK_TABLE, &[super::ascend::RANK_TABLE_FILE])]
     {
         record.block(keyword).into_iter().for_each(|block| paths.iter().for_each(|path| claim(path, block.name.span)));
     }
     let mut bytes = 0;
-    let files = std::iter::once(record).chain(&record.blocks).flat_map(|holder| holder.entries("files"));
+    let files = std::iter::once(record).chain(&record.blocks).flat_map(|holder| holder.entries(fields::FILES));
     for (path, entry, content) in files.filter_map(|(path, entry)| Some((path, entry, entry.value.as_text()?))) {
         report.check(check_absolute(&Spanned::new(path.clone(), entry.key), "a file's path"));
         if path.ends_with('/') || tidy(path).is_empty() {
@@ -218,12 +222,12 @@ fn check_paths(record: &Record, report: &Reporter) {
 /// Mounts may share a volume's name only if they share its source.
 fn check_names(record: &Record, report: &Reporter) {
     let mut named: FxHashMap<Text, &Record> = FxHashMap::default();
-    for (block, name) in record.blocks("mount").filter_map(|block| Some((block, block.text_at("name")?))) {
+    for (block, name) in record.blocks(&mount::BLOCK).filter_map(|block| Some((block, block.get(mount::NAME)?))) {
         let first = *named.entry(name.value.clone()).or_insert(block);
-        let same = |field: &&str| first.value(field).zip(block.value(field)).is_some_and(|(a, b)| a.equals(b));
+        let same = |field: &FieldName| first.raw(*field).zip(block.raw(*field)).is_some_and(|(a, b)| a.equals(b));
         if !std::ptr::eq(first, block) && !SOURCES.iter().any(same) && !first.has_failure() && !block.has_failure() {
             let error = Diagnostic::new(Code::Collision, name.span, format!("two volumes are named {}", shown(&name)));
-            report.push(error.label(first.place(&["name"]), "the first").help("give one another name"));
+            report.push(error.label(first.at(mount::NAME), "the first").help("give one another name"));
         }
     }
 }

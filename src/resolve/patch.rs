@@ -6,6 +6,7 @@ use crate::base::source::Spanned;
 use crate::base::text::shown;
 use crate::base::value::{Value, ValueKind};
 use crate::lang::schema::Record;
+use crate::plan::fields;
 
 /// A line for each type: its name, then `field:type` for each field. `[T]` is a list, and `{T}` a map.
 const FIELDS: &str = include_str!("../../stdlib/kubernetes-fields.txt");
@@ -20,7 +21,7 @@ pub fn of_workload(record: &Record, report: &Reporter) -> (Patch, Patch) {
 
 /// The patches of the pod and of its main container.
 pub fn of_pod(record: &Record, report: &Reporter) -> (Patch, Patch) {
-    for (target, entry) in record.entries("patch").filter(|(target, _)| !TARGETS.contains(&target.as_str())) {
+    for (target, entry) in record.entries(fields::PATCH).filter(|(target, _)| !TARGETS.contains(&target.as_str())) {
         report.push(
             Diagnostic::new(Code::Patch, entry.key, format!("`patch` has no part {}", shown(target)))
                 .suggest_name(target, TARGETS),
@@ -31,7 +32,7 @@ pub fn of_pod(record: &Record, report: &Reporter) -> (Patch, Patch) {
 
 pub fn refuse_in_role(job: &Record, role: &Record, report: &Reporter) {
     for target in ["object", "service"] {
-        let of = |record: &'_ Record| record.value("patch").and_then(|patch| patch.get(target)).cloned();
+        let of = |record: &'_ Record| record.raw(fields::PATCH).and_then(|patch| patch.get(target)).cloned();
         if let Some(own) = of(role).filter(|own| of(job).is_none_or(|of_job| of_job.span != own.span)) {
             report.push(
                 Diagnostic::new(
@@ -46,7 +47,7 @@ pub fn refuse_in_role(job: &Record, role: &Record, report: &Reporter) {
 }
 
 fn read(record: &Record, target: &str, type_name: &str, report: &Reporter) -> Patch {
-    let patch = record.value("patch")?.get(target).filter(|patch| !patch.has_failure())?;
+    let patch = record.raw(fields::PATCH)?.get(target).filter(|patch| !patch.has_failure())?;
     check(patch, type_name, target, report);
     let no_form = |part: &Value| {
         Diagnostic::new(Code::Patch, part.span, "a patch is plain data, and cannot hold this")

@@ -2,6 +2,7 @@
 
 use super::assemble::Resolved;
 use super::patch;
+use super::schema::Key;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::Spanned;
@@ -9,23 +10,23 @@ use crate::base::text::{Text, shown, text};
 use crate::catalog::label_overrides;
 use crate::kube::names::{SERVICE_LABEL, check_key, check_object_name};
 use crate::lang::schema::Record;
-use crate::plan::{Overrides, PodSettings};
+use crate::plan::{Overrides, PodSettings, fields};
 
 const CAPABILITIES: &str = "ALL AUDIT_CONTROL AUDIT_READ AUDIT_WRITE BLOCK_SUSPEND BPF CHECKPOINT_RESTORE CHOWN DAC_OVERRIDE \
     DAC_READ_SEARCH FOWNER FSETID IPC_LOCK IPC_OWNER KILL LEASE LINUX_IMMUTABLE MAC_ADMIN MAC_OVERRIDE MKNOD NET_ADMIN \
     NET_BIND_SERVICE NET_BROADCAST NET_RAW PERFMON SETFCAP SETGID SETPCAP SETUID SYSLOG SYS_ADMIN SYS_BOOT SYS_CHROOT \
     SYS_MODULE SYS_NICE SYS_PACCT SYS_PTRACE SYS_RAWIO SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG WAKE_ALARM";
 
-pub fn settings(part: &Resolved<'_, '_>, report: &Reporter) -> PodSettings {
+pub fn settings(part: &Resolved<'_>, report: &Reporter) -> PodSettings {
     let record = &part.record;
-    let is_slurm = part.cluster.is_some_and(|cluster| cluster.is_slurm);
-    let name_of = |field: &str, what: &str| {
+    let is_slurm = part.cluster.is_some_and(|cluster| cluster.is_slurm());
+    let name_of = |field: Key<Text>, what: &str| {
         record
-            .text_at(field)
+            .get(field)
             .filter(|name| is_slurm || report.ok(check_object_name(name, what)).is_some())
             .map(|name| name.value)
     };
-    if let Some((_, entry)) = record.entries("labels").find(|(key, _)| *key == SERVICE_LABEL) {
+    if let Some((_, entry)) = record.entries(fields::LABELS).find(|(key, _)| *key == SERVICE_LABEL) {
         report.push(
             Diagnostic::new(
                 Code::InvalidName,
@@ -36,7 +37,7 @@ pub fn settings(part: &Resolved<'_, '_>, report: &Reporter) -> PodSettings {
         );
     }
     if let Some((span, assignment)) =
-        record.span("privileged").filter(|_| record.is_on("privileged")).zip(part.assignment)
+        record.span(fields::PRIVILEGED).filter(|_| record.is_on(fields::PRIVILEGED)).zip(part.assignment)
     {
         let (chip, shape) = (&assignment.chip, assignment.shape);
         if !chip.is_cpu()
@@ -53,16 +54,16 @@ pub fn settings(part: &Resolved<'_, '_>, report: &Reporter) -> PodSettings {
     }
     let (pod_patch, container_patch) = patch::of_pod(record, report);
     PodSettings {
-        labels: label_overrides(record, "labels", report),
+        labels: label_overrides(record.entries(fields::LABELS), report),
         annotations: annotations(record, report),
-        priority: name_of("priority", "a priority class"),
-        grace: record.amount("grace"),
-        service_account: name_of("service_account", "a service account"),
-        scheduler: name_of("scheduler_name", "a scheduler"),
-        host_network: record.is_on("host_network"),
-        host_ipc: record.flag("host_ipc"),
-        privileged: record.is_on("privileged"),
-        capabilities: record.texts_at("capabilities").filter_map(|name| report.ok(capability(&name))).collect(),
+        priority: name_of(fields::PRIORITY, "a priority class"),
+        grace: record.value(fields::GRACE),
+        service_account: name_of(fields::SERVICE_ACCOUNT, "a service account"),
+        scheduler: name_of(fields::SCHEDULER_NAME, "a scheduler"),
+        host_network: record.is_on(fields::HOST_NETWORK),
+        host_ipc: record.value(fields::HOST_IPC),
+        privileged: record.is_on(fields::PRIVILEGED),
+        capabilities: record.texts_at(fields::CAPABILITIES).filter_map(|name| report.ok(capability(&name))).collect(),
         pod_patch,
         container_patch,
     }
@@ -70,7 +71,7 @@ pub fn settings(part: &Resolved<'_, '_>, report: &Reporter) -> PodSettings {
 
 pub fn annotations(record: &Record, report: &Reporter) -> Overrides {
     let all: Overrides = record
-        .entries("annotations")
+        .entries(fields::ANNOTATIONS)
         .map(|(key, entry)| {
             report.check(check_key(key, entry.key, "an annotation"));
             (key.clone(), entry.value.as_text().cloned())
@@ -81,7 +82,7 @@ pub fn annotations(record: &Record, report: &Reporter) -> Overrides {
     {
         let error = Diagnostic::new(
             Code::Limit,
-            record.place(&["annotations"]),
+            record.at(fields::ANNOTATIONS),
             "these annotations are larger than Kubernetes' limit of 256 KiB",
         );
         report.push(error.help("put the text in `files`"));

@@ -1,8 +1,9 @@
 //! What a container runs: image, command, variables and files.
 
 use super::assemble::Resolved;
+use super::fields::Shell;
 use super::kinds::KindSpec;
-use super::{mounts, words};
+use super::{blocks, mounts, offload, words};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::{Span, Spanned};
@@ -11,7 +12,7 @@ use crate::base::value::{Entry, Reference, Value, ValueKind};
 use crate::kube::expansion::is_variable_name;
 use crate::kube::names::{check_dns_label, check_object_name, is_data_key, is_qualified_name};
 use crate::lang::schema::Record;
-use crate::plan::{Framework, Launch, Program, Variable};
+use crate::plan::{Framework, Launch, Program, Variable, fields};
 
 /// What accelc tells a program about itself.
 const OWN_VARIABLES: [&str; 6] = [
@@ -24,49 +25,46 @@ const OWN_VARIABLES: [&str; 6] = [
 ];
 
 pub fn read(record: &Record, report: &Reporter) -> Program {
-    let args: Vec<_> = record.texts_at("args").collect();
+    let args: Vec<_> = record.texts_at(fields::ARGS).collect();
     args.iter().for_each(|word| report.check(check_length("this argument", word.len(), word.span)));
-    record.text_at("image").into_iter().for_each(|image| report.check(check_image(&image)));
-    record.text_at("workdir").into_iter().for_each(|path| report.check(mounts::check_absolute(&path, "`workdir`")));
-    record.texts_at("pull_secrets").for_each(|secret| report.check(check_object_name(&secret, "a Secret")));
-    for field in ["memory", "disk", "shm"] {
-        let zero = record.amount_at(field).filter(|size| size.value == 0);
-        zero.into_iter().for_each(|zero| {
-            report.push(
-                Diagnostic::new(Code::InvalidValue, zero.span, format!("`{field}` cannot be zero"))
-                    .help("leave it out to set none"),
-            )
-        });
+    record.get(fields::IMAGE).into_iter().for_each(|image| report.check(check_image(&image)));
+    record.get(fields::WORKDIR).into_iter().for_each(|path| report.check(mounts::check_absolute(&path, "`workdir`")));
+    record.texts_at(fields::PULL_SECRETS).for_each(|secret| report.check(check_object_name(&secret, "a Secret")));
+    for field in [fields::MEMORY, fields::DISK, fields::SHM] {
+        if let Some(zero) = record.get(field).filter(|size| size.value == 0) {
+            let error = Diagnostic::new(Code::InvalidValue, zero.span, format!("`{}` cannot be zero", field.name));
+            report.push(error.help("leave it out to set none"));
+        }
     }
-    let mut ports = record.amounts("ports");
+    let mut ports = record.amounts(fields::PORTS);
     let mut seen = rustc_hash::FxHashSet::default();
     ports.retain(|port| seen.insert(*port));
     Program {
-        image: record.text("image"),
+        image: record.value(fields::IMAGE),
         launch: report.ok(launch(record, report)).unwrap_or_default(),
         args,
         env: record
-            .entries("env")
+            .entries(fields::ENV)
             .filter_map(|(name, entry)| Some((name.clone(), report.ok(variable(name, entry))?)))
             .collect(),
         env_from: record
-            .items("env_from")
+            .items(fields::ENV_FROM)
             .iter()
             .filter(|item| !item.is_failed())
             .filter_map(|item| report.ok(whole_source(item)))
             .collect(),
-        files: record.text_map("files"),
-        workdir: record.text("workdir"),
+        files: record.text_map(fields::FILES),
+        workdir: record.value(fields::WORKDIR),
         ports,
-        pull_policy: record.text("pull_policy"),
-        pull_secrets: record.texts("pull_secrets"),
-        millicores: record.amount("cpu"),
-        memory: record.amount("memory"),
+        pull_policy: record.value(fields::PULL_POLICY),
+        pull_secrets: record.texts(fields::PULL_SECRETS),
+        millicores: record.value(fields::CPU),
+        memory: record.value(fields::MEMORY),
     }
 }
 
 fn launch(record: &Record, report: &Reporter) -> Result<Launch, Diagnostic> {
-    let words = match (record.value("command"), record.text_at("script")) {
+    let words = match (record.raw(fields::COMMAND), record.get(fields::SCRIPT)) {
         (Some(command), Some(script)) => {
             let error = Diagnostic::new(Code::Conflict, script.span, "there is both a `command` and a `script`");
             return Err(error
@@ -75,7 +73,7 @@ fn launch(record: &Record, report: &Reporter) -> Result<Launch, Diagnostic> {
         }
         (None, Some(text)) => {
             check_length("this script", text.len(), text.span)?;
-            return Ok(Launch::Script { text, is_posix: record.text("shell").is_some_and(|shell| shell == "sh") });
+            return Ok(Launch::Script { text, is_posix: record.value(fields::SHELL) == Some(Shell::Sh) });
         }
         (None, None) => return Ok(Launch::EntryPoint),
         (Some(command), None) if command.has_failure() => return Ok(Launch::EntryPoint),
@@ -83,11 +81,15 @@ fn launch(record: &Record, report: &Reporter) -> Result<Launch, Diagnostic> {
             Some(line) => {
                 words::split(&command.spanned(line.clone()))?.into_iter().map(|word| command.spanned(word)).collect()
             }
-            None => record.texts_at("command").collect::<Vec<_>>(),
+            None => command
+                .items()
+                .iter()
+                .filter_map(|word| Some(word.spanned(word.as_text()?.clone())))
+                .collect::<Vec<_>>(),
         },
     };
     if words.first().is_none_or(|program| program.is_empty()) {
-        return Err(Diagnostic::new(Code::InvalidValue, record.place(&["command"]), "`command` names no program")
+        return Err(Diagnostic::new(Code::InvalidValue, record.at(fields::COMMAND), "`command` names no program")
             .help("leave it out to run the image's own entry point"));
     }
     words.iter().for_each(|word| report.check(check_length("this argument", word.len(), word.span)));
@@ -201,8 +203,8 @@ fn check_reference(reference: &Reference, span: Span, needs_key: bool) -> Result
 
 /// Every container of a pod needs a name of its own.
 pub fn check_helpers(record: &Record, kind: &KindSpec, report: &Reporter) {
-    let offload: &[&str] = if record.block("cpu_offload").is_some() { &["accelerator", "cpu"] } else { &[] };
-    for helper in record.blocks("init").chain(record.blocks("sidecar")) {
+    let offload: &[&str] = if record.block(&offload::BLOCK).is_some() { &["accelerator", "cpu"] } else { &[] };
+    for helper in record.blocks(&blocks::INIT).chain(record.blocks(&blocks::SIDECAR)) {
         let name = &helper.name;
         report.check(check_dns_label(name, "a container"));
         let error = Diagnostic::new(
@@ -214,7 +216,7 @@ pub fn check_helpers(record: &Record, kind: &KindSpec, report: &Reporter) {
         if name.value == kind.container || offload.contains(&name.as_str()) {
             report.push(error);
         } else if let Some(init) = record
-            .blocks("init")
+            .blocks(&blocks::INIT)
             .take(1_000)
             .find(|init| init.name.value == name.value && helper.spec.keyword == "sidecar")
         {
@@ -224,9 +226,9 @@ pub fn check_helpers(record: &Record, kind: &KindSpec, report: &Reporter) {
 }
 
 /// Refuses variables that the device plugin, the operator or accelc sets.
-pub fn check_owned_variables(part: &Resolved<'_, '_>, kind: &KindSpec, framework: Framework, report: &Reporter) {
+pub fn check_owned_variables(part: &Resolved<'_>, kind: &KindSpec, framework: Framework, report: &Reporter) {
     let owned = part.assignment.map_or(&[][..], |assignment| &assignment.chip.owned_env);
-    for (name, entry) in part.record.entries("env") {
+    for (name, entry) in part.record.entries(fields::ENV) {
         let (owner, help) = match () {
             _ if OWN_VARIABLES.contains(&name.as_str()) && kind.describes_itself => {
                 ("accelc".into(), "it follows from the hardware fields; change those")
@@ -246,7 +248,7 @@ pub fn check_owned_variables(part: &Resolved<'_, '_>, kind: &KindSpec, framework
                 .help(help),
         );
     }
-    let of_helpers = part.record.blocks.iter().flat_map(|helper| helper.entries("env"));
+    let of_helpers = part.record.blocks.iter().flat_map(|helper| helper.entries(fields::ENV));
     for (name, entry) in of_helpers.filter(|(name, entry)| owned.contains(name) && !entry.value.is_null()) {
         report.push(
             Diagnostic::new(Code::OwnedVariable, entry.key, format!("`{name}` is set by the device plugin"))

@@ -6,11 +6,11 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::shown;
 use crate::catalog::{Pool, Queue};
 use crate::lang::schema::Record;
-use crate::plan::Workload;
+use crate::plan::{Workload, fields};
 
 /// In a cluster that declares queues, holds the workload's against their names, namespaces and quotas.
-pub fn check(workload: &Workload, whole: &Record, parts: &[Resolved<'_, '_>], report: &Reporter) {
-    let Some((name, cluster)) = whole.text_at("queue").zip(parts[0].cluster) else { return };
+pub fn check(workload: &Workload, whole: &Record, parts: &[Resolved<'_>], report: &Reporter) {
+    let Some((name, cluster)) = whole.get(fields::QUEUE).zip(parts[0].cluster) else { return };
     let error = |message: String| Diagnostic::new(Code::Queue, name.span, message);
     let pools = || parts.iter().filter_map(|part| part.assignment?.pool);
     if let Some(partition) = pools()
@@ -47,7 +47,7 @@ pub fn check(workload: &Workload, whole: &Record, parts: &[Resolved<'_, '_>], re
     }
 }
 
-fn check_quota(workload: &Workload, queue: &Queue, pool: &Pool<'_>) -> Result<(), String> {
+fn check_quota(workload: &Workload, queue: &Queue, pool: &Pool) -> Result<(), String> {
     let here = workload
         .groups
         .iter()

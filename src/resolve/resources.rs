@@ -8,16 +8,16 @@ use crate::base::text::{Text, shown};
 use crate::base::units::{cpu_text, parse_millicores, parse_size, size_text};
 use crate::base::value::Entry;
 use crate::kube::names::check_key;
-use crate::plan::Pairs;
+use crate::plan::{Pairs, fields};
 
 impl<'a> Checker<'_, 'a> {
     /// The main container's requests and limits, without its chips.
-    pub(super) fn resources(&self, part: &Resolved<'_, 'a>) -> (Pairs, Pairs) {
+    pub(super) fn resources(&self, part: &Resolved<'_>) -> (Pairs, Pairs) {
         let (record, report) = (&part.record, self.report());
         let needs = part.assignment.map(|assignment| &assignment.chip.needs);
         let mut limits: Pairs = Vec::new();
         limits.extend(memory(part).map(|bytes| ("memory".into(), size_text(bytes))));
-        limits.extend(record.amount("disk").map(|bytes| ("ephemeral-storage".into(), size_text(bytes))));
+        limits.extend(record.value(fields::DISK).map(|bytes| ("ephemeral-storage".into(), size_text(bytes))));
         limits.extend(needs.iter().flat_map(|needs| needs.resources.iter().cloned()));
         limits.extend(
             needs
@@ -27,30 +27,30 @@ impl<'a> Checker<'_, 'a> {
         );
         let change = |(name, entry): (&Text, &Entry)| (name.clone(), entry.value.as_text().cloned());
         let is_legal = |(name, entry): &(&Text, &Entry)| report.ok(self.check_resource(name, entry, part)).is_some();
-        override_all(&mut limits, record.entries("resources").filter(is_legal).map(change));
+        override_all(&mut limits, record.entries(fields::RESOURCES).filter(is_legal).map(change));
         let requests: Pairs = record
-            .amount("cpu")
+            .value(fields::CPU)
             .map(|amount| ("cpu".into(), cpu_text(amount)))
             .into_iter()
             .chain(limits.iter().cloned())
             .collect();
         // Each limit is looked up among the requests.
-        let searches = record.entries("limits").count() as u64 * requests.len() as u64;
+        let searches = record.entries(fields::LIMITS).count() as u64 * requests.len() as u64;
         if self.catalog.evaluator.step(searches, record.name.span) {
             let is_legal =
                 |(name, entry): &(&Text, &Entry)| report.ok(self.check_limit(name, entry, &requests, part)).is_some();
-            override_all(&mut limits, record.entries("limits").filter(is_legal).map(change));
+            override_all(&mut limits, record.entries(fields::LIMITS).filter(is_legal).map(change));
         }
 
         let has = |wanted: &dyn Fn(&str) -> bool| requests.iter().chain(&limits).any(|(name, _)| wanted(name));
         if has(&|name| name.starts_with("hugepages-"))
             && !has(&|name| name == "cpu" || name == "memory")
-            && !record.may_have("memory")
-            && !record.may_have("cpu")
+            && !record.may_have(fields::MEMORY)
+            && !record.may_have(fields::CPU)
         {
             let error = Diagnostic::new(
                 Code::MissingField,
-                record.place(&["resources", "limits"]),
+                record.place(&[fields::RESOURCES.name, fields::LIMITS.name]),
                 "Kubernetes refuses huge pages without `cpu` or `memory`",
             );
             report.push(error.help("add `memory`"));
@@ -58,7 +58,7 @@ impl<'a> Checker<'_, 'a> {
         (requests, limits)
     }
 
-    fn check_resource(&self, name: &Text, entry: &Entry, part: &Resolved<'_, 'a>) -> Result<(), Diagnostic> {
+    fn check_resource(&self, name: &Text, entry: &Entry, part: &Resolved<'_>) -> Result<(), Diagnostic> {
         let refuse = |code, message: String, help: String| Err(Diagnostic::new(code, entry.key, message).help(help));
         if let Some((_, field)) = [("cpu", "cpu"), ("memory", "memory"), ("ephemeral-storage", "disk")]
             .iter()
@@ -112,13 +112,7 @@ impl<'a> Checker<'_, 'a> {
         }
     }
 
-    fn check_limit(
-        &self,
-        name: &Text,
-        entry: &Entry,
-        requests: &Pairs,
-        part: &Resolved<'_, 'a>,
-    ) -> Result<(), Diagnostic> {
+    fn check_limit(&self, name: &Text, entry: &Entry, requests: &Pairs, part: &Resolved<'_>) -> Result<(), Diagnostic> {
         let may_differ = matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage");
         if !may_differ {
             self.check_resource(name, entry, part)?;
@@ -146,10 +140,10 @@ impl<'a> Checker<'_, 'a> {
 }
 
 /// The main container's memory: the user's, or what the chip needs, where a pool's nodes have that much.
-pub fn memory(part: &Resolved<'_, '_>) -> Option<u64> {
+pub fn memory(part: &Resolved<'_>) -> Option<u64> {
     let usual = part.assignment.and_then(|assignment| {
         let bytes = assignment.chip.needs.host_memory?;
         Some(assignment.pool.and_then(|pool| pool.memory).map_or(bytes, |has| bytes.min(has)))
     });
-    part.record.amount("memory").or(usual)
+    part.record.value(fields::MEMORY).or(usual)
 }

@@ -1,35 +1,44 @@
 //! A service's own fields, and whether vLLM can hold its model.
 
 use super::assemble::Resolved;
-use super::{Checker, offload};
+use super::schema::FieldName;
+use super::{Checker, blocks, offload};
+use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, count, or_list, shown};
 use crate::base::units::gib;
+use crate::base::value::Value;
 use crate::catalog::{Model, Precision};
 use crate::estimate::{self, Fit, Inference, VLLM_MEMORY_FRACTION};
 use crate::lang::schema::Record;
-use crate::plan::{Engine, Group, Serving};
+use crate::plan::{Engine, Group, Serving, fields};
 
 /// Fields that mean nothing without an engine, or at least a model to check.
-const OF_ENGINE: [&str; 5] = ["weights", "tensor_parallel", "pipeline_parallel", "context", "precision"];
+const OF_ENGINE: [FieldName; 5] = [
+    fields::WEIGHTS.name,
+    fields::TENSOR_PARALLEL.name,
+    fields::PIPELINE_PARALLEL.name,
+    fields::CONTEXT.name,
+    fields::PRECISION.name,
+];
 
 impl<'a> Checker<'_, 'a> {
     /// Also gives the group its engine's image, and its fit.
-    pub(super) fn serving(&self, part: &Resolved<'_, 'a>, group: &mut Group) -> Serving {
+    pub(super) fn serving(&self, part: &Resolved<'_>, group: &mut Group) -> Serving {
         let (record, report) = (&part.record, self.report());
         if let Some(health) =
-            record.text_at("health").filter(|health| health.value != "tcp" && !health.starts_with('/'))
+            record.get(fields::HEALTH).filter(|health| health.value != "tcp" && !health.starts_with('/'))
         {
             let error = Diagnostic::new(Code::InvalidValue, health.span, "`health` is a path or \"tcp\"");
             report.push(error.help(format!("write \"/{}\"", health.value)).fix(format!("\"/{}\"", health.value)));
         }
-        if !record.may_have("engine") {
-            let offload = record.block("cpu_offload").map(|block| ("cpu_offload", block.name.span));
+        if !record.may_have(blocks::ENGINE) {
+            let offload = record.block(&offload::BLOCK).map(|block| ("cpu_offload", block.name.span));
             for (name, span) in OF_ENGINE
                 .iter()
-                .filter_map(|name| Some((*name, record.field(name)?.key)))
-                .filter(|_| !record.may_have("model"))
+                .filter_map(|name| Some((name.0, record.field(*name)?.key)))
+                .filter(|_| !record.may_have(fields::MODEL))
                 .chain(offload)
             {
                 report.push(
@@ -38,29 +47,33 @@ impl<'a> Checker<'_, 'a> {
                 );
             }
         }
-        let port = record.amount("port").unwrap_or(8_000);
-        let has_engine = record.value("engine").is_some();
+        let port = record.value(fields::PORT).unwrap_or(8_000);
+        let has_engine = record.raw(blocks::ENGINE).is_some();
         if has_engine {
             self.prepare_for_engine(record, group);
         }
         // Without an engine the model is still checked, for a command of the user's own that loads it.
         let engine = record
-            .text_at("model")
+            .get(fields::MODEL)
             .filter(|_| !record.has_failure())
             .and_then(|name| self.engine(&name, part, group, port));
         Serving {
-            replicas: record.amount("replicas").or(record.value("replicas").is_none().then_some(1)),
+            replicas: record
+                .raw(fields::REPLICAS)
+                .and_then(Value::as_amount)
+                .or(record.raw(fields::REPLICAS).is_none().then_some(1)),
             port,
-            health: record.text("health").or(has_engine.then(|| "/health".into())),
-            expose: Some(record.text("expose").unwrap_or("ClusterIP".into())).filter(|expose| expose != "none"),
+            health: record.value(fields::HEALTH).or(has_engine.then(|| "/health".into())),
+            expose: Some(record.value(fields::EXPOSE).unwrap_or_default().name().into())
+                .filter(|expose| expose != "none"),
             engine: engine.filter(|_| has_engine),
         }
     }
 
     fn prepare_for_engine(&self, record: &Record, group: &mut Group) {
         let (report, chip) = (self.report(), &group.hardware.chip);
-        record.require("model", "\"llama-3.1-8b\"", report);
-        for field in ["command", "script"].iter().filter_map(|name| record.field(name)) {
+        record.require(fields::MODEL, "\"llama-3.1-8b\"", report);
+        for field in [fields::COMMAND.name, fields::SCRIPT.name].into_iter().filter_map(|name| record.field(name)) {
             let error = Diagnostic::new(
                 Code::Conflict,
                 field.key,
@@ -68,43 +81,41 @@ impl<'a> Checker<'_, 'a> {
             );
             report.push(
                 error
-                    .label(record.place(&["engine"]), "the engine")
+                    .label(record.at(blocks::ENGINE), "the engine")
                     .help(format!("pass further flags in `args`; `{} = null` drops an inherited one", field.name)),
             );
         }
-        let offloads = record.block("cpu_offload").is_some();
-        group.main.image = group
-            .main
-            .image
-            .take()
-            .or_else(|| if offloads { chip.vllm.offload_image.clone() } else { chip.vllm.image.clone() });
-        if group.main.image.is_none() && !record.may_have("image") && !offloads {
+        let offloads = record.block(&offload::BLOCK).is_some();
+        group.main.image = group.main.image.take().or_else(|| {
+            if offloads { chip.engine("vllm")?.offload_image.clone() } else { chip.engine("vllm")?.image.clone() }
+        });
+        if group.main.image.is_none() && !record.may_have(fields::IMAGE) && !offloads {
             let error = Diagnostic::new(
                 Code::MissingField,
-                record.place(&["engine"]),
+                record.at(blocks::ENGINE),
                 format!("no vLLM image is known for {}", chip.name),
             );
             report.push(error.help("add the `image` of a vLLM that runs on it"));
         }
     }
 
-    fn engine(&self, name: &Spanned<Text>, part: &Resolved<'_, 'a>, group: &mut Group, port: u64) -> Option<Engine> {
+    fn engine(&self, name: &Spanned<Text>, part: &Resolved<'_>, group: &mut Group, port: u64) -> Option<Engine> {
         let (record, report, chip) = (&part.record, self.report(), group.hardware.chip.clone());
         let model = match self.catalog.model(self.module, name) {
             Some(known) => Some(known?),
             None => self.note_unknown_model(name),
         };
         let args = Arguments(&group.main.args);
-        let asked = record.text("precision").and_then(|name| Precision::named(&name));
+        let asked = record.value(fields::PRECISION);
         asked.into_iter().for_each(|precision| {
-            report.check(estimate::check_precision(&chip, precision, record.place(&["precision"])))
+            report.check(estimate::check_precision(&chip, precision, record.at(fields::PRECISION)))
         });
         // vLLM serves a model published in fp32 in 16 bits, unless it is told otherwise.
         let own = model.as_ref().map(|model| model.precision).filter(|own| *own != Precision::Fp32).unwrap_or_default();
         let precision = asked.unwrap_or_else(|| estimate::nearest_precision(&chip, own));
         let (tensor_parallel, pipeline_parallel) = report.ok(parallelism(part, group, model.as_deref()))?;
         let context = record
-            .amount_at("context")
+            .get(fields::CONTEXT)
             .or_else(|| args.value("max-model-len").and_then(|text| Some(Spanned::new(text.parse().ok()?, text.span))));
         let is_stretched = args.value("hf-overrides").is_some() || args.value("rope-scaling").is_some();
         if let Some((context, most)) = context
@@ -120,7 +131,7 @@ impl<'a> Checker<'_, 'a> {
             return None;
         }
         let offload = record
-            .block("cpu_offload")
+            .block(&offload::BLOCK)
             .and_then(|block| offload::read(block, part, group, model.as_deref(), port, report));
         let args = Arguments(&group.main.args);
         let own_fraction = args
@@ -130,9 +141,9 @@ impl<'a> Checker<'_, 'a> {
         let memory_fraction =
             own_fraction.unwrap_or(if offload.is_some() { offload::MEMORY_FRACTION } else { VLLM_MEMORY_FRACTION });
         let source = record
-            .text("weights")
+            .value(fields::WEIGHTS)
             .or_else(|| model.as_ref().map_or(Some(name.value.clone()), |model| model.hf_id.clone()));
-        if source.is_none() && record.value("engine").is_some() {
+        if source.is_none() && record.raw(blocks::ENGINE).is_some() {
             let warning = Diagnostic::new(
                 Code::Doubtful,
                 name.span,
@@ -159,7 +170,7 @@ impl<'a> Checker<'_, 'a> {
                 .fit(&chip, group.hardware.share.as_ref(), tensor_parallel, pipeline_parallel)
                 .filter(|_| changes_weights.is_none());
             let found = match (&group.fit, changes_weights) {
-                _ if record.flag("check_memory") == Some(false) => None,
+                _ if record.value(fields::CHECK_MEMORY) == Some(false) => None,
                 (_, Some((flag, span))) => Some(Diagnostic::new(
                     Code::Unchecked,
                     span,
@@ -175,9 +186,15 @@ impl<'a> Checker<'_, 'a> {
                     .or_else(|| fit.warning(model, &chip, name.span)),
             };
             found.into_iter().for_each(|found| {
-                report.push(
-                    found.label(part.early.place(&["topology", "chips", "nodes", "accelerator"]), "on these chips"),
-                )
+                report.push(found.label(
+                    part.early.place(&[
+                        fields::TOPOLOGY.name,
+                        fields::CHIPS.name,
+                        fields::NODES.name,
+                        fields::ACCELERATOR.name,
+                    ]),
+                    "on these chips",
+                ))
             });
         }
         let id = model.as_ref().and_then(|model| model.hf_id.clone()).unwrap_or(name.value.clone());
@@ -188,7 +205,7 @@ impl<'a> Checker<'_, 'a> {
             source: source.unwrap_or(id),
             tensor_parallel,
             pipeline_parallel,
-            context: record.amount("context"),
+            context: record.value(fields::CONTEXT),
             precision: Some(precision).filter(|precision| asked.is_some() || *precision != own),
             memory_fraction: own_fraction.is_none().then_some(memory_fraction),
             offload,
@@ -230,7 +247,7 @@ impl<'w> Arguments<'w> {
 }
 
 /// Tensor and pipeline parallelism, which together must use each device once.
-fn parallelism(part: &Resolved<'_, '_>, group: &Group, model: Option<&Model>) -> Result<(u64, u64), Diagnostic> {
+fn parallelism(part: &Resolved<'_>, group: &Group, model: Option<&Model>) -> Result<(u64, u64), Diagnostic> {
     let (record, hardware, args) = (&part.record, &group.hardware, Arguments(&group.main.args));
     let (per_node, chip) = (hardware.processes_per_node(), &hardware.chip);
     let devices = per_node * hardware.shape.nodes;
@@ -239,8 +256,8 @@ fn parallelism(part: &Resolved<'_, '_>, group: &Group, model: Option<&Model>) ->
             Some(Spanned::new(u64::from(text.parse::<u32>().ok().filter(|&size| size > 0)?), text.span))
         })
     };
-    let tensor = flag("tensor-parallel-size").or(record.amount_at("tensor_parallel"));
-    let pipeline = flag("pipeline-parallel-size").or(record.amount_at("pipeline_parallel"));
+    let tensor = flag("tensor-parallel-size").or(record.get(fields::TENSOR_PARALLEL));
+    let pipeline = flag("pipeline-parallel-size").or(record.get(fields::PIPELINE_PARALLEL));
     // With data parallelism, each copy of the model has its own devices.
     let devices = (devices / flag("data-parallel-size").map_or(1, |copies| copies.value)).max(1);
     let (tensor_parallel, pipeline_parallel) = match (tensor, pipeline) {
@@ -249,7 +266,13 @@ fn parallelism(part: &Resolved<'_, '_>, group: &Group, model: Option<&Model>) ->
         (None, Some(pipeline)) => ((devices / pipeline.value).max(1), pipeline.value),
         (Some(tensor), Some(pipeline)) => (tensor.value, pipeline.value),
     };
-    let size = part.early.place(&["topology", "chips_per_node", "chips", "nodes", "accelerator"]);
+    let size = part.early.place(&[
+        fields::TOPOLOGY.name,
+        fields::CHIPS_PER_NODE.name,
+        fields::CHIPS.name,
+        fields::NODES.name,
+        fields::ACCELERATOR.name,
+    ]);
     let at = |given: Option<Spanned<u64>>| given.map_or(size, |given| given.span);
     if tensor_parallel * pipeline_parallel != devices && !chip.is_cpu() {
         let cores = if chip.processes_per_chip > 1 {
@@ -283,7 +306,7 @@ fn parallelism(part: &Resolved<'_, '_>, group: &Group, model: Option<&Model>) ->
             or_list(sizes)
         );
         return Err(Diagnostic::new(Code::Parallelism, at(tensor), message)
-            .label(record.place(&["model"]), "the model")
+            .label(record.at(fields::MODEL), "the model")
             .help(help));
     }
     match model.layers.filter(|&layers| layers < pipeline_parallel) {

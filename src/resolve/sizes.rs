@@ -1,6 +1,8 @@
 //! Whether a machine or a pool can give a group what it asks for.
 
 use super::assemble::Resolved;
+use super::offload;
+use super::schema::FieldName;
 use crate::base::data::{lookup, upsert};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
@@ -8,7 +10,7 @@ use crate::base::text::{Text, count, shown};
 use crate::base::units::{GIB, cpu_text, gib, parse_size};
 use crate::catalog::{Chip, Pool, tolerates};
 use crate::lang::schema::Record;
-use crate::plan::{Group, Workload};
+use crate::plan::{Group, Workload, fields};
 
 /// The thousandths of a core and the bytes that the scheduler counts for one pod of a group.
 pub fn pod_size(workload: &Workload, group: &Group) -> (u64, u64) {
@@ -31,16 +33,17 @@ pub fn pod_size(workload: &Workload, group: &Group) -> (u64, u64) {
 }
 
 /// Holds every group against its machine and its pool, and the workload against its queue.
-pub fn check_sizes(workload: &Workload, whole: &Record, parts: &[Resolved<'_, '_>], report: &Reporter) {
+pub fn check_sizes(workload: &Workload, whole: &Record, parts: &[Resolved<'_>], report: &Reporter) {
     // For each pool, the part of it that the roles before this one take.
     let mut taken: Vec<(Text, f64)> = Vec::new();
     for (group, part) in workload.groups.iter().zip(parts) {
         let (record, hardware) = (&part.record, &group.hardware);
-        let at = |field: &str| {
-            record.block("cpu_offload").and_then(|offload| offload.span(field)).unwrap_or(record.place(&[field]))
+        let at = |field: FieldName| {
+            record.block(&offload::BLOCK).and_then(|offload| offload.span(field)).unwrap_or(record.at(field))
         };
         let (millicores, memory) = pod_size(workload, group);
-        let (millicores, memory) = (Spanned::new(millicores, at("cpu")), Spanned::new(memory, at("memory")));
+        let (millicores, memory) =
+            (Spanned::new(millicores, at(fields::CPU.name)), Spanned::new(memory, at(fields::MEMORY.name)));
         let pool = part.assignment.and_then(|assignment| assignment.pool);
         let unknown = |has: Option<u64>, asks: Spanned<u64>| Some(asks).filter(|_| has.is_none());
         let (unknown_cpu, unknown_memory) = (
@@ -52,7 +55,7 @@ pub fn check_sizes(workload: &Workload, whole: &Record, parts: &[Resolved<'_, '_
             hardware.shape.chips_per_node,
             unknown_cpu,
             unknown_memory,
-            part.early.place(&["accelerator"]),
+            part.early.at(fields::ACCELERATOR),
             report,
         );
         let Some(pool) = pool else { continue };
@@ -96,7 +99,7 @@ pub fn check_machine(
 fn check_pool(
     workload: &Workload,
     group: &Group,
-    pool: &Pool<'_>,
+    pool: &Pool,
     (millicores, memory): (Spanned<u64>, Spanned<u64>),
     taken: f64,
     early: &Record,
@@ -123,7 +126,7 @@ fn check_pool(
         let key = taint.get("key").scalar().unwrap_or_default();
         let error = Diagnostic::new(
             Code::PoolMismatch,
-            early.place(&["accelerator"]),
+            early.at(fields::ACCELERATOR),
             format!("pool `{name}` has the taint {}", shown(&key)),
         );
         return Err(error.help(format!(
@@ -156,7 +159,13 @@ fn check_pool(
     };
     let error = Diagnostic::new(
         Code::FitsNowhere,
-        early.place(&["slices", "topology", "chips", "nodes", "accelerator"]),
+        early.place(&[
+            fields::SLICES.name,
+            fields::TOPOLOGY.name,
+            fields::CHIPS.name,
+            fields::NODES.name,
+            fields::ACCELERATOR.name,
+        ]),
         format!("pool `{name}` has {}, too little for {needs}{beside}", pool.describe()),
     );
     Err(error.help(format!("it has room for {}", count(room, "such pod"))))

@@ -2,33 +2,35 @@
 
 use super::assemble::Resolved;
 use super::mounts::tidy;
+use super::schema::{FieldName, Given, Key};
+use super::{ascend, blocks, training};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, is_identifier, shown, text};
 use crate::base::units::MIB;
 use crate::base::value::{Value, ValueKind};
-use crate::catalog::{Cluster, Container};
+use crate::catalog::{Cluster, Runtime, mount};
 use crate::lang::schema::Record;
-use crate::plan::{Batch, Launch, Workload};
+use crate::plan::{Batch, Launch, Workload, fields};
 
-const OF_KUBERNETES: [&str; 17] = [
-    "kind",
-    "annotations",
-    "keep",
-    "service_account",
-    "scheduler_name",
-    "node_selector",
-    "tolerations",
-    "privileged",
-    "capabilities",
-    "patch",
-    "resources",
-    "limits",
-    "pull_policy",
-    "pull_secrets",
-    "env_from",
-    "shm",
-    "platform",
+const OF_KUBERNETES: &[FieldName] = &[
+    blocks::KIND.name,
+    fields::ANNOTATIONS.name,
+    fields::KEEP.name,
+    fields::SERVICE_ACCOUNT.name,
+    fields::SCHEDULER_NAME.name,
+    fields::NODE_SELECTOR.name,
+    fields::TOLERATIONS.name,
+    fields::PRIVILEGED.name,
+    fields::CAPABILITIES.name,
+    fields::PATCH.name,
+    fields::RESOURCES.name,
+    fields::LIMITS.name,
+    fields::PULL_POLICY.name,
+    fields::PULL_SECRETS.name,
+    fields::ENV_FROM.name,
+    fields::SHM.name,
+    fields::PLATFORM.name,
 ];
 /// Variables that bash will not let a script set, or whose value would change how the script itself runs.
 const OF_BASH: [&str; 8] = ["UID", "EUID", "PPID", "SHELLOPTS", "BASHOPTS", "BASH_VERSINFO", "RANDOM", "_"];
@@ -38,8 +40,8 @@ const RESERVED: [&str; 5] = ["wrap", "ntasks", "ntasks-per-node", "nodes", "gres
 pub fn batch(
     workload: &Workload,
     whole: &Record,
-    parts: &[Resolved<'_, '_>],
-    cluster: &Cluster<'_>,
+    parts: &[Resolved<'_>],
+    cluster: &Cluster,
     report: &Reporter,
 ) -> Option<Batch> {
     let rules = Rules { cluster, report };
@@ -55,19 +57,19 @@ pub fn batch(
     rules.program(workload, &parts[0].record);
     rules.mounts(&parts[0].record);
     let mut directives = rules.directives(workload, &parts[0]);
-    for (option, entry) in whole.entries("sbatch") {
+    for (option, entry) in whole.entries(fields::SBATCH) {
         let Some(value) = report.ok(own_directive(option, entry.key, &entry.value, &directives)) else { continue };
         directives.extend(value.map(|value| (option.replace('_', "-").into(), value)));
     }
-    Some(Batch { container: cluster.container, directives, setup: whole.text("setup") })
+    Some(Batch { container: cluster.container, directives, setup: whole.value(fields::SETUP) })
 }
 
-struct Rules<'r, 'a> {
-    cluster: &'r Cluster<'a>,
+struct Rules<'r> {
+    cluster: &'r Cluster,
     report: &'r Reporter,
 }
 
-impl Rules<'_, '_> {
+impl Rules<'_> {
     fn refuse(&self, span: Span, what: &str, help: &str) {
         self.report.push(
             Diagnostic::new(
@@ -79,22 +81,22 @@ impl Rules<'_, '_> {
         );
     }
 
-    fn fields(&self, part: &Resolved<'_, '_>) {
+    fn fields(&self, part: &Resolved<'_>) {
         const HELP: &str = "remove it, or set it only elsewhere, with `if self.cluster != \"…\" { … }`";
         let record = &part.record;
-        let is_idle = |field: &&crate::lang::schema::Field| {
+        let is_idle = |field: &&Given| {
             matches!(field.value.kind, ValueKind::Bool(false) | ValueKind::Failed)
                 || field.value.as_text().is_some_and(|text| text == "Job")
         };
         for field in OF_KUBERNETES
             .iter()
-            .filter_map(|name| record.field(name))
-            .chain(part.early.field("share"))
+            .filter_map(|name| record.field(*name))
+            .chain(part.early.field(fields::SHARE))
             .filter(|field| !is_idle(field))
         {
             self.refuse(field.key, &format!("`{}`", field.name), HELP);
         }
-        for block in record.blocks("init").chain(record.blocks("sidecar")) {
+        for block in record.blocks(&blocks::INIT).chain(record.blocks(&blocks::SIDECAR)) {
             self.refuse(
                 block.name.span,
                 &format!("{} containers", block.spec.keyword),
@@ -103,7 +105,7 @@ impl Rules<'_, '_> {
         }
         if let Some(topology) = part.assignment.and_then(|assignment| assignment.shape.topology) {
             self.refuse(
-                part.early.place(&["topology", "accelerator"]),
+                part.early.place(&[fields::TOPOLOGY.name, fields::ACCELERATOR.name]),
                 &format!("TPU slice such as {topology}"),
                 "send it to a GKE cluster",
             );
@@ -111,7 +113,7 @@ impl Rules<'_, '_> {
     }
 
     fn program(&self, workload: &Workload, record: &Record) {
-        for (name, entry) in record.entries("env").filter(|(_, entry)| !entry.value.is_null()) {
+        for (name, entry) in record.entries(fields::ENV).filter(|(_, entry)| !entry.value.is_null()) {
             if matches!(entry.value.kind, ValueKind::Reference(_)) {
                 self.refuse(
                     entry.value.span,
@@ -127,36 +129,36 @@ impl Rules<'_, '_> {
             }
         }
         let has_none = matches!(workload.groups[0].main.launch, Launch::EntryPoint)
-            && !record.may_have("command")
-            && !record.may_have("script");
-        if has_none && self.cluster.container != Container::Apptainer {
+            && !record.may_have(fields::COMMAND)
+            && !record.may_have(fields::SCRIPT);
+        if has_none && self.cluster.container != Runtime::Apptainer {
             self.refuse(record.name.span, "image entry point to run here", "add a `command` or a `script`");
         }
     }
 
     fn mounts(&self, record: &Record) {
-        let is_bare = self.cluster.container == Container::None;
-        for mount in record.blocks("mount").filter(|mount| !mount.has_failure()) {
-            let Some(host) = mount.text_at("host") else {
+        let is_bare = self.cluster.container == Runtime::None;
+        for mount in record.blocks(&mount::BLOCK).filter(|mount| !mount.has_failure()) {
+            let Some(host) = mount.get(mount::HOST) else {
                 self.refuse(
-                    mount.place(&["pvc", "secret", "config_map", "nfs", "bucket", "scratch"]),
+                    mount.place(mount::SOURCES),
                     "volume but a `host` path",
                     "mount the shared file system with `host`",
                 );
                 continue;
             };
-            let source = tidy(&format!("{}/{}", host.value, mount.text("sub_path").unwrap_or_default()));
+            let source = tidy(&format!("{}/{}", host.value, mount.value(mount::SUB_PATH).unwrap_or_default()));
             if is_bare && source != tidy(&mount.name) {
                 self.refuse(
                     mount.name.span,
                     "container here to mount a path in",
                     &format!("use the path {} itself, or give the cluster a `container`", shown(&source)),
                 );
-            } else if is_bare && mount.is_on("read_only") {
+            } else if is_bare && mount.is_on(mount::READ_ONLY) {
                 self.report.push(
                     Diagnostic::new(
                         Code::Doubtful,
-                        mount.place(&["read_only"]),
+                        mount.at(mount::READ_ONLY),
                         "without a container, nothing makes this path read-only",
                     )
                     .help("rely on its permissions"),
@@ -167,10 +169,11 @@ impl Rules<'_, '_> {
                 .for_each(|(path, span)| self.bindable(path, span));
         }
         let files = record
-            .entries("files")
+            .entries(fields::FILES)
             .filter(|(_, entry)| !entry.value.is_null())
             .map(|(path, entry)| (path.as_str(), entry.key));
-        let generated = [("training", super::training::FILES[0]), ("rank_table", super::ascend::RANK_TABLE_FILE)];
+        let generated =
+            [(&training::BLOCK, super::training::FILES[0]), (&ascend::RANK_TABLE, super::ascend::RANK_TABLE_FILE)];
         for (path, span) in
             files.chain(generated.iter().filter_map(|(keyword, path)| Some((*path, record.block(keyword)?.name.span))))
         {
@@ -192,8 +195,7 @@ impl Rules<'_, '_> {
 
     /// Both container runtimes take mounts as one list, which has no way to escape its separators.
     fn bindable(&self, path: &str, span: Span) {
-        if self.cluster.container != Container::None && path.contains(|c: char| ",:\\\"".contains(c) || c.is_control())
-        {
+        if self.cluster.container != Runtime::None && path.contains(|c: char| ",:\\\"".contains(c) || c.is_control()) {
             self.refuse(
                 span,
                 "way to mount a path that holds `,`, `:`, `\\`, a quote or a control character",
@@ -202,7 +204,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    fn directives(&self, workload: &Workload, part: &Resolved<'_, '_>) -> Vec<(Text, Option<Text>)> {
+    fn directives(&self, workload: &Workload, part: &Resolved<'_>) -> Vec<(Text, Option<Text>)> {
         let (record, group, pool) =
             (&part.record, &workload.groups[0], part.assignment.and_then(|assignment| assignment.pool));
         let (chip, shape) = (&group.hardware.chip, group.hardware.shape);
@@ -217,13 +219,13 @@ impl Rules<'_, '_> {
         if gres.is_none() && !chip.is_cpu() && chip.torus.is_none() {
             let error = Diagnostic::new(
                 Code::MissingField,
-                part.early.place(&["accelerator"]),
+                part.early.at(fields::ACCELERATOR),
                 format!("Slurm's name for {} differs from site to site", chip.name),
             );
             self.report.push(error.help("give the pool its `gres`"));
         }
         let reserved = pool.and_then(|pool| pool.capacity.reservation());
-        let megabytes = |field: &str| record.amount(field).map(|bytes| text!("{}M", bytes.div_ceil(MIB)));
+        let megabytes = |field: Key<u64>| record.value(field).map(|bytes| text!("{}M", bytes.div_ceil(MIB)));
         let time = |seconds: u64| {
             text!("{}-{:02}:{:02}:{:02}", seconds / 86_400, seconds / 3_600 % 24, seconds / 60 % 60, seconds % 60)
         };
@@ -232,15 +234,15 @@ impl Rules<'_, '_> {
             ("nodes", Some(text!("{}", shape.nodes))),
             ("ntasks-per-node", Some("1".into())),
             ("gres", checked(of_site(gres.as_ref().filter(|_| !chip.is_cpu())))),
-            ("cpus-per-task", record.amount("cpu").map(|millicores| text!("{}", millicores.div_ceil(1000)))),
-            ("mem", megabytes("memory")),
-            ("tmp", megabytes("disk")),
+            ("cpus-per-task", record.value(fields::CPU).map(|millicores| text!("{}", millicores.div_ceil(1000)))),
+            ("mem", megabytes(fields::MEMORY)),
+            ("tmp", megabytes(fields::DISK)),
             ("time", workload.timeout.map(time)),
             ("signal", group.pod.grace.filter(|&grace| grace > 0).map(|grace| text!("TERM@{}", grace.min(65_535)))),
-            ("partition", checked(record.text_at("queue").or_else(|| of_site(pool?.partition.as_ref())))),
-            ("qos", checked(record.text_at("priority"))),
+            ("partition", checked(record.get(fields::QUEUE).or_else(|| of_site(pool?.partition.as_ref())))),
+            ("qos", checked(record.get(fields::PRIORITY))),
             ("account", checked(of_site(self.cluster.account.as_ref()))),
-            ("reservation", checked(record.text_at("reservation").or_else(|| of_site(reserved)))),
+            ("reservation", checked(record.get(fields::RESERVATION).or_else(|| of_site(reserved)))),
             ("open-mode", (workload.retries > 0).then(|| "append".into())),
         ];
         let set = options.into_iter().filter(|(_, value)| value.is_some());

@@ -24,8 +24,8 @@ pub enum Listing {
 }
 
 /// One cluster of an inventory.
-pub struct Site<'a> {
-    pub cluster: Cluster<'a>,
+pub struct Site {
+    pub cluster: Cluster,
     pub stock: Vec<Stock>,
 }
 
@@ -61,7 +61,7 @@ impl Listing {
 }
 
 /// The clusters of some files. A file of pods alone belongs to the nodes of the others.
-pub fn sites<'a>(listings: Vec<Listing>, chips: &[Arc<Chip>]) -> Vec<Site<'a>> {
+pub fn sites(listings: Vec<Listing>, chips: &[Arc<Chip>]) -> Vec<Site> {
     let only_pods = listings.iter().filter_map(|listing| match listing {
         Listing::Kubernetes { objects, .. } if objects.nodes.is_empty() => Some(&objects.pods),
         _ => None,
@@ -77,7 +77,7 @@ pub fn sites<'a>(listings: Vec<Listing>, chips: &[Arc<Chip>]) -> Vec<Site<'a>> {
     sites.collect()
 }
 
-impl Site<'_> {
+impl Site {
     pub fn unknown_chips(&self) -> impl Iterator<Item = Diagnostic> {
         let unknown: Vec<String> = self
             .stock

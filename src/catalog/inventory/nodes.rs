@@ -11,7 +11,7 @@ use crate::base::data::lookup;
 use crate::base::text::Text;
 use crate::base::units::Topology;
 use crate::catalog::pool::Observed;
-use crate::catalog::{Capacity, Chip, Cluster, Identified, Pool, Shape, identify};
+use crate::catalog::{Capacity, Chip, Cluster, Identified, Platform, Pool, Shape, identify};
 use crate::kube::names::{
     CHIP_COUNT_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, PLACEMENT_POLICY_LABEL,
     TPU_TOPOLOGY_LABEL,
@@ -27,7 +27,7 @@ struct Group<'n> {
     members: Vec<(&'n Node, Option<&'n Device>)>,
 }
 
-pub fn site<'a, 'p>(name: &Text, nodes: &[Node], pods: impl Iterator<Item = &'p Pod>, chips: &[Arc<Chip>]) -> Site<'a> {
+pub fn site<'p>(name: &Text, nodes: &[Node], pods: impl Iterator<Item = &'p Pod>, chips: &[Arc<Chip>]) -> Site {
     let mut in_use: FxHashMap<(&str, &str), u64> = FxHashMap::default();
     for pod in pods {
         pod.devices.iter().for_each(|(resource, count)| *in_use.entry((&pod.node, resource)).or_default() += count);
@@ -55,18 +55,20 @@ pub fn site<'a, 'p>(name: &Text, nodes: &[Node], pods: impl Iterator<Item = &'p 
         }
     }
     let has_label = |start: &str| nodes.iter().flat_map(|node| &node.labels).any(|(key, _)| key.starts_with(start));
-    let platform = match () {
-        _ if has_label("cloud.google.com/gke-") => "gke",
-        _ if has_label("karpenter.k8s.aws/") || has_label("eks.amazonaws.com/") => "eks",
-        _ => "generic",
+    let platform = if has_label("cloud.google.com/gke-") {
+        Platform::Gke
+    } else if has_label("karpenter.k8s.aws/") || has_label("eks.amazonaws.com/") {
+        Platform::Eks
+    } else {
+        Platform::Generic
     };
     let mut site = Site {
-        cluster: Cluster { name: name.clone(), platform: Some(platform.into()), ..Cluster::default() },
+        cluster: Cluster { name: name.clone(), platform: Some(platform), ..Cluster::default() },
         stock: Vec::new(),
     };
     for group in groups.values() {
         let stock = group.stock(&in_use);
-        site.cluster.pools.extend(group.pool(&site, stock.free));
+        site.cluster.pools.extend(group.pool(&site, stock.free).map(Arc::new));
         if stock.total > 0 {
             site.add_stock(stock);
         }
@@ -110,7 +112,7 @@ impl Group<'_> {
         stock
     }
 
-    fn pool<'a>(&self, site: &Site<'a>, free_chips: u64) -> Option<Pool<'a>> {
+    fn pool(&self, site: &Site, free_chips: u64) -> Option<Pool> {
         let found = self.identified.as_ref()?;
         let usable: Vec<_> = self.members.iter().filter(|(node, _)| node.is_ready && !node.is_cordoned).collect();
         let (first, device) = *usable.first()?;

@@ -7,7 +7,7 @@ use crate::base::data::Data;
 use crate::base::text::same_name;
 use crate::base::units::{GIB, MIB};
 use crate::catalog::pool::Observed;
-use crate::catalog::{Chip, Cluster, Pool, Shape};
+use crate::catalog::{Chip, Cluster, Pool, Scheduler, Shape};
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
 
 const NOT_CHIPS: [&str; 5] = ["CPU", "MEMORY", "STORAGE", "BALANCE", "RATE"];
@@ -70,12 +70,13 @@ fn id(detail: &Data) -> Option<String> {
     Some(to_dns_label(&id.scalar()?, LONGEST_LABEL)).filter(|id| !id.is_empty())
 }
 
-pub fn site<'a>(detail: &Data, chips: &[Arc<Chip>]) -> Site<'a> {
+pub fn site(detail: &Data, chips: &[Arc<Chip>]) -> Site {
+    let names_slurm =
+        |kind: &str| kind.to_lowercase().contains("slurm") || kind.starts_with("HPC") || kind.contains("超算");
+    let is_slurm = detail.get("clusterType").text().is_some_and(names_slurm);
     let cluster = Cluster {
         name: id(detail).unwrap_or_default().into(),
-        is_slurm: detail.get("clusterType").text().is_some_and(|kind| {
-            kind.to_lowercase().contains("slurm") || kind.starts_with("HPC") || kind.contains("超算")
-        }),
+        scheduler: if is_slurm { Scheduler::Slurm } else { Scheduler::Kubernetes },
         region: detail.get("region").scalar().filter(|region| !region.is_empty()),
         ..Cluster::default()
     };
@@ -108,7 +109,7 @@ fn amount(resource: &Data, which: &str) -> Option<u64> {
     Some((value.min(1e9) * unit as f64) as u64)
 }
 
-fn add(site: &mut Site<'_>, resource: &Data, base: &[Data], chips: &[Arc<Chip>]) {
+fn add(site: &mut Site, resource: &Data, base: &[Data], chips: &[Arc<Chip>]) {
     let (total, name) = (amount(resource, "total").unwrap_or(0), resource.get("name").text().unwrap_or_default());
     let free = amount(resource, "available").unwrap_or(total).min(total);
     let is_card_memory = |part: &Data| {
@@ -122,7 +123,7 @@ fn add(site: &mut Site<'_>, resource: &Data, base: &[Data], chips: &[Arc<Chip>])
         observed.free_millicores = Some(free * 1000);
         let pool =
             Pool { observed: Some(observed), ..Pool::new(site.pool_name("cpu"), cpu.clone(), Shape::plain(total, 0)) };
-        return site.cluster.pools.push(pool);
+        return site.cluster.pools.push(Arc::new(pool));
     }
     if NOT_CHIPS.contains(&kind(resource).as_str()) {
         return;
@@ -148,7 +149,7 @@ fn add(site: &mut Site<'_>, resource: &Data, base: &[Data], chips: &[Arc<Chip>])
         observed: Some(observed),
         ..Pool::new(site.pool_name(&chip.name), chip.clone(), Shape::plain(total / size, size))
     };
-    site.cluster.pools.push(pool);
+    site.cluster.pools.push(Arc::new(pool));
 }
 
 /// The chip that a name such as `ASCEND-910B`, `A100` or `GPU:1*A100(显存:80GB)` means.

@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use super::scope::Frame;
 use super::{Declaration, Evaluator, Module, Scope, This, deeper};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::limits;
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, same_name, shown};
+use crate::base::text::{Text, shown};
+use crate::base::{library, limits};
 use crate::lang::syntax::ast::{Block, Body, Field, Item};
 
 /// The unevaluated items of one block.
@@ -105,11 +105,7 @@ impl<'a> Evaluator<'a> {
         let (itself, other): (Vec<_>, Vec<_>) =
             own.partition(|found| std::ptr::eq(found.block, block) && Rc::ptr_eq(&found.scope, scope));
         let is_shared = |kind: &str| kind == keyword || self.is_library(scope);
-        let standard = || {
-            self.library()
-                .iter()
-                .find(|header| is_shared(header.keyword) && header.names().any(|known| same_name(known, name)))
-        };
+        let standard = || library::HEADERS.iter().find(|header| is_shared(header.keyword) && header.is_called(name));
         let found = other.first().copied().cloned().or_else(|| standard().map(|header| self.library_block(header)));
         let found = found.or_else(|| itself.first().copied().cloned());
         if found.is_none() && !module.may_have_defined(name) {
@@ -128,11 +124,7 @@ impl<'a> Evaluator<'a> {
             .visible("template")
             .chain(module.visible(keyword).take(500))
             .map(|declaration| declaration.name.as_str());
-        let standard = self
-            .library()
-            .iter()
-            .filter(|header| header.keyword == keyword && keyword != "template")
-            .map(|header| header.name);
+        let standard = library::headers(keyword).filter(|_| keyword != "template").map(|header| header.name());
         let known: Vec<&str> = own.chain(standard).collect();
         match crate::base::text::nearest(name, known.iter().copied()) {
             Some(near) => error.suggest_string(name, [near]),

@@ -7,13 +7,13 @@ mod budget;
 mod expr;
 mod functions;
 mod layers;
-mod library;
 mod module;
 mod names;
 mod operators;
 mod params;
 mod paths;
 mod scope;
+mod standard;
 
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
@@ -31,8 +31,7 @@ use crate::lang::syntax::ast::Body;
 
 pub use functions::FUNCTIONS;
 pub use layers::{Layer, Stack, Statement};
-#[cfg(test)]
-pub use library::FILES as LIBRARY_FILES;
+
 pub use module::{Declaration, Module, too_many_workloads};
 pub use scope::{SELF_FIELDS, Scope, This};
 
@@ -63,7 +62,7 @@ pub struct Evaluator<'a> {
     inputs: &'a Inputs,
     modules: RefCell<Vec<Rc<Module<'a>>>>,
     modules_by_path: RefCell<FxHashMap<PathBuf, Option<Rc<Module<'a>>>>>,
-    library: library::Library<'a>,
+    library: standard::Library<'a>,
     files: RefCell<FxHashMap<PathBuf, Text>>,
     budget: budget::Budget,
     /// The bindings being evaluated, outermost first.
@@ -82,7 +81,7 @@ impl<'a> Evaluator<'a> {
             inputs,
             modules: RefCell::default(),
             modules_by_path: RefCell::default(),
-            library: library::Library::default(),
+            library: standard::Library::default(),
             files: RefCell::default(),
             budget: budget::Budget::default(),
             forcing: RefCell::default(),

@@ -81,13 +81,11 @@ impl Coercion<'_> {
             (Type::Quantity, _) => {
                 ValueKind::Text(units::cpu_text(millicores(kind).ok_or_else(|| self.mismatch(value, ty))?))
             }
-            (Type::Choice(choices), ValueKind::Text(text)) if choices.contains(&text.as_str()) => kind.clone(),
+            (Type::Choice(choices), ValueKind::Text(text)) if choices().contains(&text.as_str()) => kind.clone(),
             (Type::Choice(choices), ValueKind::Text(text)) => {
-                return Err(self
-                    .invalid(value, &format!("cannot be {}", shown(text)))
-                    .suggest_string(text, choices.iter().copied()));
+                return Err(self.invalid(value, &format!("cannot be {}", shown(text))).suggest_string(text, choices()));
             }
-            (Type::Command, ValueKind::List(_)) => self.convert(value, super::TEXTS)?,
+            (Type::Command, ValueKind::List(_)) => self.convert(value, Type::List(&Type::Scalar))?,
             (Type::List(Type::Scalar), ValueKind::List(_))
                 if value.items().iter().all(|item| item.as_text().is_some()) =>
             {

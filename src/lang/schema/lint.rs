@@ -1,15 +1,16 @@
 //! Holds the names of a file's blocks and fields against the schema, in every branch and every template, used or not.
 
-use super::{BlockSpec, TOP_LEVEL, all_blocks, top_level};
+use super::{BlockSpec, Schema};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{and_list, or_list};
 use crate::lang::syntax::ast::{Block, Body, ExprKind, Field, Item, Literal, Name};
 
-pub fn lint(body: &Body, with_workloads: bool, report: &Reporter) {
-    Lint { with_workloads, report }.body(body, None);
+pub fn lint(schema: &Schema, body: &Body, with_workloads: bool, report: &Reporter) {
+    Lint { schema, with_workloads, report }.body(body, None);
 }
 
 struct Lint<'l> {
+    schema: &'l Schema,
     with_workloads: bool,
     report: &'l Reporter,
 }
@@ -23,7 +24,9 @@ impl Lint<'_> {
                 Item::Block(block) => self.block(block, within),
                 Item::For(_, body) => self.body(body, within),
                 Item::If(_, then, otherwise) => {
-                    std::iter::once(then).chain(otherwise).for_each(|body| self.body(body, within))
+                    for body in std::iter::once(then).chain(otherwise) {
+                        self.body(body, within);
+                    }
                 }
             }
         }
@@ -52,16 +55,16 @@ impl Lint<'_> {
             return;
         }
         let error = |message: String| Diagnostic::new(Code::UnknownField, keyword.span, message);
-        let Some(spec) = within.map_or_else(|| top_level(keyword), |outer| outer.block(keyword)) else {
+        let Some(spec) = self.schema.block(within, keyword) else {
             return self.report.push(match within {
                 None => error(format!("there is no block `{}` at the top level", keyword.value))
-                    .suggest_name(keyword, TOP_LEVEL.map(|spec| spec.keyword)),
+                    .suggest_name(keyword, self.schema.top_level.iter().map(|spec| spec.keyword)),
                 Some(outer) if outer.field(keyword).is_some() && block.name.is_none() => {
                     error(format!("`{}` is a field, not a block", keyword.value))
                         .help(format!("write `{} = {{ … }}`", keyword.value))
                         .fix(format!("{} =", keyword.value))
                 }
-                Some(_) if top_level(keyword).is_some() => {
+                Some(_) if self.schema.block(None, keyword).is_some() => {
                     error(format!("a {} cannot stand inside another block", keyword.value))
                         .help("move it to the top level")
                 }
@@ -78,7 +81,8 @@ impl Lint<'_> {
             (None, Some(what), _) => misshapen(&format!("needs its {what}")),
             (Some(_), None, _) => misshapen("takes no name"),
             (.., None) if within.is_none() => misshapen("cannot be dropped: only inner blocks are inherited"),
-            (.., body) => body.iter().for_each(|body| self.body(body, Some(spec))),
+            (.., None) => {}
+            (.., Some(body)) => self.body(body, Some(spec)),
         }
     }
 
@@ -91,18 +95,17 @@ impl Lint<'_> {
         if !self.report.wants_suggestions() {
             return error;
         }
-        let has_it =
-            |other: &&BlockSpec| !other.is_template() && (other.field(name).is_some() || other.block(name).is_some());
+        let has_it = |other: &&&BlockSpec| !other.is_template() && other.has(name);
         let holders: Vec<String> =
-            all_blocks().into_iter().filter(has_it).map(|other| format!("`{}`", other.keyword)).collect();
-        match spec.meant_by(name) {
+            self.schema.all.iter().filter(has_it).map(|other| format!("`{}`", other.keyword)).collect();
+        match self.schema.meant_by(spec, name) {
             Some(meant) if holders.is_empty() => error.help(format!("did you mean `{meant}`?")).fix(meant),
             Some(meant) => error.help(format!("it belongs in {}; did you mean `{meant}`?", or_list(holders))),
             None if !holders.is_empty() => error.help(format!("it belongs in {}", or_list(holders))),
-            None if spec.field("patch").is_some() => {
-                error.help("Kubernetes' own fields go in `patch`; to name a value, use `let`")
-            }
-            None => error.help(format!("its fields are {}", and_list(spec.own_fields().map(|field| field.name)))),
+            None => match spec.otherwise {
+                Some(help) => error.help(help),
+                None => error.help(format!("its fields are {}", and_list(spec.own_fields().map(|field| field.name)))),
+            },
         }
     }
 }

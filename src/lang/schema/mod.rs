@@ -1,21 +1,18 @@
-//! One table of blocks, fields, types and docs. It drives checking, completion, hover and the reference page.
+//! Blocks, fields, types and docs. One [`Schema`] drives checking, completion, hover and the reference page.
 
 mod coerce;
-mod hardware;
+mod key;
 mod lint;
 mod read;
 mod record;
-mod site;
-mod workload;
 
-use crate::base::text::or_list;
+use crate::base::text::{nearest, or_list};
 
-pub use hardware::{ACCELERATOR, MODEL};
+pub(crate) use key::keys;
+pub use key::{FieldName, Form, INT32, Key, List, Map};
 pub use lint::lint;
-pub use read::{Wanted, read, roles};
-pub use record::{Field, Record};
-pub use site::CLUSTER;
-pub use workload::{JOB, KINDS, SERVICE, WHOLE_JOB};
+pub use read::{Reader, Wanted};
+pub use record::{Given, Record};
 
 #[derive(Debug)]
 pub struct BlockSpec {
@@ -25,6 +22,12 @@ pub struct BlockSpec {
     pub doc: &'static str,
     pub fields: &'static [&'static [FieldSpec]],
     pub blocks: &'static [&'static BlockSpec],
+    /// Ways of saying one thing: setting one field of such a list drops the inherited others.
+    pub alternatives: &'static [&'static [FieldName]],
+    /// It lies on top of the block that holds it, and is read by [`Reader::heirs`].
+    pub inherits: bool,
+    /// The help for an unknown field that is near to no known one.
+    pub otherwise: Option<&'static str>,
 }
 
 #[derive(Debug)]
@@ -34,11 +37,7 @@ pub struct FieldSpec {
     pub doc: &'static str,
 }
 
-const fn field(name: &'static str, ty: Type, doc: &'static str) -> FieldSpec {
-    FieldSpec { name, ty, doc }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy)]
 pub enum Type {
     Text,
     Bool,
@@ -50,7 +49,7 @@ pub enum Type {
     Duration,
     Cpu,
     Topology,
-    Choice(&'static [&'static str]),
+    Choice(fn() -> Vec<&'static str>),
     /// An integer, or "auto".
     Replicas,
     /// A string or a list of strings, kept as it is.
@@ -70,14 +69,6 @@ pub enum Type {
     Any,
 }
 
-const INT32: u64 = i32::MAX as u64;
-const COUNT: Type = Type::Int(1, INT32);
-const PORT: Type = Type::Int(1, 65_535);
-const TEXTS: Type = Type::List(&Type::Scalar);
-const TEXT_MAP: Type = Type::Map(&Type::Scalar);
-const TOLERATIONS: Type = Type::List(&Type::Map(&Type::Any));
-pub const PLATFORMS: &[&str] = &["gke", "eks", "generic"];
-
 impl Type {
     pub fn describe(self) -> String {
         match self {
@@ -89,7 +80,7 @@ impl Type {
             Self::Duration => "a duration".into(),
             Self::Cpu => "a number of cores".into(),
             Self::Topology => "a topology".into(),
-            Self::Choice(choices) => or_list(choices.iter().map(|choice| format!("\"{choice}\""))),
+            Self::Choice(choices) => or_list(choices().iter().map(|choice| format!("\"{choice}\""))),
             Self::Replicas => "an integer or \"auto\"".into(),
             Self::Command => "a string or a list".into(),
             Self::OneOrMore(item) => format!("{} or a list", item.describe()),
@@ -103,99 +94,105 @@ impl Type {
     }
 }
 
-pub static TEMPLATE: BlockSpec = BlockSpec {
-    keyword: "template",
-    name: Some("name"),
-    doc: "Fields and inner blocks for other blocks to extend. It emits nothing itself.",
-    fields: &[],
-    blocks: &[],
-};
-
-/// The blocks that stand at the top level of a file.
-pub static TOP_LEVEL: [&BlockSpec; 6] = [&JOB, &SERVICE, &TEMPLATE, &CLUSTER, &ACCELERATOR, &MODEL];
-
-pub fn top_level(keyword: &str) -> Option<&'static BlockSpec> {
-    TOP_LEVEL.iter().find(|spec| spec.keyword == keyword).copied()
-}
-
-/// Every block, inner ones included, each once.
-pub fn all_blocks() -> Vec<&'static BlockSpec> {
-    let mut all: Vec<&'static BlockSpec> = TOP_LEVEL.to_vec();
-    let mut next = 0;
-    while let Some(spec) = all.get(next).copied() {
-        for inner in spec.blocks {
-            if !all.iter().any(|known| std::ptr::eq(*known, *inner)) {
-                all.push(inner);
-            }
-        }
-        next += 1;
-    }
-    all
-}
-
 impl BlockSpec {
+    pub const EMPTY: Self = Self {
+        keyword: "",
+        name: None,
+        doc: "",
+        fields: &[],
+        blocks: &[],
+        alternatives: &[],
+        inherits: false,
+        otherwise: None,
+    };
+
     pub fn is_template(&self) -> bool {
         self.keyword == "template"
     }
 
     /// Its own fields. A template has none: it may hold those of any block.
     pub fn own_fields(&self) -> impl Iterator<Item = &'static FieldSpec> + Clone + use<> {
-        self.fields.iter().copied().flatten()
+        (if self.is_template() { &[] } else { self.fields }).iter().copied().flatten()
     }
 
     pub fn field(&self, name: &str) -> Option<&'static FieldSpec> {
-        let own = self.own_fields().find(|field| field.name == name);
-        if self.is_template() {
-            all_blocks().iter().flat_map(|spec| spec.own_fields()).find(|field| field.name == name)
-        } else {
-            own
-        }
+        self.fields.iter().copied().flatten().find(|field| field.name == name)
     }
 
     pub fn block(&self, keyword: &str) -> Option<&'static BlockSpec> {
-        let holders = if self.is_template() { &TOP_LEVEL[..] } else { &[] };
-        self.blocks
-            .iter()
-            .chain(holders.iter().flat_map(|spec| spec.blocks))
-            .find(|spec| spec.keyword == keyword)
-            .copied()
+        self.blocks.iter().find(|spec| spec.keyword == keyword).copied()
     }
 
-    /// The fields and inner blocks worth offering here. For a template, those of workloads.
-    pub fn offered(&'static self) -> (Vec<&'static FieldSpec>, Vec<&'static BlockSpec>) {
-        if !self.is_template() {
-            return (self.own_fields().collect(), self.blocks.to_vec());
+    fn has(&self, name: &str) -> bool {
+        self.field(name).is_some() || self.block(name).is_some()
+    }
+}
+
+/// All that a file may hold.
+pub struct Schema {
+    workloads: Vec<&'static BlockSpec>,
+    pub top_level: Vec<&'static BlockSpec>,
+    /// Every block, inner ones included, each once.
+    pub all: Vec<&'static BlockSpec>,
+    template: &'static BlockSpec,
+    /// Other tools' names for a field, with ours.
+    synonyms: &'static [(&'static str, &'static str)],
+}
+
+impl Schema {
+    /// It is made once in a process, so it leaks what it needs to.
+    pub fn new(
+        workloads: &[&'static BlockSpec],
+        tables: &[&'static BlockSpec],
+        synonyms: &'static [(&'static str, &'static str)],
+    ) -> Self {
+        let mut all = [workloads, tables].concat();
+        let (outer, mut next) = (all.len(), 0);
+        while let Some(spec) = all.get(next).copied() {
+            for inner in spec.blocks {
+                if !all.iter().any(|known| std::ptr::eq(*known, *inner)) {
+                    all.push(inner);
+                }
+            }
+            next += 1;
         }
-        let (mut fields, mut blocks) = JOB.offered();
-        fields.extend(SERVICE.own_fields().filter(|field| JOB.field(field.name).is_none()));
-        blocks.extend(SERVICE.blocks.iter().filter(|block| JOB.block(block.keyword).is_none()));
+        let template: &'static BlockSpec = Box::leak(Box::new(BlockSpec {
+            keyword: "template",
+            name: Some("name"),
+            doc: "Fields and inner blocks for other blocks to extend. It emits nothing itself.",
+            fields: all.iter().flat_map(|spec| spec.fields).copied().collect::<Vec<_>>().leak(),
+            blocks: all[..outer].iter().flat_map(|spec| spec.blocks).copied().collect::<Vec<_>>().leak(),
+            otherwise: workloads.iter().find_map(|spec| spec.otherwise),
+            ..BlockSpec::EMPTY
+        }));
+        all.insert(workloads.len(), template);
+        Self { workloads: workloads.to_vec(), top_level: all[..=outer].to_vec(), all, template, synonyms }
+    }
+
+    /// The block that this keyword starts inside another, or with `None` at the top level.
+    pub fn block(&self, within: Option<&BlockSpec>, keyword: &str) -> Option<&'static BlockSpec> {
+        let blocks = within.map_or(&self.top_level[..], |outer| outer.blocks);
+        blocks.iter().find(|spec| spec.keyword == keyword).copied()
+    }
+
+    /// The fields and inner blocks worth offering in a block. For a template, those of workloads.
+    pub fn offered(&self, spec: &'static BlockSpec) -> (Vec<&'static FieldSpec>, Vec<&'static BlockSpec>) {
+        let holders = if spec.is_template() { &self.workloads[..] } else { &[spec] };
+        let (mut fields, mut blocks) = (Vec::new(), Vec::new());
+        for (index, holder) in holders.iter().enumerate() {
+            let is_new = |name: &str| !holders[..index].iter().any(|earlier| earlier.has(name));
+            fields.extend(holder.own_fields().filter(|field| is_new(field.name)));
+            blocks.extend(holder.blocks.iter().filter(|block| is_new(block.keyword)));
+        }
         (fields, blocks)
     }
 
-    /// What an unknown name here was probably meant to be.
-    pub fn meant_by(&'static self, name: &str) -> Option<&'static str> {
-        const FROM_ELSEWHERE: [(&str, &str); 16] = [
-            ("gpus", "chips"),
-            ("gpu", "chips"),
-            ("tpus", "chips"),
-            ("replicas", "nodes"),
-            ("workers", "nodes"),
-            ("environment", "env"),
-            ("workingDir", "workdir"),
-            ("imagePullPolicy", "pull_policy"),
-            ("imagePullSecrets", "pull_secrets"),
-            ("serviceAccountName", "service_account"),
-            ("priorityClassName", "priority"),
-            ("backoffLimit", "retries"),
-            ("activeDeadlineSeconds", "timeout"),
-            ("ttlSecondsAfterFinished", "keep"),
-            ("volumes", "mount"),
-            ("partition", "queue"),
-        ];
-        let (fields, blocks) = self.offered();
+    /// What an unknown name in a block was probably meant to be.
+    fn meant_by(&self, spec: &'static BlockSpec, name: &str) -> Option<&'static str> {
+        let (fields, blocks) = self.offered(spec);
         let names = || fields.iter().map(|field| field.name).chain(blocks.iter().map(|block| block.keyword));
-        let translated =
-            FROM_ELSEWHERE.iter().find(|(theirs, ours)| *theirs == name && names().any(|known| known == *ours));
-        translated.map(|(_, ours)| *ours).or_else(|| crate::base::text::nearest(name, names()))
+        let synonym =
+            self.synonyms.iter().find(|(theirs, ours)| *theirs == name && names().any(|known| known == *ours));
+        synonym.map(|(_, ours)| *ours).or_else(|| nearest(name, names()))
     }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::coerce::Coercion;
-use super::{BlockSpec, Field, FieldSpec, JOB, Record, TEMPLATE, Type};
+use super::{BlockSpec, FieldName, FieldSpec, Given, Record, Schema, Type};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, shown};
@@ -18,56 +18,59 @@ use crate::lang::syntax::ast::{self, Item, Operator};
 #[derive(Clone, Copy)]
 pub enum Wanted<'w> {
     All,
-    Only(&'w [&'w str]),
-    Except(&'w [&'w str]),
+    Only(&'w [FieldName]),
+    Except(&'w [FieldName]),
 }
 
 impl Wanted<'_> {
     fn includes(self, name: &str) -> bool {
         match self {
             Self::All => true,
-            Self::Only(names) => names.contains(&name),
-            Self::Except(names) => !names.contains(&name),
+            Self::Only(names) => names.iter().any(|listed| listed.0 == name),
+            Self::Except(names) => !names.iter().any(|listed| listed.0 == name),
         }
     }
 }
 
-/// Setting one field of a group drops the inherited others: they are ways of saying one thing.
-const GROUPS: [&[&str]; 4] = [
-    &["chips", "nodes", "topology"],
-    &["command", "script"],
-    &["pvc", "host", "secret", "config_map", "nfs", "bucket", "scratch"],
-    &["device_ips", "hccn"],
-];
-
-pub fn read<'a>(
-    evaluator: &Evaluator<'a>,
-    stack: &Stack<'a>,
-    spec: &'static BlockSpec,
-    name: &Spanned<Text>,
-    this: &Rc<This>,
-    wanted: Wanted<'_>,
-) -> Record {
-    let mut gathered = Gathered::new(evaluator, spec, stack, this, wanted);
-    let fields = gathered.merge();
-    let inner = gathered.blocks.values().filter(|inner| inner.spec.keyword != "role" && !inner.dropped);
-    let blocks = inner.map(|inner| read(evaluator, &inner.stack, inner.spec, &inner.name, this, Wanted::All)).collect();
-    Record { spec, name: name.clone(), fields, blocks, is_partial: gathered.is_partial }
+#[derive(Clone, Copy)]
+pub struct Reader<'r, 'a> {
+    pub evaluator: &'r Evaluator<'a>,
+    pub schema: &'static Schema,
 }
 
-/// The roles of a job, each with the job's layers beneath its own. `None` if they could not be told.
-pub fn roles<'a>(
-    evaluator: &Evaluator<'a>,
-    job: &Stack<'a>,
-    this: &Rc<This>,
-) -> Option<Vec<(Spanned<Text>, Stack<'a>)>> {
-    let gathered = Gathered::new(evaluator, &JOB, job, this, Wanted::Only(&["role"]));
-    let on_job = |role: Inner<'a>| {
-        let layers = job.layers.iter().cloned().chain(role.stack.layers).collect();
-        (role.name, Stack { layers, is_partial: role.stack.is_partial })
-    };
-    let roles = gathered.blocks.into_values().filter(|role| !role.dropped);
-    (!gathered.is_partial).then(|| roles.map(on_job).collect())
+impl<'a> Reader<'_, 'a> {
+    pub fn read(
+        self,
+        stack: &Stack<'a>,
+        spec: &'static BlockSpec,
+        name: &Spanned<Text>,
+        this: &Rc<This>,
+        wanted: Wanted<'_>,
+    ) -> Record {
+        let gathered = Gathered::new(self, spec, stack, this, wanted);
+        let fields = gathered.merge();
+        let inner = gathered.blocks.values().filter(|inner| !inner.spec.inherits && !inner.dropped);
+        let blocks = inner.map(|inner| self.read(&inner.stack, inner.spec, &inner.name, this, Wanted::All)).collect();
+        Record { spec, name: name.clone(), fields, blocks, is_partial: gathered.is_partial }
+    }
+
+    /// The inner blocks that inherit, each with its holder's layers beneath its own. `None` if they could not be told.
+    pub fn heirs(
+        self,
+        holder: &Stack<'a>,
+        spec: &'static BlockSpec,
+        this: &Rc<This>,
+    ) -> Option<Vec<(Spanned<Text>, Stack<'a>)>> {
+        let Some(heir) = spec.blocks.iter().find(|inner| inner.inherits) else { return Some(Vec::new()) };
+        let wanted = [FieldName(heir.keyword)];
+        let gathered = Gathered::new(self, spec, holder, this, Wanted::Only(&wanted));
+        let on_holder = |heir: Inner<'a>| {
+            let layers = holder.layers.iter().cloned().chain(heir.stack.layers).collect();
+            (heir.name, Stack { layers, is_partial: heir.stack.is_partial })
+        };
+        let heirs = gathered.blocks.into_values().filter(|heir| !heir.dropped);
+        (!gathered.is_partial).then(|| heirs.map(on_holder).collect())
+    }
 }
 
 /// Where a statement stands: its layer, and its branch within that.
@@ -95,6 +98,7 @@ struct Inner<'a> {
 
 struct Gathered<'g, 'a> {
     evaluator: &'g Evaluator<'a>,
+    schema: &'static Schema,
     spec: &'static BlockSpec,
     wanted: Wanted<'g>,
     assignments: Vec<Assignment<'a>>,
@@ -104,7 +108,7 @@ struct Gathered<'g, 'a> {
 
 impl<'g, 'a> Gathered<'g, 'a> {
     fn new(
-        evaluator: &'g Evaluator<'a>,
+        Reader { evaluator, schema }: Reader<'g, 'a>,
         spec: &'static BlockSpec,
         stack: &Stack<'a>,
         this: &Rc<This>,
@@ -112,6 +116,7 @@ impl<'g, 'a> Gathered<'g, 'a> {
     ) -> Self {
         let mut gathered = Self {
             evaluator,
+            schema,
             spec,
             wanted,
             assignments: Vec::new(),
@@ -119,9 +124,8 @@ impl<'g, 'a> Gathered<'g, 'a> {
             is_partial: stack.is_partial,
         };
         // A misspelt name is wanted when the name that was meant is, so that this one is not reported as missing.
-        let is_wanted = |name: &str| match spec.field(name).is_some() || spec.block(name).is_some() {
-            true => wanted.includes(name),
-            false => wanted.includes(spec.meant_by(name).unwrap_or(name)),
+        let is_wanted = |name: &str| {
+            wanted.includes(if spec.has(name) { name } else { schema.meant_by(spec, name).unwrap_or(name) })
         };
         for (index, layer) in stack.layers.iter().enumerate() {
             evaluator.run_layer(layer, this, &is_wanted, &mut |statement, scope, branch| {
@@ -141,7 +145,7 @@ impl<'g, 'a> Gathered<'g, 'a> {
             let unsets = matches!(field.value.kind, ast::ExprKind::Literal(ast::Literal::Null));
             match self.spec.block(&field.name).filter(|_| unsets) {
                 Some(block) => self.blocks.retain(|(keyword, _), _| *keyword != block.keyword),
-                None if unsets && TEMPLATE.field(&field.name).is_some() => {}
+                None if unsets && self.schema.template.field(&field.name).is_some() => {}
                 None => self.misplaced(&field.name, layer, position),
             }
             return;
@@ -196,8 +200,7 @@ impl<'g, 'a> Gathered<'g, 'a> {
 
     /// A name that this kind of block does not have. The lint reports it, unless it is fine for a template to hold.
     fn misplaced(&mut self, name: &ast::Name, layer: &Layer<'a>, position: Position) {
-        let is_known = TEMPLATE.field(name).is_some() || TEMPLATE.block(name).is_some();
-        let is_elsewhere = self.spec.field(name).is_none() && self.spec.block(name).is_none();
+        let (is_known, is_elsewhere) = (self.schema.template.has(name), !self.spec.has(name));
         if is_known && is_elsewhere && layer.block.keyword.value == "template" {
             if !layer.is_default && self.wanted.includes(name) {
                 let message = format!("a {} has no `{}`", self.spec.keyword, name.value);
@@ -206,7 +209,11 @@ impl<'g, 'a> Gathered<'g, 'a> {
             }
             return;
         }
-        self.fail(if is_elsewhere { self.spec.meant_by(name).unwrap_or(name) } else { name }, name.span, position);
+        self.fail(
+            if is_elsewhere { self.schema.meant_by(self.spec, name).unwrap_or(name) } else { name },
+            name.span,
+            position,
+        );
     }
 
     fn unknown(&mut self, body: &'a ast::Body, position: Position) {
@@ -216,7 +223,9 @@ impl<'g, 'a> Gathered<'g, 'a> {
                 Item::Block(block) => self.fail(&block.keyword, block.keyword.span, position),
                 Item::For(_, body) => self.unknown(body, position),
                 Item::If(_, then, otherwise) => {
-                    std::iter::once(then).chain(otherwise).for_each(|body| self.unknown(body, position))
+                    for body in std::iter::once(then).chain(otherwise) {
+                        self.unknown(body, position);
+                    }
                 }
                 Item::Import(_) => {}
             }
@@ -233,26 +242,28 @@ impl<'g, 'a> Gathered<'g, 'a> {
     }
 
     /// The final value of each field.
-    fn merge(&mut self) -> Vec<Field> {
-        let mut fields: Vec<Field> = Vec::with_capacity(self.assignments.len());
+    fn merge(&self) -> Vec<Given> {
+        let mut fields: Vec<Given> = Vec::with_capacity(self.assignments.len());
         let mut done: Vec<&'static str> = Vec::new();
-        // For each group, the last layer that set one of its fields.
-        let mut floors = [0; GROUPS.len()];
+        // For each list of alternatives, the last layer that set one of its fields.
+        let mut floors = vec![0; self.spec.alternatives.len()];
         for (index, last) in self.assignments.iter().enumerate().rev() {
             let spec = last.spec;
             if done.contains(&spec.name) {
                 continue;
             }
             done.push(spec.name);
-            let group = GROUPS.iter().position(|group| group.contains(&spec.name));
+            let group = self.spec.alternatives.iter().position(|group| group.contains(&FieldName(spec.name)));
             let floor = group.map_or(0, |group| floors[group]);
             let history = self.assignments[..=index].iter().rev().take_while(|earlier| earlier.position.layer >= floor);
             let value = self.final_value(history.filter(|earlier| std::ptr::eq(earlier.spec, spec)), spec.ty);
             let Some(value) = value.filter(|value| !value.is_null()) else { continue };
-            group.into_iter().for_each(|group| floors[group] = last.position.layer);
+            if let Some(group) = group {
+                floors[group] = last.position.layer;
+            }
             let value =
                 Coercion { field: spec.name, report: self.evaluator.report, is_part: false }.coerce(&value, spec.ty);
-            fields.push(Field { name: spec.name, key: last.key, value });
+            fields.push(Given { name: FieldName(spec.name), key: last.key, value });
         }
         fields.reverse();
         fields

@@ -1,15 +1,15 @@
 //! A block once its layers are merged and its values have the types of their fields.
 
-use super::BlockSpec;
+use super::{BlockSpec, FieldName, Key, List, Map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
-use crate::base::units::Topology;
-use crate::base::value::{Entry, Value, ValueKind};
+use crate::base::value::{Entry, Value};
 
+/// A field that is set.
 #[derive(Debug, Clone)]
-pub struct Field {
-    pub name: &'static str,
+pub struct Given {
+    pub name: FieldName,
     pub key: Span,
     pub value: Value,
 }
@@ -19,35 +19,54 @@ pub struct Record {
     pub spec: &'static BlockSpec,
     /// For a block that takes no name, its keyword.
     pub name: Spanned<Text>,
-    pub fields: Vec<Field>,
+    pub fields: Vec<Given>,
     pub blocks: Vec<Record>,
     /// Something that could have set any field failed.
     pub is_partial: bool,
 }
 
 impl Record {
+    /// The value of a field that is set, and its place.
+    pub fn get<T>(&self, key: Key<T>) -> Option<Spanned<T>> {
+        let value = self.raw(key)?;
+        Some(value.spanned((key.form.read)(value)?))
+    }
+
+    pub fn value<T>(&self, key: Key<T>) -> Option<T> {
+        (key.form.read)(self.raw(key)?)
+    }
+
+    pub fn is_on(&self, key: Key<bool>) -> bool {
+        self.value(key) == Some(true)
+    }
+
     /// The field, whether or not its value failed.
-    pub fn field(&self, name: &str) -> Option<&Field> {
-        debug_assert!(super::TEMPLATE.field(name).is_some(), "no block has a field `{name}`");
+    pub fn field(&self, name: impl Into<FieldName>) -> Option<&Given> {
+        let name = name.into();
         self.fields.iter().find(|field| field.name == name)
     }
 
-    /// The value of a field that is set. Parts of a list or map may still have failed.
-    pub fn value(&self, name: &str) -> Option<&Value> {
+    /// The value as the language has it. Parts of a list or map may still have failed.
+    pub fn raw(&self, name: impl Into<FieldName>) -> Option<&Value> {
         self.field(name).map(|field| &field.value).filter(|value| !value.is_failed())
     }
 
-    pub fn span(&self, name: &str) -> Option<Span> {
-        self.value(name).map(|value| value.span)
+    pub fn span(&self, name: impl Into<FieldName>) -> Option<Span> {
+        self.raw(name).map(|value| value.span)
+    }
+
+    /// The place of a field if it is set, or else of the block's name.
+    pub fn at(&self, name: impl Into<FieldName>) -> Span {
+        self.place(&[name.into()])
     }
 
     /// The place of the first of these fields that is set, or else of the block's name.
-    pub fn place(&self, names: &[&str]) -> Span {
-        names.iter().find_map(|name| self.span(name)).unwrap_or(self.name.span)
+    pub fn place(&self, names: &[FieldName]) -> Span {
+        names.iter().find_map(|name| self.span(*name)).unwrap_or(self.name.span)
     }
 
     /// Whether the field is set, or might have been but for an error.
-    pub fn may_have(&self, name: &str) -> bool {
+    pub fn may_have(&self, name: impl Into<FieldName>) -> bool {
         self.is_partial || self.field(name).is_some()
     }
 
@@ -58,7 +77,8 @@ impl Record {
     }
 
     /// Reports a field that is missing, with an example of a value.
-    pub fn require(&self, name: &str, example: &str, report: &Reporter) {
+    pub fn require(&self, name: impl Into<FieldName>, example: &str, report: &Reporter) {
+        let name = name.into();
         if !self.may_have(name) {
             let message = format!("this {} has no `{name}`", self.spec.keyword);
             report.push(
@@ -67,83 +87,41 @@ impl Record {
         }
     }
 
-    fn typed<T>(&self, name: &str, extract: impl FnOnce(&Value) -> Option<T>) -> Option<Spanned<T>> {
-        let value = self.value(name)?;
-        Some(value.spanned(extract(value)?))
+    pub fn items(&self, key: Key<List>) -> &[Value] {
+        self.raw(key).map_or(&[], Value::items)
     }
 
-    pub fn text_at(&self, name: &str) -> Option<Spanned<Text>> {
-        self.typed(name, |value| value.as_text().cloned())
+    pub fn texts_at(&self, key: Key<List>) -> impl Iterator<Item = Spanned<Text>> + use<'_> {
+        self.items(key).iter().filter_map(|item| Some(item.spanned(item.as_text()?.clone())))
     }
 
-    pub fn text(&self, name: &str) -> Option<Text> {
-        self.value(name)?.as_text().cloned()
+    pub fn texts(&self, key: Key<List>) -> Vec<Text> {
+        self.texts_at(key).map(|text| text.value).collect()
     }
 
-    /// An integer, or the bytes, seconds or thousandths of a core of a quantity.
-    pub fn amount_at(&self, name: &str) -> Option<Spanned<u64>> {
-        self.typed(name, amount)
-    }
-
-    pub fn amount(&self, name: &str) -> Option<u64> {
-        amount(self.value(name)?)
-    }
-
-    pub fn number(&self, name: &str) -> Option<f64> {
-        self.value(name)?.as_number()
-    }
-
-    pub fn flag(&self, name: &str) -> Option<bool> {
-        if let ValueKind::Bool(flag) = self.value(name)?.kind { Some(flag) } else { None }
-    }
-
-    pub fn is_on(&self, name: &str) -> bool {
-        self.flag(name) == Some(true)
-    }
-
-    pub fn topology_at(&self, name: &str) -> Option<Spanned<Topology>> {
-        self.typed(name, |value| if let ValueKind::Topology(topology) = value.kind { Some(topology) } else { None })
-    }
-
-    pub fn items(&self, name: &str) -> &[Value] {
-        self.value(name).map_or(&[], Value::items)
-    }
-
-    pub fn texts_at(&self, name: &str) -> impl Iterator<Item = Spanned<Text>> + use<'_> {
-        self.items(name).iter().filter_map(|item| Some(item.spanned(item.as_text()?.clone())))
-    }
-
-    pub fn texts(&self, name: &str) -> Vec<Text> {
-        self.texts_at(name).map(|text| text.value).collect()
-    }
-
-    pub fn amounts(&self, name: &str) -> Vec<u64> {
-        self.items(name).iter().filter_map(amount).collect()
+    pub fn amounts(&self, key: Key<List>) -> Vec<u64> {
+        self.items(key).iter().filter_map(Value::as_amount).collect()
     }
 
     /// The entries of a map that did not fail, null ones included.
-    pub fn entries(&self, name: &str) -> impl Iterator<Item = (&Text, &Entry)> + use<'_> {
-        self.value(name).into_iter().flat_map(Value::entries).filter(|(_, entry)| !entry.value.is_failed())
+    pub fn entries(&self, key: Key<Map>) -> impl Iterator<Item = (&Text, &Entry)> + use<'_> {
+        self.raw(key).into_iter().flat_map(Value::entries).filter(|(_, entry)| !entry.value.is_failed())
     }
 
     /// A map of strings, without its null entries.
-    pub fn text_map(&self, name: &str) -> Vec<(Text, Text)> {
-        self.entries(name).filter_map(|(key, entry)| Some((key.clone(), entry.value.as_text()?.clone()))).collect()
+    pub fn text_map(&self, key: Key<Map>) -> Vec<(Text, Text)> {
+        self.entries(key).filter_map(|(key, entry)| Some((key.clone(), entry.value.as_text()?.clone()))).collect()
     }
 
-    pub fn blocks<'r>(&'r self, keyword: &'r str) -> impl Iterator<Item = &'r Self> {
-        self.blocks.iter().filter(move |block| block.spec.keyword == keyword)
+    pub fn is(&self, spec: &BlockSpec) -> bool {
+        self.spec.keyword == spec.keyword
     }
 
-    pub fn block(&self, keyword: &str) -> Option<&Self> {
-        self.blocks.iter().find(|block| block.spec.keyword == keyword)
+    pub fn blocks(&self, spec: &'static BlockSpec) -> impl Iterator<Item = &Self> + Clone {
+        self.blocks.iter().filter(move |block| block.is(spec))
     }
-}
 
-fn amount(value: &Value) -> Option<u64> {
-    match value.kind {
-        ValueKind::Int(number) => u64::try_from(number).ok(),
-        ValueKind::Size(amount, _) | ValueKind::Duration(amount, _) => Some(amount),
-        _ => None,
+    pub fn block(&self, spec: &'static BlockSpec) -> Option<&Self> {
+        self.blocks(spec).next()
     }
 }

@@ -1,9 +1,11 @@
 //! GKE node pools and TPU queued resources: the fields of their REST bodies, and the gcloud commands that do the same.
 
+use std::sync::Arc;
+
 use crate::base::data::{Data, lookup, map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, text};
-use crate::catalog::{Capacity, Cluster, Pool};
+use crate::catalog::{Capacity, Cluster, Platform, Pool};
 use crate::kube::names::GKE_PARTITION_LABEL;
 use crate::lower::Fragment;
 
@@ -11,11 +13,10 @@ const LONGEST_POOL_NAME: usize = 40;
 const GPU_LABEL: &str = "cloud.google.com/gke-accelerator";
 
 /// The bodies by file name, and the script.
-pub fn requests(cluster: &Cluster<'_>, report: &Reporter) -> (Vec<(Text, Fragment)>, Option<Fragment>) {
-    let is_ours = |pool: &&Pool<'_>| {
-        pool.observed.is_none() && (pool.is_queued_resource || cluster.platform.as_deref() == Some("gke"))
-    };
-    let pools: Vec<&Pool<'_>> = cluster.pools.iter().filter(is_ours).collect();
+pub fn requests(cluster: &Cluster, report: &Reporter) -> (Vec<(Text, Fragment)>, Option<Fragment>) {
+    let is_ours =
+        |pool: &&Pool| pool.observed.is_none() && (pool.is_queued_resource || cluster.platform == Some(Platform::Gke));
+    let pools: Vec<&Pool> = cluster.pools.iter().map(Arc::as_ref).filter(is_ours).collect();
     let Some((project, zone)) = cluster.project.as_ref().zip(cluster.zone.as_ref()).filter(|_| !pools.is_empty())
     else {
         let note = Diagnostic::general(
@@ -69,8 +70,8 @@ pub fn requests(cluster: &Cluster<'_>, report: &Reporter) -> (Vec<(Text, Fragmen
 }
 
 fn node_pool(
-    pool: &Pool<'_>,
-    cluster: &Cluster<'_>,
+    pool: &Pool,
+    cluster: &Cluster,
     name: &Text,
     zone: &Text,
     policy: Option<&Text>,
@@ -97,7 +98,7 @@ fn node_pool(
         return Err(Diagnostic::general(Code::Conflict, "a slice of several hosts is scaled all or nothing")
             .help("write `autoscale = true` without `min_nodes`"));
     }
-    let of_gke = lookup(&chip.node_labels, "gke").and_then(|terms| lookup(terms.first()?, GPU_LABEL)?.first().cloned());
+    let of_gke = chip.labels_on(Platform::Gke).and_then(|terms| lookup(terms.first()?, GPU_LABEL)?.first().cloned());
     let gpu = lookup(&pool.node_selector, GPU_LABEL).cloned().flatten().or(of_gke);
     if gpu.is_none() && !chip.is_cpu() && chip.torus.is_none() {
         return Err(Diagnostic::general(Code::Platform, format!("GKE has no accelerator type for {}", chip.name))
@@ -130,7 +131,7 @@ fn node_pool(
     })
 }
 
-fn queued_resource(pool: &Pool<'_>, project: &Text, zone: &Text) -> Data {
+fn queued_resource(pool: &Pool, project: &Text, zone: &Text) -> Data {
     let (shape, torus) = (pool.shape, pool.chip.torus.as_ref());
     // A slice's name means its default shape; any other must be spelt out.
     let is_default = torus.is_some_and(|torus| torus.topologies(shape.chips()).first() == shape.topology.as_ref());

@@ -17,15 +17,15 @@ const ANY_NODE: &str = "any-node";
 const MOST_LABELS: usize = 8;
 
 /// One pool, or the parts that its chips are split into.
-struct Flavor<'f, 'a> {
+struct Flavor<'f> {
     name: Text,
-    pool: &'f Pool<'a>,
+    pool: &'f Pool,
     share: Option<&'f Share>,
     resource: Text,
 }
 
-pub fn objects(cluster: &Cluster<'_>, demands: &Demands, report: &Reporter) -> Fragment {
-    let mut flavors: Vec<Flavor<'_, '_>> = Vec::new();
+pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragment {
+    let mut flavors: Vec<Flavor<'_>> = Vec::new();
     for pool in cluster.pools.iter().filter(|pool| !pool.chip.is_cpu() && !pool.is_queued_resource) {
         let used = demands
             .shares
@@ -44,7 +44,7 @@ pub fn objects(cluster: &Cluster<'_>, demands: &Demands, report: &Reporter) -> F
             });
         }
     }
-    let mut by_resource: IndexMap<&Text, Vec<&Flavor<'_, '_>>> = IndexMap::new();
+    let mut by_resource: IndexMap<&Text, Vec<&Flavor<'_>>> = IndexMap::new();
     flavors.iter().for_each(|flavor| by_resource.entry(&flavor.resource).or_default().push(flavor));
 
     let of_chips = cluster
@@ -79,7 +79,7 @@ fn unlimited(resource: &str) -> Data {
     if is_bytes { "1000Pi".into() } else { 100_000_000.into() }
 }
 
-impl Flavor<'_, '_> {
+impl Flavor<'_> {
     fn quota(&self, queue: &Queue) -> Data {
         let parts = self.pool.units_per_node(self.share) / self.pool.shape.chips_per_node.max(1);
         let amount = queue.quota_of(self.pool).unwrap_or(self.pool.total_chips()) * parts;
@@ -87,7 +87,7 @@ impl Flavor<'_, '_> {
     }
 
     /// A flavor has one value for each label. `is_ambiguous` says that other flavors have the same resource.
-    fn describe(&self, cluster: &Cluster<'_>, is_ambiguous: bool, report: &Reporter) -> Data {
+    fn describe(&self, cluster: &Cluster, is_ambiguous: bool, report: &Reporter) -> Data {
         let selector = self.pool.selector(cluster, self.share);
         let mut labels = selector.labels;
         if let Some(term) = selector.terms.first().filter(|_| is_ambiguous) {

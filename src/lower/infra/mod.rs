@@ -43,10 +43,10 @@ pub struct Infrastructure {
     pub script: Option<Fragment>,
 }
 
-pub fn lower(cluster: &Cluster<'_>, demands: &Demands, report: &Reporter) -> Infrastructure {
+pub fn lower(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Infrastructure {
     let (bodies, script) = gke::requests(cluster, report);
     let mut manifests = Vec::new();
-    if !cluster.is_slurm {
+    if !cluster.is_slurm() {
         manifests.extend(plugins::of_cluster(cluster, demands, report));
         manifests
             .extend((!cluster.queues.is_empty()).then(|| ("kueue".into(), kueue::objects(cluster, demands, report))));

@@ -1,23 +1,26 @@
 //! The device plugin of each vendor in a cluster. The objects themselves are in stdlib/templates/vendors.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use super::Demands;
+use crate::base::choice::Named;
 use crate::base::data::{Data, lookup, map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, text};
-use crate::catalog::{Cluster, Pool};
+use crate::catalog::{Cluster, MigStrategy, Platform, Pool};
 use crate::lower::Fragment;
 
-pub fn of_cluster(cluster: &Cluster<'_>, demands: &Demands, report: &Reporter) -> Vec<(Text, Fragment)> {
-    let mut by_plugin: IndexMap<&Text, Vec<&Pool<'_>>> = IndexMap::new();
+pub fn of_cluster(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Vec<(Text, Fragment)> {
+    let mut by_plugin: IndexMap<&Text, Vec<&Pool>> = IndexMap::new();
     // GKE runs its own plugins, for GPUs and TPUs alike.
-    let needs_plugin = |pool: &&Pool<'_>| {
+    let needs_plugin = |pool: &&Pool| {
         !pool.chip.is_cpu()
             && pool.chip.torus.is_none()
-            && (cluster.platform.as_deref(), pool.chip.vendor.as_str()) != (Some("gke"), "nvidia")
+            && (cluster.platform, pool.chip.vendor.as_str()) != (Some(Platform::Gke), "nvidia")
     };
-    for pool in cluster.pools.iter().filter(needs_plugin) {
+    for pool in cluster.pools.iter().map(Arc::as_ref).filter(needs_plugin) {
         match &pool.chip.device_plugin {
             Some(plugin) => by_plugin.entry(plugin).or_default().push(pool),
             None => {
@@ -28,14 +31,14 @@ pub fn of_cluster(cluster: &Cluster<'_>, demands: &Demands, report: &Reporter) -
             }
         }
     }
-    let manifest = |(plugin, pools): (&Text, Vec<&Pool<'_>>)| {
+    let manifest = |(plugin, pools): (&Text, Vec<&Pool>)| {
         let fragment = Fragment::new(text!("vendors/{plugin}"), fields(cluster, &pools, demands));
         (text!("{plugin}-device-plugin"), fragment)
     };
     by_plugin.into_iter().map(manifest).collect()
 }
 
-fn fields(cluster: &Cluster<'_>, pools: &[&Pool<'_>], demands: &Demands) -> Data {
+fn fields(cluster: &Cluster, pools: &[&Pool], demands: &Demands) -> Data {
     fn distinct(items: impl Iterator<Item = Data>) -> Data {
         items
             .fold(Vec::new(), |mut seen, item| {
@@ -47,26 +50,26 @@ fn fields(cluster: &Cluster<'_>, pools: &[&Pool<'_>], demands: &Demands) -> Data
     let selectors: Vec<_> = pools.iter().map(|pool| pool.selector(cluster, None)).collect();
     let is_split =
         pools.iter().any(|pool| pool.share.is_some() || demands.shares.iter().any(|(name, _)| *name == pool.name));
-    let strategy = pools
-        .iter()
-        .find_map(|pool| pool.mig_strategy.clone())
-        .unwrap_or(if is_split { "mixed" } else { "none" }.into());
+    let strategy = pools.iter().find_map(|pool| pool.mig_strategy).unwrap_or(if is_split {
+        MigStrategy::Mixed
+    } else {
+        MigStrategy::None
+    });
     let values = |key: &str| {
         let of_terms =
             selectors.iter().flat_map(|selector| &selector.terms).filter_map(|term| lookup(term, key)).flatten();
         distinct(selectors.iter().filter_map(|selector| lookup(&selector.labels, key)).chain(of_terms).map(Data::from))
     };
-    let selects_by_labeller = |pool: &&&Pool<'_>| !pool.chip.node_labels.is_empty() && pool.node_selector.is_empty();
-    let labelled_by_platform = |pool: &&Pool<'_>| {
+    let selects_by_labeller = |pool: &&&Pool| !pool.chip.node_labels.is_empty() && pool.node_selector.is_empty();
+    let labelled_by_platform = |pool: &&Pool| {
         cluster
             .platform
-            .as_ref()
-            .is_some_and(|platform| platform != "generic" && lookup(&pool.chip.node_labels, platform).is_some())
+            .is_some_and(|platform| platform != Platform::Generic && pool.chip.labels_on(platform).is_some())
     };
     map! {
         "tolerations" => distinct(selectors.iter().flat_map(|selector| selector.tolerations.iter().cloned())),
         "needs_labeller" => pools.iter().filter(selects_by_labeller).any(|pool| !labelled_by_platform(pool)),
-        "mig_strategy" => strategy,
+        "mig_strategy" => strategy.name(),
         "families" => values("accelerator"),
         "instance_types" => values("node.kubernetes.io/instance-type"),
         "volcano" => cluster.volcano.unwrap_or(demands.needs_volcano),

@@ -6,17 +6,37 @@ mod offers;
 mod score;
 
 use std::cmp::Ordering;
-use std::rc::Rc;
+use std::sync::Arc;
 
-use super::{Assignment, Checker, Draft, Part};
+use super::schema::{Form, List};
+use super::{Assignment, BlockSpec, Checker, Draft, Part};
+use crate::base::choice::choices;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::shown;
 use crate::catalog::inventory::same_region;
 use crate::catalog::{Cluster, Pool};
-use crate::lang::schema::Record;
-use crate::plan::{Placed, Workload};
+use crate::lang::schema::{Record, Type, keys};
+use crate::plan::{Placed, Workload, fields};
 use offers::combinations;
 use score::Score;
+
+keys! {
+    static FIELDS;
+    REGIONS: List = "regions", Form::one_or_more(&Type::Text), "Regions in order of preference. Others come last.";
+    DATASETS: List = "datasets", Form::one_or_more(&Type::Text),
+        "The datasets that it reads. A cluster that holds them is preferred.";
+    PREFER: Preference = "prefer", Form::CHOICE,
+        "What decides after the accelerator and the region. Default \"headroom\".";
+}
+
+pub static BLOCK: BlockSpec = BlockSpec {
+    keyword: "placement",
+    doc: "How to choose among the clusters that fit.",
+    fields: &[FIELDS],
+    ..BlockSpec::EMPTY
+};
+
+choices! { pub enum Preference { Headroom = "headroom", Cost = "cost", Performance = "performance" } }
 
 /// Errors that say "not here" rather than "not anywhere".
 const LACKS: [Code; 12] = [
@@ -38,9 +58,9 @@ const LACKS: [Code; 12] = [
 const STEPS_OF_AN_OFFER: u64 = 5;
 const STEPS_OF_AN_ATTEMPT: u64 = 150;
 
-struct Attempt<'t, 'a> {
-    cluster: &'t Cluster<'a>,
-    assignments: Vec<Option<Assignment<'t, 'a>>>,
+struct Attempt<'t> {
+    cluster: &'t Cluster,
+    assignments: Vec<Option<Assignment<'t>>>,
     workload: Option<Workload>,
     found: Vec<Diagnostic>,
     /// Its positions in the `accelerator` lists, then in `regions`.
@@ -48,11 +68,11 @@ struct Attempt<'t, 'a> {
 }
 
 impl<'a> Checker<'_, 'a> {
-    pub(super) fn place(&self, draft: &Draft<'_, 'a>, clusters: &[Rc<Cluster<'a>>]) -> Option<Workload> {
+    pub(super) fn place(&self, draft: &Draft<'_, 'a>, clusters: &[Arc<Cluster>]) -> Option<Workload> {
         let report = self.report();
         let Some(clusters) = report.ok(self.allowed(draft, clusters)) else { return self.without_hardware(draft) };
-        let wishes = draft.early().block("placement");
-        let regions = wishes.map(|wishes| wishes.texts("regions")).unwrap_or_default();
+        let wishes = draft.early().block(&BLOCK);
+        let regions = wishes.map(|wishes| wishes.texts(REGIONS)).unwrap_or_default();
         wishes.into_iter().for_each(|wishes| self.check_regions(wishes));
 
         let (mut attempts, mut lacks) = (Vec::new(), Vec::new());
@@ -78,7 +98,7 @@ impl<'a> Checker<'_, 'a> {
         let (fitting, mut refused): (Vec<_>, Vec<_>) =
             attempts.into_iter().partition(|attempt| attempt.errors().next().is_none() && attempt.workload.is_some());
         // A plain mistake is reported, not avoided by going to a place that the user likes less.
-        let is_mistaken = |attempt: &Attempt<'_, 'a>| {
+        let is_mistaken = |attempt: &Attempt<'_>| {
             let is_preferred = fitting.first().is_none_or(|best| attempt.preference <= best.preference);
             is_preferred
                 && (attempt.errors().next().is_none() || attempt.errors().any(|error| !LACKS.contains(&error.code)))
@@ -94,12 +114,8 @@ impl<'a> Checker<'_, 'a> {
     }
 
     /// The clusters that the workload and `--cluster` leave open.
-    fn allowed<'t>(
-        &self,
-        draft: &Draft<'_, 'a>,
-        clusters: &'t [Rc<Cluster<'a>>],
-    ) -> Result<Vec<&'t Cluster<'a>>, Diagnostic> {
-        let named = draft.early().text_at("cluster");
+    fn allowed<'t>(&self, draft: &Draft<'_, 'a>, clusters: &'t [Arc<Cluster>]) -> Result<Vec<&'t Cluster>, Diagnostic> {
+        let named = draft.early().get(fields::CLUSTER);
         let Some(name) = named.as_deref().or(self.flags.cluster.as_ref()) else {
             return Ok(clusters.iter().map(|cluster| &**cluster).collect());
         };
@@ -107,7 +123,7 @@ impl<'a> Checker<'_, 'a> {
         found.map(|cluster| vec![&**cluster]).ok_or_else(|| {
             let error = Diagnostic::new(
                 Code::UnknownName,
-                draft.early().place(&["cluster"]),
+                draft.early().at(fields::CLUSTER),
                 format!("there is no cluster {} in scope", shown(name)),
             );
             let error = error.help("import the file that declares it, or pass --inventory");
@@ -121,7 +137,7 @@ impl<'a> Checker<'_, 'a> {
 
     fn check_regions(&self, wishes: &Record) {
         let known = || self.clusters.into_iter().flatten().filter_map(|cluster| cluster.region.as_deref());
-        for region in wishes.texts_at("regions").filter(|wanted| !known().any(|region| same_region(region, wanted))) {
+        for region in wishes.texts_at(REGIONS).filter(|wanted| !known().any(|region| same_region(region, wanted))) {
             let warning =
                 Diagnostic::new(Code::Doubtful, region.span, format!("no cluster is in region {}", shown(&region)));
             self.report().push(warning.suggest_string(&region, known().collect::<std::collections::BTreeSet<_>>()));
@@ -131,11 +147,11 @@ impl<'a> Checker<'_, 'a> {
     fn fits_nowhere(
         &self,
         draft: &Draft<'_, 'a>,
-        mut refused: Vec<Attempt<'_, 'a>>,
+        mut refused: Vec<Attempt<'_>>,
         mut lacks: Vec<String>,
     ) -> Option<Workload> {
         let report = self.report();
-        let reason = |attempt: &Attempt<'_, 'a>| attempt.errors().next().map(|error| (error.code, error.span));
+        let reason = |attempt: &Attempt<'_>| attempt.errors().next().map(|error| (error.code, error.span));
         // When every pool that has the chips fails in one way, that error says more than a list would.
         if refused.first().and_then(reason).is_some_and(|first| {
             first.0 != Code::FitsNowhere && refused.iter().all(|other| reason(other) == Some(first))
@@ -158,24 +174,32 @@ impl<'a> Checker<'_, 'a> {
         let is_illegal = |part: &Part| refused.is_empty() && self.by_the_tables(part).is_none();
         if draft.parts.iter().filter(|part| is_illegal(part)).count() == 0 {
             lacks.splice(0..0, refused.iter().map(Attempt::lack));
-            let span = draft.early().place(&["topology", "chips", "nodes", "accelerator"]);
+            let span = draft.early().place(&[
+                fields::TOPOLOGY.name,
+                fields::CHIPS.name,
+                fields::NODES.name,
+                fields::ACCELERATOR.name,
+            ]);
             let message = format!("{} {} fits in no pool", draft.spec.keyword, shown(&draft.declaration.name));
             report.push(Diagnostic::new(Code::FitsNowhere, span, message).help(listed(&lacks)));
         }
         self.without_hardware(draft)
     }
 
-    fn best(&self, fitting: Vec<Attempt<'_, 'a>>, wishes: Option<&Record>, draft: &Draft<'_, 'a>) -> Option<Workload> {
-        let prefer = wishes.and_then(|wishes| wishes.text("prefer")).unwrap_or("headroom".into());
-        let datasets = wishes.map(|wishes| wishes.texts("datasets")).unwrap_or_default();
+    fn best(&self, fitting: Vec<Attempt<'_>>, wishes: Option<&Record>, draft: &Draft<'_, 'a>) -> Option<Workload> {
+        let prefer = wishes.and_then(|wishes| wishes.value(PREFER)).unwrap_or_default();
+        let datasets = wishes.map(|wishes| wishes.texts(DATASETS)).unwrap_or_default();
         let mut ranked: Vec<_> = fitting.into_iter().map(|attempt| (Score::of(&attempt, &datasets), attempt)).collect();
-        let compare = |(a, first): &(Score, Attempt<'_, 'a>), (b, second): &(Score, Attempt<'_, 'a>)| {
+        let compare = |(a, first): &(Score, Attempt<'_>), (b, second): &(Score, Attempt<'_>)| {
             let steps = [
                 (first.preference.0.cmp(&second.preference.0), "it has the accelerator that is listed first"),
                 (first.preference.1.cmp(&second.preference.1), "it is in the region that is listed first"),
-                (if prefer == "cost" { a.cost.total_cmp(&b.cost) } else { Ordering::Equal }, "it costs least"),
                 (
-                    if prefer == "performance" { b.speed.total_cmp(&a.speed) } else { Ordering::Equal },
+                    if prefer == Preference::Cost { a.cost.total_cmp(&b.cost) } else { Ordering::Equal },
+                    "it costs least",
+                ),
+                (
+                    if prefer == Preference::Performance { b.speed.total_cmp(&a.speed) } else { Ordering::Equal },
                     "its chips are fastest",
                 ),
                 (
@@ -197,7 +221,7 @@ impl<'a> Checker<'_, 'a> {
         ranked.sort_by(|a, b| compare(a, b).0);
         let why = match &ranked[..] {
             [first, second, ..] => format!("{} (next: {})", compare(first, second).1, second.1.place()),
-            _ if draft.early().value("cluster").is_some() => "it is named in `cluster`".into(),
+            _ if draft.early().raw(fields::CLUSTER).is_some() => "it is named in `cluster`".into(),
             _ if self.flags.cluster.is_some() => "it is named by --cluster".into(),
             _ => "it is the only pool that fits".into(),
         };
@@ -214,12 +238,12 @@ impl<'a> Checker<'_, 'a> {
     }
 }
 
-impl<'t, 'a> Attempt<'t, 'a> {
+impl<'t> Attempt<'t> {
     fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
         self.found.iter().filter(|diagnostic| diagnostic.is_error())
     }
 
-    fn pools(&self) -> impl Iterator<Item = &'t Pool<'a>> {
+    fn pools(&self) -> impl Iterator<Item = &'t Arc<Pool>> {
         self.assignments.iter().flatten().filter_map(|assignment| assignment.pool)
     }
 

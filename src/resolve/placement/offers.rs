@@ -1,5 +1,7 @@
 //! The pools of a cluster that have a workload's chips and shape.
 
+use std::sync::Arc;
+
 use crate::base::text::count;
 use crate::catalog::{Cluster, Pool};
 use crate::resolve::{Assignment, Draft, Part};
@@ -10,10 +12,10 @@ const MOST_COMBINATIONS: usize = 64;
 /// Every way of giving each part a pool of this cluster that has its chip and shape. The pools that have not go to `lacks`.
 pub fn combinations<'t, 'a>(
     draft: &Draft<'_, 'a>,
-    cluster: &'t Cluster<'a>,
+    cluster: &'t Cluster,
     lacks: &mut Vec<String>,
-) -> Vec<Vec<Option<Assignment<'t, 'a>>>> {
-    let mut all: Vec<Vec<Option<Assignment<'t, 'a>>>> = vec![Vec::new()];
+) -> Vec<Vec<Option<Assignment<'t>>>> {
+    let mut all: Vec<Vec<Option<Assignment<'t>>>> = vec![Vec::new()];
     for part in &draft.parts {
         let role = part.role.map(|_| format!(" for role `{}`", part.early.name.value)).unwrap_or_default();
         let (mut suitable, mut unsuitable) = (Vec::new(), Vec::new());
@@ -34,7 +36,7 @@ pub fn combinations<'t, 'a>(
 }
 
 /// What a pool can give a part, or what it lacks.
-fn offer<'t, 'a>(part: &Part, pool: &'t Pool<'a>) -> Result<Assignment<'t, 'a>, String> {
+fn offer<'t>(part: &Part, pool: &'t Arc<Pool>) -> Result<Assignment<'t>, String> {
     if pool.is_queued_resource {
         return Err("is made of TPU VMs outside Kubernetes".into());
     }
@@ -62,7 +64,7 @@ fn offer<'t, 'a>(part: &Part, pool: &'t Pool<'a>) -> Result<Assignment<'t, 'a>, 
                 wanted.share.as_ref().map_or("whole chips".into(), |share| share.name.to_string()),
                 |topology| format!("{topology} on {}", count(wanted.shape.nodes, "host")),
             );
-        let has_shape = |assignment: &Assignment<'t, 'a>| {
+        let has_shape = |assignment: &Assignment<'t>| {
             has.topology.is_none() || (assignment.shape.topology, assignment.shape.nodes) == (has.topology, has.nodes)
         };
         match assignments.into_iter().find(has_shape).filter(|_| is_split_so) {

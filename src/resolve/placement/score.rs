@@ -19,7 +19,7 @@ pub struct Score {
 }
 
 impl Score {
-    pub fn of(attempt: &Attempt<'_, '_>, datasets: &[Text]) -> Self {
+    pub fn of(attempt: &Attempt<'_>, datasets: &[Text]) -> Self {
         const MEMORY_WEIGHT: f64 = 1.2;
         let (mut cost, mut speed, mut rooms) = (0.0, 0.0, Vec::new());
         for (workload, (group, pool)) in attempt

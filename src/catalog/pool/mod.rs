@@ -1,19 +1,24 @@
 //! Nodes that are alike, declared in a `pool` block or found in an inventory.
 
-use std::rc::Rc;
+pub mod keys;
+
 use std::sync::Arc;
 
 use super::chip::check_resource;
-use super::{Capacity, Catalog, Chip, Cluster, Request, Selector, Shape, Share, label_overrides, tolerations};
+use super::{
+    Capacity, Catalog, Chip, Cluster, Defaults, MigStrategy, Selector, Shape, ShapeRequest, Share, label_overrides,
+    tolerations,
+};
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
-use crate::base::source::Span;
+use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, count};
 use crate::kube::names::{check_dns_label, check_label_value};
-use crate::lang::eval::{Declaration, Module};
+use crate::lang::eval::Module;
 use crate::lang::schema::Record;
 
-pub struct Pool<'a> {
+#[derive(Debug)]
+pub struct Pool {
     pub name: Text,
     pub span: Option<Span>,
     pub chip: Arc<Chip>,
@@ -34,8 +39,8 @@ pub struct Pool<'a> {
     pub min_nodes: Option<u64>,
     pub machine_type: Option<Text>,
     pub placement_policy: Option<Text>,
-    pub mig_strategy: Option<Text>,
-    pub defaults: Option<Rc<Declaration<'a>>>,
+    pub mig_strategy: Option<MigStrategy>,
+    pub defaults: Option<Defaults>,
     pub observed: Option<Observed>,
 }
 
@@ -52,7 +57,7 @@ pub struct Observed {
     pub counts_only: bool,
 }
 
-impl<'a> Pool<'a> {
+impl Pool {
     pub fn new(name: Text, chip: Arc<Chip>, shape: Shape) -> Self {
         Self {
             name,
@@ -79,24 +84,31 @@ impl<'a> Pool<'a> {
         }
     }
 
-    pub(super) fn read(record: &Record, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Option<Self> {
+    pub(super) fn read<'a>(record: &Record, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Option<Self> {
         let report = catalog.report();
         report.check(check_dns_label(&record.name, "a pool"));
-        record.require("accelerator", "\"h100\"", report);
-        record.text_at("resource").into_iter().for_each(|resource| report.check(check_resource(&resource)));
+        record.require(keys::ACCELERATOR, "\"h100\"", report);
+        record.get(keys::RESOURCE).into_iter().for_each(|resource| report.check(check_resource(&resource)));
         record
-            .text_at("placement_policy")
+            .get(keys::PLACEMENT_POLICY)
             .into_iter()
             .for_each(|policy| report.check(check_dns_label(&policy, "a workload policy")));
-        let accelerator = record.text_at("accelerator")?;
+        let accelerator = record.get(keys::ACCELERATOR)?;
         let choice = catalog.choice(module, &accelerator).filter(|_| !record.has_failure())?;
-        let request = Request::read(record, accelerator.span);
-        let share = record.text_at("share").and_then(|name| report.ok(choice.chip.share(&name, &request))).cloned();
+        let request = ShapeRequest {
+            accelerator: accelerator.span,
+            chips: record.get(keys::CHIPS),
+            nodes: record.get(keys::NODES),
+            chips_per_node: record.get(keys::CHIPS_PER_NODE),
+            topology: record.get(keys::TOPOLOGY),
+            slices: record.get(keys::SLICES),
+        };
+        let share = record.get(keys::SHARE).and_then(|name| report.ok(choice.chip.share(&name, &request))).cloned();
         let shape = report.ok(pool_shape(&choice, request))?;
         // `infra` writes a node pool for each slice.
-        catalog.evaluator.copy(shape.slices * 8_192, record.place(&["slices"])).then_some(())?;
-        let min_nodes = record.amount("min_nodes").or(record.is_on("autoscale").then_some(0));
-        if let Some(least) = record.amount_at("min_nodes").filter(|least| least.value > shape.pods()) {
+        catalog.evaluator.copy(shape.slices * 8_192, record.at(keys::SLICES)).then_some(())?;
+        let min_nodes = record.value(keys::MIN_NODES).or(record.is_on(keys::AUTOSCALE).then_some(0));
+        if let Some(least) = record.get(keys::MIN_NODES).filter(|least| least.value > shape.pods()) {
             report.push(Diagnostic::new(
                 Code::Conflict,
                 least.span,
@@ -106,28 +118,28 @@ impl<'a> Pool<'a> {
         Some(Self {
             span: Some(record.name.span),
             share,
-            millicores: record.amount("cpu"),
-            memory: record.amount("memory"),
-            price: record.number("price"),
-            capacity: Capacity::read(record, report),
-            resource: record.text("resource"),
-            node_selector: label_overrides(record, "node_selector", report),
-            tolerations: tolerations(record, report),
-            partition: record.text("queue"),
-            gres: record.text("gres"),
-            is_queued_resource: record.text("provision").is_some_and(|how| how == "queued-resource"),
-            min_nodes: min_nodes.filter(|_| record.flag("autoscale") != Some(false)),
-            machine_type: record.text("machine_type"),
-            placement_policy: record.text("placement_policy"),
-            mig_strategy: record.text("mig_strategy"),
-            defaults: super::cluster::defaults(record, catalog, module),
+            millicores: record.value(keys::CPU),
+            memory: record.value(keys::MEMORY),
+            price: record.value(keys::PRICE),
+            capacity: Capacity::read(record.get(keys::SPOT), record.get(keys::RESERVATION), report),
+            resource: record.value(keys::RESOURCE),
+            node_selector: label_overrides(record.entries(keys::NODE_SELECTOR), report),
+            tolerations: tolerations(record.items(keys::TOLERATIONS), report),
+            partition: record.value(keys::QUEUE),
+            gres: record.value(keys::GRES),
+            is_queued_resource: record.value(keys::PROVISION) == Some(keys::Provision::QueuedResource),
+            min_nodes: min_nodes.filter(|_| record.value(keys::AUTOSCALE) != Some(false)),
+            machine_type: record.value(keys::MACHINE_TYPE),
+            placement_policy: record.value(keys::PLACEMENT_POLICY),
+            mig_strategy: record.value(keys::MIG_STRATEGY),
+            defaults: catalog.defaults(record.get(keys::DEFAULTS), module),
             ..Self::new(record.name.value.clone(), choice.chip, shape)
         })
     }
 
     /// What steers a pod to this pool, before the workload has its say.
-    pub fn selector(&self, cluster: &Cluster<'_>, share: Option<&Share>) -> Selector {
-        Selector::new(&self.chip, self.shape, share, cluster.platform.as_deref(), &self.capacity, Some(self))
+    pub fn selector(&self, cluster: &Cluster, share: Option<&Share>) -> Selector {
+        Selector::new(&self.chip, self.shape, share, cluster.platform, &self.capacity, Some(self))
     }
 
     /// What a node offers pods: its chips, or the parts that a declared pool splits them into.
@@ -170,11 +182,11 @@ impl<'a> Pool<'a> {
 }
 
 /// A pool's size is a fact about a site, so unlike a job's it is not held to the counts that a pod may ask for.
-fn pool_shape(choice: &super::Choice, request: Request) -> Result<Shape, Diagnostic> {
+fn pool_shape(choice: &super::Choice, request: ShapeRequest) -> Result<Shape, Diagnostic> {
     let chip = &choice.chip;
     if chip.torus.is_some() {
         // Several one-host slices are a pool, though no multislice job.
-        let slice = choice.shapes(&Request { slices: None, ..request }, None)?[0];
+        let slice = choice.shapes(&ShapeRequest { slices: None, ..request }, None)?[0];
         return Ok(Shape { slices: request.slices.map_or(1, |slices| slices.value), ..slice });
     }
     let from_total =
@@ -201,8 +213,8 @@ fn pool_shape(choice: &super::Choice, request: Request) -> Result<Shape, Diagnos
 }
 
 impl Capacity {
-    pub fn read(record: &Record, report: &Reporter) -> Self {
-        match (record.span("spot").filter(|_| record.is_on("spot")), record.text_at("reservation")) {
+    pub fn read(spot: Option<Spanned<bool>>, reservation: Option<Spanned<Text>>, report: &Reporter) -> Self {
+        match (spot.filter(|spot| spot.value).map(|spot| spot.span), reservation) {
             (Some(spot), Some(reservation)) => {
                 let error =
                     Diagnostic::new(Code::Conflict, reservation.span, "spot capacity cannot come from a reservation");

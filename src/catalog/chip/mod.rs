@@ -1,0 +1,305 @@
+//! One kind of chip, and all that differs from one vendor to the next.
+
+pub mod keys;
+
+use super::pod_fields::{label_overrides, tolerations};
+use super::torus::{self, Torus};
+use super::{EngineSetup, Machine, Platform, Precision, ShapeRequest, Share, Volcano, machine, mount, volcano};
+use crate::base::choice::Named;
+use crate::base::data::Data;
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::source::{Span, Spanned};
+use crate::base::text::{Text, or_list, same_name, shown};
+use crate::base::value::{Entry, Value};
+use crate::kube::names::{check_key, check_label_value, is_qualified_name};
+use crate::lang::schema::{FieldName, Key, List, Record};
+
+/// Labels that a node must all have, each with one of some values.
+pub type Term = Vec<(Text, Vec<Text>)>;
+
+/// The fields are those of an `accelerator` block, which keys.rs describes.
+#[derive(Debug, Default)]
+pub struct Chip {
+    pub name: Text,
+    /// The chips that it extends, and last itself.
+    pub lineage: Vec<Text>,
+    pub aliases: Vec<Text>,
+    pub description: Text,
+    pub is_variant: bool,
+    pub unsupported: Option<Text>,
+    pub vendor: Text,
+    pub resource: Text,
+    pub memory: Option<u64>,
+    pub least_memory: Option<u64>,
+    pub tflops: Option<f64>,
+    pub bandwidth: Option<f64>,
+    pub price: Option<f64>,
+    pub price_date: Option<Text>,
+    pub ecosystem: Option<f64>,
+    pub precisions: Vec<Precision>,
+    pub frameworks: Vec<Text>,
+    pub platforms: Vec<Platform>,
+    /// Ascending, as is `multi_node_counts`.
+    pub counts: Vec<u64>,
+    pub multi_node_counts: Vec<u64>,
+    pub processes_per_chip: u64,
+    pub one_pod_per_node: bool,
+    pub node_selector: Vec<(Text, Text)>,
+    pub node_labels: Vec<(Platform, Vec<Term>)>,
+    pub needs: Needs,
+    pub owned_env: Vec<Text>,
+    pub share_kind: Option<Text>,
+    pub shares: Vec<Share>,
+    pub machines: Vec<Machine>,
+    pub torus: Option<Torus>,
+    pub volcano: Option<Volcano>,
+    /// By the engine's name.
+    engines: Vec<(&'static str, EngineSetup)>,
+    pub gres: Option<Text>,
+    pub apptainer_flag: Option<Text>,
+    pub device_plugin: Option<Text>,
+    pub unconfirmed: Vec<Text>,
+    pub sources: Vec<(Text, Text)>,
+}
+
+/// What the chip adds to a pod.
+#[derive(Debug, Default)]
+pub struct Needs {
+    pub tolerations: Vec<Data>,
+    pub env: Vec<(Text, Text)>,
+    pub multi_node_env: Vec<(Text, Text)>,
+    pub resources: Vec<(Text, Text)>,
+    pub multi_node_resources: Vec<(Text, Text)>,
+    pub host_memory: Option<u64>,
+    pub host_ipc: bool,
+    pub capabilities: Vec<Text>,
+    pub mounts: Vec<HostMount>,
+}
+
+#[derive(Debug)]
+pub struct HostMount {
+    pub path: Text,
+    pub host: Text,
+    pub name: Option<Text>,
+    pub read_only: bool,
+}
+
+impl Chip {
+    /// `block` is the chip's own block: what names or describes a chip is not inherited.
+    pub(super) fn read(record: &Record, lineage: Vec<Text>, block: Span, report: &Reporter) -> Option<Self> {
+        let is_own = |field: FieldName| record.field(field).is_some_and(|field| block.contains(field.key));
+        let adjusts = lineage.iter().filter(|name| same_name(name, &record.name)).count() > 1;
+        let (vendor, unsupported) = (record.value(keys::VENDOR).unwrap_or_default(), record.value(keys::UNSUPPORTED));
+        if vendor != "none" && unsupported.is_none() {
+            record.require(keys::VENDOR, "\"acme\"", report);
+            record.require(keys::RESOURCE, "\"acme.com/xpu\"", report);
+            record.require(keys::CHIPS_PER_NODE, "[1, 2, 4, 8]", report);
+        }
+        record.get(keys::RESOURCE).into_iter().for_each(|resource| report.check(check_resource(&resource)));
+        let counts = |field: Key<List>| {
+            let mut counts = record.amounts(field);
+            if let Some(span) = record.span(field).filter(|_| record.items(field).is_empty()) {
+                report.push(Diagnostic::new(Code::InvalidValue, span, format!("`{}` cannot be empty", field.name)));
+            }
+            counts.sort_unstable();
+            counts.dedup();
+            Some(counts).filter(|counts| !counts.is_empty())
+        };
+        let one_node = counts(keys::CHIPS_PER_NODE).unwrap_or(vec![0]);
+        Some(Self {
+            name: record.name.value.clone(),
+            lineage,
+            aliases: if is_own(keys::ALIASES.name) || adjusts { record.texts(keys::ALIASES) } else { Vec::new() },
+            description: record
+                .value(keys::DESCRIPTION)
+                .filter(|_| is_own(keys::DESCRIPTION.name) || adjusts)
+                .unwrap_or_default(),
+            is_variant: is_own(keys::VARIANT.name) && record.is_on(keys::VARIANT),
+            unsupported,
+            vendor,
+            resource: record.value(keys::RESOURCE).unwrap_or_default(),
+            memory: record.value(keys::MEMORY),
+            least_memory: record.value(keys::LEAST_MEMORY).filter(|least| record.value(keys::MEMORY) > Some(*least)),
+            tflops: record.value(keys::TFLOPS),
+            bandwidth: record.value(keys::BANDWIDTH),
+            price: record.value(keys::PRICE),
+            price_date: record.value(keys::PRICE_DATE).filter(|_| {
+                is_own(keys::PRICE_DATE.name)
+                    || !is_own(keys::PRICE.name)
+                    || record.span(keys::PRICE_DATE).is_some_and(|date| date.file == block.file)
+            }),
+            ecosystem: record.value(keys::ECOSYSTEM),
+            precisions: record.texts(keys::PRECISIONS).iter().filter_map(|name| Precision::named(name)).collect(),
+            frameworks: record.texts(keys::FRAMEWORKS),
+            platforms: record.texts(keys::PLATFORMS).iter().filter_map(|name| Platform::named(name)).collect(),
+            multi_node_counts: counts(keys::MULTI_NODE_CHIPS).unwrap_or_else(|| one_node.clone()),
+            counts: one_node,
+            processes_per_chip: record.value(keys::PROCESSES_PER_CHIP).unwrap_or(1),
+            one_pod_per_node: record.is_on(keys::ONE_POD_PER_NODE),
+            node_selector: label_overrides(record.entries(keys::NODE_SELECTOR), report)
+                .into_iter()
+                .filter_map(|(key, value)| Some((key, value?)))
+                .collect(),
+            node_labels: node_labels(record, report),
+            needs: Needs::read(record, report),
+            owned_env: record.texts(keys::OWNED_ENV),
+            share_kind: record.value(keys::SHARE_KIND),
+            shares: record
+                .entries(keys::SHARES)
+                .filter(|(_, entry)| !entry.value.is_null())
+                .filter_map(|(name, entry)| report.ok(Share::read(name, &entry.value)))
+                .collect(),
+            machines: record.blocks(&machine::BLOCK).filter_map(|machine| Machine::read(machine, report)).collect(),
+            torus: record.block(&torus::BLOCK).and_then(|torus| Torus::read(torus, report)),
+            volcano: record.block(&volcano::BLOCK).and_then(|volcano| Volcano::read(volcano, report)),
+            engines: record
+                .blocks
+                .iter()
+                .filter_map(|block| Some((block.spec.keyword, EngineSetup::read(block)?)))
+                .collect(),
+            gres: record.value(keys::GRES),
+            apptainer_flag: record.value(keys::APPTAINER_FLAG),
+            device_plugin: record.value(keys::DEVICE_PLUGIN),
+            unconfirmed: record.texts(keys::UNCONFIRMED),
+            sources: record.text_map(keys::SOURCES),
+        })
+    }
+
+    pub fn is_cpu(&self) -> bool {
+        self.vendor == "none"
+    }
+
+    /// The chips of a whole node.
+    pub fn node_size(&self) -> u64 {
+        self.counts.last().copied().unwrap_or(0)
+    }
+
+    /// Whether this is its name or one of its aliases, however it is spelt.
+    pub fn is_called(&self, name: &str) -> bool {
+        std::iter::once(&self.name).chain(&self.aliases).any(|known| same_name(known, name))
+    }
+
+    /// Whether this is `other`, or extends it.
+    pub fn is_a(&self, other: &Self) -> bool {
+        self.lineage.iter().any(|name| same_name(name, &other.name))
+    }
+
+    pub fn has(&self, precision: Precision) -> bool {
+        self.precisions.is_empty() || self.precisions.contains(&precision)
+    }
+
+    pub fn runs(&self, framework: &str) -> bool {
+        self.frameworks.is_empty() || framework == "none" || self.frameworks.iter().any(|known| known == framework)
+    }
+
+    pub fn is_unconfirmed(&self, field: &str) -> bool {
+        self.unconfirmed.iter().any(|name| name == field)
+    }
+
+    pub fn machine(&self, chips: u64) -> Option<&Machine> {
+        self.machines.iter().find(|machine| machine.chips == chips)
+    }
+
+    pub fn engine(&self, name: &str) -> Option<&EngineSetup> {
+        self.engines.iter().find(|(engine, _)| *engine == name).map(|(_, setup)| setup)
+    }
+
+    /// The labels that tell its model on a platform, if that has its own.
+    pub fn labels_on(&self, platform: Platform) -> Option<&[Term]> {
+        self.node_labels.iter().find(|(known, _)| *known == platform).map(|(_, terms)| &terms[..])
+    }
+
+    pub fn is_on(&self, platform: Platform) -> bool {
+        self.platforms.is_empty() || self.platforms.contains(&platform)
+    }
+
+    pub fn check_platform(&self, platform: Platform, span: Span) -> Result<(), Diagnostic> {
+        if self.is_on(platform) {
+            return Ok(());
+        }
+        let help = format!(
+            "use platform {}, or another accelerator",
+            or_list(self.platforms.iter().map(|name| format!("\"{name}\"")))
+        );
+        Err(Diagnostic::new(Code::Platform, span, format!("platform \"{platform}\" has no {}", self.name)).help(help))
+    }
+
+    /// The MIG profile or vNPU template of this name.
+    pub fn share(&self, name: &Spanned<Text>, request: &ShapeRequest) -> Result<&Share, Diagnostic> {
+        let kind = self.share_kind.as_deref().unwrap_or("share");
+        self.shares.iter().find(|share| share.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let error = Diagnostic::new(Code::Share, name.span, format!("{} has no {kind} {}", self.name, shown(name)))
+                .label(request.accelerator, "the chip");
+            match self.shares.as_slice() {
+                [] if self.is_variant && self.share_kind.is_some() => {
+                    error.help(format!("{kind}s differ from model to model: name the exact chip"))
+                }
+                [] => error.help(format!("{} cannot be split: remove `share`, or use a chip that can", self.name)),
+                shares => {
+                    error.help(format!("use {}", or_list(shares.iter().map(|share| format!("\"{}\"", share.name)))))
+                }
+            }
+        })
+    }
+}
+
+pub(super) fn check_resource(resource: &Spanned<Text>) -> Result<(), Diagnostic> {
+    if is_qualified_name(resource) && resource.contains('/') {
+        return Ok(());
+    }
+    let error = Diagnostic::new(
+        Code::InvalidName,
+        resource.span,
+        format!("{} is not the name of a device resource", shown(resource)),
+    );
+    Err(error.help("it is a domain, `/` and a name, such as \"acme.com/xpu\""))
+}
+
+fn node_labels(record: &Record, report: &Reporter) -> Vec<(Platform, Vec<Term>)> {
+    let term = |term: &Value| -> Term {
+        let rule = |(key, entry): (&Text, &Entry)| {
+            report.check(check_key(key, entry.key, "a label"));
+            let values = entry.value.items().iter().filter_map(|value| {
+                value.as_text().filter(|text| report.ok(check_label_value(text, value.span)).is_some())
+            });
+            Some((key.clone(), values.cloned().collect::<Vec<_>>())).filter(|(_, values)| !values.is_empty())
+        };
+        term.entries().filter_map(rule).collect()
+    };
+    let mut by_platform = Vec::new();
+    for (platform, entry) in record.entries(keys::NODE_LABELS).filter(|(_, entry)| !entry.value.is_null()) {
+        let Some(platform) = Platform::named(platform) else {
+            let error =
+                Diagnostic::new(Code::InvalidValue, entry.key, format!("there is no platform {}", shown(platform)));
+            report.push(error.suggest_name(platform, Platform::names()));
+            continue;
+        };
+        by_platform.push((platform, entry.value.items().iter().map(term).collect()));
+    }
+    by_platform
+}
+
+impl Needs {
+    fn read(record: &Record, report: &Reporter) -> Self {
+        let mount = |mount: &Record| {
+            mount.require(mount::HOST, "\"/path/on/the/node\"", report);
+            Some(HostMount {
+                path: mount.name.value.clone(),
+                host: mount.value(mount::HOST)?,
+                name: mount.value(mount::NAME),
+                read_only: mount.is_on(mount::READ_ONLY),
+            })
+        };
+        Self {
+            tolerations: tolerations(record.items(keys::TOLERATIONS), report),
+            env: record.text_map(keys::ENV),
+            multi_node_env: record.text_map(keys::MULTI_NODE_ENV),
+            resources: record.text_map(keys::RESOURCES),
+            multi_node_resources: record.text_map(keys::MULTI_NODE_RESOURCES),
+            host_memory: record.value(keys::HOST_MEMORY),
+            host_ipc: record.is_on(keys::HOST_IPC),
+            capabilities: record.texts(keys::CAPABILITIES),
+            mounts: record.blocks(&mount::BLOCK).filter_map(mount).collect(),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! The `mount` block, which chips and workloads have.
+
+use crate::base::text::Text;
+use crate::lang::schema::{BlockSpec, FieldName, Form, List, Type, keys};
+
+keys! {
+    pub static FIELDS;
+    PVC: Text = "pvc", Form::TEXT, "A PersistentVolumeClaim.";
+    HOST: Text = "host", Form::TEXT, "A path on the node.";
+    SECRET: Text = "secret", Form::TEXT, "A Secret.";
+    CONFIG_MAP: Text = "config_map", Form::TEXT, "A ConfigMap.";
+    NFS: Text = "nfs", Form::TEXT, "An NFS export, as \"server:/path\".";
+    BUCKET: Text = "bucket", Form::TEXT, "A Cloud Storage bucket, as \"gs://name\", through GKE's FUSE driver.";
+    SCRATCH: u64 = "scratch", Form::SIZE, "An empty folder of at most this size.";
+    READ_ONLY: bool = "read_only", Form::FLAG, "Mount it read-only.";
+    SUB_PATH: Text = "sub_path", Form::TEXT, "Mount only this part of the source.";
+    OPTIONS: List = "options", Form::one_or_more(&Type::Text),
+        "Mount options. Only a bucket has them in a pod; a claim's belong to its PersistentVolume.";
+    NAME: Text = "name", Form::TEXT, "The volume's name, for `patch`.";
+}
+
+pub static BLOCK: BlockSpec = BlockSpec {
+    keyword: "mount",
+    name: Some("path"),
+    doc: "A volume at this path, from exactly one source. Init containers and sidecars see it too.",
+    fields: &[FIELDS],
+    alternatives: &[SOURCES],
+    ..BlockSpec::EMPTY
+};
+
+pub const SOURCES: &[FieldName] =
+    &[PVC.name, HOST.name, SECRET.name, CONFIG_MAP.name, NFS.name, BUCKET.name, SCRATCH.name];

@@ -1,0 +1,131 @@
+//! The fields of jobs and services. Those of an inner block stand beside the code that reads it.
+
+use super::{Framework, Precision};
+use crate::base::choice::choices;
+use crate::base::text::Text;
+use crate::base::units::Topology;
+use crate::base::value::Value;
+use crate::catalog::Platform;
+use crate::lang::schema::{Form, INT32, List, Map, Type, keys};
+
+keys! {
+    pub static HARDWARE_FIELDS;
+    ACCELERATOR: List = "accelerator", Form::one_or_more(&Type::Text),
+        "A chip, a TPU slice name, an Ascend server type, or \"cpu\". A list is a choice, in order of preference.";
+    CHIPS: u64 = "chips", Form::COUNT,
+        "Chips in all, in one slice. By default the smallest legal count. Above one node's, it means whole nodes.";
+    NODES: u64 = "nodes", Form::COUNT, "Pods. Given alone, it means whole nodes.";
+    CHIPS_PER_NODE: u64 = "chips_per_node", Form::COUNT, "Chips in each pod.";
+    TOPOLOGY: Topology = "topology", Form::TOPOLOGY,
+        "The shape of a TPU slice. Without it, `chips` picks the most compact one.";
+    SHARE: Text = "share", Form::TEXT,
+        "Part of one chip: a MIG profile such as \"1g.10gb\", or an Ascend vNPU template such as \"vir02\".";
+    DISK: u64 = "disk", Form::SIZE, "Local disk for each node, as request and limit.";
+    SHM: u64 = "shm", Form::SIZE, "A cap on /dev/shm, which is always memory-backed on an accelerator.";
+    RESOURCES: Map = "resources", Form::map(&Type::Quantity),
+        "Further resources for each node, such as { \"rdma/hca\" = 1 }.";
+    LIMITS: Map = "limits", Form::map(&Type::Quantity), "Limits that differ from the request, such as { cpu = 16 }.";
+    SPOT: bool = "spot", Form::FLAG, "Use spot capacity. `false` also keeps it out of spot pools.";
+    RESERVATION: Text = "reservation", Form::TEXT, "The reservation to use.";
+    PLATFORM: Platform = "platform", Form::CHOICE,
+        "Whose node labels to select by. Unset, the pods accept any platform's.";
+}
+
+keys! {
+    pub static SLICES_FIELDS;
+    SLICES: u64 = "slices", Form::COUNT, "How many TPU slices work together. Default 1.";
+}
+
+keys! {
+    pub static PROGRAM_FIELDS;
+    IMAGE: Text = "image", Form::TEXT,
+        "The container image. Required on Kubernetes; in `init` and `sidecar` it defaults to the workload's.";
+    COMMAND: Value = "command", Form::raw(Type::Command),
+        "A list, or a string split into words as a shell would split it. No shell runs.";
+    ARGS: List = "args", Form::TEXTS,
+        "Words after `command`, or for the image's own entry point. A `script` sees them from $1.";
+    SCRIPT: Text = "script", Form::TEXT, "Shell text, in place of `command`. It reaches the shell byte for byte.";
+    ENV: Map = "env", Form::map(&Type::Variable),
+        "Variables, in written order. `null` removes one that is inherited or that accelc would set.";
+    SHELL: Shell = "shell", Form::CHOICE, "What runs `script`: `bash -e -o pipefail -c` (default) or `sh -e -c`.";
+    ENV_FROM: List = "env_from", Form::list(&Type::Reference), "Whole Secrets and ConfigMaps to take variables from.";
+    FILES: Map = "files", Form::TEXT_MAP,
+        "Files to mount, by absolute path. They travel in a ConfigMap named by its content.";
+    WORKDIR: Text = "workdir", Form::TEXT, "The working directory.";
+    PORTS: List = "ports", Form::list(&Type::Int(1, 65_535)), "The ports that the program listens on.";
+    PULL_POLICY: Text = "pull_policy", Form::word(|| vec!["Always", "IfNotPresent", "Never"]),
+        "When to pull the image.";
+    PULL_SECRETS: List = "pull_secrets", Form::one_or_more(&Type::Text),
+        "The Secrets that give access to the image's registry.";
+    CPU: u64 = "cpu", Form::CORES, "Cores to request on each node. `500m` is half a core.";
+    MEMORY: u64 = "memory", Form::SIZE, "Host memory on each node, as request and limit.";
+}
+
+keys! {
+    pub static POD_FIELDS;
+    FRAMEWORK: Framework = "framework", Form::CHOICE,
+        "The launcher whose peers are set up. By default jax on TPUs, none on CPUs, else pytorch.";
+    LABELS: Map = "labels", Form::TEXT_MAP, "Labels for the objects and their pods.";
+    ANNOTATIONS: Map = "annotations", Form::TEXT_MAP, "Annotations for the objects and their pods.";
+    PRIORITY: Text = "priority", Form::TEXT, "The priority class, or the Slurm QOS.";
+    GRACE: u64 = "grace", Form::DURATION, "The time to save a checkpoint when it is stopped.";
+    SERVICE_ACCOUNT: Text = "service_account", Form::TEXT, "The pods' service account.";
+    SCHEDULER_NAME: Text = "scheduler_name", Form::TEXT, "The scheduler that places the pods.";
+    NODE_SELECTOR: Map = "node_selector", Form::TEXT_MAP,
+        "Node labels to select by, beside the chip's. For the same key yours wins, and `null` drops it.";
+    TOLERATIONS: List = "tolerations", Form::MAPS,
+        "Taints to tolerate, beside the chip's: maps of key, operator, value, effect and tolerationSeconds.";
+    HOST_NETWORK: bool = "host_network", Form::FLAG, "Use the node's network.";
+    HOST_IPC: bool = "host_ipc", Form::FLAG, "Use the node's IPC namespace.";
+    PRIVILEGED: bool = "privileged", Form::FLAG, "Run the main container privileged.";
+    CAPABILITIES: List = "capabilities", Form::TEXTS, "Linux capabilities to add, beside the chip's.";
+    PATCH: Map = "patch", Form::map(&Type::Map(&Type::Any)),
+        "Raw Kubernetes fields, merged into `object`, each `pod`, the main `container` or the `service`.";
+}
+
+keys! {
+    pub static WORKLOAD_FIELDS;
+    NAMESPACE: Text = "namespace", Form::TEXT, "The namespace. Unset, none is written.";
+    CLUSTER: Text = "cluster", Form::TEXT, "The cluster to run in. Unset, the best one in scope is chosen.";
+    QUEUE: Text = "queue", Form::TEXT, "The Kueue queue, Volcano queue or Slurm partition.";
+}
+
+keys! {
+    pub static RUNNING_FIELDS;
+    RETRIES: u64 = "retries", Form::integer(0, INT32 - 1), "Restarts of the whole job. Default 0.";
+    TIMEOUT: u64 = "timeout", Form::DURATION, "The deadline of one attempt.";
+    KEEP: u64 = "keep", Form::DURATION, "How long the job is kept after it ends.";
+    SETUP: Text = "setup", Form::TEXT,
+        "On Slurm, shell text that runs once before the program, such as `module load`. Kubernetes ignores it.";
+    SBATCH: Map = "sbatch", Form::map(&Type::Any),
+        "On Slurm, further directives, such as { constraint = \"ib\", exclusive = true }. Kubernetes ignores \
+         them.";
+}
+
+keys! {
+    pub static SERVING_FIELDS;
+    REPLICAS: Value = "replicas", Form::raw(Type::Replicas),
+        "How many copies run. Default 1; \"auto\" leaves it to an autoscaler.";
+    PORT: u64 = "port", Form::PORT, "The port that it serves on. Default 8000.";
+    HEALTH: Text = "health", Form::TEXT,
+        "A path, or \"tcp\". It gives probes that allow an hour for the model to load.";
+    EXPOSE: Exposure = "expose", Form::CHOICE, "The type of its Service. Default \"ClusterIP\".";
+}
+
+keys! {
+    pub static SERVED_MODEL_FIELDS;
+    MODEL: Text = "model", Form::TEXT,
+        "A known model or Hugging Face id, whose fit is checked; or any other id or path, whose fit is not.";
+    WEIGHTS: Text = "weights", Form::TEXT, "A path to load the model from.";
+    TENSOR_PARALLEL: u64 = "tensor_parallel", Form::COUNT,
+        "Devices that share each layer. By default those of one node.";
+    PIPELINE_PARALLEL: u64 = "pipeline_parallel", Form::COUNT,
+        "Stages that the layers are split into. By default the nodes.";
+    CONTEXT: u64 = "context", Form::COUNT, "The longest sequence, in tokens. By default the model's own.";
+    PRECISION: Precision = "precision", Form::CHOICE, "By default the model's own, or fp16 where the chip lacks bf16.";
+    CHECK_MEMORY: bool = "check_memory", Form::FLAG, "`false` turns off the errors and warnings about the model's fit.";
+}
+
+choices! { pub enum Shell { Bash = "bash", Sh = "sh" } }
+
+choices! { pub enum Exposure { ClusterIp = "ClusterIP", NodePort = "NodePort", LoadBalancer = "LoadBalancer", None = "none" } }
