@@ -6,10 +6,12 @@ mod base;
 mod catalog;
 mod cli;
 mod emit;
+mod engines;
 mod estimate;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod import;
+mod kinds;
 mod kube;
 mod lang;
 mod lower;
@@ -19,7 +21,9 @@ mod plan;
 mod project;
 mod report;
 mod resolve;
+mod rules;
 #[cfg(test)]
 mod tests;
+mod vendors;
 
 pub use cli::run;

@@ -38,7 +38,7 @@ fn every_chip_has_sources_and_names_of_its_own() {
     let session = Session::default();
     project::open(&session, &NoFiles, Vec::new(), &Options::default(), |project| {
         let (catalog, module) = (project.catalog, &project.modules[0]);
-        for chip in catalog.chips(module) {
+        for chip in catalog.chips(module).iter() {
             assert!(chip.is_cpu() || !chip.sources.is_empty(), "{}", chip.name);
             assert!(chip.price.is_none() || chip.price_date.is_some(), "{}", chip.name);
             for name in chip.aliases.iter().chain([&chip.name]) {
@@ -104,15 +104,29 @@ fn reference_section(spec: &BlockSpec) -> String {
 }
 
 #[test]
-#[allow(clippy::disallowed_methods)]
 fn the_reference_page_is_the_schema() {
     let sections: String = SCHEMA.all.iter().copied().map(reference_section).collect();
     let page = format!(
         "# Blocks and fields\n\nThis page is made from the compiler's own tables by `UPDATE_DOCS=1 cargo test`.\n{sections}"
     );
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/fields.md");
+    assert_page("fields.md", &page);
+}
+
+#[test]
+fn the_page_of_rules_is_the_rules() {
+    let mut rules = crate::rules::ALL.to_vec();
+    rules.sort_by_key(|rule| rule.name);
+    let sections: Vec<String> = rules.iter().map(|rule| rule.explanation()).collect();
+    let opening = "One set of rules judges the pods of `.accel` files and of YAML. `accelc explain NAME` prints one section.\n\
+                   This page is made from `src/rules` by `UPDATE_DOCS=1 cargo test`.";
+    assert_page("rules.md", &format!("# Rules\n\n{opening}\n\n{}", sections.join("\n")));
+}
+
+#[allow(clippy::disallowed_methods)]
+fn assert_page(name: &str, page: &str) {
+    let path = format!("{}/docs/{name}", env!("CARGO_MANIFEST_DIR"));
     if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(path, &page).unwrap();
+        std::fs::write(&path, page).unwrap();
     }
     assert!(std::fs::read_to_string(path).unwrap() == page, "run UPDATE_DOCS=1 cargo test");
 }

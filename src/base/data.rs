@@ -123,6 +123,12 @@ pub fn upsert<V>(pairs: &mut Vec<(Text, V)>, key: Text, value: V) {
     }
 }
 
+pub fn upsert_all<V: Clone>(pairs: &mut Vec<(Text, V)>, more: &[(Text, V)]) {
+    for (key, value) in more {
+        upsert(pairs, key.clone(), value.clone());
+    }
+}
+
 /// Sets, or with `None` removes, some distinct keys. Only the pairs that were there before need to be searched.
 pub fn override_all<V>(pairs: &mut Vec<(Text, V)>, changes: impl IntoIterator<Item = (Text, Option<V>)>) {
     let mut added = Vec::new();
@@ -134,6 +140,12 @@ pub fn override_all<V>(pairs: &mut Vec<(Text, V)>, changes: impl IntoIterator<It
         }
     }
     pairs.append(&mut added);
+}
+
+/// The same, but what is set goes to the end.
+pub fn override_last<V: Clone>(pairs: &mut Vec<(Text, V)>, changes: &[(Text, Option<V>)]) {
+    pairs.retain(|(key, _)| lookup(changes, key).is_none());
+    pairs.extend(changes.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
 }
 
 pub fn lookup<'p, V>(pairs: &'p [(Text, V)], key: &str) -> Option<&'p V> {

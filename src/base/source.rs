@@ -23,6 +23,18 @@ impl Span {
         Self { file, start: range.start as u32, end: range.end as u32 }
     }
 
+    /// What accelc adds by itself has no place in the user's text.
+    pub const NOWHERE: Self = Self { file: FileId(0), start: 0, end: 0 };
+
+    pub fn is_written(self) -> bool {
+        self != Self::NOWHERE
+    }
+
+    /// This place if there is one, or else the other.
+    pub fn or(self, other: Self) -> Self {
+        if self.is_written() { self } else { other }
+    }
+
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
@@ -46,6 +58,10 @@ pub struct Spanned<T> {
 impl<T> Spanned<T> {
     pub fn new(value: T, span: Span) -> Self {
         Self { value, span }
+    }
+
+    pub fn nowhere(value: T) -> Self {
+        Self::new(value, Span::NOWHERE)
     }
 }
 

@@ -210,6 +210,20 @@ impl Value {
         })
     }
 
+    pub fn spanned_text(&self) -> Option<Spanned<Text>> {
+        Some(self.spanned(self.scalar_text()?))
+    }
+
+    /// The string at a dotted path.
+    pub fn text_at(&self, path: &str) -> Option<&Text> {
+        self.at(path)?.as_text()
+    }
+
+    /// The items of the list at a dotted path; none if there is no list.
+    pub fn items_at(&self, path: &str) -> &[Self] {
+        self.at(path).map_or(&[], Self::items)
+    }
+
     /// The type with its article, for messages.
     pub fn type_name(&self) -> &'static str {
         match self.kind {

@@ -71,6 +71,10 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    pub fn queue(&self, name: &str) -> Option<&Queue> {
+        self.queues.iter().find(|queue| queue.name == name)
+    }
+
     pub fn is_slurm(&self) -> bool {
         self.scheduler == Scheduler::Slurm
     }

@@ -1,6 +1,6 @@
 //! A machine type that holds a chip.
 
-use super::Reporter;
+use crate::base::diagnostic::Reporter;
 use crate::base::text::Text;
 use crate::lang::schema::{BlockSpec, Form, Record, keys};
 

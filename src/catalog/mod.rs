@@ -32,14 +32,14 @@ use crate::base::text::{Text, nearest, or_list, same_name, shown};
 use crate::lang::eval::{Declaration, Evaluator, Module, This};
 use crate::lang::schema::{Reader, Record, Wanted};
 
-pub use chip::{Chip, Term};
+pub use chip::{Chip, Habits, Term};
 pub use cluster::{Cluster, Defaults, Runtime, Scheduler};
 pub use engine_setup::EngineSetup;
 pub use identify::{Identified, identify};
 pub use machine::Machine;
 pub use model::{Model, Precision};
 pub use platform::Platform;
-pub use pod_fields::{label_overrides, tolerates, tolerations};
+pub use pod_fields::{label_overrides, tolerations};
 pub use pool::Pool;
 pub use pool::keys::MigStrategy;
 pub use queue::Queue;
@@ -66,18 +66,22 @@ type ByResource = FxHashMap<Text, Arc<Chip>>;
 pub struct Catalog<'c, 'a> {
     pub evaluator: &'c Evaluator<'a>,
     pub reader: Reader<'c, 'a>,
+    /// Those of a vendor, by its name.
+    habits: fn(&str) -> Habits,
     /// The templates that [`Defaults`] stand for.
     defaults: RefCell<Vec<Rc<Declaration<'a>>>>,
     chips: Cache<'a, Arc<Chip>>,
     models: Cache<'a, Arc<Model>>,
     clusters: Cache<'a, Arc<Cluster>>,
     choices: RefCell<FxHashMap<(FileId, Text), Choice>>,
+    all_chips: RefCell<FxHashMap<FileId, Rc<[Arc<Chip>]>>>,
     resources: RefCell<FxHashMap<FileId, ByResource>>,
 }
 
 impl<'c, 'a> Catalog<'c, 'a> {
-    pub fn new(reader: Reader<'c, 'a>) -> Self {
+    pub fn new(reader: Reader<'c, 'a>, habits: fn(&str) -> Habits) -> Self {
         Self {
+            habits,
             evaluator: reader.evaluator,
             reader,
             defaults: RefCell::default(),
@@ -85,6 +89,7 @@ impl<'c, 'a> Catalog<'c, 'a> {
             models: Cache::default(),
             clusters: Cache::default(),
             choices: RefCell::default(),
+            all_chips: RefCell::default(),
             resources: RefCell::default(),
         }
     }
@@ -141,8 +146,9 @@ impl<'c, 'a> Catalog<'c, 'a> {
     }
 
     fn chip_of(&self, declaration: &Declaration<'a>) -> Option<Arc<Chip>> {
-        let build =
-            |record: &Record, lineage| Chip::read(record, lineage, declaration.block.span, self.report()).map(Arc::new);
+        let build = |record: &Record, lineage| {
+            Chip::read(record, lineage, declaration.block.span, self.habits, self.report()).map(Arc::new)
+        };
         self.read(&self.chips, declaration, build)
     }
 
@@ -188,19 +194,22 @@ impl<'c, 'a> Catalog<'c, 'a> {
         adjusted.chain(module.visible(keyword).filter(is_new).cloned()).collect()
     }
 
-    pub fn chips(&self, module: &Module<'a>) -> Vec<Arc<Chip>> {
+    pub fn chips(&self, module: &Module<'a>) -> Rc<[Arc<Chip>]> {
+        if let Some(known) = self.all_chips.borrow().get(&module.file) {
+            return known.clone();
+        }
         let all = self.every(module, "accelerator");
-        all.iter()
-            .filter_map(|declaration| self.chip_of(declaration))
-            .filter(|chip| chip.unsupported.is_none())
-            .collect()
+        let chips: Rc<[_]> =
+            all.iter().filter_map(|block| self.chip_of(block)).filter(|chip| chip.unsupported.is_none()).collect();
+        self.all_chips.borrow_mut().insert(module.file, chips.clone());
+        chips
     }
 
     /// Some chip that is asked for by this resource, whole or in part.
     pub fn chip_with_resource(&self, module: &Module<'a>, resource: &Text) -> Option<Arc<Chip>> {
         let index = || {
             let mut by_resource = FxHashMap::default();
-            for chip in self.chips(module) {
+            for chip in self.chips(module).iter() {
                 for resource in chip.shares.iter().map(|share| &share.resource).chain([&chip.resource]) {
                     by_resource.entry(resource.clone()).or_insert_with(|| chip.clone());
                 }

@@ -1,7 +1,10 @@
 //! The `mount` block, which chips and workloads have.
 
+use crate::base::diagnostic::Reporter;
+use crate::base::source::Spanned;
 use crate::base::text::Text;
-use crate::lang::schema::{BlockSpec, FieldName, Form, List, Type, keys};
+use crate::kube::{Mount, Source};
+use crate::lang::schema::{BlockSpec, FieldName, Form, List, Record, Type, keys};
 
 keys! {
     pub static FIELDS;
@@ -30,3 +33,13 @@ pub static BLOCK: BlockSpec = BlockSpec {
 
 pub const SOURCES: &[FieldName] =
     &[PVC.name, HOST.name, SECRET.name, CONFIG_MAP.name, NFS.name, BUCKET.name, SCRATCH.name];
+
+/// The mounts of a block that may only mount the node's own paths.
+pub(super) fn of_hosts(record: &Record, report: &Reporter) -> Vec<Mount> {
+    let mount = |block: &Record| {
+        block.require(HOST, "\"/path/on/the/node\"", report);
+        let mount = Mount::new(Spanned::nowhere(block.name.value.clone()), Source::Host(block.value(HOST)?));
+        Some(Mount { name: block.value(NAME), read_only: block.is_on(READ_ONLY), ..mount })
+    };
+    record.blocks(&BLOCK).filter_map(mount).collect()
+}

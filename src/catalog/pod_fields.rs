@@ -70,12 +70,3 @@ fn toleration(item: &Value) -> Result<Data, Diagnostic> {
         map! { "key" => key, "operator" => operator, "value" => value, "effect" => effect, "tolerationSeconds" => seconds.transpose()? },
     )
 }
-
-/// Whether a toleration covers a taint, by the scheduler's rule.
-pub fn tolerates(toleration: &Data, taint: &Data) -> bool {
-    let text = |data: &'_ Data, key: &str| data.get(key).scalar().unwrap_or_default();
-    let agrees = |key: &str| text(toleration, key).is_empty() || text(toleration, key) == text(taint, key);
-    agrees("key")
-        && agrees("effect")
-        && (text(toleration, "operator") == "Exists" || text(toleration, "value") == text(taint, "value"))
-}

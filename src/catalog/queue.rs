@@ -1,9 +1,9 @@
 //! A Kueue queue that a cluster declares.
 
-use super::{Cluster, Pool, Reporter, shown};
-use crate::base::diagnostic::{Code, Diagnostic};
+use super::{Cluster, Pool};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Span;
-use crate::base::text::Text;
+use crate::base::text::{Text, shown};
 use crate::kube::names::{check_dns_label, check_label_value, check_object_name};
 use crate::lang::schema::{BlockSpec, Form, INT32, Map, Record, Type, keys};
 

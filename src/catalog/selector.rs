@@ -78,7 +78,7 @@ impl Selector {
         if *capacity == Capacity::Spot && platform.is_none_or(|platform| platform == Platform::Gke) {
             selector.tolerations.push(tolerate(GKE_SPOT_LABEL));
         }
-        selector.tolerate_all(&chip.needs.tolerations);
+        selector.tolerate_all(&chip.tolerations);
         if let Some(pool) = pool {
             selector.take_pool(pool, share.is_some());
         }
@@ -87,7 +87,7 @@ impl Selector {
     }
 
     fn take_share(&mut self, chip: &Chip, share: &Share, platform: Option<Platform>, pool: Option<&Pool>) {
-        let is_mig = chip.vendor == "nvidia";
+        let is_mig = chip.habits.labels_its_shares;
         if is_mig && platform == Some(Platform::Gke) {
             self.labels.push((GKE_PARTITION_LABEL.into(), share.name.clone()));
         } else if is_mig && pool.is_some_and(|pool| pool.mig_strategy == Some(MigStrategy::Single)) {
@@ -97,7 +97,9 @@ impl Selector {
                 .flatten()
                 .filter(|(key, _)| key.ends_with(".product"))
                 .flat_map(|(_, values)| values);
-            products.for_each(|product| *product = text!("{product}-MIG-{}", share.name));
+            for product in products {
+                *product = text!("{product}-MIG-{}", share.name);
+            }
         } else {
             self.resource = share.resource.clone();
         }

@@ -43,7 +43,9 @@ impl Shape {
 /// The hardware fields as they were written.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ShapeRequest {
+    /// The one name that this is about, and all of `accelerator`, which may be a list.
     pub accelerator: Span,
+    pub all_accelerators: Span,
     pub chips: Option<Spanned<u64>>,
     pub nodes: Option<Spanned<u64>>,
     pub chips_per_node: Option<Spanned<u64>>,
@@ -52,6 +54,17 @@ pub struct ShapeRequest {
 }
 
 impl ShapeRequest {
+    /// The field that gives the size of one slice.
+    pub fn size(&self) -> Span {
+        let counts = self.chips.or(self.nodes).map(|count| count.span);
+        self.topology.map(|topology| topology.span).or(counts).unwrap_or(self.all_accelerators)
+    }
+
+    /// The field that gives the chips of one node.
+    pub fn node_size(&self) -> Span {
+        self.chips_per_node.filter(|_| self.topology.is_none()).map_or(self.size(), |each| each.span)
+    }
+
     /// The field that says most about the size.
     pub fn span(&self) -> Span {
         let counts = self.chips.or(self.nodes).or(self.chips_per_node).map(|count| count.span);

@@ -1,9 +1,8 @@
 //! A part of a chip: a MIG profile or a vNPU template.
 
 use super::chip::check_resource;
-use super::shown;
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::text::Text;
+use crate::base::text::{Text, shown};
 use crate::base::value::{Value, ValueKind};
 
 #[derive(Debug, Clone, PartialEq)]

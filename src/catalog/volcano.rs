@@ -1,6 +1,6 @@
 //! What Huawei's plugin for Volcano must be told about a chip.
 
-use super::Reporter;
+use crate::base::diagnostic::Reporter;
 use crate::base::text::Text;
 use crate::lang::schema::{BlockSpec, Form, Record, keys};
 

@@ -103,7 +103,7 @@ pub enum Command {
     },
     /// Explain a diagnostic, with a wrong and a right example
     Explain {
-        /// A code such as E302. Without one, all are listed
+        /// A code such as E302, or a rule's name. Without one, all codes are listed
         code: Option<String>,
     },
     /// Write a first job. Nothing is overwritten

@@ -14,10 +14,8 @@ use crate::base::text::{Text, and_list};
 use crate::base::value::Value;
 use crate::catalog::Platform;
 use crate::emit::{self, Output};
-use crate::kube::read;
 use crate::lang::eval::Inputs;
 use crate::lower::infra::{self, Demands};
-use crate::manifest;
 use crate::project::{self, Options, Project};
 use crate::resolve::Flags;
 
@@ -39,8 +37,9 @@ impl Run {
 
     /// The objects of some YAML files. One that cannot be read is reported, and gives none.
     pub(super) fn read_manifests(&self, paths: &[PathBuf]) -> Vec<Value> {
-        let read =
-            |path: &PathBuf| read::read(&disk::name_of(path), self.session.report.ok(disk::read(path))?, &self.session);
+        let read = |path: &PathBuf| {
+            project::read_manifest(&disk::name_of(path), self.session.report.ok(disk::read(path))?, &self.session)
+        };
         paths.iter().filter_map(read).flatten().collect()
     }
 
@@ -121,10 +120,7 @@ pub fn check(run: &Run, sources: Sources) -> Outcome {
         disk::expand(&sources.paths, report).into_iter().partition(|path| disk::has_extension(path, YAML));
     run.open_files(files, sources, |project| {
         project.build(|_, _| {});
-        let objects = run.read_manifests(&manifests);
-        if !objects.is_empty() {
-            manifest::check(&objects, &project.catalog.chips(&project.modules[0]), report);
-        }
+        project.check_manifests(&run.read_manifests(&manifests));
     });
     Outcome::Nothing
 }
@@ -139,10 +135,9 @@ pub fn infra(run: &Run, sources: Sources, destination: &Destination) -> Outcome 
         // A workload that cannot be built is `build`'s to report: the cluster that it needs may be the very one to be made.
         report.capture(|| {
             project.check(|_, workload| {
-                workload
-                    .placed
-                    .iter()
-                    .for_each(|placed| demands.entry(placed.cluster.clone()).or_default().add(&workload))
+                if let Some(cluster) = &workload.cluster {
+                    demands.entry(cluster.name.clone()).or_default().add(&workload);
+                }
             })
         });
         project.check_flags();

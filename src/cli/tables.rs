@@ -16,6 +16,7 @@ use crate::report::chips::{AllChips, Facts, OneChip};
 use crate::report::inventory::Inventory;
 use crate::report::plan::Plan;
 use crate::report::recommend::Recommendations;
+use crate::vendors;
 
 impl Format {
     fn show(&self, report: Option<impl Report>) -> Outcome {
@@ -61,7 +62,7 @@ pub fn chips(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) ->
 
 pub fn recommend(run: &Run, request: &Recommend) -> Outcome {
     request.format.show(run.with_tables(&request.tables, |project| {
-        let mut chips = project.catalog.chips(&project.modules[0]);
+        let mut chips = project.catalog.chips(&project.modules[0]).to_vec();
         let [required, excluded] = [&request.require, &request.exclude]
             .map(|names| names.iter().flat_map(|name| named_chips(run, project, &chips, name)).collect::<Vec<_>>());
         let is_among = |chip: &Arc<Chip>, named: &[Arc<Chip>]| named.iter().any(|other| chip.is_a(other));
@@ -87,10 +88,7 @@ pub fn recommend(run: &Run, request: &Recommend) -> Outcome {
 
 /// The chips of a vendor, or the one of a name.
 fn named_chips(run: &Run, project: &Project<'_, '_>, chips: &[Arc<Chip>], name: &Text) -> Vec<Arc<Chip>> {
-    const PRODUCT_LINES: [(&str, &str); 5] =
-        [("tpu", "google"), ("ascend", "huawei"), ("gaudi", "intel"), ("habana", "intel"), ("neuron", "aws")];
-    let vendor =
-        PRODUCT_LINES.iter().find(|(line, _)| same_name(line, name)).map_or(name.as_str(), |(_, vendor)| vendor);
+    let vendor = vendors::of_product_line(name).unwrap_or(name);
     let of_vendor: Vec<_> = chips.iter().filter(|chip| same_name(&chip.vendor, vendor)).cloned().collect();
     if !of_vendor.is_empty() {
         return of_vendor;
@@ -135,7 +133,7 @@ pub fn inventory(run: &Run, files: &[PathBuf], tables: &Tables, format: &Format)
     format.show(run.with_tables(tables, |project| {
         let listings = project::read_inventories(files, &Disk, project.report())?;
         let sites = inventory::sites(listings, &project.catalog.chips(&project.modules[0]));
-        sites.iter().flat_map(inventory::Site::unknown_chips).for_each(|warning| project.report().push(warning));
+        project.report().extend(sites.iter().flat_map(inventory::Site::unknown_chips));
         Some(Inventory::of(&sites))
     }))
 }

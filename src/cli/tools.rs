@@ -13,8 +13,9 @@ use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::host::{self, Host};
 use crate::base::limits;
 use crate::base::source::SourceFile;
-use crate::import;
+use crate::base::text::same_name;
 use crate::lang::syntax;
+use crate::{import, rules};
 
 pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Outcome {
     let (sources, report) = (&run.session.sources, &run.session.report);
@@ -29,7 +30,7 @@ pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Outcome {
         let Some(text) = report.ok(host::decode(bytes.clone(), &name, limits::SOURCE_BYTES)) else { continue };
         let (_, errors) = syntax::parse(&text, sources.add(SourceFile::new(name.clone(), None, text.clone())), 0);
         if !errors.is_empty() {
-            errors.into_iter().for_each(|error| report.push(error));
+            report.extend(errors);
             continue;
         }
         let formatted = syntax::format(&text);
@@ -73,6 +74,9 @@ pub fn explain(run: &Run, wanted: Option<&str>) -> Outcome {
             sections.filter_map(|(_, section)| Some(format!("{}\n", section.lines().next()?))).collect(),
         );
     };
+    if let Some(rule) = rules::ALL.iter().find(|rule| same_name(rule.name, wanted)) {
+        return Outcome::Print(vec![rule.explanation()]);
+    }
     let found = sections.clone().find(|(code, _)| code.eq_ignore_ascii_case(wanted.trim()));
     if found.is_none() {
         run.session.report.push(

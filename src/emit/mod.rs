@@ -12,8 +12,8 @@ use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::text::Text;
 use crate::kube::{merge, write};
-use crate::lower::{self, Fragment, Lowered};
-use crate::plan::Workload;
+use crate::lower::{self, Lowered};
+use crate::plan::{Fragment, Target, Workload};
 
 /// The text of one workload, and what is needed to give it a place.
 #[derive(Debug)]
@@ -38,9 +38,9 @@ impl Output {
 }
 
 pub fn workload(workload: &Workload) -> Output {
-    let (lowered, mut found) = lower::lower(workload);
-    let (mut text, mut claims) = (String::new(), lower::reserved_names(workload));
-    match lowered {
+    let (mut text, mut found) = (String::new(), Vec::new());
+    let mut claims = workload.kind().map(|kind| (kind.derives)(workload)).unwrap_or_default();
+    match lower::lower(workload) {
         Lowered::Script(script) => text = render(script),
         Lowered::Manifest(objects) => {
             let mut documents = Vec::with_capacity(objects.len());
@@ -52,15 +52,15 @@ pub fn workload(workload: &Workload) -> Output {
                 claims.push(object.identity);
             }
             text.reserve_exact(documents.iter().map(|document| document.len() + 4).sum());
-            documents.iter().for_each(|document| text.extend(["---\n", document]));
+            text.extend(documents.iter().flat_map(|document| ["---\n", document]));
         }
     }
     Output {
         name: workload.object_name.clone(),
         span: workload.name.span,
-        cluster: workload.placed.as_ref().map(|placed| placed.cluster.clone()),
-        namespace: workload.namespace.clone(),
-        is_script: workload.batch.is_some(),
+        cluster: workload.cluster.as_ref().map(|cluster| cluster.name.clone()),
+        namespace: workload.namespace().cloned(),
+        is_script: matches!(workload.target, Target::Slurm(_)),
         text,
         claims,
         found,
@@ -76,7 +76,7 @@ pub fn render(fragment: Fragment) -> String {
     let text = templates::render(&fragment.template, fields);
     let Some(patch) = fragment.patch else { return text };
     let mut data = read_back(&text);
-    merge::merge(&mut data, &patch);
+    merge::merge(&mut data, &patch.data);
     write::to_string(&data)
 }
 

@@ -4,13 +4,16 @@
 use std::sync::Arc;
 
 use crate::base::choice::choices;
-use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::source::Span;
 use crate::base::units::gib;
 use crate::catalog::{Chip, Model, Precision, Shape, Share};
 
-/// The part of a device's memory that vLLM is told to use.
-pub const VLLM_MEMORY_FRACTION: f64 = 0.9;
+/// How one copy of a model is split among devices.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Parallel {
+    pub tensor: u64,
+    pub pipeline: u64,
+}
+
 /// Past this part of the memory, what the bounds leave out is likely to be too much.
 const TIGHT: f64 = 0.9;
 
@@ -52,18 +55,6 @@ impl Fit {
     pub fn sum(&self) -> String {
         let terms: Vec<String> = self.parts.iter().map(|(name, bytes)| format!("{name} {}", gib(*bytes))).collect();
         if terms.len() > 1 { format!("{} = {}", terms.join(" + "), gib(self.needed())) } else { terms.concat() }
-    }
-
-    /// The warning for a fit that is possible and not comfortable.
-    pub fn warning(&self, model: &Model, chip: &Chip, span: Span) -> Option<Diagnostic> {
-        let has = match self.needed() > self.least_available {
-            true => format!("and some {} offer only {}", chip.name, gib(self.least_available)),
-            false => format!("of the {} that each has to give", gib(self.least_available)),
-        };
-        let message = format!("{} is a tight fit: each device needs at least {}, {has}", model.name, self.sum());
-        let warning = Diagnostic::new(Code::TightFit, span, message)
-            .help("activations come on top: use more or larger chips, or set `check_memory = false`");
-        (self.is_possible() && !self.is_comfortable()).then_some(warning)
     }
 }
 
@@ -139,18 +130,12 @@ pub struct Inference<'m> {
 
 impl Inference<'_> {
     /// vLLM does not start unless one sequence of the full context fits beside the weights.
-    pub fn fit(&self, chip: &Chip, share: Option<&Share>, tensor_parallel: u64, pipeline_parallel: u64) -> Option<Fit> {
-        let weights = self.model.weight_bytes(self.precision)? / (tensor_parallel * pipeline_parallel) as f64;
-        let cache = self
-            .context
-            .and_then(|tokens| self.model.kv_bytes(tokens, self.cache_bytes, tensor_parallel))
-            .unwrap_or(0.0);
-        Fit::on(
-            chip,
-            share,
-            self.memory_fraction,
-            vec![("weights", weights), ("KV cache", cache / pipeline_parallel as f64)],
-        )
+    pub fn fit(&self, chip: &Chip, share: Option<&Share>, parallel: Parallel) -> Option<Fit> {
+        let Parallel { tensor, pipeline } = parallel;
+        let weights = self.model.weight_bytes(self.precision)? / (tensor * pipeline) as f64;
+        let cache =
+            self.context.and_then(|tokens| self.model.kv_bytes(tokens, self.cache_bytes, tensor)).unwrap_or(0.0);
+        Fit::on(chip, share, self.memory_fraction, vec![("weights", weights), ("KV cache", cache / pipeline as f64)])
     }
 
     /// The fit with the default parallelism; `None` also where the model cannot be split that way.
@@ -159,38 +144,13 @@ impl Inference<'_> {
         let can_split = devices > 0
             && self.model.splits_over(devices)
             && self.model.layers.is_none_or(|layers| shape.nodes <= layers);
-        can_split.then(|| self.fit(chip, None, devices, shape.nodes))?
+        can_split.then(|| self.fit(chip, None, Parallel { tensor: devices, pipeline: shape.nodes }))?
     }
 }
 
 /// A precision that a chip has: the wanted one if it can, else the other of 16 bits.
 pub fn nearest_precision(chip: &Chip, wanted: Precision) -> Precision {
     [wanted, Precision::Bf16, Precision::Fp16].into_iter().find(|precision| chip.has(*precision)).unwrap_or(wanted)
-}
-
-pub fn check_precision(chip: &Chip, precision: Precision, span: Span) -> Result<(), Diagnostic> {
-    if chip.has(precision) {
-        return Ok(());
-    }
-    let other = nearest_precision(chip, precision);
-    Err(Diagnostic::new(Code::Precision, span, format!("{} has no {precision}", chip.name))
-        .help(format!("use \"{other}\", or a chip that has it"))
-        .fix(format!("\"{other}\"")))
-}
-
-/// The note for a model or a chip that is too little known for a check.
-pub fn unchecked(model: &Model, chip: &Chip, span: Span) -> Diagnostic {
-    let (why, help) = match &model.uncovered {
-        Some(architecture) if model.parameters.is_none() => (
-            format!("the formulas do not cover its architecture, {}", crate::base::text::shown(architecture)),
-            "give the model's `parameters` to have its weights checked",
-        ),
-        _ => (
-            format!("the memory of {} is not known", chip.name),
-            "name the exact chip, or give `memory` in an `accelerator` block",
-        ),
-    };
-    Diagnostic::new(Code::Unchecked, span, format!("the fit of {} is not checked: {why}", model.name)).help(help)
 }
 
 #[cfg(test)]

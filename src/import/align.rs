@@ -3,20 +3,22 @@
 use super::workload::Target;
 use crate::base::data::{Data, map};
 use crate::base::text::{Text, shown};
-use crate::resolve::SHARED_MEMORY;
-use crate::resolve::kinds::KindSpec;
+use crate::kube::SHARED_MEMORY;
+use crate::plan::{Kind, PeerService, Usage};
 
 /// Whether a Service is the one that accelc would make for these pods.
-pub fn is_service_of(service: &Data, kind: &KindSpec, template: &Data) -> bool {
+pub fn is_service_of(service: &Data, kind: &Kind, template: &Data) -> bool {
     let (selector, labels) = (service.at("spec.selector").entries(), template.at("metadata.labels"));
     let selects = !selector.is_empty()
         && selector.iter().all(|(key, value)| labels.get(key) == value || key.starts_with("leaderworkerset."));
-    match kind.name {
-        "Job" => {
-            !template.at("spec.subdomain").is_empty() && template.at("spec.subdomain") == service.at("metadata.name")
+    match kind.usage {
+        Usage::Service => selects && service.at("spec.clusterIP").text() != Some("None"),
+        _ => {
+            let subdomain = template.at("spec.subdomain");
+            kind.rendezvous.service == PeerService::Accelc
+                && !subdomain.is_empty()
+                && subdomain == service.at("metadata.name")
         }
-        "Deployment" | "LeaderWorkerSet" => selects && service.at("spec.clusterIP").text() != Some("None"),
-        _ => false,
     }
 }
 
@@ -24,7 +26,7 @@ pub fn is_service_of(service: &Data, kind: &KindSpec, template: &Data) -> bool {
 pub fn rewrite(
     target: &mut Target,
     path: &str,
-    kind: &KindSpec,
+    kind: &Kind,
     with_chips: Option<&Text>,
     name: &str,
 ) -> Vec<(String, &'static str)> {
@@ -36,10 +38,10 @@ pub fn rewrite(
             format!("this is imported under the name {}", shown(name)),
             "a workload's name is a DNS label; --run makes a new one for each run",
         ));
-        object
-            .at_mut("metadata")
-            .into_iter()
-            .for_each(|metadata| drop((metadata.remove("generateName"), metadata.remove("name"))));
+        if let Some(metadata) = object.at_mut("metadata") {
+            metadata.remove("generateName");
+            metadata.remove("name");
+        }
     }
     let Some(spec) = runtime.as_mut().unwrap_or(object).at_mut(path).and_then(|template| template.at_mut("spec"))
     else {
@@ -47,13 +49,16 @@ pub fn rewrite(
     };
     if let Some(Data::List(containers)) = spec.at_mut("containers") {
         let main = containers.iter().position(|container| container.get("name").scalar().as_ref() == with_chips);
-        main.into_iter().for_each(|main| containers[..=main].rotate_right(1));
+        if let Some(main) = main {
+            containers[..=main].rotate_right(1);
+        }
     }
     rename_shared_memory(spec);
-    if kind.port.is_some() {
+    let needs_service = kind.rendezvous.service == PeerService::Accelc;
+    if kind.rendezvous.port.is_some() {
         spec.remove("restartPolicy");
     }
-    if kind.needs_service && is_spread {
+    if needs_service && is_spread {
         if let Some(old) = spec.remove("subdomain").scalar().filter(|old| old != name) {
             changes.push((
                 format!("the subdomain {} becomes `{name}`", shown(&old)),
@@ -62,7 +67,7 @@ pub fn rewrite(
         }
         *service = None;
     }
-    if let Some((main, service)) = spec.at_mut("containers.0").zip(service.as_mut()).filter(|_| !kind.needs_service) {
+    if let Some((main, service)) = spec.at_mut("containers.0").zip(service.as_mut()).filter(|_| !needs_service) {
         name_served_port(main, service);
     }
     changes
@@ -79,12 +84,15 @@ fn rename_shared_memory(spec: &mut Data) {
     };
     let rename = |list: Option<&mut Data>| {
         let Some(Data::List(items)) = list else { return };
-        items.iter_mut().filter(|item| *item.get("name") == old).for_each(|item| item.set("name", "shm"));
+        for item in items.iter_mut().filter(|item| *item.get("name") == old) {
+            item.set("name", "shm");
+        }
     };
     rename(spec.at_mut("volumes"));
     for list in ["containers", "initContainers"] {
-        (0..spec.get(list).items().len())
-            .for_each(|index| rename(spec.at_mut(&format!("{list}.{index}.volumeMounts"))));
+        for index in 0..spec.get(list).items().len() {
+            rename(spec.at_mut(&format!("{list}.{index}.volumeMounts")));
+        }
     }
 }
 
@@ -103,10 +111,10 @@ fn name_served_port(main: &mut Data, service: &mut Data) {
         .iter()
         .flat_map(|probe| ["httpGet", "tcpSocket"].map(|action| format!("{probe}.{action}.port")))
     {
-        main.at_mut(&probe)
-            .filter(|port| own.as_ref().is_some_and(|own| own.get("name") == *port))
-            .into_iter()
-            .for_each(|port| *port = number.clone());
+        if let Some(port) = main.at_mut(&probe).filter(|port| own.as_ref().is_some_and(|own| own.get("name") == *port))
+        {
+            *port = number.clone();
+        }
     }
     served.set("name", "http");
     served.remove("targetPort");

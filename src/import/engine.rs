@@ -2,49 +2,57 @@
 
 use super::pod::from_kubelet;
 use super::source::Block;
+use crate::base::choice::Named;
 use crate::base::data::Data;
+use crate::base::source::Spanned;
+use crate::engines::{self, syshax};
+use crate::kube::Container;
+use crate::plan::{Engine, Serve};
 
-/// The container that runs vLLM on the chips, if accelc's `engine` made this pod.
-pub fn server(spec: &Data) -> Option<&Data> {
-    let offloading =
-        spec.get("initContainers").items().iter().filter(|helper| helper.get("name").text() == Some("accelerator"));
-    offloading.chain(spec.get("containers").items().first()).find(|container| words(container).is_some())
+/// The container that runs an engine on the chips, if accelc's `engine` made this pod.
+pub struct Recognised<'d> {
+    engine: &'static Engine,
+    given: Serve,
+    container: &'d Data,
 }
 
-/// The words from `serve` on.
-fn words(container: &Data) -> Option<Vec<&str>> {
-    let all: Vec<&str> = container.get("command").items().iter().filter_map(Data::text).collect();
-    let at = all.windows(2).position(|pair| pair[0].starts_with("vllm") && pair[1] == "serve")?;
-    (all.get(at + 3) == Some(&"--port")).then(|| all[at + 1..].to_vec())
+pub fn server(spec: &Data) -> Option<Recognised<'_>> {
+    let offloading = spec
+        .get("initContainers")
+        .items()
+        .iter()
+        .filter(|helper| helper.get("name").text() == Some(syshax::ACCELERATOR_SIDE));
+    offloading.chain(spec.get("containers").items().first()).find_map(|container| {
+        let mut own = Container { image: Some(Spanned::default()), ..Container::default() };
+        own.run(container.get("command").items().iter().filter_map(Data::text));
+        let (engine, given) =
+            engines::find(&own).filter(|(_, given)| given.port.is_some() && given.tensor.is_some())?;
+        Some(Recognised { engine, given, container })
+    })
 }
 
-pub fn describe(block: &mut Block, spec: &Data, server: &Data, nodes: u64, bundles: &[&Data]) {
-    let words = words(server).unwrap_or_default();
-    let flag = |name: &str| words.windows(2).find(|pair| pair[0] == name).map(|pair| pair[1]);
-    let number = |name: &str| flag(name).and_then(|text| text.parse::<u64>().ok());
-    let offloads = server.get("name").text() == Some("accelerator");
-    block.set("engine", "vllm");
-    block.set("model", flag("--served-model-name").or(flag("serve")));
-    block.set("weights", flag("--served-model-name").and(flag("serve")));
-    block.set("context", number("--max-model-len"));
+pub fn describe(block: &mut Block, spec: &Data, server: &Recognised<'_>, nodes: u64, bundles: &[&Data]) {
+    let Recognised { engine, given, container } = server;
+    let offloads = container.get("name").text() == Some(syshax::ACCELERATOR_SIDE);
+    block.set("engine", engine.name);
+    block.set("model", given.served_name.as_deref().or(given.source.as_deref()));
+    block.set("weights", given.served_name.as_ref().and(given.source.as_deref()));
+    block.set("context", given.context.map(|tokens| tokens.value));
     block.set(
         "pipeline_parallel",
-        Some(number("--pipeline-parallel-size").unwrap_or(1)).filter(|&stages| stages != nodes),
+        Some(given.pipeline.map_or(1, |stages| stages.value)).filter(|&stages| stages != nodes),
     );
-    let precision = [("half", "fp16"), ("bfloat16", "bf16"), ("float32", "fp32")]
-        .into_iter()
-        .find(|(dtype, _)| flag("--dtype") == Some(dtype) && !offloads);
-    block.set("precision", flag("--quantization").or(precision.map(|(_, precision)| precision)));
-    block.set("args", server.get("args").items().iter().filter_map(Data::text).map(from_kubelet).collect::<Data>());
-    block.set("image", server.get("image").clone());
-    block.set("pull_policy", server.get("imagePullPolicy").clone());
-    block.set("workdir", server.get("workingDir").clone());
+    block.set("precision", given.precision.filter(|_| !offloads).map(|precision| precision.name()));
+    block.set("args", container.get("args").items().iter().filter_map(Data::text).map(from_kubelet).collect::<Data>());
+    block.set("image", container.get("image").clone());
+    block.set("pull_policy", container.get("imagePullPolicy").clone());
+    block.set("workdir", container.get("workingDir").clone());
     if offloads {
-        block.blocks.push(offload(spec, &words, bundles));
+        block.blocks.push(offload(spec, container.get("command").items(), bundles));
     }
 }
 
-fn offload(spec: &Data, words: &[&str], bundles: &[&Data]) -> Block {
+fn offload(spec: &Data, words: &[Data], bundles: &[&Data]) -> Block {
     let (conductor, cpu) = (spec.at("containers.0"), spec.get("initContainers").items().last().unwrap_or(&Data::Null));
     let variable = |name: &str| {
         cpu.get("env")
@@ -66,7 +74,7 @@ fn offload(spec: &Data, words: &[&str], bundles: &[&Data]) -> Block {
     block.set("cores", variable("CUSTOM_CPU_AFFINITY"));
     block.set("quantize", variable("SYSHAX_QUANTIZE"));
     block.set("nrc", variable("NRC").and_then(|nrc| nrc.count()));
-    block.set("block_size", words.contains(&"--block_size=8").then_some(8));
+    block.set("block_size", words.contains(&"--block_size=8".into()).then_some(8));
     block.set("max_batch", config.at("decider.cpu_max_batch_size").clone());
     block.set("auto", config.at("decider.auto_pd_offload").clone());
     block.set_seconds("request_timeout", config.at("system.request_timeout"));

@@ -7,10 +7,10 @@ use crate::base::choice::Named;
 use crate::base::data::{Data, lookup};
 use crate::base::text::Text;
 use crate::base::units::Topology;
-use crate::base::value::Value;
 use crate::catalog::{Capacity, Chip, Identified, Platform, Selector, Shape, Term, Torus};
+use crate::kube::Pod;
 use crate::kube::names::{GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
-use crate::manifest::PodGroup;
+use crate::manifest;
 
 /// What was made of a pod's hardware.
 #[derive(Default)]
@@ -23,18 +23,11 @@ pub struct Found {
 }
 
 /// `spec` is the group's pod spec as data.
-pub fn describe(
-    block: &mut Block,
-    group: &PodGroup<'_>,
-    spec: &Data,
-    nodes: u64,
-    chips: &[Arc<Chip>],
-    exact: bool,
-) -> Found {
-    let devices = group.devices();
+pub fn describe(block: &mut Block, pod: &Pod, spec: &Data, nodes: u64, chips: &[Arc<Chip>], exact: bool) -> Found {
+    let devices = pod.devices().collect::<Vec<_>>();
     let of_resource = |resource: &Text| {
         // Labels that fit no known model still leave the resource.
-        let mut candidates = Some(group.identify(chips, resource))
+        let mut candidates = Some(manifest::candidates(pod, chips, resource))
             .filter(|found| !found.is_empty())
             .unwrap_or_else(|| crate::catalog::identify(chips, resource, &|_| Vec::new()));
         candidates.sort_by_key(|candidate| !devices.iter().any(|device| candidate.chip.counts.contains(&device.count)));
@@ -52,8 +45,8 @@ pub fn describe(
     let Some(identified) = found.as_ref().map(|(_, identified)| identified.clone()).or_else(cpu) else {
         return Found::default();
     };
-    let (chip, each) = (&identified.chip, found.as_ref().map_or(0, |(device, _)| device.count));
-    let label = |key: &str| group.selected(key).first().and_then(|value| Value::scalar_text(value));
+    let (chip, each) = (&identified.chip, found.as_ref().map_or(0, |(device, _)| device.count.value));
+    let label = |key: &str| pod.accepted(key).next().map(|value| value.value.clone());
     let topology = label(TPU_TOPOLOGY_LABEL).and_then(|text| Topology::parse(&text)).filter(|_| chip.torus.is_some());
 
     // A label that names no generation is most likely a slice name, which `accelerator` takes.
@@ -77,8 +70,8 @@ pub fn describe(
         }
     }
     steer(block, spec, &identified, Shape { topology, ..Shape::plain(nodes, each) }, exact);
-    let container = found.as_ref().and_then(|(device, _)| device.container.get("name")?.scalar_text());
-    Found { resource: found.map(|(device, _)| device.resource.clone()), is_tpu: chip.torus.is_some(), container }
+    let container = found.as_ref().map(|(device, _)| device.container.name.value.clone());
+    Found { resource: found.map(|(device, _)| device.resource.value.clone()), is_tpu: chip.torus.is_some(), container }
 }
 
 /// Finds the platform and capacity whose selector is the pod's, and writes what is left over as the user's own.

@@ -22,9 +22,10 @@ use crate::base::host::NoFiles;
 use crate::base::text::shown;
 use crate::base::value::Value;
 use crate::catalog::Chip;
+use crate::kinds;
 use crate::lang::eval::Session;
 use crate::lang::syntax;
-use crate::manifest::kind_of;
+use crate::plan::Usage;
 use crate::project::{self, Input, Options};
 use source::Block;
 
@@ -53,16 +54,14 @@ impl Original<'_> {
 
 /// `own_tables` is the text of the user's own accelerators, which the result will be built with.
 pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: &Reporter) -> String {
-    let mut originals: Vec<Original<'_>> = objects
-        .iter()
-        .map(|value| Original { value, data: normalize::object(value.to_data().unwrap_or_default()) })
-        .collect();
+    let mut originals: Vec<Original<'_>> =
+        objects.iter().map(|value| Original { value, data: normalize::object(value) }).collect();
     let stand_ins = runtime::stand_ins(&mut originals, report);
     originals.extend(stand_ins.iter().map(|value| Original { value, data: value.to_data().unwrap_or_default() }));
     let mut is_taken = vec![false; originals.len()];
     let mut blocks = Vec::new();
     for (index, original) in originals.iter().enumerate() {
-        let Some(kind) = kind_of(original.value).filter(|kind| kind.name != "TrainingRuntime") else { continue };
+        let Some(kind) = kinds::of_object(original.value).filter(|kind| kind.usage != Usage::Part) else { continue };
         if let Some(long) = too_long(original.value) {
             report.push(Diagnostic::new(
                 Code::Limit,
@@ -73,7 +72,9 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
         }
         let importer = workload::Importer { original, kind, others: &originals, chips, own_tables, report };
         if let Some((block, companions)) = importer.run() {
-            companions.into_iter().chain([index]).for_each(|taken| is_taken[taken] = true);
+            for taken in companions.into_iter().chain([index]) {
+                is_taken[taken] = true;
+            }
             blocks.push(block.to_string());
         }
     }

@@ -1,6 +1,9 @@
 //! Takes out of an object what its author did not write, or what means the same when left out.
 
 use crate::base::data::Data;
+use crate::base::value::Value;
+use crate::kinds;
+use crate::kube::names;
 
 const OF_SERVER: [&str; 7] =
     ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink", "ownerReferences"];
@@ -25,27 +28,19 @@ const DEFAULTS: [(&str, &str); 8] = [
     ("internalTrafficPolicy", "Cluster"),
 ];
 
-pub fn object(mut object: Data) -> Data {
+pub fn object(value: &Value) -> Data {
+    let mut object = value.to_data().unwrap_or_default();
     object.remove("status");
     let is_ours = is_ours(&object);
     let is_stored = !object.at("metadata.uid").is_empty();
-    if object.get("kind").text() == Some("Job")
-        && object.get("apiVersion").text() == Some("batch/v1")
-        && let Some(spec) = object.at_mut("spec")
-    {
-        if is_stored && *spec.get("manualSelector") != Data::Bool(true) {
-            spec.remove("selector");
-        }
-        // Kubernetes retries six times unless it is told otherwise; accelc, never.
-        if spec.get("backoffLimit").is_empty() {
-            spec.set("backoffLimit", 6);
-        }
+    if let Some(kind) = kinds::of_object(value) {
+        (kind.normalize)(&mut object, is_stored);
     }
-    if object.get("kind").text() == Some("Service") && object.at("spec.clusterIP").text() != Some("None") && is_stored {
-        object
-            .at_mut("spec")
-            .into_iter()
-            .for_each(|spec| ["clusterIP", "clusterIPs"].into_iter().for_each(|key| drop(spec.remove(key))));
+    let has_address =
+        object.get("kind").text() == Some(names::SERVICE) && object.at("spec.clusterIP").text() != Some("None");
+    if let Some(spec) = object.at_mut("spec").filter(|_| has_address && is_stored) {
+        spec.remove("clusterIP");
+        spec.remove("clusterIPs");
     }
     if is_stored || !is_ours {
         strip(&mut object, "", is_stored);
@@ -62,7 +57,9 @@ fn strip(data: &mut Data, parent: &str, is_stored: bool) {
     match data {
         Data::Map(_) if parent == "data" => {}
         Data::Map(entries) => {
-            entries.iter_mut().for_each(|(key, value)| strip(value, key, is_stored));
+            for (key, value) in entries.iter_mut() {
+                strip(value, key, is_stored);
+            }
             entries.retain(|(key, value)| match parent {
                 "labels" | "annotations" => !(is_stored && OF_CONTROLLERS.contains(&key.as_str())),
                 "metadata" if OF_SERVER.contains(&key.as_str()) => false,
@@ -77,7 +74,11 @@ fn strip(data: &mut Data, parent: &str, is_stored: bool) {
                 _ => !DEFAULTS.iter().any(|(field, default)| field == key && value.text() == Some(default)),
             });
         }
-        Data::List(items) => items.iter_mut().for_each(|item| strip(item, parent, is_stored)),
+        Data::List(items) => {
+            for item in items {
+                strip(item, parent, is_stored);
+            }
+        }
         _ => {}
     }
 }

@@ -4,10 +4,10 @@ use super::diff::is_same;
 use super::source::{self, Block};
 use crate::base::data::Data;
 use crate::base::text::Text;
+use crate::kube::SHARED_MEMORY;
 use crate::kube::expansion::{is_variable_name, verbatim};
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
 use crate::lang::syntax::quote;
-use crate::resolve::SHARED_MEMORY;
 
 /// A pod spec, and the container in it that the workload's own fields describe.
 #[derive(Clone, Copy)]
@@ -60,7 +60,9 @@ impl Importer<'_> {
         );
         block.set("ports", plain_ports(main));
         block.set("files", self.files(main, baseline.main));
-        new_items(main, baseline.main, "volumeMounts").for_each(|mount| self.mount(block, mount));
+        for mount in new_items(main, baseline.main, "volumeMounts") {
+            self.mount(block, mount);
+        }
         for helper in spec.get("initContainers").items().iter().filter(|helper| {
             !baseline.spec.get("initContainers").items().iter().any(|built| built.get("name") == helper.get("name"))
         }) {

@@ -5,48 +5,35 @@ use super::source::Block;
 use super::workload::Target;
 use crate::base::data::Data;
 use crate::base::text::Text;
+use crate::kinds;
 use crate::kube::names::QUEUE_LABEL;
-use crate::resolve::kinds::KindSpec;
+use crate::plan::{Kind, Retries, Usage};
 
-/// `spec` is the first pod's. With `implies_job_set`, roles or slices already choose the kind.
-pub fn describe(block: &mut Block, target: &Target, kind: &KindSpec, spec: &Data, nodes: u64, implies_job_set: bool) {
+/// `spec` is the first pod's. `is_composite` says that the workload has roles or slices.
+pub fn describe(block: &mut Block, target: &Target, kind: &Kind, spec: &Data, nodes: u64, is_composite: bool) {
     let (object, holder) = (&target.object, target.holder());
-    let first = |paths: &[&str]| {
-        paths.iter().map(|path| holder.at(path)).find(|value| !value.is_empty()).unwrap_or(&Data::Null)
-    };
+    let paths = &kind.holder.as_ref().map_or(kind, |holder| holder.kind).paths;
+    let at = |path: &str| if path.is_empty() { &Data::Null } else { holder.at(path) };
     block.set("namespace", object.at("metadata.namespace").clone());
-    let of_volcano = first(&["spec.queue", "spec.runPolicy.schedulingPolicy.queue"])
-        .text()
-        .filter(|queue| kind.name != "AscendJob" || *queue != "default");
+    let of_volcano = at(paths.queue).text().filter(|queue| Some(*queue) != paths.default_queue);
     block.set(
         "queue",
         if kind.uses_volcano { of_volcano } else { object.at("metadata.labels").get(QUEUE_LABEL).text() },
     );
-    if block.keyword == "service" {
+    if kind.usage == Usage::Service {
         return serving(block, target, spec);
     }
-    let counted = |paths: &[&str], spare: u64| first(paths).count().map_or(0, |count| count.saturating_sub(spare));
-    let retries = match kind.name {
-        "Job" if nodes == 1 => counted(&["spec.backoffLimit"], 0),
-        "JobSet" | "TrainJob" => {
-            counted(&["spec.failurePolicy.maxRestarts", "spec.template.spec.failurePolicy.maxRestarts"], 0)
-        }
-        "VolcanoJob" | "PyTorchJob" if target.exact => counted(&["spec.maxRetry", "spec.runPolicy.backoffLimit"], 1),
-        _ => 0,
-    };
-    let is_default = kind.name == "Job" || (kind.name == "JobSet" && (implies_job_set || (nodes > 1 && retries > 0)));
-    block.set("kind", (!is_default).then_some(kind.name));
+    // Where an operator counts otherwise than `retries`, only accelc's own number is sure to mean the same.
+    let means_retries =
+        |&(_, spare): &(&str, u64)| (spare == 0 || target.exact) && (kind.can.retry != Retries::OnePod || nodes == 1);
+    let retries =
+        paths.retries.filter(means_retries).and_then(|(path, spare)| at(path).count()?.checked_sub(spare)).unwrap_or(0);
+    block.set("kind", (!kind.is(kinds::for_job(is_composite, nodes, retries))).then_some(kind.name));
     block.set("retries", Some(retries).filter(|&retries| retries > 0));
-    let of_object = first(&[
-        "spec.activeDeadlineSeconds",
-        "spec.runPolicy.activeDeadlineSeconds",
-        "spec.replicatedJobs.0.template.spec.activeDeadlineSeconds",
-        "spec.template.spec.replicatedJobs.0.template.spec.activeDeadlineSeconds",
-    ]);
     // With retries, a Job's own deadline covers all attempts, which `timeout` does not mean.
-    let is_of_attempt = !of_object.is_empty() && (kind.name != "Job" || retries == 0);
-    block.set_seconds("timeout", if is_of_attempt { of_object } else { spec.get("activeDeadlineSeconds") });
-    block.set_seconds("keep", first(&["spec.ttlSecondsAfterFinished", "spec.runPolicy.ttlSecondsAfterFinished"]));
+    let is_of_attempt = !at(paths.deadline).is_empty() && (kind.can.retry != Retries::OnePod || retries == 0);
+    block.set_seconds("timeout", if is_of_attempt { at(paths.deadline) } else { spec.get("activeDeadlineSeconds") });
+    block.set_seconds("keep", at(paths.keep));
 }
 
 fn serving(block: &mut Block, target: &Target, spec: &Data) {
@@ -77,12 +64,16 @@ fn serving(block: &mut Block, target: &Target, spec: &Data) {
 }
 
 /// The framework, where it is not the one that the chip and the kind imply.
-pub fn framework(target: &Target, kind: &KindSpec, main: &Data, found: &Found) -> Option<&'static str> {
+pub fn framework(target: &Target, kind: &Kind, main: &Data, found: &Found) -> Option<&'static str> {
     let has = |name: &str| main.get("env").items().iter().any(|variable| variable.get("name").text() == Some(name));
-    let framework = match target.object.at("metadata.labels.framework").text().filter(|_| kind.only_for_ascend) {
+    let launches = kind
+        .holder
+        .as_ref()
+        .is_some_and(|holder| *target.holder().at(holder.kind.paths.launches_pytorch) != Data::Null);
+    let framework = match target.object.at("metadata.labels").get(kind.paths.framework_label).text() {
         Some(label) => return (label == "mindspore").then_some("mindspore"),
-        None if !target.exact || !kind.frameworks.is_empty() => return None,
-        None if has("PET_NNODES") || *target.holder().at("spec.mlPolicy.torch") != Data::Null => "pytorch",
+        None if !target.exact || !kind.can.frameworks.is_empty() => return None,
+        None if has("PET_NNODES") || launches => "pytorch",
         None if has("MS_SCHED_HOST") => "mindspore",
         None if has("JAX_COORDINATOR_ADDRESS") || found.is_tpu => "jax",
         None => "none",

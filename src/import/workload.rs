@@ -9,9 +9,11 @@ use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Reporter};
 use crate::base::text::{Text, and_list, shown};
 use crate::catalog::Chip;
-use crate::kube::names::{LONGEST_LABEL, to_dns_label};
-use crate::manifest::PodGroup;
-use crate::resolve::kinds::KindSpec;
+use crate::engines::syshax;
+use crate::kube::names::{self, LONGEST_LABEL, to_dns_label};
+use crate::plan::{Kind, PodTemplate, Usage};
+use crate::vendors::ascend;
+use crate::{kinds, manifest};
 
 /// What has a field, so that without a successful build the rest is known to need a patch.
 const POD_FIELDS: &str = "containers initContainers nodeSelector tolerations restartPolicy subdomain serviceAccountName priorityClassName \
@@ -20,7 +22,7 @@ const CONTAINER_FIELDS: &str = "name image imagePullPolicy command args workingD
 
 pub struct Importer<'i> {
     pub original: &'i Original<'i>,
-    pub kind: &'static KindSpec,
+    pub kind: &'static Kind,
     pub others: &'i [Original<'i>],
     pub chips: &'i [Arc<Chip>],
     pub own_tables: &'i str,
@@ -42,12 +44,12 @@ impl Target {
         self.runtime.as_ref().unwrap_or(&self.object)
     }
 
-    fn of_built(objects: &[Data]) -> Self {
+    fn of_built(objects: &[Data], kind: &Kind) -> Self {
         let of_kind = |kind: &str| objects.iter().find(|object| object.get("kind").text() == Some(kind)).cloned();
         Self {
             object: objects.last().cloned().unwrap_or_default(),
-            service: of_kind("Service"),
-            runtime: of_kind("TrainingRuntime"),
+            service: of_kind(names::SERVICE),
+            runtime: kind.holder.as_ref().and_then(|holder| of_kind(holder.kind.object)),
             exact: true,
         }
     }
@@ -76,7 +78,8 @@ impl Template {
     fn parts<'d>(&self, holder: &'d Data) -> Parts<'d> {
         let spec = holder.at(&self.spec_path());
         let is_server = |helper: &&Data| {
-            helper.get("name").text() == Some("accelerator") && self.found.container.as_deref() == Some("accelerator")
+            helper.get("name").text() == Some(syshax::ACCELERATOR_SIDE)
+                && self.found.container.as_deref() == Some(syshax::ACCELERATOR_SIDE)
         };
         Parts {
             spec,
@@ -89,14 +92,16 @@ impl Importer<'_> {
     /// The block, and the positions of the other objects that it stands for.
     pub fn run(&self) -> Option<(Block, Vec<usize>)> {
         let mut taken = Vec::new();
-        let runtime_name = self.original.data.at("spec.runtimeRef.name");
-        let runtime = self.companion(&mut taken, |other| {
-            other.kind() == "TrainingRuntime" && other.data.at("metadata.name") == runtime_name
+        let runtime = self.kind.holder.as_ref().and_then(|holder| {
+            let name = self.original.data.at(holder.name);
+            self.companion(&mut taken, |other| {
+                other.kind() == holder.kind.object && other.data.at("metadata.name") == name
+            })
         });
         let holder = runtime.unwrap_or(self.original);
-        let mut groups = PodGroup::all(holder.value);
+        let mut groups = manifest::templates(holder.value);
         // MindSpore's scheduler follows from the workers.
-        groups.retain(|group| !group.path.contains(".Scheduler."));
+        groups.retain(|group| !group.is_scheduler());
         let first = holder.data.at(&groups.first()?.path);
         let service = self.companion(&mut taken, |other| {
             other.kind() == "Service" && align::is_service_of(&other.data, self.kind, first)
@@ -120,7 +125,7 @@ impl Importer<'_> {
                 .map(|bundle| &bundle.data)
                 .collect();
         self.companion(&mut taken, |other| {
-            is_mounted(other) && other.name().starts_with("rings-config-") && self.kind.name == "VolcanoJob"
+            is_mounted(other) && other.name().starts_with(ascend::TABLE_PREFIX) && self.kind.rendezvous.gets_rank_table
         });
 
         let given = self
@@ -131,11 +136,11 @@ impl Importer<'_> {
             .or(self.original.data.at("metadata.generateName").text())
             .unwrap_or("imported");
         let mut block = Block::new(
-            if matches!(self.kind.name, "Deployment" | "LeaderWorkerSet") { "service" } else { "job" },
+            if self.kind.usage == Usage::Service { "service" } else { "job" },
             &to_dns_label(given, LONGEST_LABEL),
         );
         let templates = self.outline(&mut block, &groups, &mut target, &bundles);
-        let baseline = self.settle(&mut block).map(|objects| Target::of_built(&objects));
+        let baseline = self.settle(&mut block).map(|objects| Target::of_built(&objects, self.kind));
         for template in &templates {
             let built = baseline.as_ref().map_or(&Data::Null, Target::holder);
             let importer = pod::Importer {
@@ -166,25 +171,24 @@ impl Importer<'_> {
     fn outline(
         &self,
         block: &mut Block,
-        groups: &[PodGroup<'_>],
+        groups: &[PodTemplate<'_>],
         target: &mut Target,
         bundles: &[&Data],
     ) -> Vec<Template> {
         let name_of =
-            |group: &PodGroup<'_>| group.holder.get("name").and_then(|name| name.scalar_text()).unwrap_or_default();
-        let has_roles = self.kind.has_roles
+            |group: &PodTemplate<'_>| group.holder.get("name").and_then(|name| name.scalar_text()).unwrap_or_default();
+        let has_roles = self.kind.can.have_roles
             && (groups.len() > 1
-                || !["main", "worker"].contains(&name_of(&groups[0]).as_str())
+                || !kinds::ALL.iter().any(|kind| kind.default_role == name_of(&groups[0]))
                 || !target.object.at("spec.successPolicy").is_empty());
         let mut templates = Vec::new();
         for group in &groups[..if has_roles { groups.len() } else { 1 }] {
-            let nodes = target
-                .object
-                .at("spec.trainer.numNodes")
-                .count()
-                .or(group.peers().map(|peers| peers.value))
-                .unwrap_or(1)
-                .max(1);
+            let own = self
+                .kind
+                .holder
+                .as_ref()
+                .and_then(|holder| target.object.at(holder.own.path).get(holder.own.nodes).count());
+            let nodes = own.or(manifest::peers(group).map(|peers| peers.value)).unwrap_or(1).max(1);
             block.blocks.extend(has_roles.then(|| Block::new("role", &name_of(group))));
             let mut template = Template {
                 path: group.path.clone(),
@@ -192,22 +196,29 @@ impl Importer<'_> {
                 role: has_roles.then(|| block.blocks.len() - 1),
             };
             let spec = target.holder().at(&template.spec_path()).clone();
-            template.found = hardware::describe(template.block(block), group, &spec, nodes, self.chips, target.exact);
+            template.found = hardware::describe(
+                template.block(block),
+                &manifest::pod(group),
+                &spec,
+                nodes,
+                self.chips,
+                target.exact,
+            );
             if !target.exact {
-                align::rewrite(target, &template.path, self.kind, template.found.container.as_ref(), &block.name)
-                    .into_iter()
-                    .for_each(|(change, help)| self.original.warn(change, help, self.report));
+                for (change, help) in
+                    align::rewrite(target, &template.path, self.kind, template.found.container.as_ref(), &block.name)
+                {
+                    self.original.warn(change, help, self.report);
+                }
             }
             let Parts { spec, main } = template.parts(target.holder());
-            let slices = group
-                .holder
-                .get("replicas")
-                .and_then(|replicas| replicas.as_number())
-                .filter(|&slices| slices > 1.0 && template.found.is_tpu && self.kind.has_slices && nodes > 1);
+            let slices = group.holder.get("replicas").and_then(|replicas| replicas.as_number()).filter(|&slices| {
+                slices > 1.0 && template.found.is_tpu && self.kind.rendezvous.slice.is_some() && nodes > 1
+            });
             let (server, fields) =
                 (engine::server(spec).filter(|_| target.exact && block.keyword == "service"), template.block(block));
             fields.set("slices", slices.map(|slices| slices as u64));
-            match server {
+            match &server {
                 Some(server) => engine::describe(fields, spec, server, nodes, bundles),
                 None => pod::program(fields, main),
             }
@@ -247,17 +258,18 @@ impl Importer<'_> {
         // Each part is patched after those inside it, so that the outer patch holds only what is left.
         for part in ["container", "pod", "object", "check"] {
             let built = match build(block, self.own_tables) {
-                Ok(objects) => Target::of_built(&objects),
+                Ok(objects) => Target::of_built(&objects, self.kind),
                 Err(error) => {
                     if part == "container" {
-                        templates
-                            .iter()
-                            .zip(&mut patches)
-                            .for_each(|(template, patch)| *patch = without_fields(template.parts(target.holder())));
+                        for (template, patch) in templates.iter().zip(&mut patches) {
+                            *patch = without_fields(template.parts(target.holder()));
+                        }
                         write(block, &patches);
                     }
                     let message = format!("{} is imported, but does not build: {}", shown(&block.name), error.message);
-                    return self.original.warn(message, "`accelc check` on the result shows where. Until it builds, fields outside the pod, and unusual volumes, are not carried", self.report);
+                    let help = "`accelc check` on the result shows where. Until it builds, fields outside the pod, \
+                                and unusual volumes, are not carried";
+                    return self.original.warn(message, help, self.report);
                 }
             };
             let difference = |original: &Data, built: &Data| diff::patch(original, built, target.exact);
@@ -275,10 +287,10 @@ impl Importer<'_> {
                 _ => {
                     for (template, patch) in templates.iter().zip(&mut patches) {
                         let path = template.spec_path() + if part == "container" { ".containers.0" } else { "" };
-                        Some(difference(target.holder().at(&path), built.holder().at(&path)))
-                            .filter(|change| !change.is_empty())
-                            .into_iter()
-                            .for_each(|change| patch.set(part, change));
+                        let change = difference(target.holder().at(&path), built.holder().at(&path));
+                        if !change.is_empty() {
+                            patch.set(part, change);
+                        }
                     }
                 }
             }
@@ -313,11 +325,10 @@ fn without_fields(Parts { spec, main }: Parts<'_>) -> Data {
         data.entries().iter().filter(|(key, _)| !fields.split_whitespace().any(|field| field == key)).cloned().collect()
     };
     let mut pod = Data::Map(rest(spec, POD_FIELDS));
-    spec.get("containers")
-        .items()
-        .get(1..)
-        .filter(|others| !others.is_empty())
-        .into_iter()
-        .for_each(|others| pod.set("containers", others.to_vec()));
+    if let [_, others @ ..] = spec.get("containers").items()
+        && !others.is_empty()
+    {
+        pod.set("containers", others.to_vec());
+    }
     map! { "pod" => pod, "container" => Data::Map(rest(main, CONTAINER_FIELDS)) }
 }

@@ -1,5 +1,7 @@
 //! What `$` means in `command`, `args` and `env`: `$(NAME)` expands, `$$(NAME)` is that text, and any other `$` is itself.
 
+use crate::base::text::Text;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Piece<'t> {
     Text(&'t str),
@@ -51,4 +53,32 @@ pub fn verbatim(text: &str) -> String {
         out.push(character);
     }
     out
+}
+
+/// The kubelet turns every `$$` into `$` and looks into every `$(`, so a `$` that is text is doubled before either.
+pub fn for_kubelet(text: &Text) -> Text {
+    if !text.contains('$') {
+        return text.clone();
+    }
+    let (mut out, mut after_dollar) = (String::with_capacity(text.len()), false);
+    for piece in pieces(text) {
+        match piece {
+            Piece::Variable(name) => {
+                out.extend([if std::mem::take(&mut after_dollar) { "$" } else { "" }, "$(", name, ")"])
+            }
+            Piece::Text(plain) => {
+                for character in plain.chars() {
+                    out.extend((after_dollar && matches!(character, '$' | '(')).then_some('$'));
+                    out.push(character);
+                    after_dollar = character == '$';
+                }
+            }
+        }
+    }
+    out.into()
+}
+
+/// The names in the `$(NAME)` that are left as text once `text` is expanded.
+pub fn escaped(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices("$$(").filter_map(|(at, _)| reference(&text[at + 1..]))
 }

@@ -1,6 +1,14 @@
 //! How a `patch` is merged into an object.
 
 use crate::base::data::Data;
+use crate::base::source::Span;
+
+/// Raw Kubernetes fields that the user merges into what accelc writes.
+#[derive(Debug)]
+pub struct Patch {
+    pub data: Data,
+    pub span: Span,
+}
 
 /// Maps merge by key and `null` deletes. List items with a `name` merge by it, and others are appended.
 pub fn merge(target: &mut Data, patch: &Data) {

@@ -1,8 +1,23 @@
 //! What Kubernetes itself says: its names, the parts of a pod, and how its YAML is read, merged and written.
 
+mod container;
 pub mod expansion;
+pub mod fields;
 pub mod merge;
+mod mount;
 pub mod names;
+mod needs;
+mod pod;
 pub mod read;
-pub mod scalar;
+pub mod resources;
+mod scalar;
+mod variables;
 pub mod write;
+
+pub use container::{Container, Port, Stage};
+pub use merge::Patch;
+pub use mount::{Mount, SHARED_MEMORY, Source};
+pub use needs::{Companion, Marks, Needs};
+pub use pod::{Overrides, Pair, Pairs, Pod, PodSettings, Relation, Requirement};
+pub use resources::Device;
+pub use variables::{Content, Variable, Variables};

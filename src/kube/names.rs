@@ -16,7 +16,15 @@ pub const PLACEMENT_POLICY_LABEL: &str = "cloud.google.com/placement-policy-name
 pub const GKE_SPOT_LABEL: &str = "cloud.google.com/gke-spot";
 pub const GKE_RESERVATION_LABEL: &str = "cloud.google.com/reservation-name";
 pub const GKE_PARTITION_LABEL: &str = "cloud.google.com/gke-gpu-partition-size";
-pub const RING_LABEL: &str = "ring-controller.atlas";
+/// Kubernetes gives it to a Job's pods.
+pub const JOB_NAME_LABEL: &str = "job-name";
+pub const ARCHITECTURE_LABEL: &str = "kubernetes.io/arch";
+
+pub const VOLCANO_SCHEDULER: &str = "volcano";
+
+pub const POD: &str = "Pod";
+pub const SERVICE: &str = "Service";
+pub const CONFIG_MAP: &str = "ConfigMap";
 
 pub const LONGEST_LABEL: usize = 63;
 
@@ -108,4 +116,53 @@ pub fn check_label_value(value: &str, span: Span) -> Result<(), Diagnostic> {
         "a label value is up to 63 letters, digits and inner `-`, `_` or `.`, such as \"{}\"; `annotations` take any text",
         Some(to_dns_label(value, LONGEST_LABEL)).filter(|label| !label.is_empty()).unwrap_or("v1.2".into())
     )))
+}
+
+/// The names in a path, whatever slashes stand between them.
+pub fn path_steps(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|step| !step.is_empty() && *step != ".")
+}
+
+/// An absolute path without repeated or final slashes.
+pub fn tidy_path(path: &str) -> String {
+    path_steps(path).flat_map(|step| ["/", step]).collect()
+}
+
+pub fn check_absolute(path: &Spanned<Text>, what: &str) -> Result<(), Diagnostic> {
+    let error = |problem: &str| Diagnostic::new(Code::InvalidValue, path.span, format!("{what} {problem}"));
+    if !path.starts_with('/') {
+        return Err(error(&format!("must be absolute, and {} is not", shown(path))).help("start it with `/`"));
+    }
+    if path_steps(path).any(|step| step == "..") {
+        return Err(error("cannot hold `..`").help("write the path that it leads to"));
+    }
+    Ok(())
+}
+
+/// Whether an image is named as only Slurm's container runtimes allow, rather than by its registry.
+pub fn is_file_or_url(image: &str) -> bool {
+    image.starts_with(['/', '.']) || image.ends_with(".sif") || image.ends_with(".sqsh") || image.contains("://")
+}
+
+/// The API server takes any image name; the kubelet would refuse these only after the job had waited for its chips.
+pub fn check_image(image: &Spanned<Text>) -> Result<(), Diagnostic> {
+    let repository = image.split('@').next().unwrap_or_default();
+    let path =
+        repository.split_once('/').filter(|(host, _)| host.contains(['.', ':'])).map_or(repository, |(_, path)| path);
+    let problem = if image.contains(|c: char| c.is_whitespace() || c.is_control()) {
+        "it has white space"
+    } else if is_file_or_url(image) {
+        return Ok(());
+    } else if !image.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-/:@[]#".contains(&byte)) {
+        "it has a character that no image name has"
+    } else if image.ends_with([':', '/', '@']) {
+        "it stops short"
+    } else if path.split(':').next().is_some_and(|name| name.contains(|c: char| c.is_ascii_uppercase())) {
+        "only its tag may have capitals"
+    } else {
+        return Ok(());
+    };
+    let error =
+        Diagnostic::new(Code::InvalidValue, image.span, format!("{} is no image name: {problem}", shown(image)));
+    Err(error.help("an image looks like \"example.com/team/train:1.4\""))
 }

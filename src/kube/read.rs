@@ -6,27 +6,24 @@ use rustc_hash::FxHashMap;
 use super::scalar;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
-use crate::base::source::{FileId, SourceFile, Span};
+use crate::base::source::{FileId, Span};
 use crate::base::text::shown;
 use crate::base::value::{Entries, Entry, Value, ValueKind};
-use crate::lang::eval::Session;
 
 /// How much aliases may add to a file, counted as evaluation counts values.
 const MOST_ALIASED: u64 = 64 << 20;
 
 /// The objects of a file; `None` if it is not YAML, which is reported.
-pub fn read(name: &str, text: String, session: &Session) -> Option<Vec<Value>> {
-    let file = session.sources.add(SourceFile::new(name.into(), None, text));
-    let source = session.sources.get(file);
-    let mut reader = Reader {
+pub fn objects(text: &str, file: FileId, report: &Reporter) -> Option<Vec<Value>> {
+    let mut reader = EventReader {
         file,
-        report: &session.report,
+        report,
         open: Vec::new(),
         anchors: FxHashMap::default(),
         aliased: 0,
         documents: Vec::new(),
     };
-    session.report.ok(reader.run(&source.text))?;
+    report.ok(reader.run(text))?;
     let mut objects = Vec::new();
     let mut pending: Vec<Value> = reader.documents.into_iter().rev().collect();
     while let Some(document) = pending.pop() {
@@ -47,7 +44,7 @@ struct Open {
     parts: Vec<Value>,
 }
 
-struct Reader<'r> {
+struct EventReader<'r> {
     file: FileId,
     report: &'r Reporter,
     open: Vec<Open>,
@@ -56,7 +53,7 @@ struct Reader<'r> {
     documents: Vec<Value>,
 }
 
-impl Reader<'_> {
+impl EventReader<'_> {
     fn run(&mut self, text: &str) -> Result<(), Diagnostic> {
         for next in Parser::new_from_str(text) {
             let (event, place) = next.map_err(|error| {

@@ -1,40 +1,15 @@
-//! From a checked workload to objects: merges what the vendor, the kind, the launcher and the user each add to a pod.
+//! From a workload to what templates are given: its objects, or its batch script; and a cluster's own side.
 
 mod container;
 mod files;
 pub mod infra;
-mod launcher;
 mod objects;
 mod pod;
 mod slurm;
-mod variables;
-mod vllm;
 mod volumes;
 
-use crate::base::data::Data;
-use crate::base::diagnostic::Diagnostic;
-use crate::base::source::Spanned;
 use crate::base::text::Text;
-use crate::plan::Workload;
-
-pub use objects::reserved_names;
-
-/// What a template is given, and what is merged into its output.
-#[derive(Debug, Clone)]
-pub struct Fragment {
-    pub template: Text,
-    /// A map.
-    pub fields: Data,
-    /// Lists of fragments that are rendered first, and become further fields.
-    pub parts: Vec<(&'static str, Vec<Fragment>)>,
-    pub patch: Option<Spanned<Data>>,
-}
-
-impl Fragment {
-    pub fn new(template: impl Into<Text>, fields: Data) -> Self {
-        Self { template: template.into(), fields, parts: Vec::new(), patch: None }
-    }
-}
+use crate::plan::{Fragment, Target, Workload};
 
 /// One document of the output.
 #[derive(Debug)]
@@ -49,12 +24,9 @@ pub enum Lowered {
     Script(Fragment),
 }
 
-/// Also gives the warnings that depend on all that was merged.
-pub fn lower(workload: &Workload) -> (Lowered, Vec<Diagnostic>) {
-    let mut found = Vec::new();
-    let lowered = match &workload.batch {
-        Some(batch) => Lowered::Script(slurm::script(workload, batch, &mut found)),
-        None => Lowered::Manifest(objects::of_workload(workload, &mut found)),
-    };
-    (lowered, found)
+pub fn lower(workload: &Workload) -> Lowered {
+    match &workload.target {
+        Target::Kubernetes { kind, .. } => Lowered::Manifest(objects::of_workload(workload, kind)),
+        Target::Slurm(batch) => Lowered::Script(slurm::script(workload, batch)),
+    }
 }

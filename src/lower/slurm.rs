@@ -2,63 +2,52 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Fragment, files, launcher};
 use crate::base::data::{Data, map};
-use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{Text, text};
 use crate::catalog::Runtime;
 use crate::kube::expansion::{self, Piece};
-use crate::plan::{Batch, Source, Variable, Workload};
-use crate::resolve::{is_file_or_url, kinds};
+use crate::kube::names::is_file_or_url;
+use crate::kube::{Content, Mount, Pair, Source, Variable, resources};
+use crate::plan::{Batch, Fragment, Group, SLURM_VARIABLES, Workload};
 
-/// Variables that are set before the program's, which `$(NAME)` may therefore name.
-const OF_SLURM: [&str; 3] = ["SLURM_NODEID", "SLURM_JOB_ID", "ACCEL_COORDINATOR"];
-
-pub fn script(workload: &Workload, batch: &Batch, found: &mut Vec<Diagnostic>) -> Fragment {
-    let group = &workload.groups[0];
-    let (program, hardware) = (&group.main, &group.hardware);
-    let mut variables = launcher::description(workload, group);
-    launcher::add_needs(&mut variables, workload, group);
-    variables.add_own(program);
-    variables.check_references(program, &OF_SLURM, found);
-
-    let mut defined: FxHashSet<&str> = OF_SLURM.into_iter().collect();
-    let mut env = Vec::new();
-    for (name, value) in &variables.0 {
-        let Variable::Text(value) = value else { continue };
-        env.push(map! { "name" => name, "value" => word(value, &defined) });
+pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
+    let Group { pod, hardware, .. } = &workload.groups[0];
+    let main = &pod.containers[0];
+    let (mut env, mut defined): (_, FxHashSet<&str>) = (Vec::new(), SLURM_VARIABLES.iter().copied().collect());
+    for Variable { name, content } in &main.env.0 {
+        let Content::Text(value) = content else { continue };
+        env.push(map! { "name" => &name.value, "value" => word(value, &defined) });
         defined.insert(name);
     }
-    let command = launcher::command(&program.launch, kinds::SLURM.container, !program.args.is_empty(), &variables);
-    let words: Data =
-        command.iter().chain(program.args.iter().map(|word| &word.value)).map(|text| word(text, &defined)).collect();
-
-    let files = files::of_group(group);
-    let binds = group.mounts.iter().filter_map(|mount| {
+    let bind = |mount: &Mount| {
         let Source::Host(host) = &mount.source else { return None };
         let source =
             mount.sub_path.as_ref().map_or(host.clone(), |part| text!("{}/{part}", host.trim_end_matches('/')));
-        Some(text!("{source}:{}{}", mount.path, if mount.read_only { ":ro" } else { "" }))
-    });
-    let is_contained = batch.container != Runtime::None;
-    let fields = map! {
-        "directives" => batch.directives.iter().map(|(option, value)| value.iter().fold(format!("--{option}"), |line, value| format!("{line}={value}"))).collect::<Data>(),
-        "setup" => batch.setup.clone(),
-        "retries" => workload.retries,
-        "nodes" => hardware.shape.nodes,
-        "has_cpus" => program.millicores.map(|_| true),
-        "env" => env,
-        "workdir" => program.workdir.clone(),
-        "has_command" => !command.is_empty(),
-        "words" => words,
-        "files" => files.iter().map(|(path, content)| map! { "path" => path, "content" => content }).collect::<Data>(),
-        "apptainer" => batch.container == Runtime::Apptainer,
-        "pyxis" => batch.container == Runtime::Pyxis,
-        "device_flag" => hardware.chip.apptainer_flag.clone(),
-        "image" => program.image.as_ref().map(|image| image_reference(image, batch.container)),
-        "binds" => binds.filter(|_| is_contained).collect::<Data>(),
+        Some(text!("{source}:{}{}", mount.path.value, if mount.read_only { ":ro" } else { "" }))
     };
-    Fragment::new(kinds::SLURM.template, fields)
+    let directive = |(option, value): &(Text, Option<Text>)| match value {
+        Some(value) => format!("--{option}={value}"),
+        None => format!("--{option}"),
+    };
+    let file = |file: &Pair| map! { "path" => &file.key.value, "content" => &file.value.value };
+    let fields = map! {
+        "directives" => batch.directives.iter().map(directive).collect::<Data>(),
+        "setup" => batch.setup.clone(),
+        "retries" => workload.running.retries,
+        "nodes" => hardware.shape.nodes,
+        "has_cpus" => Pair::find(&main.requests, resources::CPU).map(|_| true),
+        "env" => env,
+        "workdir" => main.workdir.clone(),
+        "has_command" => !main.command.is_empty(),
+        "words" => main.words().map(|text| word(text, &defined)).collect::<Data>(),
+        "files" => pod.files.iter().map(file).collect::<Data>(),
+        "apptainer" => batch.runtime == Runtime::Apptainer,
+        "pyxis" => batch.runtime == Runtime::Pyxis,
+        "device_flag" => hardware.chip.apptainer_flag.clone(),
+        "image" => main.image.as_ref().map(|image| image_reference(image, batch.runtime)),
+        "binds" => pod.mounts.iter().filter(|_| batch.runtime != Runtime::None).filter_map(bind).collect::<Data>(),
+    };
+    Fragment::new("slurm/job.sh", fields)
 }
 
 /// A word as pieces of text and variables. As on Kubernetes, a variable that is not defined stays text.

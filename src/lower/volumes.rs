@@ -7,7 +7,7 @@ use crate::base::data::{Data, map};
 use crate::base::text::{Text, text};
 use crate::base::units::size_text;
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
-use crate::plan::{Mount, Source};
+use crate::kube::{Mount, Source};
 
 #[derive(Default)]
 pub struct Volumes {
@@ -36,7 +36,7 @@ impl Volumes {
                 volumes.volumes.push(volume(&name, &mount.source));
             }
             let read_only = mount.read_only.then_some(true);
-            volumes.mounts.push(map! { "name" => name, "mountPath" => &mount.path, "subPath" => mount.sub_path.clone(), "readOnly" => read_only });
+            volumes.mounts.push(map! { "name" => name, "mountPath" => &mount.path.value, "subPath" => mount.sub_path.clone(), "readOnly" => read_only });
         }
         volumes
     }
@@ -47,13 +47,6 @@ impl Volumes {
         let mut names =
             std::iter::once(Text::from(&base)).chain((self.names.len() + 1..).map(|number| text!("{base}-{number}")));
         names.find(|name| self.names.insert(name.clone())).unwrap_or_default()
-    }
-
-    /// Adds a ConfigMap, and gives its volume's name.
-    pub fn add_config_map(&mut self, wanted: &str, config_map: &Text) -> Text {
-        let name = self.free_name(wanted);
-        self.volumes.push(volume(&name, &Source::ConfigMap(config_map.clone())));
-        name
     }
 
     /// Adds the volume of some files, and gives the mount of each. Each is mounted alone, so as not to hide its folder.
@@ -75,7 +68,8 @@ fn volume(name: &Text, source: &Source) -> Data {
         Source::Claim(claim) => ("persistentVolumeClaim", map! { "claimName" => claim }),
         Source::Host(path) => ("hostPath", map! { "path" => path }),
         Source::Secret(secret) => ("secret", map! { "secretName" => secret }),
-        Source::ConfigMap(config_map) => ("configMap", map! { "name" => config_map }),
+        Source::Other => ("emptyDir", Data::Null),
+        Source::ConfigMap(config_map) | Source::Companion(config_map) => ("configMap", map! { "name" => config_map }),
         Source::Nfs { server, path } => ("nfs", map! { "server" => server, "path" => path }),
         Source::Bucket { name, options } => {
             let attributes =

@@ -1,8 +1,122 @@
-//! Existing Kubernetes manifests: read as Kubernetes reads them, and held against the hardware tables.
+//! Reads existing Kubernetes manifests into the view that rules have of .accel too.
 
-mod check;
-mod pods;
-mod tpu;
+mod pod;
+mod templates;
 
-pub use check::check;
-pub use pods::{PodGroup, kind_of};
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::base::source::Spanned;
+use crate::base::value::Value;
+use crate::catalog::{Catalog, Chip, Identified, identify};
+use crate::estimate::{Parallel, nearest_precision};
+use crate::kube::{Device, Pod, Stage};
+use crate::lang::eval::Module;
+use crate::plan::{Chips, PodSet, PodTemplate, Served};
+use crate::{engines, kinds, vendors};
+
+pub use pod::pod;
+pub use templates::{peers, templates};
+
+/// The pods of one object, if it is of a kind that has any.
+pub fn pod_sets<'v, 'a>(object: &'v Value, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Vec<PodSet<'v>> {
+    let mut sets: Vec<PodSet<'v>> = templates(object).into_iter().map(pod_set).chain(own_part(object)).collect();
+    for set in &mut sets {
+        set.chips = chips(set, catalog, module);
+        set.served = served(set, catalog, module).map(Cow::Owned);
+    }
+    sets
+}
+
+/// What one template says, without the chips that it means.
+pub fn pod_set(template: PodTemplate<'_>) -> PodSet<'_> {
+    PodSet {
+        origin: template.object.at("metadata.name").unwrap_or(template.spec).span,
+        kind: Some(template.kind),
+        pod: Cow::Owned(pod(&template)),
+        is_whole: true,
+        peers: peers(&template),
+        on_one_slice: templates::on_one_slice(&template),
+        chips: None,
+        served: None,
+        written: Some(template),
+        planned: None,
+    }
+}
+
+/// An object whose pods are in another still has their size and variables.
+fn own_part(object: &Value) -> Option<PodSet<'_>> {
+    let kind = kinds::of_object(object)?;
+    let own = &kind.holder.as_ref()?.own;
+    let part = object.at(own.path)?;
+    let container = pod::container(part, part.get(own.resources), Stage::Main, &[]);
+    Some(PodSet {
+        origin: part.span,
+        kind: Some(kind),
+        pod: Cow::Owned(Pod { containers: vec![container], ..Pod::default() }),
+        is_whole: false,
+        peers: templates::size_at(part, own.nodes, part.span),
+        on_one_slice: None,
+        chips: None,
+        served: None,
+        written: None,
+        planned: None,
+    })
+}
+
+fn chips<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Option<Chips> {
+    let with_family = |device: Device<'_>| {
+        Some((device.resource.value.clone(), catalog.chip_with_resource(module, device.resource)?))
+    };
+    let (resource, family) = set.pod.devices().find_map(with_family)?;
+    let all = catalog.chips(module);
+    let Some(template) = &set.written else {
+        // The labels are in the other object, so they may be any chip's own.
+        let as_itself = |chip: &Arc<Chip>| {
+            identify(std::slice::from_ref(chip), &resource, &|key| chip.label_values(key).cloned().collect())
+        };
+        return Some(Chips { candidates: all.iter().flat_map(as_itself).collect(), resource, family });
+    };
+    let mut candidates = candidates(&set.pod, &all, &resource);
+    for vendor in vendors::ALL {
+        (vendor.narrow)(template, &set.pod, &mut candidates);
+    }
+    Some(Chips { resource, family, candidates })
+}
+
+/// The chips of a resource that agree best with what a pod selects.
+pub fn candidates(pod: &Pod, chips: &[Arc<Chip>], resource: &str) -> Vec<Identified> {
+    identify(chips, resource, &|key| pod.accepted(key).map(|value| value.value.clone()).collect())
+}
+
+/// The model that an engine in the pod loads, where its flags tell all that matters.
+fn served<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Option<Served> {
+    let (engine, given, device) = set.chip_devices().find_map(|device| {
+        let (engine, given) = engines::find(device.container)?;
+        Some((engine, given, device))
+    })?;
+    let names = [&given.source, &given.served_name].into_iter().flatten();
+    // A path says nothing of its model, but the name that it is served under may.
+    let is_path = given.source.as_ref().is_some_and(|source| source.starts_with('/'));
+    let known =
+        names.take(if is_path { 2 } else { 1 }).find_map(|name| Some((name.clone(), catalog.model(module, name)??)));
+    let (name, model) =
+        known.map_or_else(|| Some((given.source.clone()?, None)), |(name, model)| Some((name, Some(model))))?;
+    let chips = set.chips.as_ref().filter(|_| !given.is_opaque)?;
+    let per_chip = chips.candidates.iter().map(|candidate| candidate.chip.processes_per_chip).max();
+    let devices = device.count.value * per_chip.unwrap_or(chips.family.processes_per_chip) * set.peers?.value.max(1);
+    let usual = engines::usual_precision(model.as_deref());
+    let usual = set.chip().map_or(usual, |only| nearest_precision(&only.chip, usual));
+    let size = |given: Option<Spanned<u64>>| given.map_or(1, |size| size.value);
+    Some(Served {
+        engine,
+        name,
+        model,
+        parallel: Parallel { tensor: size(given.tensor), pipeline: size(given.pipeline) },
+        devices,
+        precision: given.precision.map_or(usual, |precision| precision.value),
+        given,
+        budget: (engine.budget)(None),
+        checks_memory: true,
+    })
+}

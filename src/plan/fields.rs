@@ -1,12 +1,12 @@
 //! The fields of jobs and services. Those of an inner block stand beside the code that reads it.
 
-use super::{Framework, Precision};
+use super::Framework;
 use crate::base::choice::choices;
 use crate::base::text::Text;
 use crate::base::units::Topology;
 use crate::base::value::Value;
-use crate::catalog::Platform;
-use crate::lang::schema::{Form, INT32, List, Map, Type, keys};
+use crate::catalog::{Platform, Precision};
+use crate::lang::schema::{FieldName, Form, INT32, List, Map, Type, keys};
 
 keys! {
     pub static HARDWARE_FIELDS;
@@ -125,6 +125,11 @@ keys! {
     PRECISION: Precision = "precision", Form::CHOICE, "By default the model's own, or fp16 where the chip lacks bf16.";
     CHECK_MEMORY: bool = "check_memory", Form::FLAG, "`false` turns off the errors and warnings about the model's fit.";
 }
+
+/// The field that names an engine. Its key is declared where the engines are known.
+pub const ENGINE_NAME: FieldName = FieldName("engine");
+
+pub const DEFAULT_PORT: u64 = 8_000;
 
 choices! { pub enum Shell { Bash = "bash", Sh = "sh" } }
 

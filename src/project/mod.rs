@@ -1,5 +1,6 @@
 //! One run of the compiler over some files: loads them, checks each workload, and renders it.
 
+mod judge;
 mod schema;
 
 use std::path::PathBuf;
@@ -21,6 +22,9 @@ use crate::lang::eval::{self, Declaration, Evaluator, Inputs, Module, Session};
 use crate::lang::schema::{Reader, lint};
 use crate::plan::Workload;
 use crate::resolve::{Checker, Flags};
+use crate::vendors;
+
+pub use judge::read_manifest;
 
 pub use schema::SCHEMA;
 
@@ -63,7 +67,7 @@ pub fn open<T>(
     work: impl FnOnce(&Project<'_, '_>) -> T,
 ) -> T {
     let evaluator = Evaluator::new(session, host, &options.inputs);
-    let catalog = Catalog::new(Reader { evaluator: &evaluator, schema: &SCHEMA });
+    let catalog = Catalog::new(Reader { evaluator: &evaluator, schema: &SCHEMA }, vendors::habits);
     let mut named = FxHashSet::default();
     let load = |file| match file {
         Input::File(path) => evaluator.load_file(&path),
@@ -84,7 +88,7 @@ pub fn open<T>(
     let inventoried = read_inventories(&options.inventories, host, &session.report).map(|listings| {
         let sites =
             if listings.is_empty() { Vec::new() } else { inventory::sites(listings, &catalog.chips(&modules[0])) };
-        sites.iter().flat_map(inventory::Site::unknown_chips).for_each(|warning| session.report.push(warning));
+        session.report.extend(sites.iter().flat_map(inventory::Site::unknown_chips));
         sites.into_iter().map(|site| Arc::new(site.cluster)).collect()
     });
     let result = work(&Project { catalog: &catalog, modules, inventoried, options });
@@ -136,8 +140,8 @@ impl<'a> Project<'_, 'a> {
         let mut count = 0;
         for module in &self.modules {
             let clusters = self.clusters_of(module);
-            let checker =
-                Checker { catalog: self.catalog, module, clusters: clusters.as_deref(), flags: &self.options.flags };
+            let (judge, flags) = (&|workload: &Workload| self.judge(workload, module), &self.options.flags);
+            let checker = Checker { catalog: self.catalog, module, clusters: clusters.as_deref(), flags, judge };
             let is_wanted = |declaration: &&Rc<Declaration<'a>>| {
                 self.options.only.is_empty() || self.options.only.contains(&declaration.name)
             };
@@ -151,14 +155,19 @@ impl<'a> Project<'_, 'a> {
                 if self.catalog.evaluator.is_exhausted() {
                     return;
                 }
-                checker.workload(declaration).into_iter().for_each(|workload| passed(declaration, workload));
+                if let Some(workload) = checker.workload(declaration) {
+                    passed(declaration, workload);
+                }
             }
         }
         for module in self.modules.iter().filter(|_| self.options.only.is_empty()) {
-            let checker = Checker { catalog: self.catalog, module, clusters: None, flags: &self.options.flags };
+            let checker =
+                Checker { catalog: self.catalog, module, clusters: None, flags: &self.options.flags, judge: &|_| {} };
             let templates =
                 module.declarations().iter().rev().filter(|declaration| declaration.keyword() == "template");
-            templates.filter(|template| !template.used.get()).for_each(|template| checker.unused_template(template));
+            for template in templates.filter(|template| !template.used.get()) {
+                checker.unused_template(template);
+            }
         }
     }
 
@@ -203,7 +212,7 @@ impl<'a> Project<'_, 'a> {
         });
         for output in &mut outputs {
             self.report().next_round();
-            output.found.drain(..).for_each(|diagnostic| self.report().push(diagnostic));
+            self.report().extend(output.found.drain(..));
         }
         self.report_collisions(&outputs);
         outputs

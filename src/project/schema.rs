@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use crate::catalog;
 use crate::lang::schema::{BlockSpec, Schema};
 use crate::resolve::blocks;
+use crate::{catalog, engines};
 
 pub static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     Schema::new(
@@ -14,14 +14,8 @@ pub static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     )
 });
 
-static ACCELERATOR: LazyLock<BlockSpec> = LazyLock::new(|| catalog::chip::keys::block([&VLLM].into_iter()));
-
-static VLLM: BlockSpec = BlockSpec {
-    keyword: "vllm",
-    doc: "How vLLM runs on this chip.",
-    fields: &[catalog::engine_setup::FIELDS],
-    ..BlockSpec::EMPTY
-};
+static ACCELERATOR: LazyLock<BlockSpec> =
+    LazyLock::new(|| catalog::chip::keys::block(engines::ALL.iter().map(|engine| engine.chip_block)));
 
 const SYNONYMS: &[(&str, &str)] = &[
     ("gpus", "chips"),

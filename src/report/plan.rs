@@ -70,8 +70,8 @@ impl Row {
         Self {
             name: workload.name.value.clone(),
             role: group.role.clone(),
-            namespace: workload.namespace.clone(),
-            kind: workload.kind.name,
+            namespace: workload.namespace().cloned(),
+            kind: workload.kind().map_or("Slurm", |kind| kind.name),
             accelerator: hardware.chip.name.clone(),
             share: hardware.share.as_ref().map(|share| share.name.clone()),
             topology: shape.topology.map(|topology| topology.to_string()),
@@ -79,16 +79,16 @@ impl Row {
             nodes: shape.nodes,
             chips_per_node: shape.chips_per_node,
             slices: shape.slices,
-            replicas: workload.replicas(),
-            memory: group.fit.as_ref().map(|fit| Memory {
+            replicas: group.replicas(),
+            memory: group.fit().map(|fit| Memory {
                 needed_bytes: fit.needed() as u64,
                 available_bytes: fit.available as u64,
                 fits: fit.is_possible(),
             }),
-            cluster: workload.placed.as_ref().map(|placed| placed.cluster.clone()),
-            pool: hardware.pool.clone(),
-            why: workload.placed.as_ref().map(|placed| placed.why.clone()),
-            cost_per_hour: price.map(|price| to_cents(price.per_hour * workload.replicas() as f64)),
+            cluster: workload.cluster.as_ref().map(|cluster| cluster.name.clone()),
+            pool: hardware.pool.as_ref().map(|pool| pool.name.clone()),
+            why: workload.why_there.clone(),
+            cost_per_hour: price.map(|price| to_cents(price.per_hour * group.replicas() as f64)),
             price_date: price.and_then(|price| price.date.clone()),
             price_unconfirmed: price.is_some_and(|price| price.is_unconfirmed),
         }

@@ -8,7 +8,8 @@ use super::{Report, dollars, or_dash, table};
 use crate::base::text::{Text, and_list};
 use crate::base::units::gib;
 use crate::catalog::{Chip, Model, Precision, Shape};
-use crate::estimate::{Fit, Inference, Training, VLLM_MEMORY_FRACTION, nearest_precision};
+use crate::engines;
+use crate::estimate::{Fit, Inference, Training, nearest_precision};
 use crate::lang::syntax::quote;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -80,7 +81,9 @@ impl Recommendations {
                 .then(a.chips.cmp(&b.chips))
                 .then(a.accelerator.cmp(&b.accelerator))
         });
-        ranked.iter_mut().zip(1..).for_each(|(candidate, rank)| candidate.rank = rank);
+        for (candidate, rank) in ranked.iter_mut().zip(1..) {
+            candidate.rank = rank;
+        }
         Self { purpose, priority, model: model.map(|model| model.name.clone()), ranked, too_small }
     }
 }
@@ -90,8 +93,13 @@ fn smallest(chip: &Chip, model: Option<&Arc<Model>>, purpose: Purpose) -> Option
     let Some(model) = model else { return Some((*chip.ladder().first()?, None)) };
     let precision = nearest_precision(chip, Precision::Bf16);
     let training = Training { model: model.clone(), precision, zero: 3, ..Training::default() };
-    let inference =
-        Inference { model, precision, cache_bytes: 2.0, context: model.context, memory_fraction: VLLM_MEMORY_FRACTION };
+    let inference = Inference {
+        model,
+        precision,
+        cache_bytes: 2.0,
+        context: model.context,
+        memory_fraction: (engines::ALL[0].budget)(None).fraction,
+    };
     chip.ladder().into_iter().find_map(|shape| {
         let fit = if purpose == Purpose::Training {
             training.fit(chip, shape, None)
@@ -146,15 +154,12 @@ impl Candidate {
         });
         let use_of_model = model.map(|model| match purpose {
             Purpose::Training => format!("\ntraining {{ model = {}, zero = 3 }}", quote(&model.name)),
-            Purpose::Inference => format!(
-                "\nengine = \"vllm\", model = {}{}",
-                quote(&model.name),
-                if chip.engine("vllm").is_none_or(|setup| setup.image.is_none()) {
-                    " # add an `image`: none is known"
-                } else {
-                    ""
-                }
-            ),
+            Purpose::Inference => {
+                let engine = engines::ALL[0].name;
+                let has_image = chip.engine(engine).is_some_and(|setup| setup.image.is_some());
+                let remark = if has_image { "" } else { " # add an `image`: none is known" };
+                format!("\nengine = {}, model = {}{remark}", quote(engine), quote(&model.name))
+            }
         });
         Self {
             rank: 0,

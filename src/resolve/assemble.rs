@@ -1,22 +1,18 @@
-//! With the hardware decided, reads the rest of a workload and runs every check on it.
+//! With the hardware decided, reads the rest of a workload and has it judged.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use super::kinds::KindSpec;
-use super::schema::{FieldName, Given};
-use super::{
-    Assignment, BEFORE_THE_REST, Checker, Draft, EARLY, Part, ascend, blocks, kind_rules, mounts, patch, pod, program,
-    slurm, training,
-};
-use crate::base::diagnostic::{Code, Diagnostic};
+use super::{Assignment, BEFORE_THE_REST, Checker, Draft, EARLY, Part, blocks, kind, patch, pod, slurm};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
 use crate::base::value::ValueKind;
-use crate::catalog::{Cluster, Runtime, label_overrides};
+use crate::catalog::Cluster;
 use crate::kube::names::{check_dns_label, check_label_value};
 use crate::lang::eval::{Stack, This};
-use crate::lang::schema::{Record, Wanted};
-use crate::plan::{Framework, Group, Helper, Workload, fields};
+use crate::lang::schema::{FieldName, Given, INT32, Record, Wanted};
+use crate::plan::{Group, Running, Target, Workload, fields};
 
 /// What a job's roles share, and a role cannot set.
 const WHOLE_JOB: &[FieldName] = &[
@@ -42,18 +38,19 @@ impl<'a> Checker<'_, 'a> {
     pub(super) fn assemble(
         &self,
         draft: &Draft<'_, 'a>,
-        cluster: Option<&Cluster>,
+        cluster: Option<&Arc<Cluster>>,
         assignments: &[Option<Assignment<'_>>],
     ) -> Option<Workload> {
-        let (report, name) = (self.report(), &draft.declaration.name);
+        let (report, name, site) = (self.report(), &draft.declaration.name, cluster.map(Arc::as_ref));
         let first = assignments[0].as_ref();
-        let stack = self.with_defaults(draft, cluster, first);
-        let this = this_of(name, &draft.parts[0], first, cluster);
+        let stack = self.with_defaults(draft, site, first);
+        let this = this_of(name, &draft.parts[0], first, site);
         let namespace = self.namespace(draft, &stack, &this);
+        let has_namespace = !matches!(namespace, ValueKind::Failed);
+        let this = Rc::new(this.with("namespace", namespace.clone()));
         let read = |stack: &Stack<'a>, name, this: &Rc<This>, wanted| {
             self.catalog.reader.read(stack, draft.spec, name, this, wanted)
         };
-        let this = Rc::new(this.with("namespace", namespace.clone()));
 
         let mut parts = Vec::with_capacity(draft.parts.len());
         for (part, assignment) in draft.parts.iter().zip(assignments.iter().map(Option::as_ref)) {
@@ -61,23 +58,14 @@ impl<'a> Checker<'_, 'a> {
             let record = match part.role {
                 None => read(&stack, name, &this, Wanted::Except(BEFORE_THE_REST)),
                 Some(index) => {
-                    let this = Rc::new(this_of(name, part, assignment, cluster).with("namespace", namespace.clone()));
-                    let (_, stack) = self
-                        .catalog
-                        .reader
-                        .heirs(&self.with_defaults(draft, cluster, assignment), draft.spec, &this)?
-                        .into_iter()
-                        .nth(index)?;
-                    read(&stack, name, &this, Wanted::Except(BEFORE_THE_REST))
+                    let this = Rc::new(this_of(name, part, assignment, site).with("namespace", namespace.clone()));
+                    let roles =
+                        self.catalog.reader.heirs(&self.with_defaults(draft, site, assignment), draft.spec, &this)?;
+                    read(&roles.get(index)?.1, name, &this, Wanted::Except(BEFORE_THE_REST))
                 }
             };
-            parts.push(Resolved {
-                early: &part.early,
-                record,
-                role: part.role.map(|_| name.value.clone()),
-                assignment,
-                cluster,
-            });
+            let role = part.role.map(|_| name.value.clone());
+            parts.push(Resolved { early: &part.early, record, role, assignment, cluster: site });
         }
         let own = draft.own.as_ref().map(|_| {
             let of_whole_job =
@@ -88,65 +76,75 @@ impl<'a> Checker<'_, 'a> {
         if whole.is_partial || parts.iter().any(|part| part.record.is_partial) {
             return None;
         }
-        own.iter().for_each(|own| parts.iter().for_each(|part| self.refuse_whole_job_fields(own, &part.record)));
+        if let Some(own) = &own {
+            for part in &parts {
+                self.refuse_whole_job_fields(own, &part.record);
+            }
+        }
 
-        let is_slurm = cluster.is_some_and(|cluster| cluster.is_slurm());
-        let kind = kind_rules::choose(whole, &parts, is_slurm);
-        // Without hardware, the cluster is not known either, and a Slurm cluster would need no image.
-        let may_be_slurm =
-            first.is_none() && self.clusters.is_none_or(|clusters| clusters.iter().any(|cluster| cluster.is_slurm()));
-        let needs_image =
-            !may_be_slurm && cluster.is_none_or(|cluster| !cluster.is_slurm() || cluster.container != Runtime::None);
-        let groups: Vec<Option<Group>> = parts.iter().map(|part| self.group(part, kind, needs_image)).collect();
-        let queue = whole
-            .get(fields::QUEUE)
-            .filter(|queue| is_slurm || may_be_slurm || report.ok(check_label_value(queue, queue.span)).is_some());
-        let (object_patch, service_patch) = patch::of_workload(whole, report);
-        let (labels, annotations) =
-            (label_overrides(whole.entries(fields::LABELS), report), pod::annotations(whole, report));
-        kind_rules::check_durations(whole, report);
+        let mut workload = self.outline(whole, &parts, namespace.at(name.span).as_text(), cluster)?;
+        let groups: Vec<Option<Group>> = parts.iter().map(|part| self.group(part, &parts, &workload)).collect();
+        workload.groups = groups.into_iter().collect::<Option<_>>()?;
+        match &workload.target {
+            Target::Slurm(batch) => slurm::check_files(&workload, batch, report),
+            Target::Kubernetes { kind, .. } if whole.field(blocks::KIND).is_none_or(|kind| !kind.value.is_failed()) => {
+                kind::check(&workload, kind, whole, &parts, report)
+            }
+            Target::Kubernetes { .. } => {}
+        }
+        let has_failure = !has_namespace || whole.has_failure() || parts.iter().any(|part| part.record.has_failure());
+        if has_failure {
+            report.note_failure();
+        }
+        (self.judge)(&workload);
+        (!has_failure).then_some(workload)
+    }
 
-        let is_job = draft.spec.keyword == "job";
-        let mut workload = Workload {
-            name: name.clone(),
-            object_name: self
-                .flags
-                .run
-                .as_ref()
-                .filter(|_| is_job)
-                .map_or(name.value.clone(), |run| text!("{}-{run}", name.value)),
-            namespace: if let (ValueKind::Text(namespace), false) = (&namespace, is_slurm) {
-                Some(namespace.clone())
-            } else {
-                None
-            },
-            kind,
-            labels,
-            annotations,
-            queue: queue.map(|queue| queue.value),
+    /// The workload without its groups.
+    fn outline(
+        &self,
+        whole: &Record,
+        parts: &[Resolved<'_>],
+        namespace: Option<&Text>,
+        cluster: Option<&Arc<Cluster>>,
+    ) -> Option<Workload> {
+        let (report, name) = (self.report(), &whole.name);
+        let run = self.flags.run.as_ref().filter(|_| whole.is(&blocks::JOB));
+        let object_name = run.map_or(name.value.clone(), |run| text!("{}-{run}", name.value));
+        let is_label = |queue: &Spanned<Text>| {
+            self.may_be_slurm(&parts[0]) || report.ok(check_label_value(queue, queue.span)).is_some()
+        };
+        let running = Running {
+            queue: whole.get(fields::QUEUE).filter(is_label),
             retries: whole.value(fields::RETRIES).unwrap_or(0),
             timeout: whole.value(fields::TIMEOUT),
             keep: whole.value(fields::KEEP),
+        };
+        check_durations(whole, report);
+        let target = match cluster.filter(|cluster| cluster.is_slurm()) {
+            Some(cluster) => Target::Slurm(Box::new(slurm::batch(&object_name, &running, &parts[0], cluster, report)?)),
+            None => Target::Kubernetes { kind: kind::choose(whole, parts), namespace: namespace.cloned() },
+        };
+        let (object_patch, service_patch) = patch::of_workload(whole, report);
+        Some(Workload {
+            name: name.clone(),
+            object_name,
+            target,
+            labels: pod::labels(name, whole, report),
+            annotations: pod::annotations(whole, report),
+            running,
             object_patch,
             service_patch,
-            groups: groups.into_iter().collect::<Option<_>>()?,
-            serving: None,
-            batch: None,
-            placed: None,
-        };
-        if !is_job {
-            workload.serving = Some(Box::new(self.serving(&parts[0], &mut workload.groups[0])));
-        }
-        if let Some(cluster) = cluster.filter(|_| is_slurm) {
-            workload.batch = slurm::batch(&workload, whole, &parts, cluster, report).map(Box::new);
-        } else if whole.field(blocks::KIND).is_none_or(|kind| !kind.value.is_failed()) {
-            kind_rules::check(&workload, whole, &parts, report);
-        }
-        super::sizes::check_sizes(&workload, whole, &parts, report);
-        let has_failure = matches!(namespace, ValueKind::Failed)
-            || whole.has_failure()
-            || parts.iter().any(|part| part.record.has_failure());
-        (!has_failure).then_some(workload)
+            groups: Vec::new(),
+            cluster: cluster.cloned(),
+            why_there: None,
+        })
+    }
+
+    /// Without hardware the cluster is not known either, so any in scope may be the one.
+    pub(super) fn may_be_slurm(&self, part: &Resolved<'_>) -> bool {
+        let any_is = || self.clusters.is_none_or(|clusters| clusters.iter().any(|cluster| cluster.is_slurm()));
+        part.cluster.map_or_else(|| part.assignment.is_none() && any_is(), Cluster::is_slurm)
     }
 
     /// The workload's layers on top of its cluster's and pool's defaults.
@@ -165,7 +163,9 @@ impl<'a> Checker<'_, 'a> {
             defaults.layers.retain(|layer| {
                 !draft.stack.layers.iter().chain(&stack.layers).any(|own| std::ptr::eq(own.block, layer.block))
             });
-            defaults.layers.iter_mut().for_each(|layer| layer.is_default = true);
+            for layer in &mut defaults.layers {
+                layer.is_default = true;
+            }
             let early = self.catalog.reader.read(
                 &defaults,
                 draft.spec,
@@ -217,63 +217,21 @@ impl<'a> Checker<'_, 'a> {
         }
         patch::refuse_in_role(job, role, self.report());
     }
-
-    fn group(&self, part: &Resolved<'_>, kind: &KindSpec, needs_image: bool) -> Option<Group> {
-        let (record, report) = (&part.record, self.report());
-        let has_engine = record.may_have(blocks::ENGINE);
-        if needs_image && !has_engine {
-            record.require(fields::IMAGE, "\"example.com/team/train:1.0\"", report);
-        }
-        let framework = framework(part, kind, has_engine);
-        let main = program::read(record, report);
-        let helpers = record.blocks.iter().filter(|block| matches!(block.spec.keyword, "init" | "sidecar"));
-        let helper = |block: &Record| Helper {
-            name: block.name.value.clone(),
-            is_sidecar: block.spec.keyword == "sidecar",
-            program: program::read(block, report),
-        };
-        let helpers: Vec<Helper> = helpers.map(helper).collect();
-        program::check_helpers(record, kind, report);
-        program::check_owned_variables(part, kind, framework, report);
-        let mounts = mounts::read(part, self.platform(part).map(|platform| platform.value), report);
-        // Every helper gets a copy of every mount.
-        let copies = helpers.len() as u64 * (mounts.len() + main.files.len()) as u64;
-        self.catalog.evaluator.copy(copies * 1_024, record.name.span).then_some(())?;
-        let pod = pod::settings(part, report);
-        let rank_table = ascend::rank_table(part, report);
-        let training = record.block(&training::BLOCK).and_then(|block| training::read(self, block, part));
-        let hardware = self.hardware(part)?;
-        let (training, fit) = training.map_or((None, None), |(training, fit)| (Some(Box::new(training)), fit));
-        let super_pod_block = ascend::super_pod_block(record, &hardware, report);
-        Some(Group {
-            role: part.role.clone(),
-            hardware,
-            framework,
-            main,
-            helpers,
-            mounts,
-            pod,
-            training,
-            rank_table,
-            super_pod_block,
-            fit,
-        })
-    }
 }
 
-fn framework(part: &Resolved<'_>, kind: &KindSpec, has_engine: bool) -> Framework {
-    let named = part.record.value(fields::FRAMEWORK);
-    let usual = match part.assignment.map(|assignment| &assignment.chip) {
-        _ if has_engine => Framework::None,
-        Some(chip) if chip.torus.is_some() => Framework::Jax,
-        Some(chip) if chip.is_cpu() => Framework::None,
-        _ => Framework::PyTorch,
-    };
-    named.unwrap_or(if kind.frameworks.is_empty() || kind.frameworks.contains(&usual) {
-        usual
-    } else {
-        kind.frameworks[0]
-    })
+fn check_durations(whole: &Record, report: &Reporter) {
+    if let Some(zero) = whole.get(fields::TIMEOUT).filter(|timeout| timeout.value == 0) {
+        report.push(
+            Diagnostic::new(Code::InvalidValue, zero.span, "`timeout` cannot be zero")
+                .help("leave it out for no deadline"),
+        );
+    }
+    for field in [fields::TIMEOUT, fields::KEEP, fields::GRACE] {
+        if let Some(long) = whole.get(field).filter(|seconds| seconds.value > INT32) {
+            let message = "this is longer than the 68 years that Kubernetes can count";
+            report.push(Diagnostic::new(Code::InvalidValue, long.span, message).help("leave it out for no limit"));
+        }
+    }
 }
 
 /// `self` with everything but its namespace.

@@ -1,23 +1,32 @@
 //! The blocks `job` and `service`, and those inner ones that hold their fields.
 
-use super::schema::{FieldName, Form};
-use super::{BlockSpec, ascend, offload, placement, training};
-use crate::base::text::Text;
-use crate::catalog::mount;
-use crate::lang::schema::keys;
-use crate::plan::fields;
+use std::sync::LazyLock;
 
-pub const KINDS: &[&str] = &["Job", "Pod", "JobSet", "PyTorchJob", "TrainJob", "VolcanoJob", "MSJob", "AscendJob"];
+use super::{placement, training};
+use crate::catalog::mount;
+use crate::lang::schema::{BlockSpec, FieldName, FieldSpec, Form, Type, keys};
+use crate::plan::{Engine, Kind, fields};
+use crate::{engines, kinds, vendors};
+
+const KIND_FORM: Form<&Kind> = Form {
+    ty: Type::Choice(|| kinds::of_jobs().map(|kind| kind.name).collect()),
+    read: |value| kinds::of_jobs().find(|kind| value.as_text().is_some_and(|name| name == kind.name)),
+};
+
+const ENGINE_FORM: Form<&Engine> = Form {
+    ty: Type::Choice(|| engines::ALL.iter().map(|engine| engine.name).collect()),
+    read: |value| engines::ALL.iter().copied().find(|engine| value.as_text().is_some_and(|name| name == engine.name)),
+};
 
 keys! {
     pub static KIND_FIELDS;
-    KIND: Text = "kind", Form::word(|| KINDS.to_vec()),
+    KIND: &Kind = "kind", KIND_FORM,
         "The object to emit. By default a Job, or a JobSet with slices, roles, or retries on several nodes.";
 }
 
 keys! {
     pub static ENGINE_FIELDS;
-    ENGINE: Text = "engine", Form::word(|| vec!["vllm"]),
+    ENGINE: &Engine = "engine", ENGINE_FORM,
         "Supplies the vendor's image, the command and `health`. `args` are appended.";
 }
 
@@ -43,53 +52,62 @@ pub static SIDECAR: BlockSpec = BlockSpec {
     ..BlockSpec::EMPTY
 };
 
-pub static ROLE: BlockSpec = BlockSpec {
+/// The inner blocks of whatever has pods: its own, then the vendors', then more of its own.
+fn inner(first: &[&'static BlockSpec], last: &[&'static BlockSpec]) -> &'static [&'static BlockSpec] {
+    let of_vendors: Vec<_> = vendors::ALL.iter().flat_map(|vendor| vendor.blocks).copied().collect();
+    [&[&mount::BLOCK, &INIT, &SIDECAR], first, &of_vendors, last].concat().leak()
+}
+
+static ROLE_FIELDS: &[&[FieldSpec]] =
+    &[fields::HARDWARE_FIELDS, fields::SLICES_FIELDS, fields::PROGRAM_FIELDS, fields::POD_FIELDS];
+
+static JOB_FIELDS: &[&[FieldSpec]] = &[
+    fields::HARDWARE_FIELDS,
+    fields::PROGRAM_FIELDS,
+    fields::WORKLOAD_FIELDS,
+    fields::POD_FIELDS,
+    KIND_FIELDS,
+    fields::RUNNING_FIELDS,
+    fields::SLICES_FIELDS,
+];
+
+static SERVICE_FIELDS: &[&[FieldSpec]] = &[
+    fields::HARDWARE_FIELDS,
+    fields::PROGRAM_FIELDS,
+    fields::WORKLOAD_FIELDS,
+    fields::POD_FIELDS,
+    fields::SERVING_FIELDS,
+    ENGINE_FIELDS,
+    fields::SERVED_MODEL_FIELDS,
+];
+
+const OF_WORKLOADS: BlockSpec =
+    BlockSpec { name: Some("name"), alternatives: &[SIZES, PROGRAMS], otherwise: Some(USE_PATCH), ..BlockSpec::EMPTY };
+
+static ROLE: LazyLock<BlockSpec> = LazyLock::new(|| BlockSpec {
     keyword: "role",
-    name: Some("name"),
-    doc: "Pods of their own within a job, which inherit the job's fields. The job succeeds when the first role \
-          does.",
-    fields: &[fields::HARDWARE_FIELDS, fields::SLICES_FIELDS, fields::PROGRAM_FIELDS, fields::POD_FIELDS],
-    blocks: &[&mount::BLOCK, &INIT, &SIDECAR, &training::BLOCK, &ascend::RANK_TABLE],
-    alternatives: &[SIZES, PROGRAMS],
-    otherwise: Some(USE_PATCH),
+    doc: "Pods of their own within a job, which inherit the job's fields. The job succeeds when the first role does.",
+    fields: ROLE_FIELDS,
+    blocks: inner(&[&training::BLOCK], &[]),
     inherits: true,
-    ..BlockSpec::EMPTY
-};
+    ..OF_WORKLOADS
+});
 
-pub static JOB: BlockSpec = BlockSpec {
+pub static JOB: LazyLock<BlockSpec> = LazyLock::new(|| BlockSpec {
     keyword: "job",
-    name: Some("name"),
     doc: "Work that runs to its end.",
-    fields: &[
-        fields::HARDWARE_FIELDS,
-        fields::PROGRAM_FIELDS,
-        fields::WORKLOAD_FIELDS,
-        fields::POD_FIELDS,
-        KIND_FIELDS,
-        fields::RUNNING_FIELDS,
-        fields::SLICES_FIELDS,
-    ],
-    blocks: &[&mount::BLOCK, &INIT, &SIDECAR, &ROLE, &training::BLOCK, &ascend::RANK_TABLE, &placement::BLOCK],
-    alternatives: &[SIZES, PROGRAMS],
-    otherwise: Some(USE_PATCH),
-    ..BlockSpec::EMPTY
-};
+    fields: JOB_FIELDS,
+    blocks: inner(&[&ROLE, &training::BLOCK], &[&placement::BLOCK]),
+    ..OF_WORKLOADS
+});
 
-pub static SERVICE: BlockSpec = BlockSpec {
-    keyword: "service",
-    name: Some("name"),
-    doc: "A server that keeps running: a Deployment, or a LeaderWorkerSet when one replica spans nodes.",
-    fields: &[
-        fields::HARDWARE_FIELDS,
-        fields::PROGRAM_FIELDS,
-        fields::WORKLOAD_FIELDS,
-        fields::POD_FIELDS,
-        fields::SERVING_FIELDS,
-        ENGINE_FIELDS,
-        fields::SERVED_MODEL_FIELDS,
-    ],
-    blocks: &[&mount::BLOCK, &INIT, &SIDECAR, &ascend::RANK_TABLE, &placement::BLOCK, &offload::BLOCK],
-    alternatives: &[SIZES, PROGRAMS],
-    otherwise: Some(USE_PATCH),
-    ..BlockSpec::EMPTY
-};
+pub static SERVICE: LazyLock<BlockSpec> = LazyLock::new(|| {
+    let of_engines = engines::ALL.iter().flat_map(|engine| engine.blocks).copied();
+    BlockSpec {
+        keyword: "service",
+        doc: "A server that keeps running: a Deployment, or a LeaderWorkerSet when one replica spans nodes.",
+        fields: SERVICE_FIELDS,
+        blocks: inner(&[], &[&placement::BLOCK].into_iter().chain(of_engines).collect::<Vec<_>>()),
+        ..OF_WORKLOADS
+    }
+});

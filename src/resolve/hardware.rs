@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use super::assemble::Resolved;
 use super::{Assignment, Checker};
-use crate::base::data::lookup;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
-use crate::base::text::{Text, shown, text};
-use crate::catalog::{Capacity, Chip, Platform, Pool, Selector, ShapeRequest, Share, label_overrides, tolerations};
-use crate::kube::names::PLACEMENT_POLICY_LABEL;
+use crate::base::text::{Text, shown};
+use crate::catalog::{Capacity, Chip, Platform, Pool, Selector, ShapeRequest, Share};
 use crate::plan::{Hardware, Price, fields};
 
 /// The part of a chip that `share` names. Such a part cannot talk to others, so there is one.
@@ -39,15 +37,11 @@ impl<'a> Checker<'_, 'a> {
             .or_else(|| part.record.get(fields::PLATFORM))
     }
 
-    pub(super) fn hardware(&self, part: &Resolved<'_>) -> Option<Hardware> {
+    /// The hardware, and what steers a pod to it before the user has a say.
+    pub(super) fn hardware(&self, part: &Resolved<'_>) -> Option<(Hardware, Selector)> {
         let (record, report) = (&part.record, self.report());
-        let (overrides, tolerated) = (
-            label_overrides(record.entries(fields::NODE_SELECTOR), report),
-            tolerations(record.items(fields::TOLERATIONS), report),
-        );
         let asked = Capacity::read(record.get(fields::SPOT), record.get(fields::RESERVATION), report);
-        let (requests, limits) = self.resources(part);
-        let Assignment { chip, shape, share, pool, .. } = part.assignment?;
+        let Assignment { chip, shape, share, pool, request, .. } = part.assignment?;
         let platform = self.platform(part);
         if let Some(platform) = platform {
             report.check(chip.check_platform(platform.value, platform.span));
@@ -66,36 +60,18 @@ impl<'a> Checker<'_, 'a> {
             );
             report.push(error.help("select them with `node_selector`, or set `platform` to \"gke\" or \"eks\""));
         }
-        let mut selector = Selector::new(chip, *shape, share.as_ref(), platform, capacity, pool.map(Arc::as_ref));
-        selector.override_labels(&overrides);
-        selector.tolerate_all(&tolerated);
-        if chip.torus.as_ref().is_some_and(|torus| torus.needs_policy)
-            && shape.nodes > 1
-            && lookup(&selector.labels, PLACEMENT_POLICY_LABEL).is_none()
-        {
-            let warning = Diagnostic::new(
-                Code::MayWait,
-                part.early.at(fields::ACCELERATOR),
-                format!("GKE documents that a {} slice of several hosts must select its workload policy", chip.name),
-            );
-            report.push(warning.help(format!(
-                "give the pool's `placement_policy`, or add node_selector = {{ \"{PLACEMENT_POLICY_LABEL}\" = \"…\" }}"
-            )));
-        }
-        let chips = (!chip.is_cpu()).then(|| (selector.resource.clone(), text!("{}", shape.chips_per_node)));
-        let [requests, limits] = [requests, limits].map(|others| chips.iter().cloned().chain(others).collect());
-        let price = price(part.assignment?);
-        Some(Hardware {
+        let selector = Selector::new(chip, *shape, share.as_ref(), platform, capacity, pool.map(Arc::as_ref));
+        let hardware = Hardware {
             chip: chip.clone(),
             shape: *shape,
             share: share.clone(),
             platform,
-            selector,
-            requests,
-            limits,
-            pool: pool.map(|pool| pool.name.clone()),
-            price,
-        })
+            resource: selector.resource.clone(),
+            pool: pool.cloned(),
+            price: price(part.assignment?),
+            request: *request,
+        };
+        Some((hardware, selector))
     }
 
     /// Holds what the workload says about capacity and platform against what the pool is.

@@ -1,29 +1,27 @@
-//! Holds each job and service against the tables and the clusters, and gives a typed [`Workload`].
+//! Reads each job and service, places it, and merges all that is added to its pods into a [`Workload`].
+//!
+//! What leaves no plan, such as a missing field or an illegal shape, is reported here. What is wrong with a plan is a rule.
 
-mod ascend;
 mod assemble;
 pub mod blocks;
+mod group;
 mod hardware;
-mod kind_rules;
-pub mod kinds;
+mod kind;
+mod launcher;
 mod mounts;
-mod offload;
 mod patch;
 mod placement;
 mod pod;
 mod program;
-mod queue;
-mod resources;
+mod requests;
 mod serving;
-mod sizes;
 mod slurm;
 mod training;
+mod view;
 mod words;
 
 use std::rc::Rc;
 use std::sync::Arc;
-
-use schema::FieldName;
 
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
@@ -31,16 +29,10 @@ use crate::base::text::Text;
 use crate::catalog::{Catalog, Choice, Cluster, Platform, Pool, Shape, ShapeRequest, Share};
 use crate::kube::names::check_dns_label;
 use crate::lang::eval::{Declaration, Module, Stack, This};
-use crate::lang::schema::{self, BlockSpec, Record, Wanted};
+use crate::lang::schema::{BlockSpec, FieldName, Record, Wanted};
 use crate::plan::{Workload, fields};
 
-pub use ascend::RANK_TABLE_FILE;
-pub use mounts::SHARED_MEMORY;
-pub use offload::{ACCELERATOR_PORT, CPU_PORT};
-pub use pod::role_variable;
-pub use program::is_file_or_url;
-pub use sizes::check_machine;
-pub use training::FILES as TRAINING_FILES;
+pub use view::pod_sets;
 
 /// The flags that change what a workload becomes.
 #[derive(Debug, Clone, Default)]
@@ -74,6 +66,8 @@ pub struct Checker<'c, 'a> {
     /// The clusters in scope; `None` if one of them has errors.
     pub clusters: Option<&'c [Arc<Cluster>]>,
     pub flags: &'c Flags,
+    /// Reports what is wrong with a plan. It is asked about each candidate, so that "fits" means "has no errors there".
+    pub judge: &'c dyn Fn(&Workload),
 }
 
 /// A workload of which only the early fields have been read.
@@ -100,6 +94,7 @@ struct Part {
 struct Assignment<'p> {
     /// The position in the part's options of what it asked for. A pool may have a more exact chip.
     option: usize,
+    request: ShapeRequest,
     chip: std::sync::Arc<crate::catalog::Chip>,
     shape: Shape,
     share: Option<Share>,
@@ -133,7 +128,9 @@ impl<'c, 'a> Checker<'c, 'a> {
     pub fn unused_template(&self, declaration: &Declaration<'a>) {
         let (evaluator, this) = (self.catalog.evaluator, Rc::new(This::unknown()));
         let mut stack = evaluator.stack_of(declaration);
-        stack.layers.iter_mut().for_each(|layer| layer.is_default = true);
+        for layer in &mut stack.layers {
+            layer.is_default = true;
+        }
         // These have another type in an accelerator or a model, which the template may be meant for.
         let wanted = Wanted::Except(&[fields::CHIPS_PER_NODE.name, fields::PRECISION.name]);
         self.report().next_round();
@@ -161,11 +158,11 @@ impl<'c, 'a> Checker<'c, 'a> {
             Some(clusters) if draft.parts.iter().all(|part| !part.options.is_empty()) => self.place(&draft, clusters),
             _ => {
                 // Which counts are legal depends on the pools, which are not known now; a TPU's shapes do not.
-                draft
-                    .parts
-                    .iter()
-                    .filter(|part| part.options.iter().all(|(choice, _)| choice.chip.torus.is_some()))
-                    .for_each(|part| drop(self.by_the_tables(part)));
+                for part in &draft.parts {
+                    if part.options.iter().all(|(choice, _)| choice.chip.torus.is_some()) {
+                        self.by_the_tables(part);
+                    }
+                }
                 self.without_hardware(&draft)
             }
         }
@@ -204,7 +201,8 @@ impl<'c, 'a> Checker<'c, 'a> {
             );
         }
         let request = ShapeRequest {
-            accelerator: Span::default(),
+            accelerator: Span::NOWHERE,
+            all_accelerators: early.at(fields::ACCELERATOR),
             chips: early.get(fields::CHIPS),
             nodes: early.get(fields::NODES),
             chips_per_node: early.get(fields::CHIPS_PER_NODE),
@@ -239,7 +237,14 @@ impl Part {
         let shapes = choice.shapes(&request, pool.map(|pool| pool.shape.chips_per_node))?;
         Ok(shapes
             .into_iter()
-            .map(|shape| Assignment { option, chip: chip.clone(), shape, share: share.clone(), pool })
+            .map(|shape| Assignment {
+                option,
+                request: self.options[option].1,
+                chip: chip.clone(),
+                shape,
+                share: share.clone(),
+                pool,
+            })
             .collect())
     }
 }

@@ -1,71 +1,55 @@
-//! Volumes and files: their sources, and that no two claim one path.
+//! Volumes and files: their sources, their names and their paths.
 
 use rustc_hash::FxHashMap;
 
-use super::assemble::Resolved;
-use super::schema::FieldName;
-use super::{ascend, offload, training};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
-use crate::base::source::{Span, Spanned};
+use crate::base::source::Spanned;
 use crate::base::text::{Text, or_list, shown, text};
-use crate::catalog::Platform;
 use crate::catalog::mount::{self, SOURCES};
-use crate::kube::names::{check_dns_label, check_object_name};
-use crate::lang::schema::Record;
-use crate::plan::{Mount, Source, fields};
+use crate::catalog::{Chip, Platform};
+use crate::kube::names::{check_absolute, check_dns_label, check_object_name, path_steps};
+use crate::kube::{Mount, Needs, SHARED_MEMORY, Source};
+use crate::lang::schema::{FieldName, Record};
+use crate::plan::fields;
 
-pub const SHARED_MEMORY: &str = "/dev/shm";
-
-/// Every mount of a group: shared memory, the chip's, then the user's. For one path the user's wins.
-pub fn read(part: &Resolved<'_>, platform: Option<Platform>, report: &Reporter) -> Vec<Mount> {
-    let record = &part.record;
+/// The user's own mounts.
+pub fn read(record: &Record, platform: Option<Platform>, report: &Reporter) -> Vec<Mount> {
     let own: Vec<Mount> =
         record.blocks(&mount::BLOCK).filter_map(|block| report.ok(mount(block, platform, report))?).collect();
-    check_paths(record, report);
+    check_files(record, report);
     check_names(record, report);
-    if let Some((shm, block)) =
-        record.span(fields::SHM).zip(record.blocks(&mount::BLOCK).find(|block| tidy(&block.name) == SHARED_MEMORY))
+    if let Some(shm) = record.span(fields::SHM)
+        && let Some(replacement) = own.iter().find(|mount| mount.is_at(SHARED_MEMORY))
     {
-        report.push(
-            Diagnostic::new(Code::Conflict, shm, "`shm` caps a volume that this workload replaces")
-                .label(block.name.span, "mounted here")
-                .help("keep one of the two"),
-        );
+        let error = Diagnostic::new(Code::Conflict, shm, "`shm` caps a volume that this workload replaces");
+        report.push(error.label(replacement.path.span, "mounted here").help("keep one of the two"));
     }
-    let chip = part.assignment.map(|assignment| &assignment.chip);
-    let cap = record.value(fields::SHM).or(record.block(&offload::BLOCK).map(|_| super::offload::SHARED_MEMORY));
-    let shared = Mount {
-        path: SHARED_MEMORY.into(),
-        source: Source::SharedMemory(cap),
-        name: Some("shm".into()),
-        read_only: false,
-        sub_path: None,
-    };
-    let of_chip = chip.iter().flat_map(|chip| &chip.needs.mounts).map(|mount| Mount {
-        path: mount.path.clone(),
-        source: Source::Host(mount.host.clone()),
-        name: mount.name.clone(),
-        read_only: mount.read_only,
-        sub_path: None,
-    });
-    let mut all: Vec<Mount> = (cap.is_some() || chip.is_some_and(|chip| !chip.is_cpu()))
-        .then_some(shared)
-        .into_iter()
-        .chain(of_chip)
-        .collect();
-    all.retain(|mount| own.iter().all(|user| tidy(&user.path) != mount.path));
+    own
+}
+
+/// Shared memory, what is needed, then the user's own. For one path or name the user's wins. As with `files`, a ConfigMap
+/// that accelc emits comes last.
+pub fn merge(record: &Record, chip: &Chip, needs: &Needs, own: Vec<Mount>) -> Vec<Mount> {
+    let cap = record.value(fields::SHM).or(needs.shared_memory);
+    let shared = Mount::new(Spanned::nowhere(Text::new_static(SHARED_MEMORY)), Source::SharedMemory(cap)).named("shm");
+    let mut all: Vec<Mount> = (cap.is_some() || !chip.is_cpu()).then_some(shared).into_iter().collect();
+    all.extend_from_slice(&needs.mounts);
+    all.retain(|mount| !own.iter().any(|user| user.is_at(&mount.path)));
     for mount in &mut all {
         mount.name.take_if(|name| own.iter().any(|user| user.name.as_ref() == Some(name)));
     }
     all.extend(own);
+    all.sort_by_key(|mount| matches!(mount.source, Source::Companion(_)));
     all
 }
 
 /// `None` if one of its fields has failed.
 fn mount(block: &Record, platform: Option<Platform>, report: &Reporter) -> Result<Option<Mount>, Diagnostic> {
     report.check(check_absolute(&block.name, "a mount's path"));
-    block.get(mount::NAME).into_iter().for_each(|name| report.check(check_dns_label(&name, "a volume")));
+    if let Some(name) = block.get(mount::NAME) {
+        report.check(check_dns_label(&name, "a volume"));
+    }
     if let Some(path) =
         block.get(mount::SUB_PATH).filter(|path| path.starts_with('/') || path.split('/').any(|step| step == ".."))
     {
@@ -100,7 +84,7 @@ fn mount(block: &Record, platform: Option<Platform>, report: &Reporter) -> Resul
     }
     let source = source(block, field.name, platform)?;
     Ok(Some(Mount {
-        path: block.name.value.clone(),
+        path: block.name.clone(),
         source,
         name: block.value(mount::NAME),
         read_only: block.is_on(mount::READ_ONLY),
@@ -160,53 +144,19 @@ fn source(block: &Record, field: FieldName, platform: Option<Platform>) -> Resul
     }
 }
 
-pub fn check_absolute(path: &Spanned<Text>, what: &str) -> Result<(), Diagnostic> {
-    let error = |problem: &str| Diagnostic::new(Code::InvalidValue, path.span, format!("{what} {problem}"));
-    match () {
-        _ if !path.starts_with('/') => {
-            Err(error(&format!("must be absolute, and {} is not", shown(path))).help("start it with `/`"))
-        }
-        _ if path.split('/').any(|step| step == "..") => {
-            Err(error("cannot hold `..`").help("write the path that it leads to"))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// The path without repeated or final slashes.
-pub fn tidy(path: &str) -> String {
-    path.split('/').filter(|step| !step.is_empty() && *step != ".").flat_map(|step| ["/", step]).collect()
-}
-
-fn check_paths(record: &Record, report: &Reporter) {
-    if record.blocks.is_empty() && record.field(fields::FILES).is_none() {
-        return;
-    }
-    let mut claimed: FxHashMap<String, Span> = FxHashMap::default();
-    let mut claim = |path: &str, span: Span| {
-        if let Some(first) = claimed.insert(tidy(path), span) {
-            let error = Diagnostic::new(Code::Collision, span, format!("two things are mounted at {}", shown(path)));
-            report.push(error.label(first, "the first").help("move one of them"));
-        }
-    };
-    record.blocks(&mount::BLOCK).for_each(|block| claim(&block.name, block.name.span));
-    for (keyword, paths) in
-        [(&training::BLOCK, &super::training::FILES[..]), (&ascend::RANK_TABLE, &[super::ascend::RANK_TABLE_FILE])]
-    {
-        record.block(keyword).into_iter().for_each(|block| paths.iter().for_each(|path| claim(path, block.name.span)));
-    }
+fn check_files(record: &Record, report: &Reporter) {
     let mut bytes = 0;
     let files = std::iter::once(record).chain(&record.blocks).flat_map(|holder| holder.entries(fields::FILES));
     for (path, entry, content) in files.filter_map(|(path, entry)| Some((path, entry, entry.value.as_text()?))) {
         report.check(check_absolute(&Spanned::new(path.clone(), entry.key), "a file's path"));
-        if path.ends_with('/') || tidy(path).is_empty() {
+        if path.ends_with('/') || path_steps(path).next().is_none() {
             report.push(Diagnostic::new(
                 Code::InvalidValue,
                 entry.key,
                 format!("{} names a folder, not a file", shown(path)),
             ));
         }
-        claim(path, entry.key);
+
         bytes += content.len();
         if bytes > limits::FILES_BYTES && bytes - content.len() <= limits::FILES_BYTES {
             let error = Diagnostic::new(

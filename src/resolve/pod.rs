@@ -1,72 +1,162 @@
-//! The fields that go on a pod as they do in Kubernetes.
+//! Builds a pod: first what the user says of it, then what its hardware and its needs add.
+
+use indexmap::IndexSet;
 
 use super::assemble::Resolved;
-use super::patch;
-use super::schema::Key;
+use super::program::Programs;
+use super::{blocks, patch};
+use crate::base::data::{lookup, override_last};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::Spanned;
 use crate::base::text::{Text, shown, text};
-use crate::catalog::label_overrides;
-use crate::kube::names::{SERVICE_LABEL, check_key, check_object_name};
-use crate::lang::schema::Record;
-use crate::plan::{Overrides, PodSettings, fields};
+use crate::catalog::{Selector, label_overrides, tolerations};
+use crate::kube::names::{
+    MANAGED_BY_LABEL, NAME_LABEL, SERVICE_LABEL, VOLCANO_SCHEDULER, check_key, check_object_name,
+};
+use crate::kube::{Needs, Overrides, Pair, Pod, PodSettings, Relation, Requirement, Source, Variables};
+use crate::lang::schema::{Key, Record};
+use crate::plan::{Context, Hardware, PeerService, Workload, fields};
 
 const CAPABILITIES: &str = "ALL AUDIT_CONTROL AUDIT_READ AUDIT_WRITE BLOCK_SUSPEND BPF CHECKPOINT_RESTORE CHOWN DAC_OVERRIDE \
     DAC_READ_SEARCH FOWNER FSETID IPC_LOCK IPC_OWNER KILL LEASE LINUX_IMMUTABLE MAC_ADMIN MAC_OVERRIDE MKNOD NET_ADMIN \
     NET_BIND_SERVICE NET_BROADCAST NET_RAW PERFMON SETFCAP SETGID SETPCAP SETUID SYSLOG SYS_ADMIN SYS_BOOT SYS_CHROOT \
     SYS_MODULE SYS_NICE SYS_PACCT SYS_PTRACE SYS_RAWIO SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG WAKE_ALARM";
 
-pub fn settings(part: &Resolved<'_>, report: &Reporter) -> PodSettings {
-    let record = &part.record;
-    let is_slurm = part.cluster.is_some_and(|cluster| cluster.is_slurm());
+/// What does not depend on the hardware.
+pub fn declared(part: &Resolved<'_>, workload: &Workload, programs: &Programs, report: &Reporter) -> Pod {
+    let (record, kind) = (&part.record, workload.kind());
     let name_of = |field: Key<Text>, what: &str| {
-        record
-            .get(field)
-            .filter(|name| is_slurm || report.ok(check_object_name(name, what)).is_some())
-            .map(|name| name.value)
+        let name = record.get(field)?;
+        (kind.is_none() || report.ok(check_object_name(&name, what)).is_some()).then_some(name.value)
     };
     if let Some((_, entry)) = record.entries(fields::LABELS).find(|(key, _)| *key == SERVICE_LABEL) {
-        report.push(
-            Diagnostic::new(
-                Code::InvalidName,
-                entry.key,
-                format!("the label `{SERVICE_LABEL}` is accelc's own: Services select by it"),
-            )
-            .help("remove it"),
-        );
+        let message = format!("the label `{SERVICE_LABEL}` is accelc's own: Services select by it");
+        report.push(Diagnostic::new(Code::InvalidName, entry.key, message).help("remove it"));
     }
-    if let Some((span, assignment)) =
-        record.span(fields::PRIVILEGED).filter(|_| record.is_on(fields::PRIVILEGED)).zip(part.assignment)
-    {
-        let (chip, shape) = (&assignment.chip, assignment.shape);
-        if !chip.is_cpu()
-            && chip.torus.is_none()
-            && (chip.vendor == "nvidia" || shape.chips_per_node < chip.node_size())
-        {
-            let warning = Diagnostic::new(
-                Code::Privileged,
-                span,
-                "a privileged container sees every chip of its node, also those of other pods",
-            );
-            report.push(warning.help("remove `privileged`, and add only what is needed with `capabilities`"));
-        }
+    for name in record.texts_at(fields::CAPABILITIES) {
+        report.ok(capability(&name));
     }
-    let (pod_patch, container_patch) = patch::of_pod(record, report);
-    PodSettings {
-        labels: label_overrides(record.entries(fields::LABELS), report),
-        annotations: annotations(record, report),
-        priority: name_of(fields::PRIORITY, "a priority class"),
+    // These two are merged once all that they override is known.
+    annotations(record, report);
+    label_overrides(record.entries(fields::NODE_SELECTOR), report);
+    let secrets = std::iter::once(&programs.main).chain(&programs.helpers).flat_map(|program| &program.pull_secrets);
+    let of_kind = kind.filter(|kind| kind.uses_volcano).map(|_| VOLCANO_SCHEDULER.into());
+    let settings = PodSettings {
+        restart_policy: kind.and_then(|kind| kind.restart_policy),
+        deadline: workload.running.timeout.filter(|_| workload.deadline().is_none()),
         grace: record.value(fields::GRACE),
+        hides_service_links: record.is(&blocks::SERVICE),
         service_account: name_of(fields::SERVICE_ACCOUNT, "a service account"),
-        scheduler: name_of(fields::SCHEDULER_NAME, "a scheduler"),
+        priority: name_of(fields::PRIORITY, "a priority class"),
+        scheduler: name_of(fields::SCHEDULER_NAME, "a scheduler").or(of_kind),
         host_network: record.is_on(fields::HOST_NETWORK),
-        host_ipc: record.value(fields::HOST_IPC),
-        privileged: record.is_on(fields::PRIVILEGED),
-        capabilities: record.texts_at(fields::CAPABILITIES).filter_map(|name| report.ok(capability(&name))).collect(),
-        pod_patch,
-        container_patch,
+        host_ipc: false,
+        pull_secrets: secrets.cloned().collect::<IndexSet<_>>().into_iter().collect(),
+    };
+    Pod {
+        labels: labels(&workload.name, record, report),
+        tolerations: tolerations(record.items(fields::TOLERATIONS), report),
+        settings,
+        patch: patch::of_pod(record, report),
+        ..Pod::default()
     }
+}
+
+/// Steers the pod to its nodes. The user's labels and tolerations go on top of the hardware's.
+pub fn select(pod: &mut Pod, mut selector: Selector, Context { record, hardware, .. }: &Context<'_>) {
+    let own = || record.entries(fields::NODE_SELECTOR);
+    selector
+        .override_labels(&own().map(|(key, entry)| (key.clone(), entry.value.as_text().cloned())).collect::<Vec<_>>());
+    selector.tolerate_all(&pod.tolerations);
+    let label = |(key, value): (Text, Text)| {
+        let own = record.raw(fields::NODE_SELECTOR).and_then(|all| all.as_map()?.get_key_value(&key));
+        own.and_then(Pair::of).unwrap_or_else(|| Pair::at(key, value, hardware.request.all_accelerators))
+    };
+    let requirement = |(key, values): (Text, Vec<Text>)| Requirement {
+        key: Spanned::nowhere(key),
+        relation: Relation::In,
+        values: values.into_iter().map(Spanned::nowhere).collect(),
+    };
+    pod.node_selector = selector.labels.into_iter().map(label).collect();
+    pod.terms = selector.terms.into_iter().map(|term| term.into_iter().map(requirement).collect()).collect();
+    pod.tolerations = selector.tolerations;
+}
+
+/// `description` is the variables that every container gets.
+pub fn add_programs(
+    pod: &mut Pod,
+    programs: Programs,
+    mut description: Variables,
+    needs: &Needs,
+    context: &Context<'_>,
+) {
+    let (record, Programs { main, helpers }) = (context.record, programs);
+    for helper in helpers {
+        let mut helper = helper.on_top_of(description.clone());
+        if helper.image.is_none() {
+            helper.image.clone_from(&main.container.image);
+            helper.pull_policy = helper.pull_policy.or(main.container.pull_policy.clone());
+        }
+        pod.helpers.push(helper);
+    }
+    description.put_all(&needs.env);
+    let mut main = main.on_top_of(description);
+    let own = record.texts_at(fields::CAPABILITIES).filter_map(|name| capability(&name).ok());
+    main.capabilities = needs.capabilities.iter().cloned().chain(own).collect::<IndexSet<_>>().into_iter().collect();
+    let Hardware { chip, shape, resource, request, .. } = context.hardware;
+    if !chip.is_cpu() {
+        let chips = Pair::at(resource.clone(), text!("{}", shape.chips_per_node), request.node_size());
+        main.requests.insert(0, chips.clone());
+        main.limits.insert(0, chips);
+    }
+    main.privileged = record.span(fields::PRIVILEGED).filter(|_| record.is_on(fields::PRIVILEGED));
+    main.patch = patch::of_container(record, context.report);
+    if let Some((name, number)) = context.workload.kind().and_then(|kind| kind.rendezvous.port) {
+        main.listen(name, Spanned::nowhere(number));
+    }
+    pod.files = std::mem::take(&mut main.files);
+    pod.files.extend_from_slice(&needs.files);
+    pod.containers.push(main);
+    pod.settings.host_ipc = record.value(fields::HOST_IPC).unwrap_or(needs.host_ipc);
+}
+
+/// The labels, annotations and names by which others find the pod.
+pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
+    let Context { record, workload, hardware: Hardware { chip, shape, .. }, .. } = context;
+    let Some(kind) = workload.kind() else { return };
+    for (key, value) in &needs.on_pod.labels {
+        Pair::new(key.clone(), value.clone()).put_in(&mut pod.labels);
+    }
+    if record.is(&blocks::SERVICE) {
+        pod.labels.push(Pair::new(SERVICE_LABEL, workload.object_name.clone()));
+    }
+    pod.annotations.clone_from(&needs.on_pod.annotations);
+    if pod.mounts.iter().any(|mount| matches!(mount.source, Source::Bucket { .. })) {
+        pod.annotations.push(("gke-gcsfuse/volumes".into(), "true".into()));
+    }
+    let own = record.entries(fields::ANNOTATIONS).map(|(key, entry)| (key.clone(), entry.value.as_text().cloned()));
+    override_last(&mut pod.annotations, &own.collect::<Vec<_>>());
+    if kind.rendezvous.service == PeerService::Accelc && shape.nodes > 1 {
+        pod.subdomain = Some(Spanned::nowhere(workload.object_name.clone()));
+    }
+    // Pods that each take more than half a node cannot share one anyway.
+    if chip.one_pod_per_node && kind.can.mark_pods && shape.nodes > 1 && shape.chips_per_node * 2 <= chip.node_size() {
+        let is_ours =
+            |label: &&Pair| label.key.value == NAME_LABEL || lookup(&needs.on_pod.labels, &label.key).is_some();
+        pod.apart = Some(pod.labels.iter().filter(is_ours).map(Pair::plain).collect());
+    }
+}
+
+/// The labels of all that a workload emits, with the user's after them.
+pub fn labels(name: &Text, record: &Record, report: &Reporter) -> Vec<Pair> {
+    let own = label_overrides(record.entries(fields::LABELS), report);
+    let ours = [(NAME_LABEL, name.clone()), (MANAGED_BY_LABEL, Text::new_static("accelc"))];
+    let ours = ours
+        .into_iter()
+        .filter(|(key, _)| lookup(&own, key).is_none())
+        .map(|(key, value)| Pair::new(Text::new_static(key), value));
+    ours.chain(record.entries(fields::LABELS).filter_map(Pair::of)).collect()
 }
 
 pub fn annotations(record: &Record, report: &Reporter) -> Overrides {
@@ -97,9 +187,4 @@ fn capability(name: &Spanned<Text>) -> Result<Text, Diagnostic> {
         None => Err(Diagnostic::new(Code::InvalidValue, name.span, format!("Linux has no capability {}", shown(name)))
             .suggest_string(bare, CAPABILITIES.split(' '))),
     }
-}
-
-/// The variable that holds a role's first host.
-pub fn role_variable(role: &str) -> Text {
-    text!("ACCEL_ROLE_{}", role.to_uppercase().replace('-', "_"))
 }

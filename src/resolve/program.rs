@@ -1,69 +1,130 @@
 //! What a container runs: image, command, variables and files.
 
-use super::assemble::Resolved;
-use super::fields::Shell;
-use super::kinds::KindSpec;
-use super::{blocks, mounts, offload, words};
+use rustc_hash::FxHashSet;
+
+use super::{blocks, launcher, words};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, shown};
 use crate::base::value::{Entry, Reference, Value, ValueKind};
-use crate::kube::expansion::is_variable_name;
-use crate::kube::names::{check_dns_label, check_object_name, is_data_key, is_qualified_name};
+use crate::engines::syshax;
+use crate::kube::expansion::{is_variable_name, verbatim};
+use crate::kube::names::{
+    check_absolute, check_dns_label, check_image, check_object_name, is_data_key, is_qualified_name,
+};
+use crate::kube::{Container, Content, Pair, Port, Stage, Variable, Variables};
 use crate::lang::schema::Record;
-use crate::plan::{Framework, Launch, Program, Variable, fields};
+use crate::plan::Kind;
+use crate::plan::fields::{self, Shell};
 
-/// What accelc tells a program about itself.
-const OWN_VARIABLES: [&str; 6] = [
-    "ACCEL_NODE_RANK",
-    "ACCEL_NUM_NODES",
-    "ACCEL_CHIPS_PER_NODE",
-    "ACCEL_COORDINATOR",
-    "ACCEL_SLICE_INDEX",
-    "ACCEL_NUM_SLICES",
-];
+/// A container as the user describes it, before accelc adds to it.
+pub struct Program {
+    pub container: Container,
+    /// The variables that the user sets to null.
+    unset: Vec<Text>,
+    pub pull_secrets: Vec<Text>,
+}
 
-pub fn read(record: &Record, report: &Reporter) -> Program {
-    let args: Vec<_> = record.texts_at(fields::ARGS).collect();
-    args.iter().for_each(|word| report.check(check_length("this argument", word.len(), word.span)));
-    record.get(fields::IMAGE).into_iter().for_each(|image| report.check(check_image(&image)));
-    record.get(fields::WORKDIR).into_iter().for_each(|path| report.check(mounts::check_absolute(&path, "`workdir`")));
-    record.texts_at(fields::PULL_SECRETS).for_each(|secret| report.check(check_object_name(&secret, "a Secret")));
+pub struct Programs {
+    pub main: Program,
+    pub helpers: Vec<Program>,
+}
+
+impl Programs {
+    pub fn read(record: &Record, kind: Option<&Kind>, report: &Reporter) -> Self {
+        let name = Text::new_static(kind.map_or(Kind::PLAIN.container, |kind| kind.container));
+        check_helper_names(record, &name, report);
+        if kind.is_none_or(|kind| kind.rendezvous.describes_itself) {
+            for (name, entry) in
+                record.entries(fields::ENV).filter(|(name, _)| launcher::OWN_VARIABLES.contains(&name.as_str()))
+            {
+                let error = Diagnostic::new(Code::OwnedVariable, entry.key, format!("`{name}` is set by accelc"));
+                report.push(error.help("it follows from the hardware fields; change those"));
+            }
+        }
+        let helper = |block: &Record| {
+            let stages = [(&blocks::INIT, Stage::Init), (&blocks::SIDECAR, Stage::Sidecar)];
+            let (_, stage) = stages.into_iter().find(|(spec, _)| block.is(spec))?;
+            Some(Program::read(block, block.name.clone(), stage, report))
+        };
+        Self {
+            main: Program::read(record, Spanned::nowhere(name), Stage::Main, report),
+            helpers: record.blocks.iter().filter_map(helper).collect(),
+        }
+    }
+}
+
+impl Program {
+    fn read(record: &Record, name: Spanned<Text>, stage: Stage, report: &Reporter) -> Self {
+        check_fields(record, report);
+        let (mut env, mut unset) = (Vec::new(), Vec::new());
+        for (name, entry) in record.entries(fields::ENV) {
+            match report.ok(variable(name, entry)) {
+                Some(Some(content)) => env.push(Variable { name: Spanned::new(name.clone(), entry.key), content }),
+                Some(None) => unset.push(name.clone()),
+                None => {}
+            }
+        }
+        let mut seen = FxHashSet::default();
+        let ports = record.items(fields::PORTS).iter().filter_map(|port| Some(port.spanned(port.as_amount()?)));
+        let sources = record.items(fields::ENV_FROM).iter().filter(|item| !item.is_failed());
+        let container = Container {
+            command: report.ok(command(record, &name, report)).unwrap_or_default(),
+            name,
+            stage,
+            image: record.get(fields::IMAGE),
+            pull_policy: record.value(fields::PULL_POLICY),
+            args: record.texts_at(fields::ARGS).collect(),
+            workdir: record.value(fields::WORKDIR),
+            env: Variables(env),
+            env_from: sources.filter_map(|item| report.ok(whole_source(item))).collect(),
+            ports: ports.filter(|port| seen.insert(port.value)).map(|number| Port { name: None, number }).collect(),
+            files: record.entries(fields::FILES).filter_map(Pair::of).collect(),
+            ..Container::default()
+        };
+        let container = if stage == Stage::Main {
+            container
+        } else {
+            container.sized(record.get(fields::CPU), record.get(fields::MEMORY))
+        };
+        Self { container, unset, pull_secrets: record.texts(fields::PULL_SECRETS) }
+    }
+
+    /// The container, with the user's variables after those that accelc sets. For one name the user's wins.
+    pub fn on_top_of(self, mut env: Variables) -> Container {
+        let mut container = self.container;
+        env.0.retain(|variable| !container.env.has(&variable.name) && !self.unset.contains(&variable.name));
+        env.0.append(&mut container.env.0);
+        container.env = env;
+        launcher::complete(&mut container);
+        container
+    }
+}
+
+fn check_fields(record: &Record, report: &Reporter) {
+    for word in record.texts_at(fields::ARGS) {
+        report.check(check_length("this argument", word.len(), word.span));
+    }
+    if let Some(image) = record.get(fields::IMAGE) {
+        report.check(check_image(&image));
+    }
+    if let Some(path) = record.get(fields::WORKDIR) {
+        report.check(check_absolute(&path, "`workdir`"));
+    }
+    for secret in record.texts_at(fields::PULL_SECRETS) {
+        report.check(check_object_name(&secret, "a Secret"));
+    }
     for field in [fields::MEMORY, fields::DISK, fields::SHM] {
         if let Some(zero) = record.get(field).filter(|size| size.value == 0) {
             let error = Diagnostic::new(Code::InvalidValue, zero.span, format!("`{}` cannot be zero", field.name));
             report.push(error.help("leave it out to set none"));
         }
     }
-    let mut ports = record.amounts(fields::PORTS);
-    let mut seen = rustc_hash::FxHashSet::default();
-    ports.retain(|port| seen.insert(*port));
-    Program {
-        image: record.value(fields::IMAGE),
-        launch: report.ok(launch(record, report)).unwrap_or_default(),
-        args,
-        env: record
-            .entries(fields::ENV)
-            .filter_map(|(name, entry)| Some((name.clone(), report.ok(variable(name, entry))?)))
-            .collect(),
-        env_from: record
-            .items(fields::ENV_FROM)
-            .iter()
-            .filter(|item| !item.is_failed())
-            .filter_map(|item| report.ok(whole_source(item)))
-            .collect(),
-        files: record.text_map(fields::FILES),
-        workdir: record.value(fields::WORKDIR),
-        ports,
-        pull_policy: record.value(fields::PULL_POLICY),
-        pull_secrets: record.texts(fields::PULL_SECRETS),
-        millicores: record.value(fields::CPU),
-        memory: record.value(fields::MEMORY),
-    }
 }
 
-fn launch(record: &Record, report: &Reporter) -> Result<Launch, Diagnostic> {
+/// The words that start a program, before its `args`. With none, the image's entry point runs.
+fn command(record: &Record, container: &str, report: &Reporter) -> Result<Vec<Spanned<Text>>, Diagnostic> {
     let words = match (record.raw(fields::COMMAND), record.get(fields::SCRIPT)) {
         (Some(command), Some(script)) => {
             let error = Diagnostic::new(Code::Conflict, script.span, "there is both a `command` and a `script`");
@@ -73,10 +134,18 @@ fn launch(record: &Record, report: &Reporter) -> Result<Launch, Diagnostic> {
         }
         (None, Some(text)) => {
             check_length("this script", text.len(), text.span)?;
-            return Ok(Launch::Script { text, is_posix: record.value(fields::SHELL) == Some(Shell::Sh) });
+            let shell: &[&'static str] = match record.value(fields::SHELL).unwrap_or_default() {
+                Shell::Bash => &["bash", "-e", "-o", "pipefail", "-c"],
+                Shell::Sh => &["sh", "-e", "-c"],
+            };
+            let mut words: Vec<_> = shell.iter().map(|word| Spanned::nowhere(Text::new_static(word))).collect();
+            words.push(Spanned::new(verbatim(&text).into(), text.span));
+            // The word after the script is its `$0`.
+            words.extend((!record.items(fields::ARGS).is_empty()).then(|| Spanned::nowhere(container.into())));
+            return Ok(words);
         }
-        (None, None) => return Ok(Launch::EntryPoint),
-        (Some(command), None) if command.has_failure() => return Ok(Launch::EntryPoint),
+        (None, None) => return Ok(Vec::new()),
+        (Some(command), None) if command.has_failure() => return Ok(Vec::new()),
         (Some(command), None) => match command.as_text() {
             Some(line) => {
                 words::split(&command.spanned(line.clone()))?.into_iter().map(|word| command.spanned(word)).collect()
@@ -92,8 +161,10 @@ fn launch(record: &Record, report: &Reporter) -> Result<Launch, Diagnostic> {
         return Err(Diagnostic::new(Code::InvalidValue, record.at(fields::COMMAND), "`command` names no program")
             .help("leave it out to run the image's own entry point"));
     }
-    words.iter().for_each(|word| report.check(check_length("this argument", word.len(), word.span)));
-    Ok(Launch::Command(words))
+    for word in &words {
+        report.check(check_length("this argument", word.len(), word.span));
+    }
+    Ok(words)
 }
 
 pub fn check_length(what: &str, bytes: usize, span: Span) -> Result<(), Diagnostic> {
@@ -104,35 +175,8 @@ pub fn check_length(what: &str, bytes: usize, span: Span) -> Result<(), Diagnost
     Err(Diagnostic::new(Code::Limit, span, message).help("put the text in `files`, and pass its path"))
 }
 
-/// Whether an image is named as only Slurm's container runtimes allow, rather than by its registry.
-pub fn is_file_or_url(image: &str) -> bool {
-    image.starts_with(['/', '.']) || image.ends_with(".sif") || image.ends_with(".sqsh") || image.contains("://")
-}
-
-/// The API server takes any image name; the kubelet would refuse these only after the job had waited for its chips.
-pub fn check_image(image: &Spanned<Text>) -> Result<(), Diagnostic> {
-    let repository = image.split('@').next().unwrap_or_default();
-    let path =
-        repository.split_once('/').filter(|(host, _)| host.contains(['.', ':'])).map_or(repository, |(_, path)| path);
-
-    let problem = match () {
-        _ if image.contains(|c: char| c.is_whitespace() || c.is_control()) => "it has white space",
-        _ if is_file_or_url(image) => return Ok(()),
-        _ if !image.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-/:@[]#".contains(&byte)) => {
-            "it has a character that no image name has"
-        }
-        _ if image.ends_with([':', '/', '@']) => "it stops short",
-        _ if path.split(':').next().is_some_and(|name| name.contains(|c: char| c.is_ascii_uppercase())) => {
-            "only its tag may have capitals"
-        }
-        _ => return Ok(()),
-    };
-    Err(Diagnostic::new(Code::InvalidValue, image.span, format!("{} is no image name: {problem}", shown(image)))
-        .help("an image looks like \"example.com/team/train:1.4\""))
-}
-
 /// `None` removes the variable.
-fn variable(name: &Text, entry: &Entry) -> Result<Option<Variable>, Diagnostic> {
+fn variable(name: &Text, entry: &Entry) -> Result<Option<Content>, Diagnostic> {
     if !is_variable_name(name) {
         let error = Diagnostic::new(
             Code::InvalidName,
@@ -144,9 +188,9 @@ fn variable(name: &Text, entry: &Entry) -> Result<Option<Variable>, Diagnostic> 
     let value = &entry.value;
     match &value.kind {
         ValueKind::Text(text) => check_length("this variable with its name", name.len() + 1 + text.len(), value.span)
-            .map(|()| Some(Variable::Text(value.spanned(text.clone())))),
+            .map(|()| Some(Content::Text(value.spanned(text.clone())))),
         ValueKind::Reference(reference) => {
-            check_reference(reference, value.span, true).map(|()| Some(Variable::Reference((**reference).clone())))
+            check_reference(reference, value.span, true).map(|()| Some(Content::Reference((**reference).clone())))
         }
         _ => Ok(None),
     }
@@ -202,8 +246,8 @@ fn check_reference(reference: &Reference, span: Span, needs_key: bool) -> Result
 }
 
 /// Every container of a pod needs a name of its own.
-pub fn check_helpers(record: &Record, kind: &KindSpec, report: &Reporter) {
-    let offload: &[&str] = if record.block(&offload::BLOCK).is_some() { &["accelerator", "cpu"] } else { &[] };
+fn check_helper_names(record: &Record, main: &str, report: &Reporter) {
+    let offloads = record.block(&syshax::BLOCK).is_some();
     for helper in record.blocks(&blocks::INIT).chain(record.blocks(&blocks::SIDECAR)) {
         let name = &helper.name;
         report.check(check_dns_label(name, "a container"));
@@ -213,46 +257,14 @@ pub fn check_helpers(record: &Record, kind: &KindSpec, report: &Reporter) {
             format!("the pod already has a container named {}", shown(name)),
         )
         .help("give this one another name");
-        if name.value == kind.container || offload.contains(&name.as_str()) {
+        if name.value == main || (offloads && [syshax::ACCELERATOR_SIDE, syshax::CPU_SIDE].contains(&name.as_str())) {
             report.push(error);
         } else if let Some(init) = record
             .blocks(&blocks::INIT)
             .take(1_000)
-            .find(|init| init.name.value == name.value && helper.spec.keyword == "sidecar")
+            .find(|init| init.name.value == name.value && helper.is(&blocks::SIDECAR))
         {
             report.push(error.label(init.name.span, "this one"));
         }
-    }
-}
-
-/// Refuses variables that the device plugin, the operator or accelc sets.
-pub fn check_owned_variables(part: &Resolved<'_>, kind: &KindSpec, framework: Framework, report: &Reporter) {
-    let owned = part.assignment.map_or(&[][..], |assignment| &assignment.chip.owned_env);
-    for (name, entry) in part.record.entries(fields::ENV) {
-        let (owner, help) = match () {
-            _ if OWN_VARIABLES.contains(&name.as_str()) && kind.describes_itself => {
-                ("accelc".into(), "it follows from the hardware fields; change those")
-            }
-            _ if entry.value.is_null() => continue,
-            _ if owned.contains(name) => (
-                "the device plugin".into(),
-                "remove it: a list of your own can name chips that belong to another pod. Ask for `chips`",
-            ),
-            _ if kind.injects(framework).any(|injected| injected == name) => {
-                (format!("the {} operator", kind.name), "remove it: the operator would refuse or replace it")
-            }
-            _ => continue,
-        };
-        report.push(
-            Diagnostic::new(Code::OwnedVariable, entry.key, format!("`{name}` is set by {}", owner as String))
-                .help(help),
-        );
-    }
-    let of_helpers = part.record.blocks.iter().flat_map(|helper| helper.entries(fields::ENV));
-    for (name, entry) in of_helpers.filter(|(name, entry)| owned.contains(name) && !entry.value.is_null()) {
-        report.push(
-            Diagnostic::new(Code::OwnedVariable, entry.key, format!("`{name}` is set by the device plugin"))
-                .help("remove it: only the main container has chips"),
-        );
     }
 }

@@ -1,17 +1,18 @@
 //! What a job becomes on Slurm: its directives, and errors for all that Slurm cannot do.
 
 use super::assemble::Resolved;
-use super::mounts::tidy;
-use super::schema::{FieldName, Given, Key};
-use super::{ascend, blocks, training};
+use super::{Assignment, blocks};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, is_identifier, shown, text};
 use crate::base::units::MIB;
 use crate::base::value::{Value, ValueKind};
 use crate::catalog::{Cluster, Runtime, mount};
-use crate::lang::schema::Record;
-use crate::plan::{Batch, Launch, Workload, fields};
+use crate::kinds;
+use crate::kube::Pair;
+use crate::kube::names::tidy_path;
+use crate::lang::schema::{FieldName, Given, Key, Record};
+use crate::plan::{Batch, Running, Workload, fields};
 
 const OF_KUBERNETES: &[FieldName] = &[
     blocks::KIND.name,
@@ -38,38 +39,50 @@ const OF_BASH: [&str; 8] = ["UID", "EUID", "PPID", "SHELLOPTS", "BASHOPTS", "BAS
 const RESERVED: [&str; 5] = ["wrap", "ntasks", "ntasks-per-node", "nodes", "gres"];
 
 pub fn batch(
-    workload: &Workload,
-    whole: &Record,
-    parts: &[Resolved<'_>],
+    name: &Text,
+    running: &Running,
+    part: &Resolved<'_>,
     cluster: &Cluster,
     report: &Reporter,
 ) -> Option<Batch> {
-    let rules = Rules { cluster, report };
-    if workload.serving.is_some() || workload.has_roles() {
-        rules.refuse(
-            parts[0].record.name.span,
-            if workload.has_roles() { "roles" } else { "services" },
-            "send it to a Kubernetes cluster",
-        );
+    let (check, record) = (SlurmCheck { cluster, report }, &part.record);
+    if record.is(&blocks::SERVICE) || part.role.is_some() {
+        let what = if part.role.is_some() { "roles" } else { "services" };
+        check.refuse(record.name.span, what, "send it to a Kubernetes cluster");
         return None;
     }
-    rules.fields(&parts[0]);
-    rules.program(workload, &parts[0].record);
-    rules.mounts(&parts[0].record);
-    let mut directives = rules.directives(workload, &parts[0]);
-    for (option, entry) in whole.entries(fields::SBATCH) {
+    check.fields(part);
+    check.program(record);
+    check.mounts(record);
+    let mut directives = check.directives(name, running, part)?;
+    for (option, entry) in record.entries(fields::SBATCH) {
         let Some(value) = report.ok(own_directive(option, entry.key, &entry.value, &directives)) else { continue };
         directives.extend(value.map(|value| (option.replace('_', "-").into(), value)));
     }
-    Some(Batch { container: cluster.container, directives, setup: whole.value(fields::SETUP) })
+    Some(Batch { runtime: cluster.container, directives, setup: record.value(fields::SETUP) })
 }
 
-struct Rules<'r> {
+/// Holds every file of the job, also those that accelc writes, against where Slurm can put it.
+pub fn check_files(workload: &Workload, batch: &Batch, report: &Reporter) {
+    let Some(cluster) = &workload.cluster else { return };
+    for Pair { key: path, .. } in &workload.groups[0].pod.files {
+        SlurmCheck { cluster, report }.bindable(path, path.span);
+        let is_system = ["/etc/", "/usr/", "/user/", "/opt/", "/app/"].iter().any(|system| path.starts_with(system));
+        if batch.runtime == Runtime::None && is_system {
+            let message =
+                format!("without a container, {} is written on the node itself, where users rarely may", shown(path));
+            let help = "use a path under /tmp or your own folder, or give the cluster a `container`";
+            report.push(Diagnostic::new(Code::Doubtful, path.span, message).help(help));
+        }
+    }
+}
+
+struct SlurmCheck<'r> {
     cluster: &'r Cluster,
     report: &'r Reporter,
 }
 
-impl Rules<'_> {
+impl SlurmCheck<'_> {
     fn refuse(&self, span: Span, what: &str, help: &str) {
         self.report.push(
             Diagnostic::new(
@@ -86,7 +99,8 @@ impl Rules<'_> {
         let record = &part.record;
         let is_idle = |field: &&Given| {
             matches!(field.value.kind, ValueKind::Bool(false) | ValueKind::Failed)
-                || field.value.as_text().is_some_and(|text| text == "Job")
+                || (field.name == blocks::KIND.name
+                    && record.value(blocks::KIND).is_some_and(|kind| kind.is(kinds::for_job(false, 1, 0))))
         };
         for field in OF_KUBERNETES
             .iter()
@@ -112,7 +126,7 @@ impl Rules<'_> {
         }
     }
 
-    fn program(&self, workload: &Workload, record: &Record) {
+    fn program(&self, record: &Record) {
         for (name, entry) in record.entries(fields::ENV).filter(|(_, entry)| !entry.value.is_null()) {
             if matches!(entry.value.kind, ValueKind::Reference(_)) {
                 self.refuse(
@@ -128,9 +142,7 @@ impl Rules<'_> {
                 );
             }
         }
-        let has_none = matches!(workload.groups[0].main.launch, Launch::EntryPoint)
-            && !record.may_have(fields::COMMAND)
-            && !record.may_have(fields::SCRIPT);
+        let has_none = !record.may_have(fields::COMMAND) && !record.may_have(fields::SCRIPT);
         if has_none && self.cluster.container != Runtime::Apptainer {
             self.refuse(record.name.span, "image entry point to run here", "add a `command` or a `script`");
         }
@@ -147,8 +159,8 @@ impl Rules<'_> {
                 );
                 continue;
             };
-            let source = tidy(&format!("{}/{}", host.value, mount.value(mount::SUB_PATH).unwrap_or_default()));
-            if is_bare && source != tidy(&mount.name) {
+            let source = tidy_path(&format!("{}/{}", host.value, mount.value(mount::SUB_PATH).unwrap_or_default()));
+            if is_bare && source != tidy_path(&mount.name) {
                 self.refuse(
                     mount.name.span,
                     "container here to mount a path in",
@@ -164,32 +176,8 @@ impl Rules<'_> {
                     .help("rely on its permissions"),
                 );
             }
-            [(&*source, host.span), (&mount.name, mount.name.span)]
-                .into_iter()
-                .for_each(|(path, span)| self.bindable(path, span));
-        }
-        let files = record
-            .entries(fields::FILES)
-            .filter(|(_, entry)| !entry.value.is_null())
-            .map(|(path, entry)| (path.as_str(), entry.key));
-        let generated =
-            [(&training::BLOCK, super::training::FILES[0]), (&ascend::RANK_TABLE, super::ascend::RANK_TABLE_FILE)];
-        for (path, span) in
-            files.chain(generated.iter().filter_map(|(keyword, path)| Some((*path, record.block(keyword)?.name.span))))
-        {
-            self.bindable(path, span);
-            if is_bare && ["/etc/", "/usr/", "/user/", "/opt/", "/app/"].iter().any(|system| path.starts_with(system)) {
-                let warning = Diagnostic::new(
-                    Code::Doubtful,
-                    span,
-                    format!(
-                        "without a container, {} is written on the node itself, where users rarely may",
-                        shown(path)
-                    ),
-                );
-                self.report
-                    .push(warning.help("use a path under /tmp or your own folder, or give the cluster a `container`"));
-            }
+            self.bindable(&source, host.span);
+            self.bindable(&mount.name, mount.name.span);
         }
     }
 
@@ -204,10 +192,8 @@ impl Rules<'_> {
         }
     }
 
-    fn directives(&self, workload: &Workload, part: &Resolved<'_>) -> Vec<(Text, Option<Text>)> {
-        let (record, group, pool) =
-            (&part.record, &workload.groups[0], part.assignment.and_then(|assignment| assignment.pool));
-        let (chip, shape) = (&group.hardware.chip, group.hardware.shape);
+    fn directives(&self, name: &Text, running: &Running, part: &Resolved<'_>) -> Option<Vec<(Text, Option<Text>)>> {
+        let (record, Assignment { chip, shape, pool, .. }) = (&part.record, part.assignment?);
         let of_site = |text: Option<&Text>| {
             text.map(|text| Spanned::new(text.clone(), pool.and_then(|pool| pool.span).unwrap_or(record.name.span)))
         };
@@ -230,25 +216,27 @@ impl Rules<'_> {
             text!("{}-{:02}:{:02}:{:02}", seconds / 86_400, seconds / 3_600 % 24, seconds / 60 % 60, seconds % 60)
         };
         let options = [
-            ("job-name", Some(workload.object_name.clone())),
+            ("job-name", Some(name.clone())),
             ("nodes", Some(text!("{}", shape.nodes))),
             ("ntasks-per-node", Some("1".into())),
             ("gres", checked(of_site(gres.as_ref().filter(|_| !chip.is_cpu())))),
             ("cpus-per-task", record.value(fields::CPU).map(|millicores| text!("{}", millicores.div_ceil(1000)))),
             ("mem", megabytes(fields::MEMORY)),
             ("tmp", megabytes(fields::DISK)),
-            ("time", workload.timeout.map(time)),
-            ("signal", group.pod.grace.filter(|&grace| grace > 0).map(|grace| text!("TERM@{}", grace.min(65_535)))),
-            ("partition", checked(record.get(fields::QUEUE).or_else(|| of_site(pool?.partition.as_ref())))),
+            ("time", running.timeout.map(time)),
+            (
+                "signal",
+                record.value(fields::GRACE).filter(|&grace| grace > 0).map(|grace| text!("TERM@{}", grace.min(65_535))),
+            ),
+            ("partition", checked(record.get(fields::QUEUE).or_else(|| of_site((*pool)?.partition.as_ref())))),
             ("qos", checked(record.get(fields::PRIORITY))),
             ("account", checked(of_site(self.cluster.account.as_ref()))),
             ("reservation", checked(record.get(fields::RESERVATION).or_else(|| of_site(reserved)))),
-            ("open-mode", (workload.retries > 0).then(|| "append".into())),
+            ("open-mode", (running.retries > 0).then(|| "append".into())),
         ];
         let set = options.into_iter().filter(|(_, value)| value.is_some());
-        set.chain([(if workload.retries > 0 { "requeue" } else { "no-requeue" }, None)])
-            .map(|(option, value)| (option.into(), value))
-            .collect()
+        let requeue = if running.retries > 0 { "requeue" } else { "no-requeue" };
+        Some(set.chain([(requeue, None)]).map(|(option, value)| (option.into(), value)).collect())
     }
 }
 

@@ -1,16 +1,17 @@
-//! The `training` block: its settings, and whether the model's states fit.
+//! The `training` block: its settings, and the files that hold them.
 
+use super::Checker;
 use super::assemble::Resolved;
-use super::schema::Form;
-use super::{Assignment, BlockSpec, Checker};
 use crate::base::choice::choices;
+use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::text::{Text, or_list};
-use crate::base::units::gib;
-use crate::catalog::Precision;
-use crate::estimate::{self, Fit, Offloaded, Training};
-use crate::lang::schema::{Record, keys};
-use crate::plan::fields;
+use crate::base::text::Text;
+use crate::catalog::{Chip, Precision};
+use crate::estimate::{Offloaded, Training, nearest_precision};
+use crate::kube::{Needs, Pair};
+use crate::lang::schema::{BlockSpec, Form, Record, keys};
+use crate::plan::{Context, Hardware, Trained};
+use crate::vendors;
 
 keys! {
     static FIELDS;
@@ -38,61 +39,84 @@ pub static BLOCK: BlockSpec = BlockSpec {
 choices! { pub enum Method { Full = "full", Lora = "lora" } }
 
 /// DeepSpeed's configuration, and the script's own.
-pub const FILES: [&str; 2] = ["/etc/accel/deepspeed.json", "/etc/accel/training.json"];
+const FILES: [&str; 2] = ["/etc/accel/deepspeed.json", "/etc/accel/training.json"];
 
-pub fn read<'a>(checker: &Checker<'_, 'a>, block: &Record, part: &Resolved<'_>) -> Option<(Training, Option<Fit>)> {
-    let (catalog, report) = (checker.catalog, checker.report());
-    block.require(MODEL, "\"llama-3.1-8b\"", report);
-    let offload = block.value(OFFLOAD).unwrap_or_default();
-    let zero = block.value(ZERO).unwrap_or(0);
-    let is_consistent = block.has_failure() || report.ok(check_offload(block, offload, zero)).is_some();
-    let name = block.get(MODEL)?;
-    let model = catalog.model(checker.module, &name).unwrap_or_else(|| {
-        report.push(catalog.unknown(
-            checker.module,
-            "model",
-            &name,
-            Code::Model,
-            "describe it in a `model` block, with `parameters` or a Hugging Face `config`",
-        ));
-        None
-    })?;
-    let assignment = part.assignment.filter(|_| is_consistent && !block.has_failure())?;
-    let precision = block.value(PRECISION);
-    precision.into_iter().for_each(|precision| {
-        report.check(estimate::check_precision(&assignment.chip, precision, block.at(PRECISION)))
-    });
-    let training = Training {
-        model,
-        is_lora: block.value(METHOD) == Some(Method::Lora),
-        precision: precision.unwrap_or_else(|| estimate::nearest_precision(&assignment.chip, Precision::Bf16)),
-        zero,
-        offload,
-        micro_batch: block.value(MICRO_BATCH).unwrap_or(1),
-        accumulation: block.value(ACCUMULATION).unwrap_or(1),
-        learning_rate: block.value(LEARNING_RATE),
-        warmup_steps: block.value(WARMUP_STEPS),
-        max_steps: block.value(MAX_STEPS),
-    };
-    let fit = training.fit(&assignment.chip, assignment.shape, assignment.share.as_ref());
-    if block.value(CHECK_MEMORY) != Some(false) {
-        let found = match &fit {
-            None => Some(estimate::unchecked(&training.model, &assignment.chip, name.span)),
-            Some(fit) if fit.is_possible() => host_memory(&training, part, block)
-                .or_else(|| fit.warning(&training.model, &assignment.chip, name.span)),
-            Some(fit) => Some(too_large(&training, fit, assignment).at(name.span).label(
-                part.early.place(&[
-                    fields::TOPOLOGY.name,
-                    fields::CHIPS.name,
-                    fields::NODES.name,
-                    fields::ACCELERATOR.name,
-                ]),
-                "on these chips",
-            )),
+impl Checker<'_, '_> {
+    pub(super) fn trained(&self, block: &Record, part: &Resolved<'_>) -> Option<Trained> {
+        let report = self.report();
+        block.require(MODEL, "\"llama-3.1-8b\"", report);
+        let (offload, zero) = (block.value(OFFLOAD).unwrap_or_default(), block.value(ZERO).unwrap_or(0));
+        let is_consistent = !block.has_failure() && report.ok(check_offload(block, offload, zero)).is_some();
+        let name = block.get(MODEL)?;
+        let Some(model) = self.catalog.model(self.module, &name) else {
+            let help = "describe it in a `model` block, with `parameters` or a Hugging Face `config`";
+            report.push(self.catalog.unknown(self.module, "model", &name, Code::Model, help));
+            return None;
         };
-        found.into_iter().for_each(|diagnostic| report.push(diagnostic));
+        let chip = &part.assignment.filter(|_| is_consistent)?.chip;
+        let setup = Training {
+            model: model?,
+            is_lora: block.value(METHOD) == Some(Method::Lora),
+            precision: block.value(PRECISION).unwrap_or_else(|| nearest_precision(chip, Precision::Bf16)),
+            zero,
+            offload,
+            micro_batch: block.value(MICRO_BATCH).unwrap_or(1),
+            accumulation: block.value(ACCUMULATION).unwrap_or(1),
+            learning_rate: block.value(LEARNING_RATE),
+            warmup_steps: block.value(WARMUP_STEPS),
+            max_steps: block.value(MAX_STEPS),
+        };
+        Some(Trained {
+            setup,
+            model: name.span,
+            precision: block.at(PRECISION),
+            offload: block.at(OFFLOAD),
+            checks_memory: block.value(CHECK_MEMORY) != Some(false),
+        })
     }
-    Some((training, fit))
+}
+
+pub fn needs(training: &Training, Context { record, hardware, .. }: &Context<'_>) -> Needs {
+    let span = record.block(&BLOCK).unwrap_or(record).name.span;
+    let files = FILES.into_iter().zip([deepspeed(training, hardware), settings(training, &hardware.chip)]);
+    Needs { files: files.map(|(path, content)| Pair::at(path, content.to_json(), span)).collect(), ..Needs::default() }
+}
+
+fn deepspeed(training: &Training, hardware: &Hardware) -> Data {
+    let processes = hardware.processes_per_node() * hardware.shape.pods();
+    let to_host = |offloaded: Offloaded| {
+        (training.offload >= offloaded).then(|| map! { "device" => "cpu", "pin_memory" => true })
+    };
+    map! {
+        "train_batch_size" => (training.micro_batch * training.accumulation).saturating_mul(processes),
+        "train_micro_batch_size_per_gpu" => training.micro_batch,
+        "gradient_accumulation_steps" => training.accumulation,
+        "bf16" => map! { "enabled" => training.precision == Precision::Bf16 },
+        "fp16" => map! { "enabled" => training.precision == Precision::Fp16 },
+        "zero_optimization" => map! {
+            "stage" => training.zero,
+            "offload_optimizer" => to_host(Offloaded::Optimizer),
+            "offload_param" => to_host(Offloaded::All),
+        },
+    }
+}
+
+fn settings(training: &Training, chip: &Chip) -> Data {
+    let model = &training.model;
+    let mut settings = map! {
+        "model" => map! { "name" => model.hf_id.as_ref().unwrap_or(&model.name), "dtype" => training.precision.dtype() },
+        "training" => map! {
+            "batch_size" => training.micro_batch,
+            "gradient_accumulation_steps" => training.accumulation,
+            "learning_rate" => training.learning_rate,
+            "warmup_steps" => training.warmup_steps,
+            "max_steps" => training.max_steps,
+        },
+    };
+    for (name, section) in vendors::ALL.iter().filter_map(|vendor| (vendor.training_section)(chip)) {
+        settings.set(name, section);
+    }
+    settings
 }
 
 fn check_offload(block: &Record, offload: Offloaded, zero: u64) -> Result<(), Diagnostic> {
@@ -107,55 +131,4 @@ fn check_offload(block: &Record, offload: Offloaded, zero: u64) -> Result<(), Di
         format!("DeepSpeed offloads {what} only with {needs}, and this is stage {zero}"),
     );
     Err(error.label(block.place(&[ZERO.name, OFFLOAD.name]), "the stage").help(format!("set {needs}, or offload less")))
-}
-
-fn too_large(training: &Training, fit: &Fit, Assignment { chip, shape, share, .. }: &Assignment<'_>) -> Diagnostic {
-    let fits =
-        |training: &Training, shape| training.fit(chip, shape, share.as_ref()).is_some_and(|fit| fit.is_possible());
-    let at_stage = |zero| Training { zero, ..training.clone() };
-    let smallest = |training: &Training| {
-        chip.ladder()
-            .into_iter()
-            .filter(|_| share.is_none())
-            .find(|larger| fits(training, crate::catalog::Shape { slices: shape.slices, ..*larger }))
-    };
-    let stage = (training.zero + 1..=3).find(|&zero| fits(&at_stage(zero), *shape));
-    let mut ways: Vec<String> = stage.iter().map(|zero| format!("`zero = {zero}`")).collect();
-    match smallest(training) {
-        Some(larger) => ways.push(format!("`{}`", larger.as_field())),
-        None if stage.is_none() => {
-            ways.extend(smallest(&at_stage(3)).map(|larger| format!("`zero = 3` with `{}`", larger.as_field())))
-        }
-        None => {}
-    }
-    let offloading = Training { offload: Offloaded::Optimizer, zero: training.zero.max(1), ..training.clone() };
-    ways.extend((training.zero > 0 && fits(&offloading, *shape)).then(|| "`offload = \"optimizer\"`".into()));
-    let help = if ways.is_empty() {
-        "use a chip with more memory".into()
-    } else {
-        format!("the least that can fit is {}", or_list(ways))
-    };
-    let message = format!(
-        "{} does not fit: each device needs at least {}, and has {} ({})",
-        training.model.name,
-        fit.sum(),
-        gib(fit.available),
-        chip.name
-    );
-    Diagnostic::general(Code::OutOfMemory, message).help(help)
-}
-
-/// Offloaded states must fit the memory that the pod is limited to.
-fn host_memory(training: &Training, part: &Resolved<'_>, block: &Record) -> Option<Diagnostic> {
-    let (assignment, limits) = (part.assignment?, part.record.raw(fields::LIMITS));
-    if limits.is_some_and(|limits| limits.entries().any(|(name, _)| name == "memory")) {
-        return None;
-    }
-    let of_machine = assignment.chip.machine(assignment.shape.chips_per_node).and_then(|machine| machine.memory);
-    let has = super::resources::memory(part).or(assignment.pool.and_then(|pool| pool.memory)).or(of_machine)? as f64;
-    let needs = training.per_host(assignment.shape.pods()).filter(|&needs| needs > has)?;
-    let message = format!("offloading puts at least {} in the memory of each node, which has {}", gib(needs), gib(has));
-    let error =
-        Diagnostic::new(Code::OutOfMemory, part.record.span(fields::MEMORY).unwrap_or(block.at(OFFLOAD)), message);
-    Some(error.label(block.at(OFFLOAD), "offloaded here").help("raise `memory`, or use more nodes"))
 }

@@ -18,7 +18,7 @@ fn run((language, text): (&str, &str)) -> Run {
 fn every_program_in_the_manual_builds_without_a_warning() {
     let pages = files_under(&repository("docs"), "md")
         .into_iter()
-        .filter(|path| !path.ends_with("diagnostics.md"))
+        .filter(|path| !path.ends_with("diagnostics.md") && !path.ends_with("rules.md"))
         .chain([repository("README.md"), repository("CONTRIBUTING.md")]);
     let mut programs = 0;
     for path in pages {

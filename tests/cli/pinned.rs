@@ -15,7 +15,7 @@ fn contents(sandbox: &Sandbox, folder: &str) -> String {
 /// What `build`, `plan`, `infra` and `import` make of one program.
 fn everything(path: &str) -> String {
     let sandbox = Sandbox::new();
-    let program = format!("\"$REPOSITORY/{path}\"");
+    let program = format!("\"$REPOSITORY/{path}\" --root \"$REPOSITORY\"");
     sandbox.run(&format!("build {program} -o built")).ok();
     sandbox.run(&format!("infra {program} -o infra"));
     let plan = sandbox.run(&format!("plan {program} --json")).json();

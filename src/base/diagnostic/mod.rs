@@ -20,6 +20,10 @@ pub struct Diagnostic(Box<Details>);
 #[derive(Debug, Clone)]
 pub struct Details {
     pub code: Code,
+    /// The code's own, unless a rule has lowered it.
+    severity: Severity,
+    /// The rule that found it. What leaves no plan at all is no rule's.
+    pub rule: Option<&'static str>,
     pub message: String,
     pub help: Option<String>,
     pub span: Option<Span>,
@@ -50,6 +54,8 @@ impl Diagnostic {
         let message = message.into();
         Self(Box::new(Details {
             code,
+            severity: code.severity(),
+            rule: None,
             message,
             help: None,
             span: None,
@@ -77,9 +83,20 @@ impl Diagnostic {
         self
     }
 
-    /// Points at a second place, unless it is the first.
+    pub fn of_rule(mut self, rule: &'static str) -> Self {
+        self.0.rule = Some(rule);
+        self
+    }
+
+    /// Makes an error a warning.
+    pub fn lenient(mut self) -> Self {
+        self.0.severity = self.severity.max(Severity::Warning);
+        self
+    }
+
+    /// Points at a second place, unless it is the first or is nowhere.
     pub fn label(mut self, span: Span, text: impl Into<String>) -> Self {
-        if self.span != Some(span) && self.related.iter().all(|label| label.span != span) {
+        if span.is_written() && self.span != Some(span) && self.related.iter().all(|label| label.span != span) {
             self.0.related.push(Spanned::new(text.into(), span));
         }
         self
@@ -116,7 +133,7 @@ impl Diagnostic {
     }
 
     pub fn severity(&self) -> Severity {
-        self.code.severity()
+        self.severity
     }
 
     pub fn is_error(&self) -> bool {

@@ -12,12 +12,19 @@ use crate::base::source::{Sources, Span, Spanned};
 type Mistake = (Code, Option<Span>, String);
 
 #[derive(Debug, Default)]
+struct Caught {
+    found: Vec<Diagnostic>,
+    /// The work rests on a value whose error was reported elsewhere.
+    has_failure: bool,
+}
+
+#[derive(Debug, Default)]
 pub struct Reporter {
     kept: RefCell<Vec<Diagnostic>>,
     /// For each mistake, its place in `kept` and the round in which it was last seen.
     seen: RefCell<FxHashMap<Mistake, (usize, u64)>>,
     /// What open calls of [`Self::capture`] have caught, innermost last.
-    captured: RefCell<Vec<Vec<Diagnostic>>>,
+    captured: RefCell<Vec<Caught>>,
     /// From a use of a name to the place where its value was written.
     origins: RefCell<FxHashMap<Span, Span>>,
     round: Cell<u64>,
@@ -33,7 +40,7 @@ impl Reporter {
                 fix.span = origin;
             }
         }
-        if let Some(captured) = self.captured.borrow_mut().last_mut() {
+        if let Some(Caught { found: captured, .. }) = self.captured.borrow_mut().last_mut() {
             // A loop can repeat a mistake without end, and the first few say all there is to say.
             let same = |other: &&Diagnostic| (other.code, other.span) == (diagnostic.code, diagnostic.span);
             if captured.iter().rev().take(64).filter(same).count() < 8 {
@@ -86,9 +93,24 @@ impl Reporter {
 
     /// Runs `work` and hands back what it reported, instead of keeping it.
     pub fn capture<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<Diagnostic>) {
-        self.captured.borrow_mut().push(Vec::new());
+        self.captured.borrow_mut().push(Caught::default());
         let result = work();
-        (result, self.captured.borrow_mut().pop().unwrap_or_default())
+        (result, self.captured.borrow_mut().pop().unwrap_or_default().found)
+    }
+
+    /// Says that the work being captured rests on a value whose error has been reported.
+    pub fn note_failure(&self) {
+        if let Some(caught) = self.captured.borrow_mut().last_mut() {
+            caught.has_failure = true;
+        }
+    }
+
+    /// Whether the work being captured has gone without an error so far.
+    pub fn is_sound(&self) -> bool {
+        self.captured
+            .borrow()
+            .last()
+            .is_none_or(|caught| !caught.has_failure && !caught.found.iter().any(Diagnostic::is_error))
     }
 
     /// Reports what was found while checking the block at `block`, so that each diagnostic leads back to it.

@@ -1,8 +1,9 @@
 //! The fields of an `accelerator` block, in which the standard library is written.
 
 use crate::base::choice::Named;
+use crate::base::library;
 use crate::base::text::Text;
-use crate::catalog::{Platform, Precision, library, machine, mount, torus, volcano};
+use crate::catalog::{Platform, Precision, machine, mount, torus, volcano};
 use crate::lang::schema::{BlockSpec, Form, List, Map, Type, keys};
 
 keys! {

@@ -6,12 +6,13 @@ use super::pod_fields::{label_overrides, tolerations};
 use super::torus::{self, Torus};
 use super::{EngineSetup, Machine, Platform, Precision, ShapeRequest, Share, Volcano, machine, mount, volcano};
 use crate::base::choice::Named;
-use crate::base::data::Data;
+use crate::base::data::{Data, lookup};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, or_list, same_name, shown};
 use crate::base::value::{Entry, Value};
 use crate::kube::names::{check_key, check_label_value, is_qualified_name};
+use crate::kube::{Needs, Variables};
 use crate::lang::schema::{FieldName, Key, List, Record};
 
 /// Labels that a node must all have, each with one of some values.
@@ -46,7 +47,13 @@ pub struct Chip {
     pub one_pod_per_node: bool,
     pub node_selector: Vec<(Text, Text)>,
     pub node_labels: Vec<(Platform, Vec<Term>)>,
+    pub habits: Habits,
     pub needs: Needs,
+    /// On top of `needs`, for pods that have peers on other nodes.
+    pub multi_node_needs: Needs,
+    pub tolerations: Vec<Data>,
+    /// The `memory` of a workload that gives none.
+    pub host_memory: Option<u64>,
     pub owned_env: Vec<Text>,
     pub share_kind: Option<Text>,
     pub shares: Vec<Share>,
@@ -62,31 +69,33 @@ pub struct Chip {
     pub sources: Vec<(Text, Text)>,
 }
 
-/// What the chip adds to a pod.
-#[derive(Debug, Default)]
-pub struct Needs {
-    pub tolerations: Vec<Data>,
-    pub env: Vec<(Text, Text)>,
-    pub multi_node_env: Vec<(Text, Text)>,
-    pub resources: Vec<(Text, Text)>,
-    pub multi_node_resources: Vec<(Text, Text)>,
-    pub host_memory: Option<u64>,
-    pub host_ipc: bool,
-    pub capabilities: Vec<Text>,
-    pub mounts: Vec<HostMount>,
+/// What holds for all chips of one vendor, a user's own included.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Habits {
+    /// A part of a chip can be offered as a whole one, on nodes whose label tells the part.
+    pub labels_its_shares: bool,
+    /// GKE runs the device plugin itself.
+    pub comes_with_gke: bool,
+    /// Privilege harms even a pod that has all of a node's chips.
+    pub shuns_privilege: bool,
+    /// sysHAX's CPU side shares this chip's cache as it is, so both must compute in fp16.
+    pub shares_cache_with_cpu: bool,
 }
 
-#[derive(Debug)]
-pub struct HostMount {
-    pub path: Text,
-    pub host: Text,
-    pub name: Option<Text>,
-    pub read_only: bool,
+impl Habits {
+    pub const NONE: Self =
+        Self { labels_its_shares: false, comes_with_gke: false, shuns_privilege: false, shares_cache_with_cpu: false };
 }
 
 impl Chip {
     /// `block` is the chip's own block: what names or describes a chip is not inherited.
-    pub(super) fn read(record: &Record, lineage: Vec<Text>, block: Span, report: &Reporter) -> Option<Self> {
+    pub(super) fn read(
+        record: &Record,
+        lineage: Vec<Text>,
+        block: Span,
+        habits: fn(&str) -> Habits,
+        report: &Reporter,
+    ) -> Option<Self> {
         let is_own = |field: FieldName| record.field(field).is_some_and(|field| block.contains(field.key));
         let adjusts = lineage.iter().filter(|name| same_name(name, &record.name)).count() > 1;
         let (vendor, unsupported) = (record.value(keys::VENDOR).unwrap_or_default(), record.value(keys::UNSUPPORTED));
@@ -95,7 +104,9 @@ impl Chip {
             record.require(keys::RESOURCE, "\"acme.com/xpu\"", report);
             record.require(keys::CHIPS_PER_NODE, "[1, 2, 4, 8]", report);
         }
-        record.get(keys::RESOURCE).into_iter().for_each(|resource| report.check(check_resource(&resource)));
+        if let Some(resource) = record.get(keys::RESOURCE) {
+            report.check(check_resource(&resource));
+        }
         let counts = |field: Key<List>| {
             let mut counts = record.amounts(field);
             if let Some(span) = record.span(field).filter(|_| record.items(field).is_empty()) {
@@ -116,6 +127,7 @@ impl Chip {
                 .unwrap_or_default(),
             is_variant: is_own(keys::VARIANT.name) && record.is_on(keys::VARIANT),
             unsupported,
+            habits: habits(&vendor),
             vendor,
             resource: record.value(keys::RESOURCE).unwrap_or_default(),
             memory: record.value(keys::MEMORY),
@@ -141,7 +153,14 @@ impl Chip {
                 .filter_map(|(key, value)| Some((key, value?)))
                 .collect(),
             node_labels: node_labels(record, report),
-            needs: Needs::read(record, report),
+            needs: needs(record, report),
+            multi_node_needs: Needs {
+                env: Variables::of(&record.text_map(keys::MULTI_NODE_ENV)),
+                resources: record.text_map(keys::MULTI_NODE_RESOURCES),
+                ..Needs::default()
+            },
+            tolerations: tolerations(record.items(keys::TOLERATIONS), report),
+            host_memory: record.value(keys::HOST_MEMORY),
             owned_env: record.texts(keys::OWNED_ENV),
             share_kind: record.value(keys::SHARE_KIND),
             shares: record
@@ -207,6 +226,18 @@ impl Chip {
     /// The labels that tell its model on a platform, if that has its own.
     pub fn labels_on(&self, platform: Platform) -> Option<&[Term]> {
         self.node_labels.iter().find(|(known, _)| *known == platform).map(|(_, terms)| &terms[..])
+    }
+
+    /// The values of a node label that mean this chip.
+    pub fn label_values<'c>(&'c self, key: &'c str) -> impl Iterator<Item = &'c Text> + Clone {
+        let of_terms = self.node_labels.iter().flat_map(|(_, terms)| terms).filter_map(move |term| lookup(term, key));
+        lookup(&self.node_selector, key).into_iter().chain(of_terms.flatten())
+    }
+
+    /// The keys of the node labels that tell it.
+    pub fn label_keys(&self) -> impl Iterator<Item = &Text> {
+        let of_terms = self.node_labels.iter().flat_map(|(_, terms)| terms).flatten().map(|(key, _)| key);
+        self.node_selector.iter().map(|(key, _)| key).chain(of_terms)
     }
 
     pub fn is_on(&self, platform: Platform) -> bool {
@@ -279,27 +310,13 @@ fn node_labels(record: &Record, report: &Reporter) -> Vec<(Platform, Vec<Term>)>
     by_platform
 }
 
-impl Needs {
-    fn read(record: &Record, report: &Reporter) -> Self {
-        let mount = |mount: &Record| {
-            mount.require(mount::HOST, "\"/path/on/the/node\"", report);
-            Some(HostMount {
-                path: mount.name.value.clone(),
-                host: mount.value(mount::HOST)?,
-                name: mount.value(mount::NAME),
-                read_only: mount.is_on(mount::READ_ONLY),
-            })
-        };
-        Self {
-            tolerations: tolerations(record.items(keys::TOLERATIONS), report),
-            env: record.text_map(keys::ENV),
-            multi_node_env: record.text_map(keys::MULTI_NODE_ENV),
-            resources: record.text_map(keys::RESOURCES),
-            multi_node_resources: record.text_map(keys::MULTI_NODE_RESOURCES),
-            host_memory: record.value(keys::HOST_MEMORY),
-            host_ipc: record.is_on(keys::HOST_IPC),
-            capabilities: record.texts(keys::CAPABILITIES),
-            mounts: record.blocks(&mount::BLOCK).filter_map(mount).collect(),
-        }
+fn needs(record: &Record, report: &Reporter) -> Needs {
+    Needs {
+        env: Variables::of(&record.text_map(keys::ENV)),
+        resources: record.text_map(keys::RESOURCES),
+        host_ipc: record.is_on(keys::HOST_IPC),
+        capabilities: record.texts(keys::CAPABILITIES),
+        mounts: mount::of_hosts(record, report),
+        ..Needs::default()
     }
 }

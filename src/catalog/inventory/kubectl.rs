@@ -5,6 +5,7 @@ use serde::Deserialize;
 use crate::base::data::Data;
 use crate::base::text::Text;
 use crate::base::units;
+use crate::kube::names;
 
 #[derive(Default)]
 pub struct Objects {
@@ -153,7 +154,7 @@ impl From<RawObject> for Object {
         // The items of the API's own NodeList and PodList have no kind.
         match (raw.items, raw.kind.as_deref()) {
             (Some(items), _) => Self::List(items),
-            (None, Some("Pod") | None) if spec.containers.is_some() => Self::Pod(pod(spec, &status).map(Box::new)),
+            (None, Some(names::POD) | None) if spec.containers.is_some() => Self::Pod(pod(spec, &status).map(Box::new)),
             (None, Some("Node")) => Self::Node(Box::new(node(metadata, spec, &status))),
             (None, kind) if !status.allocatable.is_empty() || (kind.is_none() && !status.capacity.is_empty()) => {
                 Self::Node(Box::new(node(metadata, spec, &status)))

@@ -14,6 +14,7 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, count};
 use crate::kube::names::{check_dns_label, check_label_value};
+use crate::kube::resources;
 use crate::lang::eval::Module;
 use crate::lang::schema::Record;
 
@@ -88,15 +89,17 @@ impl Pool {
         let report = catalog.report();
         report.check(check_dns_label(&record.name, "a pool"));
         record.require(keys::ACCELERATOR, "\"h100\"", report);
-        record.get(keys::RESOURCE).into_iter().for_each(|resource| report.check(check_resource(&resource)));
-        record
-            .get(keys::PLACEMENT_POLICY)
-            .into_iter()
-            .for_each(|policy| report.check(check_dns_label(&policy, "a workload policy")));
+        if let Some(resource) = record.get(keys::RESOURCE) {
+            report.check(check_resource(&resource));
+        }
+        if let Some(policy) = record.get(keys::PLACEMENT_POLICY) {
+            report.check(check_dns_label(&policy, "a workload policy"));
+        }
         let accelerator = record.get(keys::ACCELERATOR)?;
         let choice = catalog.choice(module, &accelerator).filter(|_| !record.has_failure())?;
         let request = ShapeRequest {
             accelerator: accelerator.span,
+            all_accelerators: accelerator.span,
             chips: record.get(keys::CHIPS),
             nodes: record.get(keys::NODES),
             chips_per_node: record.get(keys::CHIPS_PER_NODE),
@@ -146,6 +149,15 @@ impl Pool {
     pub fn units_per_node(&self, share: Option<&Share>) -> u64 {
         let parts = share.filter(|_| self.observed.is_none()).and_then(|share| share.per_chip);
         self.shape.chips_per_node * parts.unwrap_or(1)
+    }
+
+    /// What each node has of a resource other than its chips, if that is known.
+    pub fn allocatable(&self, resource: &str) -> Option<u64> {
+        match resource {
+            resources::CPU => self.millicores,
+            resources::MEMORY => self.memory,
+            _ => None,
+        }
     }
 
     pub fn total_chips(&self) -> u64 {

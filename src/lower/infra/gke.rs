@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, text};
 use crate::catalog::{Capacity, Cluster, Platform, Pool};
 use crate::kube::names::GKE_PARTITION_LABEL;
-use crate::lower::Fragment;
+use crate::plan::Fragment;
 
 const LONGEST_POOL_NAME: usize = 40;
 const GPU_LABEL: &str = "cloud.google.com/gke-accelerator";
@@ -23,7 +23,7 @@ pub fn requests(cluster: &Cluster, report: &Reporter) -> (Vec<(Text, Fragment)>,
             Code::Unchecked,
             format!("no node pools are written for `{}`: it has no `project` and `zone`", cluster.name),
         );
-        cluster.span.filter(|_| !pools.is_empty()).into_iter().for_each(|span| report.push(note.clone().at(span)));
+        report.extend(cluster.span.filter(|_| !pools.is_empty()).map(|span| note.at(span)));
         return (Vec::new(), None);
     };
     let (mut bodies, mut node_pools, mut queued, mut policies) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -115,6 +115,10 @@ fn node_pool(
         let partition = partition.iter().map(|size| format!(",gpu-partition-size={size}")).collect::<String>();
         format!("type={gpu},count={},gpu-driver-version=default{partition}", shape.chips_per_node)
     });
+    let chips = shape.chips_per_node.to_string();
+    let gpu =
+        gpu.map(|gpu| map! { "type" => gpu, "count" => chips, "partition" => partition, "flag" => accelerator_flag });
+    let labels_flag: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
     Ok(map! {
         "name" => name,
         "zone" => zone,
@@ -123,11 +127,11 @@ fn node_pool(
         "autoscaling" => pool.min_nodes.map(|least| map! { "least" => least, "most" => most }),
         "topology" => shape.topology.filter(|_| is_sliced && policy.is_none()).map(|topology| topology.to_string()),
         "policy" => policy,
-        "gpu" => gpu.map(|gpu| map! { "type" => gpu, "count" => shape.chips_per_node.to_string(), "partition" => partition, "flag" => accelerator_flag }),
+        "gpu" => gpu,
         "spot" => pool.capacity == Capacity::Spot,
         "reservation" => pool.capacity.reservation(),
         "labels" => Data::from_pairs(&labels),
-        "labels_flag" => labels.iter().map(|(key, value)| format!("{key}={value}")).reduce(|all, next| format!("{all},{next}")),
+        "labels_flag" => labels_flag.join(","),
     })
 }
 

@@ -11,7 +11,8 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, text};
 use crate::catalog::{Cluster, Pool, Queue, Share};
 use crate::kube::names::CHIP_COUNT_LABEL;
-use crate::lower::Fragment;
+use crate::kube::resources;
+use crate::plan::Fragment;
 
 const ANY_NODE: &str = "any-node";
 const MOST_LABELS: usize = 8;
@@ -45,12 +46,14 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
         }
     }
     let mut by_resource: IndexMap<&Text, Vec<&Flavor<'_>>> = IndexMap::new();
-    flavors.iter().for_each(|flavor| by_resource.entry(&flavor.resource).or_default().push(flavor));
+    for flavor in &flavors {
+        by_resource.entry(&flavor.resource).or_default().push(flavor);
+    }
 
     let of_chips = cluster
         .pools
         .iter()
-        .flat_map(|pool| pool.chip.needs.resources.iter().chain(&pool.chip.needs.multi_node_resources))
+        .flat_map(|pool| pool.chip.needs.resources.iter().chain(&pool.chip.multi_node_needs.resources))
         .map(|(name, _)| name.as_str());
     let all = ["cpu", "memory", "ephemeral-storage"]
         .into_iter()
@@ -59,11 +62,16 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
     let others: indexmap::IndexSet<&str> =
         all.filter(|resource| by_resource.keys().all(|chips| chips != resource)).collect();
 
+    let group = |resources: Data, flavors: Data| map! { "resources" => resources, "flavors" => flavors };
     let queue = |queue: &Queue| {
-        let general = map! { "name" => ANY_NODE, "quotas" => others.iter().map(|resource| map! { "name" => *resource, "nominalQuota" => unlimited(resource) }).collect::<Data>() };
-        let general = map! { "resources" => others.iter().copied().collect::<Data>(), "flavors" => vec![general] };
-        let of_chips = by_resource.iter().map(|(resource, flavors)| map! { "resources" => vec![*resource], "flavors" => flavors.iter().map(|flavor| flavor.quota(queue)).collect::<Data>() });
-        map! { "name" => &queue.name, "namespace" => queue.namespace.as_deref().unwrap_or("default"), "groups" => std::iter::once(general).chain(of_chips).collect::<Data>() }
+        let quota = |resource: &&str| map! { "name" => *resource, "nominalQuota" => unlimited(resource) };
+        let any_node = map! { "name" => ANY_NODE, "quotas" => others.iter().map(quota).collect::<Data>() };
+        let mut groups = vec![group(others.iter().copied().collect(), vec![any_node].into())];
+        for (resource, flavors) in &by_resource {
+            groups.push(group(vec![*resource].into(), flavors.iter().map(|flavor| flavor.quota(queue)).collect()));
+        }
+        let namespace = queue.namespace.as_deref().unwrap_or("default");
+        map! { "name" => &queue.name, "namespace" => namespace, "groups" => groups }
     };
     let described =
         flavors.iter().map(|flavor| flavor.describe(cluster, by_resource[&flavor.resource].len() > 1, report));
@@ -75,8 +83,7 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
 }
 
 fn unlimited(resource: &str) -> Data {
-    let is_bytes = matches!(resource, "memory" | "ephemeral-storage") || resource.starts_with("hugepages-");
-    if is_bytes { "1000Pi".into() } else { 100_000_000.into() }
+    if resources::is_bytes(resource) { "1000Pi".into() } else { 100_000_000.into() }
 }
 
 impl Flavor<'_> {

@@ -4,17 +4,19 @@ mod gke;
 mod kueue;
 mod plugins;
 
-use super::Fragment;
+use indexmap::IndexSet;
+
 use crate::base::diagnostic::Reporter;
 use crate::base::text::Text;
 use crate::catalog::{Cluster, Share};
-use crate::plan::Workload;
+use crate::plan::{Fragment, Workload};
+use crate::vendors::ascend;
 
 /// What the workloads that were placed in a cluster need of it.
 #[derive(Debug, Default)]
 pub struct Demands {
     /// Every resource that they request.
-    resources: Vec<Text>,
+    resources: IndexSet<Text>,
     /// The parts of chips that they use, by pool.
     shares: Vec<(Text, Share)>,
     needs_volcano: bool,
@@ -24,12 +26,10 @@ impl Demands {
     pub fn add(&mut self, workload: &Workload) {
         for group in &workload.groups {
             let hardware = &group.hardware;
-            for (resource, _) in hardware.requests.iter().chain(&hardware.limits) {
-                self.resources.extend((!self.resources.contains(resource)).then(|| resource.clone()));
-            }
-            let share = hardware.pool.clone().zip(hardware.share.clone());
+            self.resources.extend(group.pod.resources().into_iter().map(Text::new));
+            let share = hardware.pool.as_ref().map(|pool| pool.name.clone()).zip(hardware.share.clone());
             self.shares.extend(share.filter(|share| !self.shares.contains(share)));
-            self.needs_volcano |= super::launcher::is_volcano_ascend(workload, group);
+            self.needs_volcano |= ascend::is_placed_by_volcano(&hardware.chip, group.pod.settings.scheduler.as_deref());
         }
     }
 }

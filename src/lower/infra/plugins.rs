@@ -10,7 +10,7 @@ use crate::base::data::{Data, lookup, map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, text};
 use crate::catalog::{Cluster, MigStrategy, Platform, Pool};
-use crate::lower::Fragment;
+use crate::plan::Fragment;
 
 pub fn of_cluster(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Vec<(Text, Fragment)> {
     let mut by_plugin: IndexMap<&Text, Vec<&Pool>> = IndexMap::new();
@@ -18,7 +18,7 @@ pub fn of_cluster(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Ve
     let needs_plugin = |pool: &&Pool| {
         !pool.chip.is_cpu()
             && pool.chip.torus.is_none()
-            && (cluster.platform, pool.chip.vendor.as_str()) != (Some(Platform::Gke), "nvidia")
+            && !(cluster.platform == Some(Platform::Gke) && pool.chip.habits.comes_with_gke)
     };
     for pool in cluster.pools.iter().map(Arc::as_ref).filter(needs_plugin) {
         match &pool.chip.device_plugin {
@@ -73,7 +73,7 @@ fn fields(cluster: &Cluster, pools: &[&Pool], demands: &Demands) -> Data {
         "families" => values("accelerator"),
         "instance_types" => values("node.kubernetes.io/instance-type"),
         "volcano" => cluster.volcano.unwrap_or(demands.needs_volcano),
-        "typed_resources" => selectors.iter().any(|selector| !selector.resource.ends_with("/mlu")),
+        "resources" => distinct(selectors.iter().map(|selector| Data::from(&selector.resource))),
         "resource" => &selectors[0].resource,
     }
 }

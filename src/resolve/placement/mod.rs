@@ -8,15 +8,14 @@ mod score;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::schema::{Form, List};
-use super::{Assignment, BlockSpec, Checker, Draft, Part};
+use super::{Assignment, Checker, Draft, Part};
 use crate::base::choice::choices;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::shown;
 use crate::catalog::inventory::same_region;
 use crate::catalog::{Cluster, Pool};
-use crate::lang::schema::{Record, Type, keys};
-use crate::plan::{Placed, Workload, fields};
+use crate::lang::schema::{BlockSpec, Form, List, Record, Type, keys};
+use crate::plan::{Workload, fields};
 use offers::combinations;
 use score::Score;
 
@@ -59,7 +58,7 @@ const STEPS_OF_AN_OFFER: u64 = 5;
 const STEPS_OF_AN_ATTEMPT: u64 = 150;
 
 struct Attempt<'t> {
-    cluster: &'t Cluster,
+    cluster: &'t Arc<Cluster>,
     assignments: Vec<Option<Assignment<'t>>>,
     workload: Option<Workload>,
     found: Vec<Diagnostic>,
@@ -73,7 +72,9 @@ impl<'a> Checker<'_, 'a> {
         let Some(clusters) = report.ok(self.allowed(draft, clusters)) else { return self.without_hardware(draft) };
         let wishes = draft.early().block(&BLOCK);
         let regions = wishes.map(|wishes| wishes.texts(REGIONS)).unwrap_or_default();
-        wishes.into_iter().for_each(|wishes| self.check_regions(wishes));
+        if let Some(wishes) = wishes {
+            self.check_regions(wishes);
+        }
 
         let (mut attempts, mut lacks) = (Vec::new(), Vec::new());
         for cluster in clusters {
@@ -104,7 +105,7 @@ impl<'a> Checker<'_, 'a> {
                 && (attempt.errors().next().is_none() || attempt.errors().any(|error| !LACKS.contains(&error.code)))
         };
         if let Some(index) = refused.iter().position(is_mistaken) {
-            refused.swap_remove(index).found.into_iter().for_each(|diagnostic| report.push(diagnostic));
+            report.extend(refused.swap_remove(index).found);
             return None;
         }
         if fitting.is_empty() {
@@ -114,13 +115,17 @@ impl<'a> Checker<'_, 'a> {
     }
 
     /// The clusters that the workload and `--cluster` leave open.
-    fn allowed<'t>(&self, draft: &Draft<'_, 'a>, clusters: &'t [Arc<Cluster>]) -> Result<Vec<&'t Cluster>, Diagnostic> {
+    fn allowed<'t>(
+        &self,
+        draft: &Draft<'_, 'a>,
+        clusters: &'t [Arc<Cluster>],
+    ) -> Result<Vec<&'t Arc<Cluster>>, Diagnostic> {
         let named = draft.early().get(fields::CLUSTER);
         let Some(name) = named.as_deref().or(self.flags.cluster.as_ref()) else {
-            return Ok(clusters.iter().map(|cluster| &**cluster).collect());
+            return Ok(clusters.iter().collect());
         };
         let found = clusters.iter().find(|cluster| cluster.name == *name);
-        found.map(|cluster| vec![&**cluster]).ok_or_else(|| {
+        found.map(|cluster| vec![cluster]).ok_or_else(|| {
             let error = Diagnostic::new(
                 Code::UnknownName,
                 draft.early().at(fields::CLUSTER),
@@ -233,8 +238,8 @@ impl<'a> Checker<'_, 'a> {
                     .help("the workload will wait for others to end"),
             );
         }
-        attempt.found.into_iter().for_each(|diagnostic| self.report().push(diagnostic));
-        Some(Workload { placed: Some(Placed { cluster: attempt.cluster.name.clone(), why }), ..attempt.workload? })
+        self.report().extend(attempt.found);
+        Some(Workload { why_there: Some(why), ..attempt.workload? })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Attempt;
 use crate::base::text::Text;
-use crate::resolve::sizes::pod_size;
+use crate::kube::resources;
 
 /// PCM counts a cluster as roomy when it has this many times the need free.
 const ROOMY: f64 = 1.5;
@@ -22,18 +22,15 @@ impl Score {
     pub fn of(attempt: &Attempt<'_>, datasets: &[Text]) -> Self {
         const MEMORY_WEIGHT: f64 = 1.2;
         let (mut cost, mut speed, mut rooms) = (0.0, 0.0, Vec::new());
-        for (workload, (group, pool)) in attempt
-            .workload
-            .iter()
-            .flat_map(|workload| std::iter::repeat(workload).zip(workload.groups.iter().zip(attempt.pools())))
-        {
+        for (group, pool) in attempt.workload.iter().flat_map(|workload| &workload.groups).zip(attempt.pools()) {
             let (hardware, chip) = (&group.hardware, &group.hardware.chip);
             cost +=
                 hardware.price.as_ref().map_or(if chip.is_cpu() { 0.0 } else { f64::INFINITY }, |price| price.per_hour);
-            speed += if workload.serving.is_some() { chip.bandwidth } else { chip.tflops }.unwrap_or(0.0)
+            speed += if group.server.is_some() { chip.bandwidth } else { chip.tflops }.unwrap_or(0.0)
                 * hardware.shape.all_chips() as f64;
-            let pods = (hardware.shape.pods() * workload.replicas().max(1)) as f64;
-            let (millicores, memory) = pod_size(workload, group);
+            let pods = (hardware.shape.pods() * group.replicas().max(1)) as f64;
+            let [millicores, memory] =
+                [resources::CPU, resources::MEMORY].map(|resource| group.pod.demand(resource).value);
             let observed = pool.observed.as_ref();
             let in_all = |each: Option<u64>| each.map(|each| each.saturating_mul(pool.shape.pods()));
             let parts = pool.units_per_node(hardware.share.as_ref()) / pool.shape.chips_per_node.max(1);

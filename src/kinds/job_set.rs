@@ -1,0 +1,52 @@
+//! JobSet: a Job for each slice of each role, which restart together.
+
+use super::job;
+use crate::base::text::{Text, text};
+use crate::kube::{Marks, names};
+use crate::plan::{Abilities, Kind, Member, Paths, Rendezvous, Retries, Size, Workload};
+
+pub static KIND: Kind = Kind {
+    name: "JobSet",
+    api_version: "jobset.x-k8s.io/v1alpha2",
+    object: "JobSet",
+    template: "kinds/job-set",
+    can: Abilities { span_tpu_hosts: true, have_roles: true, retry: Retries::WholeJob, ..Abilities::PLAIN },
+    rendezvous: Rendezvous {
+        coordinator,
+        slice: Some("metadata.annotations['jobset.sigs.k8s.io/job-index']"),
+        describes_itself: true,
+        ..Rendezvous::PLAIN
+    },
+    paths: Paths {
+        pods: &["spec.replicatedJobs.*.template.spec.template"],
+        size: Size::InHolder("template.spec.parallelism"),
+        retries: Some(("spec.failurePolicy.maxRestarts", 0)),
+        deadline: "spec.replicatedJobs.0.template.spec.activeDeadlineSeconds",
+        keep: "spec.ttlSecondsAfterFinished",
+        ..Paths::PLAIN
+    },
+    longest_suffix: |member| text!("-{}-{}-{}-xxxxx", member.role, member.copies - 1, member.nodes - 1),
+    derives,
+    marks,
+    ..Kind::PLAIN
+};
+
+fn coordinator(name: &str, member: Member<'_>) -> Text {
+    match member.copies {
+        1 => text!("{name}-{}-0-0.{name}", member.role),
+        _ => text!("{name}-{}-$({})-0.{name}", member.role, Rendezvous::SLICE_VARIABLE),
+    }
+}
+
+fn derives(workload: &Workload) -> Vec<(&'static str, Text)> {
+    let name = &workload.object_name;
+    let jobs = workload.groups.iter().map(|group| (job::KIND.name, text!("{name}-{}-0", group.member(&KIND).role)));
+    jobs.chain([(names::SERVICE, name.clone())]).collect()
+}
+
+/// With roles, the template marks only the Jobs that need a domain of their own.
+fn marks(workload: &Workload) -> Marks {
+    let label = workload.groups[0].exclusive_to.filter(|_| !workload.has_roles());
+    let annotation = label.map(|label| ("alpha.jobset.sigs.k8s.io/exclusive-topology".into(), label.into()));
+    Marks { annotations: annotation.into_iter().collect(), ..Marks::default() }
+}

@@ -1,0 +1,58 @@
+//! The kinds of object that hold pods, a file for each. They follow the operators' source, which their schemas do not
+//! show; docs/kinds.md names the files.
+
+mod ascend_job;
+mod deployment;
+mod job;
+mod job_set;
+mod kubeflow;
+mod leader_worker_set;
+mod ms_job;
+mod pod;
+mod pytorch_job;
+mod train_job;
+mod volcano_job;
+
+use crate::base::text::{Text, or_list};
+use crate::base::value::Value;
+use crate::plan::{Kind, Usage};
+
+pub static ALL: &[&Kind] = &[
+    &job::KIND,
+    &pod::KIND,
+    &job_set::KIND,
+    &pytorch_job::KIND,
+    &train_job::KIND,
+    &volcano_job::KIND,
+    &ms_job::KIND,
+    &ascend_job::KIND,
+    &deployment::KIND,
+    &leader_worker_set::KIND,
+    &train_job::RUNTIME,
+];
+
+/// Those that a job's `kind` can name.
+pub fn of_jobs() -> impl Iterator<Item = &'static Kind> {
+    ALL.iter().copied().filter(|kind| kind.usage == Usage::Job)
+}
+
+/// The names of those that pass a test, in quotes.
+pub fn names_where(test: impl Fn(&Kind) -> bool) -> String {
+    or_list(of_jobs().filter(|kind| test(kind)).map(|kind| format!("\"{}\"", kind.name)))
+}
+
+pub fn of_object(object: &Value) -> Option<&'static Kind> {
+    let group = |version: &str| version.rsplit_once('/').map(|(group, _)| Text::new(group));
+    let (name, version) = (object.text_at("kind")?, object.text_at("apiVersion")?);
+    ALL.iter().copied().find(|kind| kind.object == name && group(kind.api_version) == group(version))
+}
+
+pub fn for_service(nodes: u64) -> &'static Kind {
+    if nodes > 1 { &leader_worker_set::KIND } else { &deployment::KIND }
+}
+
+/// The kind of a job that names none. `is_composite` says that it has roles or slices.
+pub fn for_job(is_composite: bool, nodes: u64, retries: u64) -> &'static Kind {
+    // A Job cannot restart as a whole.
+    if is_composite || (nodes > 1 && retries > 0) { &job_set::KIND } else { &job::KIND }
+}

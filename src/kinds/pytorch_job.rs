@@ -1,0 +1,32 @@
+//! The Training Operator's PyTorchJob: one Master, and Workers.
+
+use super::kubeflow::{self, PROCESS_GROUP, TORCHRUN};
+use crate::plan::{Abilities, Framework, Kind, Paths, Rendezvous, Retries, Size};
+
+pub static KIND: Kind = Kind {
+    name: "PyTorchJob",
+    api_version: "kubeflow.org/v1",
+    object: "PyTorchJob",
+    template: "kinds/pytorch-job",
+    container: "pytorch",
+    restart_policy: None,
+    can: Abilities {
+        frameworks: &[Framework::PyTorch, Framework::None],
+        retry: Retries::OneContainer,
+        ..Abilities::PLAIN
+    },
+    rendezvous: Rendezvous {
+        port: Some(("pytorchjob-port", 23_456)),
+        sets_last: &[(Framework::PyTorch, TORCHRUN), (Framework::PyTorch, PROCESS_GROUP)],
+        launches: Some(Framework::PyTorch),
+        ..Rendezvous::PLAIN
+    },
+    paths: Paths {
+        pods: &["spec.pytorchReplicaSpecs.*.template"],
+        size: Size::OfAllRoles("spec.pytorchReplicaSpecs"),
+        retries: Some(("spec.runPolicy.backoffLimit", 1)),
+        ..kubeflow::PATHS
+    },
+    longest_suffix: kubeflow::longest_suffix,
+    ..Kind::PLAIN
+};

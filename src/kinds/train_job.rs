@@ -1,0 +1,77 @@
+//! Kubeflow Trainer's TrainJob, and the TrainingRuntime that holds its pods.
+
+use super::kubeflow::TORCHRUN;
+use crate::base::data::{Data, map};
+use crate::base::text::text;
+use crate::kube::names;
+use crate::plan::{Abilities, Framework, Holder, Kind, OwnSize, Paths, Rendezvous, Retries, Size, Usage};
+
+const API_VERSION: &str = "trainer.kubeflow.org/v1alpha1";
+/// Trainer looks for a replicated job and a container of this name.
+const NODE: &str = "node";
+
+pub static KIND: Kind = Kind {
+    name: "TrainJob",
+    api_version: API_VERSION,
+    object: "TrainJob",
+    template: "kinds/train-job",
+    container: NODE,
+    can: Abilities { span_tpu_hosts: true, expire: false, retry: Retries::WholeJob, ..Abilities::PLAIN },
+    rendezvous: Rendezvous {
+        coordinator: |name, _| text!("{name}-{NODE}-0-0.{name}"),
+        sets_last: &[(Framework::PyTorch, TORCHRUN)],
+        launches: Some(Framework::PyTorch),
+        ..Rendezvous::PLAIN
+    },
+    paths: Paths { pods: &[], ..Paths::PLAIN },
+    holder: Some(Holder {
+        kind: &RUNTIME,
+        name: "spec.runtimeRef.name",
+        own: OwnSize { path: "spec.trainer", resources: "resourcesPerNode", nodes: "numNodes" },
+        stand_in,
+    }),
+    longest_suffix: |member| text!("-{NODE}-0-{}-xxxxx", member.nodes - 1),
+    derives: |workload| vec![(names::SERVICE, workload.object_name.clone())],
+    ..Kind::PLAIN
+};
+
+pub static RUNTIME: Kind = Kind {
+    name: "TrainingRuntime",
+    api_version: API_VERSION,
+    object: "TrainingRuntime",
+    usage: Usage::Part,
+    template: "kinds/training-runtime",
+    container: NODE,
+    paths: Paths {
+        pods: &["spec.template.spec.replicatedJobs.*.template.spec.template"],
+        size: Size::InObject("spec.mlPolicy.numNodes"),
+        retries: Some(("spec.template.spec.failurePolicy.maxRestarts", 0)),
+        deadline: "spec.template.spec.replicatedJobs.0.template.spec.activeDeadlineSeconds",
+        launches_pytorch: "spec.mlPolicy.torch",
+        ..Paths::PLAIN
+    },
+    ..Kind::PLAIN
+};
+
+fn stand_in(job: &mut Data) -> Option<Data> {
+    let (name, namespace) = (job.at("metadata.name").clone(), job.at("metadata.namespace").clone());
+    job.at_mut("spec")?.set("runtimeRef", map! { "name" => name.clone() });
+    let trainer = job.at_mut("spec.trainer")?;
+    let container = map! {
+        "name" => NODE,
+        "image" => trainer.remove("image"),
+        "command" => trainer.remove("command"),
+        "args" => trainer.remove("args"),
+        "env" => trainer.remove("env"),
+        "resources" => trainer.remove("resourcesPerNode"),
+    };
+    let template = |spec: Data| map! { "template" => map! { "spec" => spec } };
+    let mut node = template(template(map! { "containers" => vec![container] }));
+    node.set("name", NODE);
+    Some(map! {
+        "apiVersion" => API_VERSION,
+        "kind" => RUNTIME.object,
+        "metadata" => map! { "name" => name, "namespace" => namespace },
+        "spec" => template(map! { "replicatedJobs" => vec![node] }),
+    })
+}

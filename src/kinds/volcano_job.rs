@@ -1,0 +1,32 @@
+//! Volcano's Job: a task for each role.
+
+use crate::base::text::text;
+use crate::kube::names;
+use crate::plan::{Abilities, Kind, Paths, Rendezvous, Retries, Size};
+
+pub static KIND: Kind = Kind {
+    name: "VolcanoJob",
+    api_version: "batch.volcano.sh/v1alpha1",
+    object: "Job",
+    template: "kinds/volcano-job",
+    default_role: "worker",
+    uses_volcano: true,
+    can: Abilities { have_roles: true, time_out: false, retry: Retries::WholeJob, ..Abilities::PLAIN },
+    rendezvous: Rendezvous {
+        coordinator: |name, member| text!("{name}-{}-0.{name}", member.role),
+        rank: "metadata.annotations['volcano.sh/task-index']",
+        gets_rank_table: true,
+        ..Rendezvous::PLAIN
+    },
+    paths: Paths {
+        pods: &["spec.tasks.*.template"],
+        size: Size::InHolder("replicas"),
+        retries: Some(("spec.maxRetry", 1)),
+        queue: "spec.queue",
+        keep: "spec.ttlSecondsAfterFinished",
+        ..Paths::PLAIN
+    },
+    longest_suffix: |member| text!("-{}-{}", member.role, member.nodes - 1),
+    derives: |workload| vec![(names::SERVICE, workload.object_name.clone())],
+    ..Kind::PLAIN
+};

@@ -1,0 +1,53 @@
+//! A volume at a path.
+
+use super::names;
+use crate::base::source::Spanned;
+use crate::base::text::Text;
+
+pub const SHARED_MEMORY: &str = "/dev/shm";
+
+#[derive(Debug, Clone)]
+pub struct Mount {
+    pub path: Spanned<Text>,
+    pub source: Source,
+    /// The volume's name, unless that is made from the path.
+    pub name: Option<Text>,
+    pub read_only: bool,
+    pub sub_path: Option<Text>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Source {
+    Claim(Text),
+    Host(Text),
+    Secret(Text),
+    ConfigMap(Text),
+    /// A ConfigMap that accelc emits beside the workload.
+    Companion(Text),
+    Nfs {
+        server: Text,
+        path: Text,
+    },
+    Bucket {
+        name: Text,
+        options: Vec<Text>,
+    },
+    Scratch(u64),
+    SharedMemory(Option<u64>),
+    /// One that only YAML can have, or that is not looked at.
+    Other,
+}
+
+impl Mount {
+    pub fn new(path: Spanned<Text>, source: Source) -> Self {
+        Self { path, source, name: None, read_only: false, sub_path: None }
+    }
+
+    pub fn named(self, name: &'static str) -> Self {
+        Self { name: Some(Text::new_static(name)), ..self }
+    }
+
+    pub fn is_at(&self, path: &str) -> bool {
+        names::path_steps(&self.path).eq(names::path_steps(path))
+    }
+}

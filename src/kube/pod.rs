@@ -1,0 +1,155 @@
+//! A pod. The one that rules judge is the one that is written out, and YAML is read into the same type.
+
+use std::sync::Arc;
+
+use super::{Container, Mount, Patch, Stage};
+use crate::base::choice::choices;
+use crate::base::data::Data;
+use crate::base::source::{Span, Spanned};
+use crate::base::text::Text;
+use crate::base::value::Entry;
+
+pub type Pairs = Vec<(Text, Text)>;
+
+/// Entries that are set, or with `None` removed from what accelc would write.
+pub type Overrides = Vec<(Text, Option<Text>)>;
+
+/// An entry of a map, with the places of its key and its value.
+#[derive(Debug, Clone)]
+pub struct Pair {
+    pub key: Spanned<Text>,
+    pub value: Spanned<Text>,
+}
+
+impl Pair {
+    /// One that accelc writes because of what stands at `span`.
+    pub fn at(key: impl Into<Text>, value: impl Into<Text>, span: Span) -> Self {
+        Self { key: Spanned::new(key.into(), span), value: Spanned::new(value.into(), span) }
+    }
+
+    pub fn new(key: impl Into<Text>, value: impl Into<Text>) -> Self {
+        Self::at(key, value, Span::NOWHERE)
+    }
+
+    /// `None` unless the entry holds a scalar.
+    pub fn of((key, entry): (&Text, &Entry)) -> Option<Self> {
+        Some(Self { key: Spanned::new(key.clone(), entry.key), value: entry.value.spanned_text()? })
+    }
+
+    pub fn find<'p>(pairs: &'p [Self], key: &str) -> Option<&'p Self> {
+        pairs.iter().find(|pair| pair.key.value == key)
+    }
+
+    /// Sets it in a list, where its key keeps its position if it has one.
+    pub fn put_in(self, pairs: &mut Vec<Self>) {
+        match pairs.iter_mut().find(|pair| pair.key.value == self.key.value) {
+            Some(pair) => *pair = self,
+            None => pairs.push(self),
+        }
+    }
+
+    /// Sets the user's entries in a list, and removes those that are null.
+    pub fn override_all<'v>(pairs: &mut Vec<Self>, entries: impl Iterator<Item = (&'v Text, &'v Entry)>) {
+        // The user's keys are distinct, so only those that were there before need to be searched.
+        let mut added = Vec::new();
+        for entry in entries {
+            match (pairs.iter().position(|pair| pair.key.value == *entry.0), Self::of(entry)) {
+                (Some(at), Some(pair)) => pairs[at] = pair,
+                (Some(at), None) => drop(pairs.remove(at)),
+                (None, pair) => added.extend(pair),
+            }
+        }
+        pairs.append(&mut added);
+    }
+
+    pub fn plain(&self) -> (Text, Text) {
+        (self.key.value.clone(), self.value.value.clone())
+    }
+
+    pub fn to_data(pairs: &[Self]) -> Data {
+        Data::Map(pairs.iter().map(|pair| (pair.key.value.clone(), Data::from(&pair.value.value))).collect())
+    }
+}
+
+choices! { pub enum Relation { In = "In", NotIn = "NotIn", Exists = "Exists", DoesNotExist = "DoesNotExist" } }
+
+/// What a node's label must be.
+#[derive(Debug, Clone)]
+pub struct Requirement {
+    pub key: Spanned<Text>,
+    pub relation: Relation,
+    pub values: Vec<Spanned<Text>>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Pod {
+    pub labels: Vec<Pair>,
+    pub annotations: Pairs,
+    pub node_selector: Vec<Pair>,
+    /// Alternatives, of which a node must meet one. There may be none.
+    pub terms: Vec<Vec<Requirement>>,
+    pub tolerations: Vec<Data>,
+    /// Init containers and sidecars, in the order in which they start.
+    pub helpers: Vec<Container>,
+    /// One from .accel has exactly one.
+    pub containers: Vec<Container>,
+    /// What every container mounts. Each may have more of its own.
+    pub mounts: Vec<Mount>,
+    /// Paths and contents, which every container sees too.
+    pub files: Vec<Pair>,
+    pub subdomain: Option<Spanned<Text>>,
+    /// No two pods with these labels share a node.
+    pub apart: Option<Pairs>,
+    pub settings: PodSettings,
+    pub patch: Option<Arc<Patch>>,
+}
+
+/// What only passes through accelc.
+#[derive(Debug, Clone, Default)]
+pub struct PodSettings {
+    pub restart_policy: Option<&'static str>,
+    pub deadline: Option<u64>,
+    pub grace: Option<u64>,
+    pub hides_service_links: bool,
+    pub service_account: Option<Text>,
+    pub priority: Option<Text>,
+    pub scheduler: Option<Text>,
+    pub host_network: bool,
+    pub host_ipc: bool,
+    pub pull_secrets: Vec<Text>,
+}
+
+impl Pod {
+    pub fn all_containers(&self) -> impl Iterator<Item = &Container> + Clone {
+        self.containers.iter().chain(&self.helpers)
+    }
+
+    /// The containers that run for as long as the pod does.
+    pub fn running(&self) -> impl Iterator<Item = &Container> + Clone {
+        self.all_containers().filter(|container| container.stage != Stage::Init)
+    }
+
+    pub fn mounts_of<'p>(&'p self, container: &'p Container) -> impl Iterator<Item = &'p Mount> {
+        self.mounts.iter().chain(&container.mounts)
+    }
+
+    /// The values that it accepts for a node label, from its selector and its required affinity.
+    pub fn accepted<'p>(&'p self, key: &'p str) -> impl Iterator<Item = &'p Spanned<Text>> {
+        let rules =
+            self.terms.iter().flatten().filter(move |rule| rule.key.value == key && rule.relation == Relation::In);
+        Pair::find(&self.node_selector, key)
+            .map(|pair| &pair.value)
+            .into_iter()
+            .chain(rules.flat_map(|rule| &rule.values))
+    }
+
+    pub fn tolerates(&self, taint: &Data) -> bool {
+        let text = |data: &'_ Data, key: &str| data.get(key).scalar().unwrap_or_default();
+        self.tolerations.iter().any(|toleration| {
+            let agrees = |key: &str| text(toleration, key).is_empty() || text(toleration, key) == text(taint, key);
+            let takes_value =
+                text(toleration, "operator") == "Exists" || text(toleration, "value") == text(taint, "value");
+            agrees("key") && agrees("effect") && takes_value
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! A pod template as a [`Pod`]. What no rule looks at is left out.
+
+use crate::base::choice::Named;
+use crate::base::text::Text;
+use crate::base::units::parse_size;
+use crate::base::value::{Reference, Value};
+use crate::kube::{
+    Container, Content, Mount, Pair, Pod, PodSettings, Port, Relation, Requirement, Source, Stage, Variable, Variables,
+};
+use crate::plan::PodTemplate;
+
+const REQUIRED_TERMS: &str = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
+
+pub fn pod(PodTemplate { template, spec, .. }: &PodTemplate<'_>) -> Pod {
+    let read = |item: &Value, stage: Stage| container(item, item.get("resources"), stage, spec.items_at("volumes"));
+    let helper =
+        |item: &Value| read(item, if item.get("restartPolicy").is_some() { Stage::Sidecar } else { Stage::Init });
+    let term = |term: &Value| term.items_at("matchExpressions").iter().filter_map(requirement).collect();
+    let settings = PodSettings {
+        scheduler: spec.text_at("schedulerName").cloned(),
+        host_network: is_on(spec.get("hostNetwork")),
+        host_ipc: is_on(spec.get("hostIPC")),
+        ..PodSettings::default()
+    };
+    Pod {
+        labels: pairs(template.at("metadata.labels")),
+        annotations: pairs(template.at("metadata.annotations")).iter().map(Pair::plain).collect(),
+        node_selector: pairs(spec.get("nodeSelector")),
+        terms: spec.items_at(REQUIRED_TERMS).iter().map(term).collect(),
+        tolerations: spec.items_at("tolerations").iter().filter_map(|item| item.to_data().ok()).collect(),
+        helpers: spec.items_at("initContainers").iter().map(helper).collect(),
+        containers: spec.items_at("containers").iter().map(|item| read(item, Stage::Main)).collect(),
+        subdomain: spec.get("subdomain").and_then(Value::spanned_text),
+        settings,
+        ..Pod::default()
+    }
+}
+
+pub(super) fn container(item: &Value, resources: Option<&Value>, stage: Stage, volumes: &[Value]) -> Container {
+    let words = |key: &str| item.items_at(key).iter().filter_map(Value::spanned_text).collect();
+    let side = |side: &str| pairs(resources.and_then(|resources| resources.get(side)));
+    let privileged = item.at("securityContext.privileged");
+    let whole_source = |source: &Value| match source.text_at("secretRef.name") {
+        Some(name) => Reference::Secret(name.clone(), None),
+        None => Reference::ConfigMap(source.text_at("configMapRef.name").cloned().unwrap_or_default(), None),
+    };
+    Container {
+        name: item.get("name").and_then(Value::spanned_text).unwrap_or_default(),
+        stage,
+        image: item.get("image").and_then(Value::spanned_text),
+        command: words("command"),
+        args: words("args"),
+        env: Variables(item.items_at("env").iter().filter_map(variable).collect()),
+        env_from: item.items_at("envFrom").iter().map(whole_source).collect(),
+        ports: item.items_at("ports").iter().filter_map(port).collect(),
+        requests: side("requests"),
+        limits: side("limits"),
+        mounts: item.items_at("volumeMounts").iter().filter_map(|item| mount(item, volumes)).collect(),
+        privileged: privileged.filter(|_| is_on(privileged)).map(|flag| flag.span),
+        ..Container::default()
+    }
+}
+
+fn is_on(flag: Option<&Value>) -> bool {
+    flag.and_then(Value::as_flag) == Some(true)
+}
+
+fn pairs(map: Option<&Value>) -> Vec<Pair> {
+    map.into_iter().flat_map(Value::entries).filter_map(Pair::of).collect()
+}
+
+fn requirement(rule: &Value) -> Option<Requirement> {
+    Some(Requirement {
+        key: rule.get("key")?.spanned_text()?,
+        relation: Relation::named(rule.text_at("operator")?)?,
+        values: rule.items_at("values").iter().filter_map(Value::spanned_text).collect(),
+    })
+}
+
+fn variable(item: &Value) -> Option<Variable> {
+    let key_of = |source: &Value| (source.text_at("name").cloned().unwrap_or_default(), source.text_at("key").cloned());
+    let content = if let Some((name, key)) = item.at("valueFrom.secretKeyRef").map(key_of) {
+        Content::Reference(Reference::Secret(name, key))
+    } else if let Some((name, key)) = item.at("valueFrom.configMapKeyRef").map(key_of) {
+        Content::Reference(Reference::ConfigMap(name, key))
+    } else if let Some(source) = item.get("valueFrom") {
+        Content::pod_field(source.text_at("fieldRef.fieldPath").cloned().unwrap_or_default())
+    } else {
+        Content::Text(item.get("value").and_then(Value::spanned_text).unwrap_or_default())
+    };
+    Some(Variable { name: item.get("name")?.spanned_text()?, content })
+}
+
+fn port(item: &Value) -> Option<Port> {
+    let number = item.get("containerPort")?;
+    Some(Port { name: item.text_at("name").cloned(), number: number.spanned(number.as_amount()?) })
+}
+
+fn mount(item: &Value, volumes: &[Value]) -> Option<Mount> {
+    let name = item.text_at("name");
+    let folder = volumes.iter().find(|volume| volume.text_at("name") == name).and_then(|volume| volume.get("emptyDir"));
+    let cap = folder.and_then(|folder| parse_size(&folder.get("sizeLimit")?.scalar_text()?));
+    let source = match folder.and_then(|folder| folder.text_at("medium")).map(Text::as_str) {
+        Some("Memory") => Source::SharedMemory(cap),
+        Some(_) => Source::Other,
+        None => cap.map_or(Source::Other, Source::Scratch),
+    };
+    Some(Mount { name: name.cloned(), ..Mount::new(item.get("mountPath")?.spanned_text()?, source) })
+}

@@ -1,0 +1,66 @@
+//! Finds the pod templates in an object, and how many pods each stands for.
+
+use crate::base::source::{Span, Spanned};
+use crate::base::value::Value;
+use crate::kinds;
+use crate::plan::{Paths, PodTemplate, SCHEDULER_ROLE, Size};
+
+pub fn templates(object: &Value) -> Vec<PodTemplate<'_>> {
+    let Some(kind) = kinds::of_object(object) else { return Vec::new() };
+    let mut found = Vec::new();
+    for pattern in kind.paths.pods {
+        let mut add = |path: String, holder, inside: &str| {
+            if let Some(template) = Value::at(holder, inside)
+                && let Some(spec) = template.get("spec")
+            {
+                found.push(PodTemplate { object, kind, path, holder, template, spec });
+            }
+        };
+        let Some((before, after)) = pattern.split_once(".*.") else {
+            add((*pattern).into(), object, pattern);
+            continue;
+        };
+        for (index, item) in object.items_at(before).iter().enumerate() {
+            add(format!("{before}.{index}.{after}"), item, after);
+        }
+        for (key, entry) in object.at(before).into_iter().flat_map(Value::entries) {
+            add(format!("{before}.{key}.{after}"), &entry.value, after);
+        }
+    }
+    found
+}
+
+/// A count that is 1, at `otherwise`, if it is left out. It is unknown if a placeholder stands there.
+pub(super) fn size_at(holder: &Value, path: &str, otherwise: Span) -> Option<Spanned<u64>> {
+    let Some(given) = holder.at(path) else { return Some(Spanned::new(1, otherwise)) };
+    Some(given.spanned(given.scalar_text()?.parse::<u32>().ok()?.into()))
+}
+
+/// How many pods work together, and where that is said.
+pub fn peers(template: &PodTemplate<'_>) -> Option<Spanned<u64>> {
+    let name = template.object.at("metadata.name").unwrap_or(template.spec).span;
+    match template.kind.paths.size {
+        Size::One => Some(Spanned::new(1, name)),
+        Size::InObject(path) => size_at(template.object, path, name),
+        Size::InHolder(path) => size_at(template.holder, path, name),
+        Size::OfAllRoles(path) => {
+            let mut sum = template.spec.spanned(0);
+            for (_, role) in template.object.at(path)?.entries().filter(|(role, _)| *role != SCHEDULER_ROLE) {
+                let replicas = size_at(&role.value, "replicas", name)?;
+                sum = Spanned::new(sum.value + replicas.value, replicas.span);
+            }
+            Some(sum)
+        }
+    }
+}
+
+/// A kind may give each of its subgroups a slice, and may keep its leader off the chips.
+pub(super) fn on_one_slice(template: &PodTemplate<'_>) -> Option<Spanned<u64>> {
+    let Paths { slice_size, leader, .. } = template.kind.paths;
+    if let Some(size) = template.object.at(slice_size).filter(|_| !slice_size.is_empty()) {
+        return Some(size.spanned(size.as_amount()?));
+    }
+    let is_apart = |other: &PodTemplate<'_>| other.path == leader && super::pod(other).devices().next().is_none();
+    let apart = !leader.is_empty() && templates(template.object).iter().any(is_apart);
+    peers(template).map(|pods| Spanned::new(pods.saturating_sub(apart.into()), pods.span))
+}

@@ -1,0 +1,271 @@
+//! What a kind of object is like. Each kind fills this in, in a file of its own under src/kinds.
+
+use super::{Framework, Workload};
+use crate::base::data::Data;
+use crate::base::limits;
+use crate::base::text::{Text, text};
+use crate::catalog::Chip;
+use crate::kube::Marks;
+
+#[derive(Debug)]
+pub struct Kind {
+    /// As the `kind` field spells it.
+    pub name: &'static str,
+    pub api_version: &'static str,
+    /// As the object spells it.
+    pub object: &'static str,
+    pub usage: Usage,
+    pub template: &'static str,
+    pub container: &'static str,
+    /// What its one group of pods is called, where there are no roles.
+    pub default_role: &'static str,
+    /// The `restartPolicy` of its pods, unless the operator sets one.
+    pub restart_policy: Option<&'static str>,
+    /// Volcano schedules it, and `queue` is Volcano's.
+    pub uses_volcano: bool,
+    pub can: Abilities,
+    pub rendezvous: Rendezvous,
+    pub paths: Paths,
+    /// The object that holds its pods, if it does not itself.
+    pub holder: Option<Holder>,
+    /// What the longest name that is derived from the object's adds to it.
+    pub longest_suffix: fn(Member<'_>) -> Text,
+    /// The objects that its operator makes, by kind and name, which another workload could also take.
+    pub derives: fn(&Workload) -> Vec<(&'static str, Text)>,
+    /// What its operator reads from the object's metadata.
+    pub marks: fn(&Workload) -> Marks,
+    /// Writes out the defaults of an imported object that differ from accelc's. It is told if a server stored it.
+    pub normalize: fn(&mut Data, bool),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Usage {
+    Job,
+    Service,
+    /// It only holds the pods of another kind.
+    Part,
+}
+
+#[derive(Debug)]
+pub struct Abilities {
+    pub most_nodes: u64,
+    /// The frameworks that it can carry, the default first. None listed means any.
+    pub frameworks: &'static [Framework],
+    pub run_on: fn(&Chip) -> Result<(), &'static str>,
+    /// Its pods have the index and subdomain from which GKE tells a TPU slice's hosts about each other.
+    pub span_tpu_hosts: bool,
+    pub have_roles: bool,
+    pub have_sidecars: bool,
+    /// Its schema has a place for its pods' labels and annotations.
+    pub mark_pods: bool,
+    /// It can be removed some time after it ends.
+    pub expire: bool,
+    /// The object has a deadline of its own. Otherwise that goes on the pods.
+    pub time_out: bool,
+    pub retry: Retries,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Retries {
+    Never,
+    /// It restarts pods one by one, which is the whole job only when there is one.
+    OnePod,
+    /// The same, but within the pod, so that a deadline covers all attempts together.
+    OneContainer,
+    WholeJob,
+}
+
+/// How its pods find each other.
+#[derive(Debug)]
+pub struct Rendezvous {
+    /// The host name of rank 0, given the object's name.
+    pub coordinator: fn(&str, Member<'_>) -> Text,
+    /// The field of the pod that holds its rank.
+    pub rank: &'static str,
+    /// The field that holds the number of its slice, if it can have several.
+    pub slice: Option<&'static str>,
+    /// The name and number of the port through which the operator's pods meet.
+    pub port: Option<(&'static str, u64)>,
+    pub service: PeerService,
+    /// The label that only a replica's first pod has.
+    pub leader_label: Option<(&'static str, &'static str)>,
+    /// The program gets the `ACCEL_` variables. The other kinds leave that to their operator.
+    pub describes_itself: bool,
+    /// The variables that the operator sets before the program's own.
+    pub sets_first: &'static [&'static str],
+    /// For each framework, those that it sets after them.
+    pub sets_last: &'static [(Framework, &'static [&'static str])],
+    /// The operator sets all that the launcher of this framework needs.
+    pub launches: Option<Framework>,
+    /// Rank 0 must be reached through a Service of its own, at the operator's port.
+    pub leader_has_service: bool,
+    /// With MindSpore, a further pod without chips schedules the others.
+    pub has_scheduler_pod: bool,
+    /// Huawei's operator writes the rank table of such a job.
+    pub gets_rank_table: bool,
+}
+
+/// Who makes the headless Service through which the pods' names resolve.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PeerService {
+    Nobody,
+    Accelc,
+    Operator,
+}
+
+/// Where things are in the object, as dotted paths. An empty path means that it has no such field.
+#[derive(Debug)]
+pub struct Paths {
+    /// Its pod templates. `*` is every item or key, and an empty path the object itself.
+    pub pods: &'static [&'static str],
+    pub size: Size,
+    /// The pods of one TPU slice, where that need not be all of them.
+    pub slice_size: &'static str,
+    /// The template of a first pod, which may stay off the chips.
+    pub leader: &'static str,
+    /// What must hold this value for its pods to have an index.
+    pub indexed: Option<(&'static str, &'static str)>,
+    /// The field, and by how much it exceeds `retries`.
+    pub retries: Option<(&'static str, u64)>,
+    /// Volcano's queue, and the one that is written where the user names none.
+    pub queue: &'static str,
+    pub default_queue: Option<&'static str>,
+    pub deadline: &'static str,
+    pub keep: &'static str,
+    /// What is there only if PyTorch is launched.
+    pub launches_pytorch: &'static str,
+    /// The label that names the framework.
+    pub framework_label: &'static str,
+}
+
+/// Where an object says how many pods work together.
+#[derive(Debug)]
+pub enum Size {
+    One,
+    InObject(&'static str),
+    /// In the list item that holds the template.
+    InHolder(&'static str),
+    /// The sum of `replicas` in the entries of this map, but for MindSpore's scheduler.
+    OfAllRoles(&'static str),
+}
+
+pub const SCHEDULER_ROLE: &str = "Scheduler";
+
+#[derive(Debug)]
+pub struct Holder {
+    pub kind: &'static Kind,
+    /// Where the object names it.
+    pub name: &'static str,
+    pub own: OwnSize,
+    /// Moves the object's own program and size into a new holder, for an import that lacks the real one.
+    pub stand_in: fn(&mut Data) -> Option<Data>,
+}
+
+/// The part of an object that overrides its holder's main container, and the keys in that part.
+#[derive(Debug)]
+pub struct OwnSize {
+    pub path: &'static str,
+    pub resources: &'static str,
+    pub nodes: &'static str,
+}
+
+/// One group of pods, as far as names depend on it.
+#[derive(Clone, Copy)]
+pub struct Member<'m> {
+    pub role: &'m str,
+    pub nodes: u64,
+    /// Slices or replicas.
+    pub copies: u64,
+    pub framework: Framework,
+}
+
+impl Kind {
+    pub const PLAIN: Self = Self {
+        name: "",
+        api_version: "",
+        object: "",
+        usage: Usage::Job,
+        template: "",
+        container: "main",
+        default_role: "main",
+        restart_policy: Some("Never"),
+        uses_volcano: false,
+        can: Abilities::PLAIN,
+        rendezvous: Rendezvous::PLAIN,
+        paths: Paths::PLAIN,
+        holder: None,
+        longest_suffix: |member| if member.nodes > 1 { text!("-{}", member.nodes - 1) } else { Text::default() },
+        derives: |_| Vec::new(),
+        marks: |_| Marks::default(),
+        normalize: |_, _| {},
+    };
+
+    pub fn is(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+
+    /// The object is the pod, and no template of one.
+    pub fn is_bare(&self) -> bool {
+        self.paths.pods == [""]
+    }
+
+    /// All that its operator sets in a container of this framework.
+    pub fn injects(&self, framework: Framework) -> impl Iterator<Item = &'static str> + use<> {
+        let last =
+            self.rendezvous.sets_last.iter().filter(move |(with, _)| *with == framework).flat_map(|(_, names)| *names);
+        self.rendezvous.sets_first.iter().chain(last).copied()
+    }
+}
+
+impl Abilities {
+    pub const PLAIN: Self = Self {
+        most_nodes: limits::NODES,
+        frameworks: &[],
+        run_on: |_| Ok(()),
+        span_tpu_hosts: false,
+        have_roles: false,
+        have_sidecars: true,
+        mark_pods: true,
+        expire: true,
+        time_out: true,
+        retry: Retries::Never,
+    };
+}
+
+impl Rendezvous {
+    pub const PLAIN: Self = Self {
+        coordinator: |name, _| text!("{name}-0.{name}"),
+        rank: "metadata.annotations['batch.kubernetes.io/job-completion-index']",
+        slice: None,
+        port: None,
+        service: PeerService::Operator,
+        leader_label: None,
+        describes_itself: false,
+        sets_first: &[],
+        sets_last: &[],
+        launches: None,
+        leader_has_service: false,
+        has_scheduler_pod: false,
+        gets_rank_table: false,
+    };
+
+    /// It holds the number of a pod's slice, for the coordinator's name to expand.
+    pub const SLICE_VARIABLE: &str = "ACCEL_SLICE_INDEX";
+}
+
+impl Paths {
+    pub const PLAIN: Self = Self {
+        pods: &["spec.template"],
+        size: Size::One,
+        slice_size: "",
+        leader: "",
+        indexed: None,
+        retries: None,
+        queue: "",
+        default_queue: None,
+        deadline: "",
+        keep: "",
+        launches_pytorch: "",
+        framework_label: "",
+    };
+}

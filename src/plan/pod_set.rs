@@ -1,0 +1,134 @@
+//! The one view that rules have: pods that are alike, from .accel or from YAML.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::{Group, Hardware, Kind, SCHEDULER_ROLE, Served, Trained, Workload};
+use crate::base::source::{Span, Spanned};
+use crate::base::text::Text;
+use crate::base::value::Value;
+use crate::catalog::{Chip, Identified, Pool};
+use crate::kube::{Device, Pair, Pod};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    Accel,
+    Yaml,
+}
+
+/// Every value has the place of the user's own text, if there is one. What a placeholder hides is `None`.
+#[derive(Clone)]
+pub struct PodSet<'a> {
+    /// What a finding with no better place points at.
+    pub origin: Span,
+    /// On Slurm there is none.
+    pub kind: Option<&'static Kind>,
+    pub pod: Cow<'a, Pod>,
+    /// False where another object holds the rest of the pod, so that nothing follows from what it lacks.
+    pub is_whole: bool,
+    /// How many pods work together, and how many of them share one TPU slice.
+    pub peers: Option<Spanned<u64>>,
+    pub on_one_slice: Option<Spanned<u64>>,
+    pub chips: Option<Chips>,
+    pub served: Option<Cow<'a, Served>>,
+    /// The YAML that it was read from.
+    pub written: Option<PodTemplate<'a>>,
+    /// The .accel that it was made from.
+    pub planned: Option<(&'a Workload, &'a Group)>,
+}
+
+/// The accelerators of a pod.
+#[derive(Clone)]
+pub struct Chips {
+    pub resource: Text,
+    /// Some chip that has this resource, for what all such chips have in common.
+    pub family: Arc<Chip>,
+    /// The models that it may be. There are none if its labels fit no known one.
+    pub candidates: Vec<Identified>,
+}
+
+/// One pod template of an object.
+#[derive(Clone)]
+pub struct PodTemplate<'v> {
+    pub object: &'v Value,
+    pub kind: &'static Kind,
+    /// The dotted path to the template, with positions for list items.
+    pub path: String,
+    /// The replicated job, task or replica spec that holds it.
+    pub holder: &'v Value,
+    pub template: &'v Value,
+    pub spec: &'v Value,
+}
+
+impl PodTemplate<'_> {
+    /// Whether it is that of MindSpore's scheduler, which follows from the workers.
+    pub fn is_scheduler(&self) -> bool {
+        self.path.split('.').any(|step| step == SCHEDULER_ROLE)
+    }
+}
+
+impl PodSet<'_> {
+    pub fn language(&self) -> Language {
+        if self.planned.is_some() { Language::Accel } else { Language::Yaml }
+    }
+
+    /// The wording that suits the language that the user wrote.
+    pub fn either<T>(&self, for_accel: T, for_yaml: T) -> T {
+        if self.language() == Language::Accel { for_accel } else { for_yaml }
+    }
+
+    pub fn hardware(&self) -> Option<&Hardware> {
+        self.planned.map(|(_, group)| &group.hardware)
+    }
+
+    pub fn pool(&self) -> Option<&Pool> {
+        self.hardware()?.pool.as_deref()
+    }
+
+    /// The model of its chips, if only one is possible.
+    pub fn chip(&self) -> Option<&Identified> {
+        if let [only] = &self.chips.as_ref()?.candidates[..] { Some(only) } else { None }
+    }
+
+    /// What each container asks for of its chips.
+    pub fn chip_devices(&self) -> impl Iterator<Item = Device<'_>> + Clone {
+        self.pod
+            .devices()
+            .filter(|device| self.chips.as_ref().is_some_and(|chips| chips.resource == device.resource.value))
+    }
+
+    /// The devices that the user asks for beside the chips.
+    pub fn other_devices(&self) -> impl Iterator<Item = Device<'_>> {
+        let is_chips =
+            |device: &Device<'_>| self.chips.as_ref().is_some_and(|chips| chips.resource == device.resource.value);
+        self.pod.devices().filter(move |device| !is_chips(device) && self.is_users(device.resource.span))
+    }
+
+    /// The node labels that the user selects, beside those that follow from the hardware.
+    pub fn own_selectors(&self) -> impl Iterator<Item = &Pair> {
+        self.pod.node_selector.iter().filter(|pair| self.is_users(pair.key.span))
+    }
+
+    /// What accelc adds for the hardware has the place of `accelerator`.
+    fn is_users(&self, span: Span) -> bool {
+        span.is_written() && self.hardware().is_none_or(|hardware| hardware.request.all_accelerators != span)
+    }
+
+    pub fn trained(&self) -> Option<&Trained> {
+        self.planned?.1.trained.as_deref()
+    }
+
+    /// The chips of one pod.
+    pub fn asked(&self) -> Option<Spanned<u64>> {
+        let counts = self.chip_devices().map(|device| device.count);
+        counts.reduce(|sum, next| Spanned::new(sum.value + next.value, sum.span))
+    }
+
+    /// Where its size is given.
+    pub fn size(&self) -> Span {
+        self.hardware()
+            .map(|hardware| hardware.request.size())
+            .or(self.asked().map(|asked| asked.span))
+            .unwrap_or(self.origin)
+    }
+}

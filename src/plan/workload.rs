@@ -1,0 +1,193 @@
+//! A job or a service, with all that is added to its pods merged in.
+
+use std::sync::Arc;
+
+use super::fields::Exposure;
+use super::{Kind, Member, Retries, Served};
+use crate::base::choice::choices;
+use crate::base::source::{Span, Spanned};
+use crate::base::text::Text;
+use crate::catalog::{Chip, Cluster, Platform, Pool, Runtime, Shape, ShapeRequest, Share};
+use crate::estimate::{Fit, Training};
+use crate::kube::{Companion, Marks, Overrides, Pair, Patch, Pod};
+
+#[derive(Debug)]
+pub struct Workload {
+    pub name: Spanned<Text>,
+    /// The name with the suffix of `--run`.
+    pub object_name: Text,
+    pub target: Target,
+    /// Those of its objects, with the user's on top.
+    pub labels: Vec<Pair>,
+    pub annotations: Overrides,
+    pub running: Running,
+    pub object_patch: Option<Arc<Patch>>,
+    pub service_patch: Option<Arc<Patch>>,
+    /// One for each role, or one without a role.
+    pub groups: Vec<Group>,
+    pub cluster: Option<Arc<Cluster>>,
+    /// Why placement chose that cluster.
+    pub why_there: Option<String>,
+}
+
+#[derive(Debug)]
+pub enum Target {
+    Kubernetes { kind: &'static Kind, namespace: Option<Text> },
+    Slurm(Box<Batch>),
+}
+
+/// What only Slurm needs to know.
+#[derive(Debug)]
+pub struct Batch {
+    pub runtime: Runtime,
+    /// Every `#SBATCH` line, as an option and its value. All are safe to write as they are.
+    pub directives: Vec<(Text, Option<Text>)>,
+    pub setup: Option<Text>,
+}
+
+/// A batch script has these before it sets the program's, which may therefore name them.
+pub const SLURM_VARIABLES: &[&str] = &["SLURM_NODEID", "SLURM_JOB_ID", "ACCEL_COORDINATOR"];
+
+#[derive(Debug)]
+pub struct Running {
+    pub queue: Option<Spanned<Text>>,
+    pub retries: u64,
+    pub timeout: Option<u64>,
+    pub keep: Option<u64>,
+}
+
+/// Pods that are alike.
+#[derive(Debug)]
+pub struct Group {
+    pub role: Option<Text>,
+    pub hardware: Hardware,
+    /// It has a place if the user named it.
+    pub framework: Spanned<Framework>,
+    pub pod: Pod,
+    /// What a server's pods but the first run.
+    pub worker: Option<Box<Pod>>,
+    /// MindSpore's scheduler, which has no chips.
+    pub scheduler: Option<Box<Pod>>,
+    /// What its pods need on the object that owns them, and beside it.
+    pub on_owner: Marks,
+    pub exclusive_to: Option<&'static str>,
+    pub companions: Vec<Companion>,
+    pub server: Option<Server>,
+    pub served: Option<Box<Served>>,
+    pub trained: Option<Box<Trained>>,
+}
+
+#[derive(Debug)]
+pub struct Hardware {
+    pub chip: Arc<Chip>,
+    pub shape: Shape,
+    pub share: Option<Share>,
+    pub platform: Option<Platform>,
+    /// What its chips are asked for by. It is empty without an accelerator.
+    pub resource: Text,
+    pub pool: Option<Arc<Pool>>,
+    pub price: Option<Price>,
+    /// The fields that asked for it.
+    pub request: ShapeRequest,
+}
+
+/// Dollars an hour for all of a group's hardware.
+#[derive(Debug, Clone)]
+pub struct Price {
+    pub per_hour: f64,
+    /// The day of a list price. A site's own price has none.
+    pub date: Option<Text>,
+    pub is_unconfirmed: bool,
+}
+
+choices! { pub enum Framework { PyTorch = "pytorch", Jax = "jax", MindSpore = "mindspore", None = "none" } }
+
+#[derive(Debug)]
+pub struct Server {
+    /// `None` leaves it to an autoscaler.
+    pub replicas: Option<u64>,
+    pub port: Spanned<u64>,
+    pub health: Option<Text>,
+    pub exposure: Exposure,
+}
+
+/// A `training` block, with the places that messages about it point at.
+#[derive(Debug)]
+pub struct Trained {
+    pub setup: Training,
+    pub model: Span,
+    pub precision: Span,
+    pub offload: Span,
+    pub checks_memory: bool,
+}
+
+impl Workload {
+    /// On Slurm there is none.
+    pub fn kind(&self) -> Option<&'static Kind> {
+        if let Target::Kubernetes { kind, .. } = self.target { Some(kind) } else { None }
+    }
+
+    pub fn namespace(&self) -> Option<&Text> {
+        if let Target::Kubernetes { namespace, .. } = &self.target { namespace.as_ref() } else { None }
+    }
+
+    /// Its queue, if that is one of Kueue's.
+    pub fn kueue_queue(&self) -> Option<&Spanned<Text>> {
+        self.running.queue.as_ref().filter(|_| self.kind().is_some_and(|kind| !kind.uses_volcano))
+    }
+
+    pub fn has_roles(&self) -> bool {
+        self.groups[0].role.is_some()
+    }
+
+    /// The deadline that goes on the object. Where that would span several attempts, or there is none, it goes on the pods.
+    pub fn deadline(&self) -> Option<u64> {
+        let (can, running) = (&self.kind()?.can, &self.running);
+        running.timeout.filter(|_| can.time_out && (running.retries == 0 || can.retry == Retries::WholeJob))
+    }
+
+    /// Whether a Service is emitted for it: one that serves, or a headless one through which its pods find each other.
+    pub fn has_service(&self) -> bool {
+        let first = &self.groups[0];
+        first.server.as_ref().map_or(first.pod.subdomain.is_some(), |server| server.exposure != Exposure::None)
+    }
+}
+
+impl Server {
+    /// How many copies run at once. With an autoscaler, that is taken to be one.
+    pub fn copies(server: Option<&Self>) -> u64 {
+        server.and_then(|server| server.replicas).unwrap_or(1)
+    }
+}
+
+impl Group {
+    pub fn replicas(&self) -> u64 {
+        Server::copies(self.server.as_ref())
+    }
+
+    /// All its pods, in every slice and replica. A service that is scaled to zero must still have room for one.
+    pub fn pods(&self) -> u64 {
+        self.hardware.shape.pods().saturating_mul(self.replicas().max(1))
+    }
+
+    pub fn member<'g>(&'g self, kind: &Kind) -> Member<'g> {
+        let (role, shape) = (self.role.as_deref().unwrap_or(kind.default_role), self.hardware.shape);
+        Member { role, nodes: shape.nodes, copies: shape.slices * self.replicas(), framework: self.framework.value }
+    }
+
+    /// What its model needs on each device.
+    pub fn fit(&self) -> Option<Fit> {
+        let Hardware { chip, shape, share, .. } = &self.hardware;
+        match &self.trained {
+            Some(trained) => trained.setup.fit(chip, *shape, share.as_ref()),
+            None => self.served.as_ref()?.fit(chip, share.as_ref()),
+        }
+    }
+}
+
+impl Hardware {
+    /// The processes that a launcher starts on each node.
+    pub fn processes_per_node(&self) -> u64 {
+        (self.shape.chips_per_node * self.chip.processes_per_chip).max(1)
+    }
+}

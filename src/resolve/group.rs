@@ -1,0 +1,131 @@
+//! One group of pods: the user's fields on top of what its launcher, chip, vendor and engine need.
+
+use super::assemble::Resolved;
+use super::program::Programs;
+use super::{Checker, blocks, launcher, mounts, pod, serving, training};
+use crate::base::source::Spanned;
+use crate::catalog::{Chip, Cluster, Runtime};
+use crate::kube::{Needs, Pod};
+use crate::lang::schema::Record;
+use crate::plan::{Context, Framework, Group, Hardware, Kind, Replica, Served, Server, Trained, Workload, fields};
+use crate::vendors;
+
+impl<'a> Checker<'_, 'a> {
+    /// Without hardware there is no group, but all that does not depend on it is still checked.
+    pub(super) fn group(&self, part: &Resolved<'_>, parts: &[Resolved<'_>], workload: &Workload) -> Option<Group> {
+        let (record, report, kind) = (&part.record, self.report(), workload.kind());
+        let runs_bare = |cluster: &Cluster| cluster.is_slurm() && cluster.container == Runtime::None;
+        if !record.may_have(blocks::ENGINE) && !part.cluster.map_or_else(|| self.may_be_slurm(part), runs_bare) {
+            record.require(fields::IMAGE, "\"example.com/team/train:1.0\"", report);
+        }
+        let mut programs = Programs::read(record, kind, report);
+        let own_mounts = mounts::read(record, self.platform(part).map(|platform| platform.value), report);
+        // Every helper gets a copy of every mount.
+        let copies = programs.helpers.len() as u64 * (own_mounts.len() + programs.main.container.files.len()) as u64;
+        self.catalog.evaluator.copy(copies * 1_024, record.name.span).then_some(())?;
+        let trained = record.block(&training::BLOCK).and_then(|block| self.trained(block, part));
+        let server = record.is(&blocks::SERVICE).then(|| serving::server(record, report));
+        let mut pod = pod::declared(part, workload, &programs, report);
+        let Some((hardware, selector)) = self.hardware(part) else {
+            self.requests(part, &Needs::default());
+            return None;
+        };
+
+        let framework = framework(record, &hardware.chip, kind);
+        let scheduler = pod.settings.scheduler.clone();
+        let context = Context {
+            record,
+            workload,
+            hardware: &hardware,
+            groups: parts.len(),
+            scheduler: scheduler.as_deref(),
+            report,
+        };
+        let engine = record.value(blocks::ENGINE);
+        if let Some(engine) = engine.filter(|_| !record.may_have(fields::IMAGE)) {
+            programs.main.container.image = (engine.image)(&context).map(Spanned::nowhere);
+        }
+        let served = self.served(&context, &programs.main.container.args);
+        let launched = served.as_ref().filter(|_| engine.is_some());
+
+        let peers = launcher::Peers::new(&context, part, framework.value, Server::copies(server.as_ref()));
+        let description = peers.description(parts);
+        let needs = needs(&context, &peers, trained.as_ref(), launched);
+        (programs.main.container.requests, programs.main.container.limits) = self.requests(part, &needs);
+        pod::select(&mut pod, selector, &context);
+        pod.mounts = mounts::merge(record, &hardware.chip, &needs, own_mounts);
+        pod::add_programs(&mut pod, programs, description, &needs, &context);
+        pod::add_marks(&mut pod, &needs, &context);
+
+        let needs_scheduler = framework.value == Framework::MindSpore
+            && hardware.shape.all_chips().max(hardware.shape.nodes) > 1
+            && kind.is_some_and(|kind| kind.rendezvous.has_scheduler_pod);
+        let scheduler = needs_scheduler.then(|| Box::new(without_chips(&pod, &hardware.chip)));
+        let Replica { leader, worker } = match &server {
+            Some(server) => serving::serve(&context, server, launched, pod),
+            None => Replica { leader: pod, worker: None },
+        };
+        Some(Group {
+            role: part.role.clone(),
+            hardware,
+            framework,
+            pod: leader,
+            worker: worker.map(Box::new),
+            scheduler,
+            on_owner: needs.on_owner,
+            exclusive_to: needs.exclusive_to,
+            companions: needs.objects,
+            server,
+            served: served.map(Box::new),
+            trained: trained.map(Box::new),
+        })
+    }
+}
+
+/// All that is added to the pod, in the order in which it is merged.
+fn needs(
+    context: &Context<'_>,
+    peers: &launcher::Peers<'_>,
+    trained: Option<&Trained>,
+    served: Option<&Served>,
+) -> Needs {
+    let Hardware { chip, shape, .. } = context.hardware;
+    let of_vendors: Vec<Needs> = vendors::ALL.iter().filter_map(|vendor| (vendor.needs)(context)).collect();
+    let mut needs = peers.needs(of_vendors.iter().any(|needs| needs.lists_peers));
+    needs.add(&chip.needs);
+    if shape.nodes > 1 {
+        needs.add(&chip.multi_node_needs);
+    }
+    if let Some(trained) = trained {
+        needs.add(&training::needs(&trained.setup, context));
+    }
+    for of_vendor in &of_vendors {
+        needs.add(of_vendor);
+    }
+    if let Some(served) = served {
+        needs.add(&(served.engine.needs)(context, served));
+    }
+    needs
+}
+
+fn framework(record: &Record, chip: &Chip, kind: Option<&Kind>) -> Spanned<Framework> {
+    let usual = if record.may_have(blocks::ENGINE) || chip.is_cpu() {
+        Framework::None
+    } else if chip.torus.is_some() {
+        Framework::Jax
+    } else {
+        Framework::PyTorch
+    };
+    let carried = kind.map_or(&[][..], |kind| kind.can.frameworks);
+    let default = carried.first().copied().filter(|_| !carried.contains(&usual)).unwrap_or(usual);
+    record.get(fields::FRAMEWORK).unwrap_or(Spanned::nowhere(default))
+}
+
+/// The pod of MindSpore's scheduler. It runs the same program, on any node that has the image's architecture.
+fn without_chips(pod: &Pod, chip: &Chip) -> Pod {
+    let mut pod = Pod { apart: None, ..pod.clone() };
+    let main = &mut pod.containers[0];
+    (main.requests, main.limits) = Default::default();
+    main.env.0.retain(|variable| !chip.owned_env.contains(&variable.name));
+    pod
+}

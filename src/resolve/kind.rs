@@ -1,0 +1,176 @@
+//! Chooses a workload's kind, and refuses what that kind cannot honour.
+
+use super::assemble::Resolved;
+use super::blocks;
+use crate::base::choice::Named;
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::source::Span;
+use crate::base::text::{count, or_list, shown};
+use crate::catalog::{Shape, mount};
+use crate::kinds;
+use crate::kube::names::{LONGEST_LABEL, is_dns_label};
+use crate::lang::schema::{Given, Record};
+use crate::plan::{Group, Hardware, Kind, PeerService, Retries, Workload, fields};
+
+pub fn choose(whole: &Record, parts: &[Resolved<'_>]) -> &'static Kind {
+    let Shape { nodes, slices, .. } = parts[0].assignment.map_or(Shape::plain(1, 0), |assignment| assignment.shape);
+    if whole.is(&blocks::SERVICE) {
+        return kinds::for_service(nodes);
+    }
+    let retries = whole.value(fields::RETRIES).unwrap_or(0);
+    whole.value(blocks::KIND).unwrap_or_else(|| kinds::for_job(slices > 1 || parts[0].role.is_some(), nodes, retries))
+}
+
+pub fn check(workload: &Workload, kind: &Kind, whole: &Record, parts: &[Resolved<'_>], report: &Reporter) {
+    let check = KindCheck { workload, kind, whole, report };
+    if workload.has_roles() && !kind.can.have_roles {
+        return check.refuse(parts[0].record.name.span, "cannot have roles", use_kind(|kind| kind.can.have_roles));
+    }
+    for (group, part) in workload.groups.iter().zip(parts) {
+        match obstacle(kind, group) {
+            Some((span, problem)) => check.refuse(span, &problem, use_kind(|other| obstacle(other, group).is_none())),
+            None => check.framework(group),
+        }
+        check.pod(&part.record);
+        check.name(group);
+    }
+    check.running();
+}
+
+fn use_kind(test: impl Fn(&Kind) -> bool) -> String {
+    format!("use kind {}", kinds::names_where(test))
+}
+
+/// Why a kind cannot run this hardware at all.
+fn obstacle(kind: &Kind, group: &Group) -> Option<(Span, String)> {
+    let (can, Hardware { chip, shape, request, .. }) = (&kind.can, &group.hardware);
+    if let Err(wanted) = (can.run_on)(chip) {
+        return Some((request.all_accelerators, format!("runs only on {wanted}, not on {}", chip.name)));
+    }
+    if group.role.is_some() && !can.have_roles {
+        return Some((request.size(), "cannot have roles".into()));
+    }
+    if shape.nodes > can.most_nodes {
+        return Some((
+            request.size(),
+            format!("can have at most {}, and this needs {}", count(can.most_nodes, "node"), shape.nodes),
+        ));
+    }
+    if let Some(slices) = request.slices.filter(|_| shape.slices > 1 && kind.rendezvous.slice.is_none()) {
+        return Some((slices.span, "cannot span several slices".into()));
+    }
+    if shape.nodes > 1 && chip.torus.is_some() && !can.span_tpu_hosts {
+        let why = "GKE introduces them only to the pods of an indexed Job";
+        return Some((request.size(), format!("cannot run a TPU slice of {} hosts: {why}", shape.nodes)));
+    }
+    let usual =
+        can.frameworks.first().filter(|_| !can.frameworks.iter().any(|framework| chip.runs(framework.name())))?;
+    Some((request.all_accelerators, format!("runs {usual}, which is not known to run on {}", chip.name)))
+}
+
+struct KindCheck<'r> {
+    workload: &'r Workload,
+    kind: &'r Kind,
+    whole: &'r Record,
+    report: &'r Reporter,
+}
+
+impl KindCheck<'_> {
+    fn refuse(&self, span: Span, problem: &str, help: impl Into<String>) {
+        let article = if self.kind.name.starts_with(['A', 'M']) { "an" } else { "a" };
+        let error = Diagnostic::new(Code::Unsupported, span, format!("{article} {} {problem}", self.kind.name));
+        self.report.push(error.help(help).label(self.whole.span(blocks::KIND).unwrap_or_default(), "the kind"));
+    }
+
+    fn framework(&self, group: &Group) {
+        let (carried, framework) = (self.kind.can.frameworks, group.framework);
+        if !carried.is_empty() && !carried.contains(&framework) {
+            let others = or_list(carried.iter().map(|known| format!("\"{known}\"")));
+            let help = format!("use framework {others}, or kind \"{}\"", kinds::for_job(false, 1, 0).name);
+            self.refuse(framework.span, &format!("cannot carry framework \"{}\"", framework.value), help);
+        }
+    }
+
+    fn pod(&self, record: &Record) {
+        let kind = self.kind;
+        if let Some(sidecar) = record.block(&blocks::SIDECAR).filter(|_| !kind.can.have_sidecars) {
+            self.refuse(
+                sidecar.name.span,
+                "cannot have a sidecar: its schema has no place for one",
+                use_kind(|kind| kind.can.have_sidecars),
+            );
+        }
+        if kind.can.mark_pods {
+            return;
+        }
+        for Given { name, key, .. } in
+            [fields::LABELS, fields::ANNOTATIONS].into_iter().filter_map(|key| record.field(key))
+        {
+            let message =
+                format!("`{name}` reach only the {} itself: its schema has no place for those of pods", kind.name);
+            let help = use_kind(|other| other.can.mark_pods && other.rendezvous.launches == kind.rendezvous.launches);
+            self.report.push(Diagnostic::new(Code::Doubtful, *key, message).help(help + " if the pods need them"));
+        }
+        for bucket in record.blocks(&mount::BLOCK).filter_map(|block| block.span(mount::BUCKET)) {
+            self.refuse(bucket, "cannot annotate its pods, which mounting a bucket needs", "mount a claim with `pvc`");
+        }
+    }
+
+    fn name(&self, group: &Group) {
+        let (workload, kind, name) = (self.workload, self.kind, &self.workload.object_name);
+        if !is_dns_label(&workload.name) {
+            return;
+        }
+        let suffix = (kind.longest_suffix)(group.member(kind));
+        let most = LONGEST_LABEL.saturating_sub(suffix.len());
+        if name.len() > most {
+            let run = if *name == workload.name.value { "" } else { " with the suffix of --run" };
+            let message =
+                format!("this name has {} characters{run}, and this {} can have at most {most}", name.len(), kind.name);
+            let mut help = format!("shorten it by {}", name.len() - most);
+            if !suffix.is_empty() {
+                help += &format!(": names are made from it by adding `{suffix}`, and end at {LONGEST_LABEL}");
+            }
+            self.report.push(Diagnostic::new(Code::NameTooLong, workload.name.span, message).help(help));
+        }
+        let names_a_service = workload.has_service() || kind.rendezvous.service == PeerService::Operator;
+        if names_a_service && name.starts_with(|c: char| c.is_ascii_digit()) {
+            let message = format!("{} must start with a letter, since a Service is named after it", shown(name));
+            let error = Diagnostic::new(Code::InvalidName, workload.name.span, message);
+            self.report.push(error.help(format!("write \"job-{}\", say", workload.name.value)));
+        }
+    }
+
+    fn running(&self) {
+        let (can, workload, whole) = (&self.kind.can, self.workload, self.whole);
+        let problem = match can.retry {
+            _ if workload.running.retries == 0 => None,
+            Retries::Never => Some("cannot restart a limited number of times"),
+            Retries::OnePod | Retries::OneContainer if workload.groups[0].hardware.shape.pods() > 1 => {
+                Some("restarts pods one by one, and cannot restart a job of several as a whole")
+            }
+            Retries::OneContainer if workload.running.timeout.is_some() => {
+                Some("with retries has one deadline for all attempts, so it cannot give each the `timeout`")
+            }
+            _ => None,
+        };
+        if let Some(problem) = problem {
+            let help = format!("remove `retries`, or {}", use_kind(|kind| kind.can.retry == Retries::WholeJob));
+            self.refuse(whole.at(fields::RETRIES), problem, help);
+        }
+        if let Some(keep) = whole.span(fields::KEEP).filter(|_| !can.expire) {
+            let help = format!("remove it, or {}", use_kind(|kind| kind.can.expire));
+            self.refuse(keep, "is never removed by itself, so it cannot have `keep`", help);
+        }
+        if let Some(queue) = whole.span(fields::QUEUE).filter(|_| !can.mark_pods) {
+            self.refuse(
+                queue,
+                "cannot be queued: Kueue does not know the kind",
+                "use kind \"AscendJob\" or \"VolcanoJob\"",
+            );
+        }
+        if let Some(patch) = workload.service_patch.as_ref().filter(|_| !workload.has_service()) {
+            self.refuse(patch.span, "like this one has no Service to patch", "remove `service` from the patch");
+        }
+    }
+}

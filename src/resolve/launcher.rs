@@ -1,0 +1,140 @@
+//! What a program needs to find its peers, whichever kind or scheduler introduces them.
+
+use super::assemble::Resolved;
+use crate::base::source::Spanned;
+use crate::base::text::{Text, text};
+use crate::catalog::Shape;
+use crate::kube::{Container, Content, Needs, Variable, Variables};
+use crate::plan::{Context, Framework, Hardware, Member, Rendezvous, Workload};
+
+const TORCHRUN_PORT: u64 = 29_500;
+const JAX_PORT: u64 = 1_234;
+const MINDSPORE_PORT: u64 = 8_118;
+
+/// What accelc tells a program about itself.
+pub const OWN_VARIABLES: [&str; 6] = [
+    "ACCEL_NODE_RANK",
+    "ACCEL_NUM_NODES",
+    "ACCEL_CHIPS_PER_NODE",
+    "ACCEL_COORDINATOR",
+    Rendezvous::SLICE_VARIABLE,
+    "ACCEL_NUM_SLICES",
+];
+
+/// The pods that work together, as one of them sees it.
+pub struct Peers<'p> {
+    workload: &'p Workload,
+    hardware: &'p Hardware,
+    framework: Framework,
+    rank: Content,
+    /// The host of rank 0.
+    coordinator: Text,
+}
+
+impl<'p> Peers<'p> {
+    pub fn new(context: &Context<'p>, part: &Resolved<'_>, framework: Framework, replicas: u64) -> Self {
+        let Context { workload, hardware, .. } = *context;
+        let Shape { nodes, slices, .. } = hardware.shape;
+        let (rank, coordinator) = match workload.kind() {
+            _ if nodes == 1 => (Content::number(0), "localhost".into()),
+            None => (Content::text("$(SLURM_NODEID)"), "$(ACCEL_COORDINATOR)".into()),
+            Some(kind) => {
+                let member = Member {
+                    role: part.role.as_deref().unwrap_or(kind.default_role),
+                    nodes,
+                    copies: slices * replicas,
+                    framework,
+                };
+                (
+                    Content::pod_field(Text::new_static(kind.rendezvous.rank)),
+                    (kind.rendezvous.coordinator)(&workload.object_name, member),
+                )
+            }
+        };
+        Self { workload, hardware, framework, rank, coordinator }
+    }
+
+    /// The `ACCEL_` variables, which every container of a pod gets.
+    pub fn description(&self, parts: &[Resolved<'_>]) -> Variables {
+        let (mut variables, shape) = (Variables(Vec::with_capacity(12)), self.hardware.shape);
+        let rendezvous = self.workload.kind().map(|kind| &kind.rendezvous);
+        if let Some(field) = rendezvous.and_then(|rendezvous| rendezvous.slice).filter(|_| shape.slices > 1) {
+            variables.set(Rendezvous::SLICE_VARIABLE, Content::pod_field(field));
+            variables.set("ACCEL_NUM_SLICES", Content::number(shape.slices));
+        }
+        if rendezvous.is_none_or(|rendezvous| rendezvous.describes_itself) {
+            variables.set("ACCEL_NODE_RANK", self.rank.clone());
+            variables.set("ACCEL_NUM_NODES", Content::number(shape.nodes));
+            variables.set("ACCEL_CHIPS_PER_NODE", Content::number(shape.chips_per_node));
+            variables.set("ACCEL_COORDINATOR", Content::text(self.coordinator.clone()));
+        }
+        let Some(rendezvous) = rendezvous else { return variables };
+        for role in parts.iter().filter_map(|part| part.role.as_ref()) {
+            let first = Member { role, nodes: 1, copies: 1, framework: self.framework };
+            let name = Spanned::nowhere(text!("ACCEL_ROLE_{}", role.to_uppercase().replace('-', "_")));
+            variables.0.push(Variable {
+                name,
+                content: Content::text((rendezvous.coordinator)(&self.workload.object_name, first)),
+            });
+        }
+        variables
+    }
+
+    /// What the framework's launcher needs. `are_listed` says that a file already names the peers.
+    pub fn needs(&self, are_listed: bool) -> Needs {
+        let mut env = Variables::default();
+        match self.framework {
+            framework if self.workload.kind().is_some_and(|kind| kind.rendezvous.launches == Some(framework)) => {}
+            Framework::PyTorch => self.torchrun(&mut env),
+            Framework::Jax if self.hardware.chip.torus.is_none() => {
+                env.set("JAX_COORDINATOR_ADDRESS", Content::text(text!("{}:{JAX_PORT}", self.coordinator)));
+            }
+            Framework::MindSpore if !are_listed => self.mindspore(&mut env),
+            Framework::Jax | Framework::MindSpore | Framework::None => {}
+        }
+        Needs { env, ..Needs::default() }
+    }
+
+    /// torchrun takes each of its options from `PET_<OPTION>`.
+    fn torchrun(&self, env: &mut Variables) {
+        let nodes = self.hardware.shape.nodes;
+        env.set("PET_NNODES", Content::number(nodes));
+        env.set("PET_NPROC_PER_NODE", Content::number(self.hardware.processes_per_node()));
+        env.set("PET_NODE_RANK", self.rank.clone());
+        let behind_service = self.workload.kind().filter(|kind| kind.rendezvous.leader_has_service && nodes > 1);
+        match behind_service.and_then(|kind| kind.rendezvous.port) {
+            Some((_, port)) => env.set("PET_RDZV_ENDPOINT", Content::text(text!("{}:{port}", self.coordinator))),
+            None => {
+                env.set("PET_MASTER_ADDR", Content::text(self.coordinator.clone()));
+                env.set("PET_MASTER_PORT", Content::number(TORCHRUN_PORT));
+            }
+        }
+    }
+
+    /// The names that MindSpore's own operators use.
+    fn mindspore(&self, env: &mut Variables) {
+        let (nodes, processes) = (self.hardware.shape.nodes, self.hardware.processes_per_node());
+        env.set("MS_SCHED_HOST", Content::text(if nodes == 1 { "127.0.0.1" } else { &self.coordinator }));
+        env.set("MS_SCHED_PORT", Content::number(MINDSPORE_PORT));
+        env.set("MS_WORKER_NUM", Content::number(nodes * processes));
+        env.set("MS_LOCAL_WORKER", Content::number(processes));
+        env.set("MS_NODE_RANK", self.rank.clone());
+    }
+}
+
+/// msrun reads no variables, so a plain `msrun train.py` gets them as flags. Without `--join` it would return at once.
+pub fn complete(Container { command, env, .. }: &mut Container) {
+    const FLAGS: [(&str, &str); 6] = [
+        ("--worker_num", "$(MS_WORKER_NUM)"),
+        ("--local_worker_num", "$(MS_LOCAL_WORKER)"),
+        ("--master_addr", "$(MS_SCHED_HOST)"),
+        ("--master_port", "$(MS_SCHED_PORT)"),
+        ("--node_rank", "$(MS_NODE_RANK)"),
+        ("--join", "True"),
+    ];
+    if command.first().is_some_and(|program| program.rsplit('/').next() == Some("msrun")) && env.has("MS_NODE_RANK") {
+        let missing = FLAGS.iter().filter(|(flag, _)| !command.iter().any(|word| word.split('=').next() == Some(flag)));
+        let flags: Vec<_> = missing.map(|(flag, value)| Spanned::nowhere(text!("{flag}={value}"))).collect();
+        command.splice(1..1, flags);
+    }
+}

@@ -1,0 +1,38 @@
+use super::{Findings, Rule, Surroundings};
+use crate::base::choice::Named;
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::text::or_list;
+use crate::plan::{Framework, Group, Hardware, Kind, Language, PodSet};
+
+pub static RULE: Rule = Rule {
+    name: "framework",
+    doc: "A framework runs only on the chips that it has been ported to, and torchrun does not join one TPU slice to \
+          another.",
+    examples: &[(Language::Accel, IN_ACCEL)],
+    lenient_in: None,
+    check,
+};
+
+const IN_ACCEL: &str = r#"
+job "a" { accelerator = "gaudi2", framework = "«jax|pytorch»", image = "example.com/a:1" }"#;
+
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
+    let Some((workload, Group { framework, hardware: Hardware { chip, shape, .. }, .. })) = set.planned else { return };
+    let is_carried = |kind: &Kind| kind.can.frameworks.is_empty() || kind.can.frameworks.contains(framework);
+    if !framework.span.is_written() || !workload.kind().is_some_and(is_carried) {
+        return;
+    }
+    if !chip.runs(framework.name()) {
+        let message = format!("{} is not known to run on {}", framework.value, chip.name);
+        found.push(
+            Diagnostic::new(Code::Doubtful, framework.span, message)
+                .help(format!("it runs {}", or_list(&chip.frameworks))),
+        );
+    } else if framework.value == Framework::PyTorch && shape.slices > 1 {
+        let message = "torchrun will join the hosts of each slice, but not the slices";
+        found.push(
+            Diagnostic::new(Code::Doubtful, framework.span, message)
+                .help("use framework \"jax\", or join them in the program"),
+        );
+    }
+}

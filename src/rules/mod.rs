@@ -1,0 +1,106 @@
+//! What can be wrong with a pod, a file for each rule. A rule sees a [`PodSet`], whichever language that came from, and
+//! its `doc` says what it is for.
+
+mod chip_count;
+mod container_name;
+mod context_length;
+mod fit;
+mod framework;
+mod huge_pages;
+mod machine_size;
+mod misspelt_resource;
+mod model_label;
+mod mount_collision;
+mod operator_variable;
+mod owned_variable;
+mod parallelism;
+mod peer_service;
+mod placement_policy;
+mod pool_room;
+mod pool_size;
+mod pool_taint;
+mod precision;
+mod privileged;
+mod queue_name;
+mod queue_platform;
+mod queue_quota;
+mod request_and_limit;
+mod retyped_text;
+mod rule;
+mod serving_memory;
+mod shared_memory;
+mod slice;
+mod tpu_hosts;
+mod tpu_selector;
+mod tpu_topology;
+mod training_memory;
+mod two_vendors;
+mod undefined_variable;
+mod unknown_model;
+
+use crate::base::diagnostic::Diagnostic;
+use crate::plan::PodSet;
+
+pub use rule::{Findings, Objects, Rule, Surroundings};
+
+/// Where a workload fits no pool, the first error is the reason that is given.
+pub static ALL: &[&Rule] = &[
+    &retyped_text::RULE,
+    &peer_service::RULE,
+    &container_name::RULE,
+    &misspelt_resource::RULE,
+    &two_vendors::RULE,
+    &owned_variable::RULE,
+    &operator_variable::RULE,
+    &request_and_limit::RULE,
+    &huge_pages::RULE,
+    &mount_collision::RULE,
+    &tpu_selector::RULE,
+    &tpu_topology::RULE,
+    &tpu_hosts::RULE,
+    &placement_policy::RULE,
+    &chip_count::RULE,
+    &model_label::RULE,
+    &shared_memory::RULE,
+    &privileged::RULE,
+    &framework::RULE,
+    &undefined_variable::RULE,
+    &precision::RULE,
+    &parallelism::RULE,
+    &context_length::RULE,
+    &unknown_model::RULE,
+    &serving_memory::RULE,
+    &training_memory::RULE,
+    &queue_platform::RULE,
+    &machine_size::RULE,
+    &pool_size::RULE,
+    &pool_room::RULE,
+    &pool_taint::RULE,
+    &queue_name::RULE,
+    &queue_quota::RULE,
+];
+
+/// Runs every rule on the pods of one workload or object.
+pub fn check(sets: &[PodSet<'_>], surroundings: Surroundings<'_, '_>) -> Vec<Diagnostic> {
+    let (mut all, mut found, mut earlier) = (Vec::new(), Vec::new(), Vec::<&PodSet<'_>>::new());
+    for set in sets {
+        // Several templates may stand for one role, as a Master and its Workers do.
+        let same_role =
+            |other: &&PodSet<'_>| other.planned.zip(set.planned).is_some_and(|(a, b)| std::ptr::eq(a.1, b.1));
+        earlier.pop_if(|last| same_role(&&**last));
+        let surroundings = Surroundings { earlier: &earlier, ..surroundings };
+        for rule in ALL {
+            if rule.lenient_in == Some(set.language()) {
+                continue;
+            }
+            (rule.check)(set, &surroundings, &mut found);
+            for finding in found.drain(..) {
+                let span = finding.span.unwrap_or_default().or(set.origin);
+                let finding = finding.at(span).of_rule(rule.name);
+                all.push(if rule.lenient_in == Some(set.language()) { finding.lenient() } else { finding });
+            }
+        }
+        earlier.push(set);
+    }
+    all
+}

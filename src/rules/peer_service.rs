@@ -1,0 +1,60 @@
+use super::{Findings, Rule, Surroundings};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::text::shown;
+use crate::kube::names::{self, JOB_NAME_LABEL};
+use crate::plan::{Language, PeerService, PodSet, PodTemplate};
+
+pub static RULE: Rule = Rule {
+    name: "peer-service",
+    doc: "A pod's name in its `subdomain` resolves only through a headless Service of that name, which selects the \
+          pod.",
+    examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
+    lenient_in: Some(Language::Accel),
+    check,
+};
+
+const IN_ACCEL: &str = r#"
+job "a" {
+  accelerator = "l4", nodes = 2, image = "example.com/a:1"
+  patch = { pod = { subdomain = "«peers|a»" } }
+}"#;
+
+const IN_YAML: &str = r#"
+apiVersion: v1
+kind: Service
+metadata: {name: peers}
+spec: {«type: ClusterIP|clusterIP: None», selector: {app: a}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: a, labels: {app: a}}
+spec: {subdomain: peers, containers: [{name: a, image: example.com/a:1}]}"#;
+
+fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
+    let (Some(name), Some(PodTemplate { object, kind, .. })) = (&set.pod.subdomain, &set.written) else { return };
+    if kind.rendezvous.service == PeerService::Operator {
+        return;
+    }
+    let error = |problem: &str| {
+        Diagnostic::new(
+            Code::NoPeers,
+            name.span,
+            format!("the pods' names in subdomain {} will not resolve: {problem}", shown(name)),
+        )
+    };
+    let Some(service) = around.objects.beside(object, names::SERVICE, name) else {
+        let help = "add one with `clusterIP: None` that selects these pods, or check its file together with this one";
+        return found.push(error("there is no Service of that name").help(help));
+    };
+    let error =
+        |problem: &str| error(problem).label(service.at("metadata.name").unwrap_or(service).span, "the Service");
+    let job = service
+        .at("spec.selector")
+        .and_then(|selector| selector.get(JOB_NAME_LABEL))
+        .filter(|_| kind.paths.indexed.is_some());
+    if service.text_at("spec.clusterIP").is_none_or(|address| address != "None") {
+        found.push(error("its Service is not headless").help("give the Service `clusterIP: None`"));
+    } else if job.zip(object.at("metadata.name")).is_some_and(|(job, own)| !own.equals(job)) {
+        found.push(error("its Service selects another Job").help("set the Service's `job-name` to this Job's name"));
+    }
+}

@@ -1,0 +1,25 @@
+use super::{Findings, Rule, Surroundings};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::text::shown;
+use crate::plan::PodSet;
+
+pub static RULE: Rule = Rule {
+    name: "pool-taint",
+    doc: "A pod stays off the nodes of an inventory's pool unless it tolerates each of their taints.",
+    examples: &[],
+    lenient_in: None,
+    check,
+};
+
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
+    let (Some(hardware), Some(pool)) = (set.hardware(), set.pool()) else { return };
+    if let Some(taint) =
+        pool.observed.iter().flat_map(|observed| &observed.taints).find(|taint| !set.pod.tolerates(taint))
+    {
+        let key = taint.get("key").scalar().unwrap_or_default();
+        let message = format!("pool `{}` has the taint {}", pool.name, shown(&key));
+        let help =
+            format!("if the pool is meant for you, add tolerations = [{{ key = \"{key}\", operator = \"Exists\" }}]");
+        found.push(Diagnostic::new(Code::PoolMismatch, hardware.request.all_accelerators, message).help(help));
+    }
+}

@@ -1,0 +1,41 @@
+use super::{Findings, Rule, Surroundings};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::plan::{Chips, Language, PodSet};
+
+pub static RULE: Rule = Rule {
+    name: "privileged",
+    doc: "A privileged container sees every chip of its node, also those that other pods were given.",
+    examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
+    lenient_in: Some(Language::Yaml),
+    check,
+};
+
+const IN_ACCEL: &str = r#"
+job "a" { accelerator = "l4", image = "example.com/a:1", «privileged = true|capabilities = ["IPC_LOCK"]» }"#;
+
+const IN_YAML: &str = r#"
+apiVersion: v1
+kind: Pod
+metadata: {name: a}
+spec:
+  containers:
+    - name: a
+      image: example.com/a:1
+      resources: {limits: {nvidia.com/gpu: 1}}
+      securityContext: {privileged: «true|false»}"#;
+
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
+    let (Some(Chips { family, .. }), Some(asked)) = (&set.chips, set.asked()) else { return };
+    let shares_node = asked.value < set.chip().map_or(family, |only| &only.chip).node_size();
+    // Vendors' own manifests run privileged on whole nodes, where there is no other pod to harm.
+    if family.torus.is_some() || !(shares_node || set.either(family.habits.shuns_privilege, false)) {
+        return;
+    }
+    for span in set.chip_devices().filter_map(|device| device.container.privileged).filter(|span| span.is_written()) {
+        let message = "a privileged container sees every chip of its node, also those of other pods";
+        found.push(
+            Diagnostic::new(Code::Privileged, span, message)
+                .help("remove `privileged`, and add only what is needed with `capabilities`"),
+        );
+    }
+}

@@ -1,0 +1,43 @@
+use super::{Findings, Rule, Surroundings};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::text::shown;
+use crate::plan::{Language, PodSet};
+
+pub static RULE: Rule = Rule {
+    name: "queue-name",
+    doc: "Where a cluster declares queues, a workload's queue must be one of them, and in the workload's namespace. \
+          On Slurm it must be its pool's partition.",
+    examples: &[(Language::Accel, IN_ACCEL)],
+    lenient_in: None,
+    check,
+};
+
+const IN_ACCEL: &str = r#"
+cluster "c" { platform = "generic", pool "p" { accelerator = "l4" }, queue "research" {} }
+job "a" { accelerator = "l4", queue = "«reserch|research»", image = "example.com/a:1" }"#;
+
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
+    let Some((workload, _)) = set.planned else { return };
+    let (Some(name), Some(cluster)) = (&workload.running.queue, &workload.cluster) else { return };
+    let error = |message: String| Diagnostic::new(Code::Queue, name.span, message);
+    if cluster.queues.is_empty() {
+        if let Some(partition) =
+            set.pool().and_then(|pool| pool.partition.as_ref()).filter(|partition| **partition != name.value)
+        {
+            found.push(
+                error(format!("this pool is in partition `{partition}`, not {}", shown(name)))
+                    .suggest_string(name, [partition.as_str()]),
+            );
+        }
+        return;
+    }
+    let Some(queue) = cluster.queue(name) else {
+        let error = error(format!("cluster `{}` has no queue {}", cluster.name, shown(name)));
+        return found.push(error.suggest_string(name, cluster.queues.iter().map(|queue| queue.name.as_str())));
+    };
+    let theirs = queue.namespace.as_deref().unwrap_or("default");
+    if let Some(own) = workload.namespace().filter(|own| *own != theirs) {
+        let error = error(format!("queue `{}` is in namespace `{theirs}`, and this workload in `{own}`", queue.name));
+        found.push(error.label(queue.span, "the queue").help(format!("set `namespace = \"{theirs}\"`")));
+    }
+}

@@ -1,0 +1,80 @@
+//! What a rule is, and what it is shown.
+
+use rustc_hash::FxHashMap;
+
+use crate::base::diagnostic::Diagnostic;
+use crate::base::value::Value;
+use crate::catalog::Catalog;
+use crate::lang::eval::Module;
+use crate::plan::{Language, PodSet};
+
+pub struct Rule {
+    pub name: &'static str,
+    /// What it finds and why that matters, as the manual says it.
+    pub doc: &'static str,
+    /// In each, `«wrong|right»` marks what differs between the two versions. Tests run both.
+    pub examples: &'static [(Language, &'static str)],
+    /// Released input in this language passed without it, so what may still run there is only warned of.
+    pub lenient_in: Option<Language>,
+    pub check: fn(&PodSet<'_>, &Surroundings<'_, '_>, &mut Findings),
+}
+
+pub type Findings = Vec<Diagnostic>;
+
+impl Rule {
+    /// Its section of the manual.
+    pub fn explanation(&self) -> String {
+        let mut text = format!("## {}\n\n{}\n", self.name, self.doc);
+        for (language, example) in self.examples {
+            let fence = if *language == Language::Accel { "accel" } else { "yaml" };
+            for (title, side) in [("Wrong", 0), ("Right", 1)] {
+                text += &format!("\n{title}:\n\n```{fence}\n{}\n```\n", version(example, side).trim());
+            }
+        }
+        text
+    }
+}
+
+fn version(example: &str, side: usize) -> String {
+    let pieces = example.split(['«', '»']).enumerate();
+    pieces
+        .map(|(index, piece)| if index % 2 == 0 { piece } else { piece.split('|').nth(side).unwrap_or_default() })
+        .collect()
+}
+
+/// What is known beside the pods that are judged.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'s, 'a> {
+    pub catalog: &'s Catalog<'s, 'a>,
+    pub module: &'s Module<'a>,
+    /// The other objects of the same YAML.
+    pub objects: &'s Objects<'s>,
+    /// The pods of the same workload's earlier roles.
+    pub earlier: &'s [&'s PodSet<'s>],
+    /// False after an error, which may be why something is missing from the pod.
+    pub is_sound: bool,
+}
+
+#[derive(Default)]
+pub struct Objects<'o>(FxHashMap<(&'o str, &'o str), Vec<&'o Value>>);
+
+impl<'o> Objects<'o> {
+    pub fn new(all: &'o [Value]) -> Self {
+        let mut objects = Self::default();
+        for object in all {
+            if let Some((kind, name)) = object.text_at("kind").zip(object.text_at("metadata.name")) {
+                objects.0.entry((kind, name)).or_default().push(object);
+            }
+        }
+        objects
+    }
+
+    /// The object of this kind and name that is, or may be, in the namespace of `other`.
+    pub fn beside(&self, other: &Value, kind: &'o str, name: &'o str) -> Option<&'o Value> {
+        let namespace = other.text_at("metadata.namespace");
+        let is_near = |object: &&Value| {
+            namespace.zip(object.text_at("metadata.namespace")).is_none_or(|(own, theirs)| own == theirs)
+        };
+        self.0.get(&(kind, name))?.iter().copied().find(is_near)
+    }
+}

@@ -1,0 +1,53 @@
+use super::slice::OnSlice;
+use super::{Findings, Rule, Surroundings};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::Spanned;
+use crate::base::text::{count, or_list, shown};
+use crate::base::units::Topology;
+use crate::catalog::Torus;
+use crate::plan::{Language, PodSet};
+
+pub static RULE: Rule = Rule {
+    name: "tpu-topology",
+    doc: "Each generation of TPUs has a fixed list of slices, and a pod asks for all the chips of one of its slice's \
+          hosts.",
+    examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
+    lenient_in: Some(Language::Accel),
+    check,
+};
+
+const IN_ACCEL: &str = r#"
+job "a" {
+  accelerator = "v5e-16", image = "example.com/a:1"
+  node_selector = { "cloud.google.com/gke-tpu-topology" = "«3x3|4x4»" }
+}"#;
+
+const IN_YAML: &str = r#"
+apiVersion: v1
+kind: Pod
+metadata: {name: a}
+spec:
+  nodeSelector:
+    cloud.google.com/gke-tpu-accelerator: tpu-v5-lite-podslice
+    cloud.google.com/gke-tpu-topology: «3x3|2x2»
+  containers:
+    - name: a
+      image: example.com/a:1
+      resources: {limits: {google.com/tpu: 4}}"#;
+
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
+    let Some(slice) = OnSlice::of(set).filter(|slice| slice.shape().is_none()) else { return };
+    let OnSlice { chip, torus, label, asked } = slice;
+    found.push(match (Topology::parse(label), slice.topology()) {
+        (None, _) => Diagnostic::new(Code::Topology, label.span, format!("{} is no topology", shown(label)))
+            .help("topologies look like 4x4 or 2x2x4"),
+        (Some(topology), None) => torus.illegal_topology(chip, Spanned::new(topology, label.span)),
+        (_, Some(topology)) => {
+            let sizes = or_list(Torus::forms(chip, topology).map(|form| form.chips_per_node));
+            let whole = if asked.value == topology.chips() { ", not those of the whole slice" } else { "" };
+            let message = format!("no host of a {topology} slice has {}", count(asked.value, "chip"));
+            let error = Diagnostic::new(Code::ChipCount, asked.span, message).label(label.span, "the slice");
+            error.help(format!("a pod asks for all the chips of one host{whole}: write {sizes}"))
+        }
+    });
+}

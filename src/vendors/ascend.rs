@@ -1,0 +1,127 @@
+//! Huawei's Ascend: what its plugin for Volcano and its operator read from a job.
+
+use super::rank_table;
+use crate::base::data::map;
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::Spanned;
+use crate::base::text::{or_list, text};
+use crate::catalog::{Chip, Identified, Volcano};
+use crate::kube::{Companion, Content, Mount, Needs, Pair, Pairs, Pod, Source, names};
+use crate::plan::{Context, Hardware, PodTemplate, Vendor, Workload, fields};
+
+const RING_LABEL: &str = "ring-controller.atlas";
+const POLICY: &str = "huawei.com/schedule_policy";
+const SUPER_POD_BLOCK: &str = "sp-block";
+const TABLE_FOLDER: &str = "/user/serverid/devindex/config";
+const TABLE_FILE: &str = "hccl.json";
+/// The operator fills in the ConfigMap that has this before the job's name.
+pub const TABLE_PREFIX: &str = "rings-config-";
+
+pub static VENDOR: Vendor = Vendor {
+    name: "huawei",
+    product_lines: &["ascend"],
+    blocks: &[&rank_table::RANK_TABLE],
+    needs,
+    narrow,
+    ..Vendor::PLAIN
+};
+
+/// Whether Huawei's plugin for Volcano places pods of this chip.
+pub fn is_placed_by_volcano(chip: &Chip, scheduler: Option<&str>) -> bool {
+    chip.volcano.is_some() && scheduler == Some(names::VOLCANO_SCHEDULER)
+}
+
+fn needs(context: &Context<'_>) -> Option<Needs> {
+    let Context { record, workload, hardware, report, .. } = *context;
+    let given = record.block(&rank_table::RANK_TABLE).map(|block| (block, rank_table::read(block, hardware, report)));
+    let volcano = hardware.chip.volcano.as_ref()?;
+    let block = super_pod_block(context, volcano);
+    let is_placed = is_placed_by_volcano(&hardware.chip, context.scheduler);
+    let mut needs = if is_placed { for_volcano(context, volcano, block) } else { Needs::default() };
+
+    let is_filled = is_placed
+        && volcano.rank_table
+        && context.groups == 1
+        && hardware.shape.chips() > 1
+        && workload.kind().is_some_and(|kind| kind.rendezvous.gets_rank_table);
+    let path = text!("{TABLE_FOLDER}/{TABLE_FILE}");
+    match given {
+        Some((block, table)) => {
+            needs.files.push(Pair::at(path.clone(), table.to_json(), block.name.span));
+            needs.lists_peers = true;
+        }
+        None if is_filled => needs.add(&placeholder(workload, &needs.on_pod.labels)),
+        None => return Some(needs),
+    }
+    needs.env.set("RANK_TABLE_FILE", Content::text(path));
+    needs.env.set("RANK_SIZE", Content::number(hardware.shape.chips()));
+    Some(needs)
+}
+
+fn for_volcano(context: &Context<'_>, volcano: &Volcano, block: Option<u64>) -> Needs {
+    let mut needs = Needs::default();
+    needs.on_pod.labels.push((RING_LABEL.into(), volcano.ring.clone()));
+    if context.hardware.share.is_none() {
+        needs.on_pod.annotations.extend(volcano.policy.clone().map(|policy| (POLICY.into(), policy)));
+        needs.on_pod.annotations.extend(block.map(|chips| (SUPER_POD_BLOCK.into(), text!("{chips}"))));
+        // Volcano picks the chips, and tells the pod in an annotation named after the resource.
+        let picked = text!("metadata.annotations['{}']", context.hardware.resource);
+        needs.env.set("ASCEND_VISIBLE_DEVICES", Content::pod_field(picked));
+    }
+    needs.on_owner = needs.on_pod.clone();
+    if context.groups > 1 && context.workload.kind().is_some_and(|kind| !kind.uses_volcano) {
+        needs.on_owner.labels.clear();
+    }
+    needs
+}
+
+/// The empty table that Huawei's operator fills in.
+fn placeholder(workload: &Workload, labels: &Pairs) -> Needs {
+    let name = text!("{TABLE_PREFIX}{}", workload.object_name);
+    // As a folder: a file mounted alone never sees the operator's update.
+    let mount = Mount::new(Spanned::nowhere(TABLE_FOLDER.into()), Source::Companion(name.clone())).named("rank-table");
+    let fields = map! { "data" => map! { TABLE_FILE => "{\"status\": \"initializing\"}" } };
+    let object = Companion { kind: names::CONFIG_MAP, name, labels: labels.clone(), template: "config-map", fields };
+    Needs { mounts: vec![mount], objects: vec![object], ..Needs::default() }
+}
+
+/// The chips of one logical super-pod: the user's annotation if it is legal, or else the whole job.
+fn super_pod_block(context: &Context<'_>, volcano: &Volcano) -> Option<u64> {
+    let Hardware { chip, shape, .. } = context.hardware;
+    let annotations = context.record.raw(fields::ANNOTATIONS);
+    let Some(given) = annotations.and_then(|all| all.get(SUPER_POD_BLOCK)).filter(|value| !value.is_failed()) else {
+        return volcano.super_pod.then(|| shape.chips());
+    };
+    if !volcano.super_pod {
+        let message = format!("`sp-block` makes Volcano look for a super-pod, and {} is in none", chip.name);
+        let help = "remove it, or use accelerator \"module-a3-16-super-pod\"";
+        context.report.push(Diagnostic::new(Code::Conflict, given.span, message).help(help));
+        return None;
+    }
+    let (each, all) = (shape.chips_per_node, shape.chips());
+    let legal = || (1..=shape.nodes).filter(|&nodes| shape.nodes.is_multiple_of(nodes)).map(|nodes| nodes * each);
+    let block = given.as_text().and_then(|text| text.parse().ok()).filter(|block| legal().any(|legal| legal == *block));
+    if block.is_none() {
+        let message = format!("`sp-block` must be whole nodes of {each}, and divide the job's {all} chips");
+        context
+            .report
+            .push(Diagnostic::new(Code::ChipCount, given.span, message).help(format!("use {}", or_list(legal()))));
+    }
+    block
+}
+
+/// The plugin goes by the policy annotation first, and with no hint at all by 910A's rules.
+fn narrow(template: &PodTemplate<'_>, pod: &Pod, candidates: &mut Vec<Identified>) {
+    let annotation = |key: &str| template.object.at("metadata.annotations")?.get(key)?.scalar_text();
+    let policy = annotation(POLICY);
+    let suits = |candidate: &Identified| match &candidate.chip.volcano {
+        Some(volcano) if policy.is_some() => volcano.policy == policy,
+        Some(volcano) if annotation(SUPER_POD_BLOCK).is_some() => volcano.super_pod,
+        Some(volcano) => volcano.policy.is_none(),
+        None => true,
+    };
+    let is_volcano = template.kind.uses_volcano || pod.settings.scheduler.as_deref() == Some(names::VOLCANO_SCHEDULER);
+    if is_volcano && candidates.iter().any(suits) && pod.accepted("accelerator-type").next().is_none() {
+        candidates.retain(suits);
+    }
+}
