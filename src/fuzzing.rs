@@ -1,10 +1,12 @@
 //! What the targets in tests/fuzz call. It exists only under `cargo fuzz`, and is no part of the library's API.
 
-use crate::base::host::NoFiles;
+use crate::base::diagnostic;
+use crate::base::host::MemoryHost;
 use crate::catalog::inventory::{self, Listing};
+use crate::import;
 use crate::lang::eval::Session;
+use crate::lang::syntax;
 use crate::project::{self, Input, Options};
-use crate::{diagnostic, import, manifest, syntax};
 
 fn render(session: &Session) {
     diagnostic::render(&session.report.finish(), &session.sources, Default::default(), Default::default());
@@ -14,8 +16,9 @@ fn render(session: &Session) {
 fn output_of(text: &str) -> Option<String> {
     let session = Session::default();
     let input = Input::Text { name: "fuzz".into(), text: text.into(), folder: Default::default() };
-    let outputs =
-        project::open(&session, &NoFiles, vec![input], &Options::default(), |project| project.build(|_, _| {}));
+    let outputs = project::open(&session, &MemoryHost::default(), vec![input], &Options::default(), |project| {
+        project.build(|_, _| {})
+    });
     let has_errors = session.report.has_errors();
     render(&session);
     (!has_errors).then(|| outputs.into_iter().map(|output| output.text).collect())
@@ -24,8 +27,8 @@ fn output_of(text: &str) -> Option<String> {
 fn with_chips(work: impl FnOnce(&[std::sync::Arc<crate::catalog::Chip>])) {
     static CHIPS: std::sync::OnceLock<Vec<std::sync::Arc<crate::catalog::Chip>>> = std::sync::OnceLock::new();
     let load = || {
-        project::open(&Session::default(), &NoFiles, Vec::new(), &Options::default(), |project| {
-            project.catalog.chips(&project.modules[0])
+        project::open(&Session::default(), &MemoryHost::default(), Vec::new(), &Options::default(), |project| {
+            project.catalog.chips(&project.modules[0]).to_vec()
         })
     };
     work(CHIPS.get_or_init(load));
@@ -36,6 +39,7 @@ fn decoded(bytes: &[u8]) -> Option<String> {
     crate::base::host::decode(bytes.to_vec(), "fuzz", bytes.len()).ok()
 }
 
+/// Syntax errors point into the text.
 pub fn parse(bytes: &[u8]) {
     let Some(text) = decoded(bytes) else { return };
     for error in syntax::parse(&text, Default::default(), 0).1 {
@@ -43,6 +47,7 @@ pub fn parse(bytes: &[u8]) {
     }
 }
 
+/// What builds is YAML.
 pub fn evaluate(bytes: &[u8]) {
     let Some(output) =
         decoded(bytes).and_then(|text| output_of(&text)).filter(|output| !output.contains("#!/bin/bash"))
@@ -54,6 +59,7 @@ pub fn evaluate(bytes: &[u8]) {
     }
 }
 
+/// Formatting is stable, and keeps the output.
 pub fn format(bytes: &[u8]) {
     let is_sound = |text: &String| syntax::parse(text, Default::default(), 0).1.is_empty();
     let Some(text) = decoded(bytes).filter(is_sound) else { return };
@@ -63,24 +69,25 @@ pub fn format(bytes: &[u8]) {
     assert_eq!(output_of(&formatted), output_of(&text));
 }
 
+/// Any YAML can be checked and imported.
 pub fn import_yaml(bytes: &[u8]) {
     let session = Session::default();
-    if let Some(objects) = decoded(bytes).and_then(|text| read::read("fuzz", text, &session)) {
-        with_chips(|chips| {
-            manifest::check(&objects, chips, &session.report);
-            import::import(&objects, chips, "", &session.report);
+    if let Some(objects) = decoded(bytes).and_then(|text| project::read_manifest("fuzz", text, &session)) {
+        project::open(&session, &MemoryHost::default(), Vec::new(), &Options::default(), |project| {
+            project.check_manifests(&objects)
         });
+        with_chips(|chips| drop(import::import(&objects, chips, "", &session.report)));
     }
     render(&session);
 }
 
+/// Any inventory can be made into pools.
 pub fn read_inventory(bytes: &[u8]) {
     if let Some(listing) = decoded(bytes).and_then(|text| Listing::parse("fuzz", &text).ok()) {
         with_chips(|chips| {
-            inventory::sites(vec![listing], chips)
-                .iter()
-                .flat_map(|site| &site.cluster.pools)
-                .for_each(|pool| drop(pool.describe()))
+            for pool in inventory::sites(vec![listing], chips).iter().flat_map(|site| &site.cluster.pools) {
+                pool.describe();
+            }
         });
     }
 }

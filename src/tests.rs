@@ -2,7 +2,7 @@
 
 use schema::lint;
 
-use crate::base::host::NoFiles;
+use crate::base::host::MemoryHost;
 use crate::base::library;
 use crate::lang::eval::Session;
 use crate::lang::schema::{self, BlockSpec};
@@ -24,7 +24,7 @@ fn scanning_the_library_finds_what_parsing_it_does() {
             parsed.push(block.name.unwrap().plain_text().unwrap().to_string());
         }
     }
-    project::open(&session, &NoFiles, Vec::new(), &Options::default(), |project| {
+    project::open(&session, &MemoryHost::default(), Vec::new(), &Options::default(), |project| {
         let (catalog, module) = (project.catalog, &project.modules[0]);
         assert_eq!(library::HEADERS.iter().map(|header| header.name()).collect::<Vec<_>>(), parsed);
         assert!(!catalog.chips(module).is_empty() && !catalog.models(module).is_empty());
@@ -36,7 +36,7 @@ fn scanning_the_library_finds_what_parsing_it_does() {
 #[test]
 fn every_chip_has_sources_and_names_of_its_own() {
     let session = Session::default();
-    project::open(&session, &NoFiles, Vec::new(), &Options::default(), |project| {
+    project::open(&session, &MemoryHost::default(), Vec::new(), &Options::default(), |project| {
         let (catalog, module) = (project.catalog, &project.modules[0]);
         for chip in catalog.chips(module).iter() {
             assert!(chip.is_cpu() || !chip.sources.is_empty(), "{}", chip.name);
@@ -53,7 +53,7 @@ fn every_chip_has_sources_and_names_of_its_own() {
 #[test]
 fn kv_caches_have_the_published_sizes() {
     let session = Session::default();
-    project::open(&session, &NoFiles, Vec::new(), &Options::default(), |project| {
+    project::open(&session, &MemoryHost::default(), Vec::new(), &Options::default(), |project| {
         let model = |name| project.catalog.model(&project.modules[0], name).flatten().unwrap();
         for (name, per_token) in [
             ("llama-3.1-8b", 131_072.0),
@@ -107,7 +107,8 @@ fn reference_section(spec: &BlockSpec) -> String {
 fn the_reference_page_is_the_schema() {
     let sections: String = SCHEMA.all.iter().copied().map(reference_section).collect();
     let page = format!(
-        "# Blocks and fields\n\nThis page is made from the compiler's own tables by `UPDATE_DOCS=1 cargo test`.\n{sections}"
+        "# Blocks and fields\n\nThis page is made from the compiler's own tables by `UPDATE_DOCS=1 cargo \
+         test`.\n{sections}"
     );
     assert_page("fields.md", &page);
 }
@@ -117,7 +118,8 @@ fn the_page_of_rules_is_the_rules() {
     let mut rules = crate::rules::ALL.to_vec();
     rules.sort_by_key(|rule| rule.name);
     let sections: Vec<String> = rules.iter().map(|rule| rule.explanation()).collect();
-    let opening = "One set of rules judges the pods of `.accel` files and of YAML. `accelc explain NAME` prints one section.\n\
+    let opening = "One set of rules judges the pods of `.accel` files and of YAML. `accelc explain NAME` prints one \
+        section.\n\
                    This page is made from `src/rules` by `UPDATE_DOCS=1 cargo test`.";
     assert_page("rules.md", &format!("# Rules\n\n{opening}\n\n{}", sections.join("\n")));
 }

@@ -1,10 +1,12 @@
 //! The one door from the compiler to the file system, and how the bytes behind it become text.
 
+use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::base::diagnostic::{Code, Diagnostic};
 
+/// Where the compiler reads files from. It writes none.
 pub trait Host {
     /// The absolute path, with links resolved.
     fn resolve(&self, path: &Path) -> io::Result<PathBuf>;
@@ -73,15 +75,45 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
     rest.is_empty().then_some(text)
 }
 
-/// A host with no files, for text that the compiler makes itself.
-pub struct NoFiles;
+/// A [`Host`] whose files are in memory. Its relative paths start at its root, `/`.
+#[derive(Debug, Clone, Default)]
+pub struct MemoryHost {
+    files: BTreeMap<PathBuf, String>,
+}
 
-impl Host for NoFiles {
-    fn resolve(&self, _: &Path) -> io::Result<PathBuf> {
-        Err(io::ErrorKind::NotFound.into())
+impl MemoryHost {
+    /// Adds a file, or replaces it.
+    #[must_use]
+    pub fn with(mut self, path: impl AsRef<Path>, text: impl Into<String>) -> Self {
+        self.files.insert(from_root(path.as_ref()), text.into());
+        self
+    }
+}
+
+fn from_root(path: &Path) -> PathBuf {
+    tidy(&Path::new("/").join(path))
+}
+
+impl Host for MemoryHost {
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        Some(from_root(path)).filter(|path| self.files.contains_key(path)).ok_or(io::ErrorKind::NotFound.into())
     }
 
-    fn read(&self, _: &Path, _: usize) -> io::Result<Vec<u8>> {
-        Err(io::ErrorKind::NotFound.into())
+    fn read(&self, path: &Path, most: usize) -> io::Result<Vec<u8>> {
+        let text = self.files.get(&from_root(path)).ok_or(io::ErrorKind::NotFound)?;
+        Ok(text.bytes().take(most).collect())
     }
+}
+
+/// The path without `.` and `..`, where that can be told from its text.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if tidied.file_name().is_some() => drop(tidied.pop()),
+            _ => tidied.push(part),
+        }
+    }
+    tidied
 }

@@ -60,26 +60,33 @@ pub struct Measured<T> {
 }
 
 impl<T> Measured<T> {
-    fn new(content: T, parts: impl Fn(&T, &mut dyn FnMut(usize, &Value))) -> Rc<Self> {
-        let (mut bytes, mut depth, mut has_failure) = (Value::OWN_BYTES, 1, false);
-        parts(&content, &mut |key_bytes, part| {
-            bytes = bytes.saturating_add(part.bytes()).saturating_add(key_bytes as u64);
-            depth = depth.max(part.depth() + 1);
-            has_failure |= part.has_failure();
-        });
-        Rc::new(Self { content, bytes, depth, has_failure })
+    /// The content, with the measures of an empty collection. [`Measured::count`] adds each part.
+    fn new(content: T) -> Self {
+        Self { content, bytes: Value::OWN_BYTES, depth: 1, has_failure: false }
+    }
+
+    fn count(&mut self, key_bytes: usize, part: &Value) {
+        self.bytes = self.bytes.saturating_add(part.bytes()).saturating_add(key_bytes as u64);
+        self.depth = self.depth.max(part.depth() + 1);
+        self.has_failure |= part.has_failure();
     }
 }
 
 impl ValueKind {
     pub fn list(items: Vec<Value>) -> Self {
-        Self::List(Measured::new(items, |items, visit| items.iter().for_each(|item| visit(0, item))))
+        let mut list = Measured::new(Vec::new());
+        for item in &items {
+            list.count(0, item);
+        }
+        Self::List(Rc::new(Measured { content: items, ..list }))
     }
 
     pub fn map(entries: Entries) -> Self {
-        Self::Map(Measured::new(entries, |entries, visit| {
-            entries.iter().for_each(|(key, entry)| visit(key.len(), &entry.value))
-        }))
+        let mut map = Measured::new(Entries::default());
+        for (key, entry) in &entries {
+            map.count(key.len(), &entry.value);
+        }
+        Self::Map(Rc::new(Measured { content: entries, ..map }))
     }
 
     pub fn count(number: u64) -> Self {

@@ -1,4 +1,5 @@
-//! Chips, models and clusters, read from evaluated blocks. The standard library and the user's go through the same code.
+//! Chips, models and clusters, read from evaluated blocks. The standard library and the user's go through the same
+//! code.
 
 pub mod chip;
 pub mod cluster;

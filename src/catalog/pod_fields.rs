@@ -48,8 +48,12 @@ fn toleration(item: &Value) -> Result<Data, Diagnostic> {
     let (key, value) = (text("key", &[])?, text("value", &[])?);
     let (operator, effect) =
         (text("operator", &["Exists", "Equal"])?, text("effect", &["NoSchedule", "PreferNoSchedule", "NoExecute"])?);
-    key.iter().try_for_each(|key| check_key(key, key.span, "a taint"))?;
-    value.iter().try_for_each(|value| check_label_value(value, value.span))?;
+    if let Some(key) = &key {
+        check_key(key, key.span, "a taint")?;
+    }
+    if let Some(value) = &value {
+        check_label_value(value, value.span)?;
+    }
     let exists = operator.as_ref().is_some_and(|operator| operator.value == "Exists");
     if let Some(value) = value.as_ref().filter(|_| exists) {
         return Err(invalid(value.span, "a toleration with operator \"Exists\" takes no `value`")
@@ -66,7 +70,11 @@ fn toleration(item: &Value) -> Result<Data, Diagnostic> {
         _ => Err(invalid(seconds.span, "`tolerationSeconds` takes a number, and needs effect \"NoExecute\"")),
     });
     let [key, operator, value, effect] = [key, operator, value, effect].map(|text| text.map(|text| text.value));
-    Ok(
-        map! { "key" => key, "operator" => operator, "value" => value, "effect" => effect, "tolerationSeconds" => seconds.transpose()? },
-    )
+    Ok(map! {
+        "key" => key,
+        "operator" => operator,
+        "value" => value,
+        "effect" => effect,
+        "tolerationSeconds" => seconds.transpose()?,
+    })
 }

@@ -159,7 +159,9 @@ fn terms(tells_model: bool, chip: &Chip, platform: Option<Platform>, capacity: &
         if platform == Some(Platform::Gke) {
             // Autopilot makes nodes only for a plain selector, so the first spelling stands for all.
             models.truncate(1);
-            models.iter_mut().flatten().for_each(|(_, values)| values.truncate(1));
+            for (_, values) in models.iter_mut().flatten() {
+                values.truncate(1);
+            }
         }
         let mut capacities = capacity.terms(name);
         if capacities.is_empty() && platform.is_some() {

@@ -147,8 +147,8 @@ impl Torus {
         let mut shapes: Vec<Shape> = topologies.iter().flat_map(|topology| Self::forms(chip, *topology)).collect();
         let all = shapes.clone();
         let slices = request.slices.filter(|slices| slices.value > 1);
-        type Rule<'r> = (Option<Spanned<u64>>, &'r dyn Fn(&Shape, u64) -> bool);
-        let rules: [Rule<'_>; 3] = [
+        type Condition<'r> = (Option<Spanned<u64>>, &'r dyn Fn(&Shape, u64) -> bool);
+        let rules: [Condition<'_>; 3] = [
             (request.nodes, &|shape, nodes| shape.nodes == nodes),
             (request.chips_per_node, &|shape, each| shape.chips_per_node == each),
             (slices, &|shape, _| shape.nodes > 1),
@@ -160,7 +160,9 @@ impl Torus {
                 return Err(wrong_hosts(chip, &all, given.span, Some(given) == slices, request));
             }
         }
-        shapes.iter_mut().for_each(|shape| shape.slices = slices.map_or(1, |slices| slices.value));
+        for shape in &mut shapes {
+            shape.slices = slices.map_or(1, |slices| slices.value);
+        }
         Ok(shapes)
     }
 

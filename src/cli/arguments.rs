@@ -34,26 +34,26 @@ pub enum Command {
     /// Compile jobs and services to YAML or batch scripts
     Build {
         #[command(flatten)]
-        sources: Sources,
+        sources: Selection,
         #[command(flatten)]
         destination: Destination,
     },
     /// Only diagnose. A .yaml file named here is held against the same hardware tables
     Check {
         #[command(flatten)]
-        sources: Sources,
+        sources: Selection,
     },
     /// Show each workload's chips, memory fit, cluster and cost
     Plan {
         #[command(flatten)]
-        sources: Sources,
+        sources: Selection,
         #[command(flatten)]
         format: Format,
     },
     /// Write what a cluster's owner applies: device plugins, queues and node pools
     Infra {
         #[command(flatten)]
-        sources: Sources,
+        sources: Selection,
         #[command(flatten)]
         destination: Destination,
     },
@@ -117,7 +117,7 @@ pub enum Command {
 }
 
 #[derive(Debug, Args, Default)]
-pub struct Sources {
+pub struct Selection {
     /// Files, folders, or - for standard input [default: .]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,

@@ -2,30 +2,27 @@
 
 use std::path::PathBuf;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
-use super::arguments::{Destination, Sources};
-use super::disk::{self, Disk};
-use super::folder::{self, Wanted};
-use super::{Outcome, Run, stamp};
+use super::arguments::{Destination, Selection};
+use super::folder::{self, Contents};
+use super::{Effect, Run, stamp};
 use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::text::{Text, and_list};
+use crate::base::text::and_list;
 use crate::base::value::Value;
 use crate::catalog::Platform;
-use crate::emit::{self, Output};
+use crate::disk::{self, Disk};
+use crate::emit::Output;
 use crate::lang::eval::Inputs;
-use crate::lower::infra::{self, Demands};
-use crate::project::{self, Options, Project};
+use crate::project::{self, ClusterFiles, Options, Project};
 use crate::resolve::Flags;
-
-const YAML: &[&str] = &["yaml", "yml", "json"];
 
 impl Run {
     /// Loads the files that `sources` names, and runs `work` on them.
-    pub(super) fn open<T>(&self, sources: Sources, work: impl FnOnce(&Project<'_, '_>) -> T) -> T {
+    pub(super) fn open<T>(&self, sources: Selection, work: impl FnOnce(&Project<'_, '_>) -> T) -> T {
         let mut files = disk::expand(&sources.paths, &self.session.report);
-        for path in files.extract_if(.., |path| disk::has_extension(path, YAML)) {
+        for path in files.extract_if(.., |path| project::is_manifest(path)) {
             let name = disk::name_of(&path);
             self.session.report.push(
                 Diagnostic::about(Code::Unreadable, &name, format!("`{name}` is a manifest, not an .accel file"))
@@ -46,11 +43,11 @@ impl Run {
     pub(super) fn open_files<T>(
         &self,
         files: Vec<PathBuf>,
-        sources: Sources,
+        sources: Selection,
         work: impl FnOnce(&Project<'_, '_>) -> T,
     ) -> T {
         let report = &self.session.report;
-        let Sources { paths, params, only, cluster, platform, namespace, run, inventories } = sources;
+        let Selection { paths, params, only, cluster, platform, namespace, run, inventories } = sources;
         let inputs =
             Inputs { params, roots: disk::roots(self.root.as_deref(), &paths, report), params_may_be_unset: false };
         let options = Options {
@@ -58,6 +55,7 @@ impl Run {
             flags: Flags { cluster, platform: platform.as_deref().and_then(Platform::named), namespace, run },
             only,
             inventories,
+            trusts_patches: false,
         };
         project::open(
             &self.session,
@@ -69,23 +67,23 @@ impl Run {
     }
 }
 
-pub fn build(run: &Run, sources: Sources, destination: &Destination) -> Outcome {
+pub fn build(run: &Run, sources: Selection, destination: &Destination) -> Effect {
     let (report, within, is_partial) = (&run.session.report, sources.cluster.clone(), !sources.only.is_empty());
     let outputs = run.open(sources, |project| project.build(|_, _| {}));
     match &destination.output {
-        _ if report.has_errors() => Outcome::Nothing,
+        _ if report.has_errors() => Effect::Nothing,
         Some(folder) => {
             let files = outputs.into_iter().map(|output| (output.path(), output.text)).collect();
             folder::update(
                 folder,
-                Wanted { verb: "build", files, within: within.as_deref(), is_partial },
+                Contents { verb: "build", files, within: within.as_deref(), is_partial },
                 destination,
                 report,
             )
         }
         None => {
             report.check(check_one_stream(&outputs));
-            Outcome::Print(outputs.into_iter().map(|output| output.text).collect())
+            Effect::Print(outputs.into_iter().map(|output| output.text).collect())
         }
     }
 }
@@ -114,73 +112,33 @@ fn several_clusters<'c>(clusters: impl IntoIterator<Item = &'c str>) -> Diagnost
     .help("write it with -o DIR, or pick one with --cluster")
 }
 
-pub fn check(run: &Run, sources: Sources) -> Outcome {
+pub fn check(run: &Run, sources: Selection) -> Effect {
     let report = &run.session.report;
     let (manifests, files): (Vec<_>, Vec<_>) =
-        disk::expand(&sources.paths, report).into_iter().partition(|path| disk::has_extension(path, YAML));
+        disk::expand(&sources.paths, report).into_iter().partition(|path| project::is_manifest(path));
     run.open_files(files, sources, |project| {
         project.build(|_, _| {});
         project.check_manifests(&run.read_manifests(&manifests));
     });
-    Outcome::Nothing
+    Effect::Nothing
 }
 
-pub fn infra(run: &Run, sources: Sources, destination: &Destination) -> Outcome {
+pub fn infra(run: &Run, sources: Selection, destination: &Destination) -> Effect {
     let (report, within) = (&run.session.report, sources.cluster.clone());
-    // For each cluster, its manifests and its other files.
-    type Files = Vec<(String, String)>;
-    let mut clusters: IndexMap<Text, (Files, Files)> = IndexMap::new();
-    run.open(sources, |project| {
-        let mut demands: IndexMap<Text, Demands> = IndexMap::new();
-        // A workload that cannot be built is `build`'s to report: the cluster that it needs may be the very one to be made.
-        report.capture(|| {
-            project.check(|_, workload| {
-                if let Some(cluster) = &workload.cluster {
-                    demands.entry(cluster.name.clone()).or_default().add(&workload);
-                }
-            })
-        });
-        project.check_flags();
-        for cluster in project.clusters() {
-            let lowered = infra::lower(&cluster, demands.entry(cluster.name.clone()).or_default(), report);
-            let manifests = lowered
-                .manifests
-                .into_iter()
-                .map(|(name, fragment)| (format!("{name}.yaml"), emit::render(fragment)))
-                .collect();
-            let mut others: Files =
-                lowered.bodies.into_iter().map(|(name, body)| (name.into(), emit::render_json(body))).collect();
-            let vouchers: String = others.iter().map(|(name, text)| stamp::voucher(name, text)).collect();
-            others.extend(
-                lowered.script.map(|script| ("gcloud.sh".into(), format!("{}\n{vouchers}", emit::render(script)))),
-            );
-            if clusters.insert(cluster.name.clone(), (manifests, others)).is_some() {
-                let error =
-                    Diagnostic::general(Code::Collision, format!("two files declare a cluster `{}`", cluster.name))
-                        .help("declare it once, and import that file");
-                report.push(cluster.span.into_iter().fold(error, Diagnostic::at));
-            }
-        }
-    });
-    if clusters.is_empty() && !report.has_errors() {
-        report.push(
-            Diagnostic::general(Code::MissingField, "these files declare no cluster")
-                .help("describe one in a `cluster` block; docs/clusters.md shows how"),
-        );
-    }
+    let mut clusters = run.open(sources, |project| project.infra());
     let Some(folder) = destination.output.as_ref().filter(|_| !report.has_errors()) else {
-        clusters.retain(|_, (manifests, _)| !manifests.is_empty());
+        clusters.retain(|files| !files.manifests.is_empty());
         if clusters.len() > 1 {
-            report.push(several_clusters(clusters.keys().map(Text::as_str)));
+            report.push(several_clusters(clusters.iter().map(|files| files.cluster.as_str())));
         }
-        return Outcome::Print(
-            clusters.into_values().flat_map(|(manifests, _)| manifests).map(|(_, text)| text).collect(),
-        );
+        return Effect::Print(clusters.into_iter().flat_map(|files| files.manifests).map(|(_, text)| text).collect());
     };
-    let in_folder = |(cluster, (manifests, others)): (Text, (Files, Files))| {
-        manifests.into_iter().chain(others).map(move |(name, text)| (format!("{cluster}/{name}"), text))
+    let in_folder = |ClusterFiles { cluster, manifests, bodies, script }| {
+        let vouchers: String = bodies.iter().map(|(name, text)| stamp::voucher(name, text)).collect();
+        let script = script.map(|script| ("gcloud.sh".into(), format!("{script}\n{vouchers}")));
+        manifests.into_iter().chain(bodies).chain(script).map(move |(name, text)| (format!("{cluster}/{name}"), text))
     };
-    let files: Files = clusters.into_iter().flat_map(in_folder).collect();
+    let files: Vec<(String, String)> = clusters.into_iter().flat_map(in_folder).collect();
     let mut paths = IndexSet::new();
     for (path, _) in files.iter().filter(|(path, _)| !paths.insert(path)) {
         report.push(
@@ -190,7 +148,7 @@ pub fn infra(run: &Run, sources: Sources, destination: &Destination) -> Outcome 
     }
     folder::update(
         folder,
-        Wanted { verb: "infra", files, within: within.as_deref(), is_partial: false },
+        Contents { verb: "infra", files, within: within.as_deref(), is_partial: false },
         destination,
         report,
     )

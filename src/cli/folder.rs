@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashSet;
 use walkdir::WalkDir;
 
-use super::Outcome;
+use super::Effect;
 use super::arguments::Destination;
-use super::disk::{self, Disk};
 use super::stamp::{self, Origin};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::host::{self, Host};
 use crate::base::limits;
+use crate::disk::{self, Disk};
 
 const TEMPORARY: (&str, &str) = (".accelc-", ".tmp");
 
@@ -27,7 +27,7 @@ pub struct Changes {
 }
 
 /// What a command would leave in its output folder.
-pub struct Wanted<'w> {
+pub struct Contents<'w> {
     pub verb: &'w str,
     /// Relative paths and texts, without their stamps.
     pub files: Vec<(String, String)>,
@@ -37,7 +37,7 @@ pub struct Wanted<'w> {
     pub is_partial: bool,
 }
 
-pub fn update(folder: &Path, wanted: Wanted<'_>, destination: &Destination, report: &Reporter) -> Outcome {
+pub fn update(folder: &Path, wanted: Contents<'_>, destination: &Destination, report: &Reporter) -> Effect {
     let mut changes = Changes { top: folder.to_owned(), ..Changes::default() };
     if destination.prune || (destination.check && !wanted.is_partial) {
         changes.removals = left_over(folder, &wanted, report);
@@ -51,7 +51,7 @@ pub fn update(folder: &Path, wanted: Wanted<'_>, destination: &Destination, repo
         }
     }
     if !destination.check {
-        return Outcome::Change(changes);
+        return Effect::Change(changes);
     }
     let stale = |code, path: &PathBuf, problem: &str| {
         let name = disk::name_of(path);
@@ -59,20 +59,19 @@ pub fn update(folder: &Path, wanted: Wanted<'_>, destination: &Destination, repo
             Diagnostic::about(code, &name, format!("`{name}` {problem}")).help("run the command without --check"),
         );
     };
-    changes
-        .writes
-        .iter()
-        .for_each(|(path, _)| stale(Code::Stale, path, if path.exists() { "is out of date" } else { "is missing" }));
-    match destination.prune {
-        true => changes.removals.iter().for_each(|path| stale(Code::Stale, path, "is no longer built")),
-        false => changes.removals.iter().map(|path| disk::name_of(path)).for_each(|name| {
-            report.push(
-                Diagnostic::about(Code::NotPruned, &name, format!("`{name}` is no longer built"))
-                    .help("--prune removes it"),
-            );
-        }),
+    for (path, _) in &changes.writes {
+        stale(Code::Stale, path, if path.exists() { "is out of date" } else { "is missing" });
     }
-    Outcome::Nothing
+    for path in &changes.removals {
+        if destination.prune {
+            stale(Code::Stale, path, "is no longer built");
+        } else {
+            let name = disk::name_of(path);
+            let warning = Diagnostic::about(Code::NotPruned, &name, format!("`{name}` is no longer built"));
+            report.push(warning.help("--prune removes it"));
+        }
+    }
+    Effect::Nothing
 }
 
 /// The text of a regular file that is no link, with LF line ends.
@@ -84,7 +83,7 @@ fn own_text(path: &Path, most: usize) -> Option<String> {
 }
 
 /// The files that this command wrote earlier and no longer would. No link is followed, and none is ours.
-fn left_over(folder: &Path, wanted: &Wanted<'_>, report: &Reporter) -> Vec<PathBuf> {
+fn left_over(folder: &Path, wanted: &Contents<'_>, report: &Reporter) -> Vec<PathBuf> {
     let current: FxHashSet<&str> = wanted.files.iter().map(|(path, _)| path.as_str()).collect();
     let walker = WalkDir::new(folder).min_depth(1).max_depth(3).sort_by_file_name().into_iter();
     let mut found = Vec::new();
@@ -142,15 +141,21 @@ impl Changes {
                 stage(path, content, &mut made_folders).map_err(|error| failed(path, "write", error))
             })
             .collect();
-        let staged =
-            staged.inspect_err(|_| made_folders.iter().rev().for_each(|folder| drop(fs::remove_dir(folder))))?;
+        if staged.is_err() {
+            for folder in made_folders.iter().rev() {
+                let _ = fs::remove_dir(folder);
+            }
+        }
+        let staged = staged?;
         for (temporary, (path, _)) in staged.into_iter().zip(&self.writes) {
             temporary.persist(path).map_err(|error| failed(path, "replace", error.error))?;
         }
         for path in &self.removals {
             fs::remove_file(path).map_err(|error| failed(path, "remove", error))?;
             // Removing a folder fails while anything is in it.
-            let _ = path.ancestors().skip(1).take_while(|folder| *folder != self.top).try_for_each(fs::remove_dir);
+            for folder in path.ancestors().skip(1).take_while(|folder| *folder != self.top) {
+                let _ = fs::remove_dir(folder);
+            }
         }
         Ok(())
     }

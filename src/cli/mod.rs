@@ -1,9 +1,9 @@
-//! The `accelc` command. With lsp/ and disk.rs, the only code that touches files or the terminal.
+//! The `accelc` command. With lsp/ and disk.rs, it is the only code that touches files or the terminal.
 #![allow(clippy::disallowed_methods)]
 
 mod arguments;
 mod build;
-pub mod disk;
+
 mod folder;
 mod stamp;
 mod tables;
@@ -47,7 +47,7 @@ pub fn run() -> ExitCode {
 
 /// What a command would do. None of it is done after an error.
 #[derive(Default)]
-enum Outcome {
+enum Effect {
     #[default]
     Nothing,
     Print(Vec<String>),
@@ -62,7 +62,7 @@ struct Run {
 }
 
 impl Run {
-    fn finish(&self, outcome: Outcome) -> ExitCode {
+    fn finish(&self, outcome: Effect) -> ExitCode {
         let diagnostics = self.session.report.finish();
         let is_fatal = |diagnostic: &Diagnostic| {
             diagnostic.is_error() || (self.deny_warnings && diagnostic.severity() == Severity::Warning)
@@ -72,9 +72,9 @@ impl Run {
             return ExitCode::FAILURE;
         }
         let result = match outcome {
-            Outcome::Nothing => Ok(()),
-            Outcome::Print(texts) => print(texts),
-            Outcome::Change(changes) => changes.apply(),
+            Effect::Nothing => Ok(()),
+            Effect::Print(texts) => print(texts),
+            Effect::Change(changes) => changes.apply(),
         };
         result.map_or_else(
             |error| {
@@ -121,8 +121,7 @@ fn terminal() -> Terminal {
 }
 
 fn print(texts: Vec<String>) -> Result<(), Diagnostic> {
-    let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    let result = texts.iter().try_for_each(|text| out.write_all(text.as_bytes())).and_then(|()| out.flush());
+    let result = write_out(&texts);
     std::mem::forget(texts);
     match result {
         // The reader has all that it wants, as `head` has.
@@ -131,4 +130,12 @@ fn print(texts: Vec<String>) -> Result<(), Diagnostic> {
         }
         _ => Ok(()),
     }
+}
+
+fn write_out(texts: &[String]) -> io::Result<()> {
+    let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    for text in texts {
+        out.write_all(text.as_bytes())?;
+    }
+    out.flush()
 }

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::arguments::{Format, Recommend, Sources, Tables};
-use super::disk::{self, Disk};
-use super::{Outcome, Run};
+use super::arguments::{Format, Recommend, Selection, Tables};
+use super::{Effect, Run};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{SourceFile, Span, Spanned};
 use crate::base::text::{Text, same_name};
 use crate::catalog::{Chip, Choice, Model, ShapeRequest, inventory};
+use crate::disk::{self, Disk};
 use crate::project::{self, Project};
 use crate::report::Report;
 use crate::report::chips::{AllChips, Facts, OneChip};
@@ -19,10 +19,8 @@ use crate::report::recommend::Recommendations;
 use crate::vendors;
 
 impl Format {
-    fn show(&self, report: Option<impl Report>) -> Outcome {
-        Outcome::Print(
-            report.iter().map(|report| if self.json { report.to_json() } else { report.to_text() }).collect(),
-        )
+    fn show(&self, report: Option<impl Report>) -> Effect {
+        Effect::Print(report.iter().map(|report| if self.json { report.to_json() } else { report.to_text() }).collect())
     }
 }
 
@@ -30,7 +28,7 @@ impl Run {
     /// Runs `work` with the standard library, and with the user's own tables if there are any.
     pub(super) fn with_tables<T>(&self, tables: &Tables, work: impl FnOnce(&Project<'_, '_>) -> T) -> T {
         let paths: Vec<PathBuf> = tables.with.iter().cloned().collect();
-        self.open_files(paths.clone(), Sources { paths, ..Sources::default() }, work)
+        self.open_files(paths.clone(), Selection { paths, ..Selection::default() }, work)
     }
 
     /// A word of the command line, as something that a diagnostic can point at.
@@ -40,15 +38,11 @@ impl Run {
     }
 }
 
-pub fn plan(run: &Run, sources: Sources, format: &Format) -> Outcome {
-    format.show(run.open(sources, |project| {
-        let mut plan = Plan::default();
-        project.build(|_, workload| plan.add(workload));
-        Some(plan.finish(&project.clusters()))
-    }))
+pub fn plan(run: &Run, sources: Selection, format: &Format) -> Effect {
+    format.show(Some(run.open(sources, Plan::of)))
 }
 
-pub fn chips(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) -> Outcome {
+pub fn chips(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) -> Effect {
     run.with_tables(tables, |project| {
         let (catalog, module) = (project.catalog, &project.modules[0]);
         let Some(name) = name.map(|name| run.argument(&name)) else {
@@ -60,7 +54,7 @@ pub fn chips(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) ->
     })
 }
 
-pub fn recommend(run: &Run, request: &Recommend) -> Outcome {
+pub fn recommend(run: &Run, request: &Recommend) -> Effect {
     request.format.show(run.with_tables(&request.tables, |project| {
         let mut chips = project.catalog.chips(&project.modules[0]).to_vec();
         let [required, excluded] = [&request.require, &request.exclude]
@@ -129,7 +123,7 @@ fn model(run: &Run, project: &Project<'_, '_>, name: &Text) -> Result<Arc<Model>
         .ok_or_else(|| unknown().help("give its `parameters` in a `model` block, and name that file with --with"))
 }
 
-pub fn inventory(run: &Run, files: &[PathBuf], tables: &Tables, format: &Format) -> Outcome {
+pub fn inventory(run: &Run, files: &[PathBuf], tables: &Tables, format: &Format) -> Effect {
     format.show(run.with_tables(tables, |project| {
         let listings = project::read_inventories(files, &Disk, project.report())?;
         let sites = inventory::sites(listings, &project.catalog.chips(&project.modules[0]));

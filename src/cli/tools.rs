@@ -6,19 +6,19 @@ use std::path::{Path, PathBuf};
 use clap::CommandFactory;
 
 use super::arguments::{Arguments, Tables};
-use super::disk::{self, Disk};
 use super::folder::Changes;
-use super::{Outcome, Run};
+use super::{Effect, Run};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::host::{self, Host};
 use crate::base::limits;
-use crate::base::source::SourceFile;
 use crate::base::text::same_name;
+use crate::disk::{self, Disk};
 use crate::lang::syntax;
+use crate::project;
 use crate::{import, rules};
 
-pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Outcome {
-    let (sources, report) = (&run.session.sources, &run.session.report);
+pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Effect {
+    let report = &run.session.report;
     let (mut changes, mut printed) = (Changes::default(), Vec::new());
     for path in disk::expand(paths, report) {
         let name = disk::name_of(&path);
@@ -28,12 +28,7 @@ pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Outcome {
             continue;
         };
         let Some(text) = report.ok(host::decode(bytes.clone(), &name, limits::SOURCE_BYTES)) else { continue };
-        let (_, errors) = syntax::parse(&text, sources.add(SourceFile::new(name.clone(), None, text.clone())), 0);
-        if !errors.is_empty() {
-            report.extend(errors);
-            continue;
-        }
-        let formatted = syntax::format(&text);
+        let Some(formatted) = project::format(&name, &text, &run.session) else { continue };
         if only_check && formatted != text {
             report.push(
                 Diagnostic::about(Code::Stale, &name, format!("`{name}` is not formatted")).help("run `accelc fmt`"),
@@ -50,32 +45,32 @@ pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Outcome {
     if !printed.is_empty() && !changes.writes.is_empty() {
         report.push(Diagnostic::general(Code::Output, "standard input and files cannot be formatted in one run"));
     }
-    if printed.is_empty() { Outcome::Change(changes) } else { Outcome::Print(printed) }
+    if printed.is_empty() { Effect::Change(changes) } else { Effect::Print(printed) }
 }
 
-pub fn import(run: &Run, files: &[PathBuf], tables: &Tables) -> Outcome {
+pub fn import(run: &Run, files: &[PathBuf], tables: &Tables) -> Effect {
     let report = &run.session.report;
     let objects = run.read_manifests(files);
     if report.has_errors() {
-        return Outcome::Nothing;
+        return Effect::Nothing;
     }
     let own_tables = tables.with.as_ref().and_then(|path| report.ok(disk::read(path))).unwrap_or_default();
     let text = run.with_tables(tables, |project| {
         import::import(&objects, &project.catalog.chips(&project.modules[0]), &own_tables, report)
     });
     let header = tables.with.iter().map(|path| format!("import {}\n\n", syntax::quote(&path.to_string_lossy())));
-    Outcome::Print(header.chain([text]).collect())
+    Effect::Print(header.chain([text]).collect())
 }
 
-pub fn explain(run: &Run, wanted: Option<&str>) -> Outcome {
+pub fn explain(run: &Run, wanted: Option<&str>) -> Effect {
     let sections = Code::ALL.iter().filter_map(|code| Some((code.as_str(), code.explanation()?)));
     let Some(wanted) = wanted else {
-        return Outcome::Print(
+        return Effect::Print(
             sections.filter_map(|(_, section)| Some(format!("{}\n", section.lines().next()?))).collect(),
         );
     };
     if let Some(rule) = rules::ALL.iter().find(|rule| same_name(rule.name, wanted)) {
-        return Outcome::Print(vec![rule.explanation()]);
+        return Effect::Print(vec![rule.explanation()]);
     }
     let found = sections.clone().find(|(code, _)| code.eq_ignore_ascii_case(wanted.trim()));
     if found.is_none() {
@@ -84,10 +79,10 @@ pub fn explain(run: &Run, wanted: Option<&str>) -> Outcome {
                 .help("`accelc explain` lists them all"),
         );
     }
-    Outcome::Print(found.map(|(_, section)| format!("{section}\n")).into_iter().collect())
+    Effect::Print(found.map(|(_, section)| format!("{section}\n")).into_iter().collect())
 }
 
-pub fn init(run: &Run, folder: &Path) -> Outcome {
+pub fn init(run: &Run, folder: &Path) -> Effect {
     let path = folder.join("train.accel");
     if fs::symlink_metadata(&path).is_ok() {
         let name = disk::name_of(&path);
@@ -98,11 +93,11 @@ pub fn init(run: &Run, folder: &Path) -> Outcome {
     }
     let mut changes = Changes::default();
     changes.writes.push((path, include_bytes!("../../stdlib/init/train.accel").to_vec()));
-    Outcome::Change(changes)
+    Effect::Change(changes)
 }
 
-pub fn completions(shell: clap_complete::Shell) -> Outcome {
+pub fn completions(shell: clap_complete::Shell) -> Effect {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "accelc", &mut script);
-    Outcome::Print(vec![String::from_utf8_lossy(&script).into_owned()])
+    Effect::Print(vec![String::from_utf8_lossy(&script).into_owned()])
 }

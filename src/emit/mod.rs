@@ -67,6 +67,12 @@ pub fn workload(workload: &Workload) -> Output {
     }
 }
 
+/// The objects of a workload as data. A batch script has none.
+pub fn objects(workload: &Workload) -> Vec<Data> {
+    let Lowered::Manifest(objects) = lower::lower(workload) else { return Vec::new() };
+    objects.into_iter().map(|object| read_back(&render(object.fragment))).collect()
+}
+
 /// A fragment's text, at column 0.
 pub fn render(fragment: Fragment) -> String {
     let mut fields = context::Fields::from(fragment.fields);

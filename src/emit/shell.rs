@@ -7,19 +7,19 @@ pub fn quote(text: &str) -> String {
     // sbatch refuses a script with carriage returns, and no line of text may look like one of its directives.
     let has_hazard = text.contains(|c: char| c.is_control() && c != '\n' && c != '\t')
         || text.split("\n#").skip(1).any(|rest| rest.starts_with(char::is_uppercase));
-    match () {
-        _ if !text.is_empty() && text.bytes().all(is_safe) => text.into(),
-        _ if !has_hazard => format!("'{}'", text.replace('\'', r"'\''")),
-        _ => {
-            let escape = |c: char| match c {
-                '\\' | '\'' => format!("\\{c}"),
-                '\n' => "\\n".into(),
-                _ if c.is_control() => c.to_string().bytes().map(|byte| format!("\\x{byte:02x}")).collect(),
-                _ => c.to_string(),
-            };
-            format!("$'{}'", text.chars().map(escape).collect::<String>())
-        }
+    if !text.is_empty() && text.bytes().all(is_safe) {
+        return text.into();
     }
+    if !has_hazard {
+        return format!("'{}'", text.replace('\'', r"'\''"));
+    }
+    let escape = |c: char| match c {
+        '\\' | '\'' => format!("\\{c}"),
+        '\n' => "\\n".into(),
+        _ if c.is_control() => c.to_string().bytes().map(|byte| format!("\\x{byte:02x}")).collect(),
+        _ => c.to_string(),
+    };
+    format!("$'{}'", text.chars().map(escape).collect::<String>())
 }
 
 /// One word from its pieces: text, and maps that name a variable.

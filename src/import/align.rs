@@ -1,6 +1,6 @@
 //! Gives a hand-written object accelc's names for the things that accelc makes anyway, so that they are not made twice.
 
-use super::workload::Target;
+use super::workload::Goal;
 use crate::base::data::{Data, map};
 use crate::base::text::{Text, shown};
 use crate::kube::SHARED_MEMORY;
@@ -24,14 +24,14 @@ pub fn is_service_of(service: &Data, kind: &Kind, template: &Data) -> bool {
 
 /// Rewrites the pod template at `path`. Gives each change that the user must know of, with what to do about it.
 pub fn rewrite(
-    target: &mut Target,
+    target: &mut Goal,
     path: &str,
     kind: &Kind,
     with_chips: Option<&Text>,
     name: &str,
 ) -> Vec<(String, &'static str)> {
     let mut changes = Vec::new();
-    let Target { object, service, runtime, .. } = target;
+    let Goal { object, service, runtime, .. } = target;
     let is_spread = object.at("spec.parallelism").count() > Some(1);
     if object.at("metadata.name").text() != Some(name) {
         changes.push((

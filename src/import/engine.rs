@@ -1,7 +1,7 @@
 //! Knows accelc's own vLLM command line and sysHAX pod again, so that they come back as `engine` and `cpu_offload`.
 
 use super::pod::from_kubelet;
-use super::source::Block;
+use super::source::Printed;
 use crate::base::choice::Named;
 use crate::base::data::Data;
 use crate::base::source::Spanned;
@@ -31,7 +31,7 @@ pub fn server(spec: &Data) -> Option<Recognised<'_>> {
     })
 }
 
-pub fn describe(block: &mut Block, spec: &Data, server: &Recognised<'_>, nodes: u64, bundles: &[&Data]) {
+pub fn describe(block: &mut Printed, spec: &Data, server: &Recognised<'_>, nodes: u64, bundles: &[&Data]) {
     let Recognised { engine, given, container } = server;
     let offloads = container.get("name").text() == Some(syshax::ACCELERATOR_SIDE);
     block.set("engine", engine.name);
@@ -52,7 +52,7 @@ pub fn describe(block: &mut Block, spec: &Data, server: &Recognised<'_>, nodes: 
     }
 }
 
-fn offload(spec: &Data, words: &[Data], bundles: &[&Data]) -> Block {
+fn offload(spec: &Data, words: &[Data], bundles: &[&Data]) -> Printed {
     let (conductor, cpu) = (spec.at("containers.0"), spec.get("initContainers").items().last().unwrap_or(&Data::Null));
     let variable = |name: &str| {
         cpu.get("env")
@@ -65,7 +65,7 @@ fn offload(spec: &Data, words: &[Data], bundles: &[&Data]) -> Block {
         .iter()
         .find_map(|bundle| serde_yaml::from_str(bundle.get("data").get("config.yaml").text()?).ok())
         .unwrap_or_default();
-    let mut block = Block::new("cpu_offload", "");
+    let mut block = Printed::new("cpu_offload", "");
     block.set("conductor_image", conductor.get("image").clone());
     block.set("conductor_root", conductor.get("workingDir").clone());
     block.set("cpu_image", cpu.get("image").clone());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::source::Block;
+use super::source::Printed;
 use crate::base::choice::Named;
 use crate::base::data::{Data, lookup};
 use crate::base::text::Text;
@@ -23,7 +23,7 @@ pub struct Found {
 }
 
 /// `spec` is the group's pod spec as data.
-pub fn describe(block: &mut Block, pod: &Pod, spec: &Data, nodes: u64, chips: &[Arc<Chip>], exact: bool) -> Found {
+pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: &[Arc<Chip>], exact: bool) -> Found {
     let devices = pod.devices().collect::<Vec<_>>();
     let of_resource = |resource: &Text| {
         // Labels that fit no known model still leave the resource.
@@ -75,7 +75,7 @@ pub fn describe(block: &mut Block, pod: &Pod, spec: &Data, nodes: u64, chips: &[
 }
 
 /// Finds the platform and capacity whose selector is the pod's, and writes what is left over as the user's own.
-fn steer(block: &mut Block, spec: &Data, identified: &Identified, shape: Shape, exact: bool) {
+fn steer(block: &mut Printed, spec: &Data, identified: &Identified, shape: Shape, exact: bool) {
     let (chip, given) = (&identified.chip, spec.get("nodeSelector"));
     let terms = required_terms(spec);
     let value_of = |key: &str| {

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
-use crate::base::host::NoFiles;
+use crate::base::host::MemoryHost;
 use crate::base::text::shown;
 use crate::base::value::Value;
 use crate::catalog::Chip;
@@ -27,7 +27,7 @@ use crate::lang::eval::Session;
 use crate::lang::syntax;
 use crate::plan::Usage;
 use crate::project::{self, Input, Options};
-use source::Block;
+use source::Printed;
 
 /// An object of the input.
 struct Original<'v> {
@@ -102,12 +102,13 @@ fn too_long(value: &Value) -> Option<&Value> {
 }
 
 /// The objects that a block builds to, or its first error.
-fn build(block: &Block, own_tables: &str) -> Result<Vec<Data>, Diagnostic> {
+fn build(block: &Printed, own_tables: &str) -> Result<Vec<Data>, Diagnostic> {
     let session = Session::default();
     let input =
         Input::Text { name: "import".into(), text: format!("{block}\n{own_tables}"), folder: Default::default() };
-    let options = Options { only: vec![block.name.clone()], ..Options::default() };
-    let outputs = project::open(&session, &NoFiles, vec![input], &options, |project| project.build(|_, _| {}));
+    let options = Options { only: vec![block.name.clone()], trusts_patches: true, ..Options::default() };
+    let outputs =
+        project::open(&session, &MemoryHost::default(), vec![input], &options, |project| project.build(|_, _| {}));
     if let Some(error) = session.report.finish().into_iter().find(Diagnostic::is_error) {
         return Err(error);
     }

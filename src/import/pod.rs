@@ -1,7 +1,7 @@
 //! From a pod and its containers back to fields. What `baseline` has too is accelc's own doing, and is left out.
 
 use super::diff::is_same;
-use super::source::{self, Block};
+use super::source::{self, Printed};
 use crate::base::data::Data;
 use crate::base::text::Text;
 use crate::kube::SHARED_MEMORY;
@@ -16,7 +16,7 @@ pub struct Parts<'d> {
     pub main: &'d Data,
 }
 
-pub struct Importer<'d> {
+pub struct PodImporter<'d> {
     pub pod: Parts<'d>,
     /// What accelc builds from the hardware fields alone; null if it builds nothing.
     pub baseline: Parts<'d>,
@@ -28,8 +28,8 @@ pub struct Importer<'d> {
     pub exact: bool,
 }
 
-impl Importer<'_> {
-    pub fn describe(&self, block: &mut Block) {
+impl PodImporter<'_> {
+    pub fn describe(&self, block: &mut Printed) {
         let (Parts { spec, main }, baseline) = (self.pod, self.baseline);
         self.variables(block, main, baseline.main);
         self.resources(block);
@@ -67,7 +67,7 @@ impl Importer<'_> {
             !baseline.spec.get("initContainers").items().iter().any(|built| built.get("name") == helper.get("name"))
         }) {
             let keyword = if helper.get("restartPolicy").is_empty() { "init" } else { "sidecar" };
-            let mut inner = Block::new(keyword, helper.get("name").text().unwrap_or_default());
+            let mut inner = Printed::new(keyword, helper.get("name").text().unwrap_or_default());
             program(&mut inner, helper);
             inner.set("image", Some(helper.get("image").clone()).filter(|image| image != main.get("image")));
             self.variables(&mut inner, helper, baseline.main);
@@ -78,7 +78,7 @@ impl Importer<'_> {
         }
     }
 
-    fn variables(&self, block: &mut Block, container: &Data, baseline: &Data) {
+    fn variables(&self, block: &mut Printed, container: &Data, baseline: &Data) {
         let name = |variable: &Data| variable.get("name").scalar().filter(|name| is_variable_name(name));
         // One of accelc's own that has another value keeps its place only through the patch.
         let pairs = container
@@ -119,7 +119,7 @@ impl Importer<'_> {
         block.write("env_from", (!sources.is_empty()).then(|| format!("[{}]", sources.join(", "))));
     }
 
-    fn resources(&self, block: &mut Block) {
+    fn resources(&self, block: &mut Printed) {
         let (given, baseline) = (self.pod.main.get("resources"), self.baseline.main.get("resources"));
         sizes(block, self.pod.main, baseline);
         let is_standard = |name: &str| matches!(name, "cpu" | "memory" | "ephemeral-storage");
@@ -168,14 +168,14 @@ impl Importer<'_> {
     }
 
     /// A source that `mount` has no field for is left to the patch.
-    fn mount(&self, block: &mut Block, mount: &Data) {
+    fn mount(&self, block: &mut Printed, mount: &Data) {
         let (volume, path) = (self.volume_of(mount), mount.get("mountPath").text().unwrap_or_default());
         if path == SHARED_MEMORY && volume.at("emptyDir.medium").text() == Some("Memory")
             || self.bundle_of(mount).is_some()
         {
             return;
         }
-        let mut inner = Block::new("mount", path);
+        let mut inner = Printed::new("mount", path);
         let plain = [
             ("pvc", "persistentVolumeClaim.claimName"),
             ("host", "hostPath.path"),
@@ -246,7 +246,7 @@ fn plain_ports(container: &Data) -> Data {
         .collect()
 }
 
-fn sizes(block: &mut Block, container: &Data, baseline: &Data) {
+fn sizes(block: &mut Printed, container: &Data, baseline: &Data) {
     let resources = container.get("resources");
     for (field, name) in [("cpu", "cpu"), ("memory", "memory"), ("disk", "ephemeral-storage")] {
         // Kubernetes takes a limit alone for the request too.
@@ -262,7 +262,7 @@ fn sizes(block: &mut Block, container: &Data, baseline: &Data) {
 }
 
 /// The image and what it runs.
-pub fn program(block: &mut Block, container: &Data) {
+pub fn program(block: &mut Printed, container: &Data) {
     let words = |key: &str| -> Vec<String> {
         container.get(key).items().iter().filter_map(Data::scalar).map(String::from).collect()
     };

@@ -1,8 +1,8 @@
 //! From an object's own fields back to those that say how a workload runs.
 
 use super::hardware::Found;
-use super::source::Block;
-use super::workload::Target;
+use super::source::Printed;
+use super::workload::Goal;
 use crate::base::data::Data;
 use crate::base::text::Text;
 use crate::kinds;
@@ -10,7 +10,7 @@ use crate::kube::names::QUEUE_LABEL;
 use crate::plan::{Kind, Retries, Usage};
 
 /// `spec` is the first pod's. `is_composite` says that the workload has roles or slices.
-pub fn describe(block: &mut Block, target: &Target, kind: &Kind, spec: &Data, nodes: u64, is_composite: bool) {
+pub fn describe(block: &mut Printed, target: &Goal, kind: &Kind, spec: &Data, nodes: u64, is_composite: bool) {
     let (object, holder) = (&target.object, target.holder());
     let paths = &kind.holder.as_ref().map_or(kind, |holder| holder.kind).paths;
     let at = |path: &str| if path.is_empty() { &Data::Null } else { holder.at(path) };
@@ -36,7 +36,7 @@ pub fn describe(block: &mut Block, target: &Target, kind: &Kind, spec: &Data, no
     block.set_seconds("keep", at(paths.keep));
 }
 
-fn serving(block: &mut Block, target: &Target, spec: &Data) {
+fn serving(block: &mut Printed, target: &Goal, spec: &Data) {
     let (main, replicas) = (spec.at("containers.0"), target.object.at("spec.replicas"));
     block.set(
         "replicas",
@@ -64,7 +64,7 @@ fn serving(block: &mut Block, target: &Target, spec: &Data) {
 }
 
 /// The framework, where it is not the one that the chip and the kind imply.
-pub fn framework(target: &Target, kind: &Kind, main: &Data, found: &Found) -> Option<&'static str> {
+pub fn framework(target: &Goal, kind: &Kind, main: &Data, found: &Found) -> Option<&'static str> {
     let has = |name: &str| main.get("env").items().iter().any(|variable| variable.get("name").text() == Some(name));
     let launches = kind
         .holder
@@ -89,7 +89,7 @@ pub fn framework(target: &Target, kind: &Kind, main: &Data, found: &Found) -> Op
 }
 
 /// Labels and annotations that the object and its pods both have. The others are left to the patch.
-pub fn metadata(block: &mut Block, target: &Target, baseline: Option<&Target>, pod_path: &str) {
+pub fn metadata(block: &mut Printed, target: &Goal, baseline: Option<&Goal>, pod_path: &str) {
     let of_pod = target.holder().at(pod_path).get("metadata");
     for field in ["labels", "annotations"] {
         let built = baseline.map_or(&Data::Null, |baseline| baseline.object.get("metadata").get(field));

@@ -9,15 +9,15 @@ use crate::lang::syntax::quote;
 const WIDEST: usize = 80;
 
 #[derive(Debug, Clone, Default)]
-pub struct Block {
+pub struct Printed {
     pub keyword: &'static str,
     pub name: Text,
     /// Each field's name, and its value as source.
     fields: Vec<(&'static str, String)>,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<Printed>,
 }
 
-impl Block {
+impl Printed {
     pub fn new(keyword: &'static str, name: &str) -> Self {
         Self { keyword, name: name.into(), ..Self::default() }
     }
@@ -50,7 +50,7 @@ impl Block {
     }
 }
 
-impl fmt::Display for Block {
+impl fmt::Display for Printed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = if self.keyword == "cpu_offload" { String::new() } else { quote(&self.name) };
         let fields = self.fields.iter().map(|(name, source)| format!("{name} = {source}"));

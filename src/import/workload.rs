@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::pod::{self, Parts};
-use super::source::Block;
+use super::source::Printed;
 use super::{Original, align, build, diff, engine, hardware, normalize, running};
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Reporter};
@@ -16,7 +16,8 @@ use crate::vendors::ascend;
 use crate::{kinds, manifest};
 
 /// What has a field, so that without a successful build the rest is known to need a patch.
-const POD_FIELDS: &str = "containers initContainers nodeSelector tolerations restartPolicy subdomain serviceAccountName priorityClassName \
+const POD_FIELDS: &str = "containers initContainers nodeSelector tolerations restartPolicy subdomain \
+    serviceAccountName priorityClassName \
     schedulerName hostNetwork hostIPC terminationGracePeriodSeconds imagePullSecrets volumes";
 const CONTAINER_FIELDS: &str = "name image imagePullPolicy command args workingDir env envFrom resources volumeMounts";
 
@@ -30,7 +31,7 @@ pub struct Importer<'i> {
 }
 
 /// The objects that one block must build to.
-pub struct Target {
+pub struct Goal {
     pub object: Data,
     pub service: Option<Data>,
     /// A TrainJob's pods are in its runtime.
@@ -39,7 +40,7 @@ pub struct Target {
     pub exact: bool,
 }
 
-impl Target {
+impl Goal {
     pub fn holder(&self) -> &Data {
         self.runtime.as_ref().unwrap_or(&self.object)
     }
@@ -64,7 +65,7 @@ struct Template {
 }
 
 impl Template {
-    fn block<'b>(&self, workload: &'b mut Block) -> &'b mut Block {
+    fn block<'b>(&self, workload: &'b mut Printed) -> &'b mut Printed {
         match self.role {
             Some(index) => &mut workload.blocks[index],
             None => workload,
@@ -90,7 +91,7 @@ impl Template {
 
 impl Importer<'_> {
     /// The block, and the positions of the other objects that it stands for.
-    pub fn run(&self) -> Option<(Block, Vec<usize>)> {
+    pub fn run(&self) -> Option<(Printed, Vec<usize>)> {
         let mut taken = Vec::new();
         let runtime = self.kind.holder.as_ref().and_then(|holder| {
             let name = self.original.data.at(holder.name);
@@ -106,7 +107,7 @@ impl Importer<'_> {
         let service = self.companion(&mut taken, |other| {
             other.kind() == "Service" && align::is_service_of(&other.data, self.kind, first)
         });
-        let mut target = Target {
+        let mut target = Goal {
             object: self.original.data.clone(),
             service: service.map(|service| service.data.clone()),
             runtime: runtime.map(|runtime| runtime.data.clone()),
@@ -135,15 +136,15 @@ impl Importer<'_> {
             .text()
             .or(self.original.data.at("metadata.generateName").text())
             .unwrap_or("imported");
-        let mut block = Block::new(
+        let mut block = Printed::new(
             if self.kind.usage == Usage::Service { "service" } else { "job" },
             &to_dns_label(given, LONGEST_LABEL),
         );
         let templates = self.outline(&mut block, &groups, &mut target, &bundles);
-        let baseline = self.settle(&mut block).map(|objects| Target::of_built(&objects, self.kind));
+        let baseline = self.settle(&mut block).map(|objects| Goal::of_built(&objects, self.kind));
         for template in &templates {
-            let built = baseline.as_ref().map_or(&Data::Null, Target::holder);
-            let importer = pod::Importer {
+            let built = baseline.as_ref().map_or(&Data::Null, Goal::holder);
+            let importer = pod::PodImporter {
                 pod: template.parts(target.holder()),
                 baseline: template.parts(built),
                 chips: template.found.resource.as_deref(),
@@ -170,9 +171,9 @@ impl Importer<'_> {
     /// The fields that decide what accelc adds by itself: hardware, kind, framework and program.
     fn outline(
         &self,
-        block: &mut Block,
+        block: &mut Printed,
         groups: &[PodTemplate<'_>],
-        target: &mut Target,
+        target: &mut Goal,
         bundles: &[&Data],
     ) -> Vec<Template> {
         let name_of =
@@ -189,7 +190,7 @@ impl Importer<'_> {
                 .as_ref()
                 .and_then(|holder| target.object.at(holder.own.path).get(holder.own.nodes).count());
             let nodes = own.or(manifest::peers(group).map(|peers| peers.value)).unwrap_or(1).max(1);
-            block.blocks.extend(has_roles.then(|| Block::new("role", &name_of(group))));
+            block.blocks.extend(has_roles.then(|| Printed::new("role", &name_of(group))));
             let mut template = Template {
                 path: group.path.clone(),
                 found: Default::default(),
@@ -236,7 +237,7 @@ impl Importer<'_> {
     }
 
     /// Builds the block. A model that is known not to fit was built with the check off, so it is turned off again.
-    fn settle(&self, block: &mut Block) -> Option<Vec<Data>> {
+    fn settle(&self, block: &mut Printed) -> Option<Vec<Data>> {
         match build(block, self.own_tables) {
             Err(error) if error.code == Code::OutOfMemory => block.set("check_memory", false),
             result => return result.ok(),
@@ -245,9 +246,9 @@ impl Importer<'_> {
     }
 
     /// Adds the patches for what the fields do not give, and reports what is still missing then.
-    fn patch(&self, block: &mut Block, templates: &[Template], target: &Target) {
+    fn patch(&self, block: &mut Printed, templates: &[Template], target: &Goal) {
         let mut patches: Vec<Data> = vec![Data::Null; templates.len() + 1];
-        let write = |block: &mut Block, patches: &[Data]| {
+        let write = |block: &mut Printed, patches: &[Data]| {
             let (of_job, of_pods) = patches.split_last().expect("the last is the job's");
             block.set("patch", of_job.clone());
             for (template, patch) in templates.iter().zip(of_pods) {
@@ -258,7 +259,7 @@ impl Importer<'_> {
         // Each part is patched after those inside it, so that the outer patch holds only what is left.
         for part in ["container", "pod", "object", "check"] {
             let built = match build(block, self.own_tables) {
-                Ok(objects) => Target::of_built(&objects, self.kind),
+                Ok(objects) => Goal::of_built(&objects, self.kind),
                 Err(error) => {
                     if part == "container" {
                         for (template, patch) in templates.iter().zip(&mut patches) {
@@ -298,7 +299,7 @@ impl Importer<'_> {
         }
     }
 
-    fn report_rest(&self, target: &Target, built: &Target, of_service: Option<Data>) {
+    fn report_rest(&self, target: &Goal, built: &Goal, of_service: Option<Data>) {
         let mut paths = diff::paths(&diff::patch(&target.object, &built.object, target.exact));
         paths.extend(
             target

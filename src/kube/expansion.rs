@@ -1,4 +1,5 @@
-//! What `$` means in `command`, `args` and `env`: `$(NAME)` expands, `$$(NAME)` is that text, and any other `$` is itself.
+//! What `$` means in `command`, `args` and `env`: `$(NAME)` expands, `$$(NAME)` is that text, and any other `$` is
+//! itself.
 
 use crate::base::text::Text;
 

@@ -2,12 +2,45 @@
 
 use crate::base::data::Data;
 use crate::base::source::Span;
+use crate::base::text::Text;
+use crate::base::value::Value;
+use rustc_hash::FxHashMap;
 
 /// Raw Kubernetes fields that the user merges into what accelc writes.
 #[derive(Debug)]
 pub struct Patch {
     pub data: Data,
     pub span: Span,
+    /// The places of the key and the value of each scalar in it, by that key and the scalar's text.
+    places: FxHashMap<(Text, Text), (Span, Span)>,
+}
+
+impl Patch {
+    /// The error is a part that is no plain data.
+    pub fn new(value: &Value) -> Result<Self, &Value> {
+        let mut patch = Self { data: value.to_data()?, span: value.span, places: FxHashMap::default() };
+        patch.note(&Text::default(), value.span, value);
+        Ok(patch)
+    }
+
+    fn note(&mut self, key: &Text, key_span: Span, value: &Value) {
+        for item in value.items() {
+            self.note(key, key_span, item);
+        }
+        for (key, entry) in value.entries() {
+            self.note(key, entry.key, &entry.value);
+        }
+        if value.depth() == 0
+            && let Some(text) = value.to_data().ok().and_then(|data| data.scalar())
+        {
+            self.places.entry((key.clone(), text)).or_insert((key_span, value.span));
+        }
+    }
+
+    /// Where it sets this key to this scalar, if it does.
+    pub fn place_of(&self, key: &Text, scalar: &Data) -> Option<(Span, Span)> {
+        self.places.get(&(key.clone(), scalar.scalar()?)).copied()
+    }
 }
 
 /// Maps merge by key and `null` deletes. List items with a `name` merge by it, and others are appended.

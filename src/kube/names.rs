@@ -113,7 +113,8 @@ pub fn check_label_value(value: &str, span: Span) -> Result<(), Diagnostic> {
         return Ok(());
     }
     Err(Diagnostic::new(Code::InvalidName, span, format!("{} is not a valid label value", shown(value))).help(format!(
-        "a label value is up to 63 letters, digits and inner `-`, `_` or `.`, such as \"{}\"; `annotations` take any text",
+        "a label value is up to 63 letters, digits and inner `-`, `_` or `.`, such as \"{}\"; `annotations` take any \
+         text",
         Some(to_dns_label(value, LONGEST_LABEL)).filter(|label| !label.is_empty()).unwrap_or("v1.2".into())
     )))
 }

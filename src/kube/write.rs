@@ -120,7 +120,7 @@ fn write_quoted(out: &mut impl Write, text: &str) -> std::fmt::Result {
             "\n" => out.write_str("\\n")?,
             "\t" => out.write_str("\\t")?,
             "\"" | "\\" => write!(out, "\\{special}")?,
-            _ => special.chars().try_for_each(|c| write!(out, "\\u{:04X}", u32::from(c)))?,
+            _ => write!(out, "\\u{:04X}", special.chars().next().map_or(0, u32::from))?,
         }
     }
     out.write_str(&text[start..])?;

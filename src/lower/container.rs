@@ -22,7 +22,10 @@ pub fn fragment(container: &Container, mounts: Vec<Data>) -> Fragment {
         "env" => container.env.0.iter().map(variable).collect::<Data>(),
         "env_from" => container.env_from.iter().map(whole_source).collect::<Data>(),
         "ports" => container.ports.iter().map(port).collect::<Data>(),
-        "resources" => map! { "requests" => quantities(&container.requests), "limits" => quantities(&container.limits) },
+        "resources" => map! {
+            "requests" => quantities(&container.requests),
+            "limits" => quantities(&container.limits),
+        },
         "probe" => container.probe.clone(),
         "security" => map! {
             "privileged" => container.privileged.map(|_| true),

@@ -36,7 +36,12 @@ impl Volumes {
                 volumes.volumes.push(volume(&name, &mount.source));
             }
             let read_only = mount.read_only.then_some(true);
-            volumes.mounts.push(map! { "name" => name, "mountPath" => &mount.path.value, "subPath" => mount.sub_path.clone(), "readOnly" => read_only });
+            volumes.mounts.push(map! {
+                "name" => name,
+                "mountPath" => &mount.path.value,
+                "subPath" => mount.sub_path.clone(),
+                "readOnly" => read_only,
+            });
         }
         volumes
     }

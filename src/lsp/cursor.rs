@@ -194,7 +194,9 @@ impl<'c> Cursor<'c> {
 
 fn open_brackets(tokens: &[Token<'_>], end: usize) -> Vec<usize> {
     let mut open = Vec::new();
-    tokens[..end].iter().enumerate().for_each(|(index, token)| track(&mut open, tokens, index, token));
+    for (index, token) in tokens[..end].iter().enumerate() {
+        track(&mut open, tokens, index, token);
+    }
     open
 }
 

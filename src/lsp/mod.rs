@@ -27,7 +27,7 @@ use workspace::Workspace;
 /// Serves on standard input and output until the client says `exit` or goes away.
 pub fn serve() -> ExitCode {
     let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
-    let mut server = Server::default();
+    let mut server = LanguageServer::default();
     // lsp-server's own reading thread ends at the first message that is not JSON, so the loop is here.
     loop {
         let replies = match Message::read(&mut input) {
@@ -48,7 +48,7 @@ pub fn serve() -> ExitCode {
 }
 
 #[derive(Default)]
-struct Server {
+struct LanguageServer {
     workspace: Workspace,
     published: diagnostics::Published,
     is_shut_down: bool,
@@ -60,7 +60,7 @@ fn parse<T: DeserializeOwned>(params: Value) -> Result<T, Refusal> {
     serde_json::from_value(params).map_err(|error| (ErrorCode::InvalidParams, error.to_string()))
 }
 
-impl Server {
+impl LanguageServer {
     fn answer(&mut self, Request { id, method, params }: Request) -> Response {
         let result = catch_unwind(AssertUnwindSafe(|| self.dispatch(&method, params)));
         match result.unwrap_or_else(|_| Err((ErrorCode::InternalError, "accelc failed on this request".into()))) {

@@ -10,7 +10,7 @@ use super::cursor::Cursor;
 use super::positions;
 use crate::base::host::{self, Host};
 use crate::base::source::SourceFile;
-use crate::cli::disk::{self, Disk};
+use crate::disk::{self, Disk};
 use crate::lang::eval::{Inputs, Session};
 use crate::project::{self, Input, Options, Project};
 

@@ -133,4 +133,6 @@ pub const DEFAULT_PORT: u64 = 8_000;
 
 choices! { pub enum Shell { Bash = "bash", Sh = "sh" } }
 
-choices! { pub enum Exposure { ClusterIp = "ClusterIP", NodePort = "NodePort", LoadBalancer = "LoadBalancer", None = "none" } }
+choices! {
+    pub enum Exposure { ClusterIp = "ClusterIP", NodePort = "NodePort", LoadBalancer = "LoadBalancer", None = "none" }
+}

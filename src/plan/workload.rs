@@ -136,11 +136,21 @@ impl Workload {
         self.running.queue.as_ref().filter(|_| self.kind().is_some_and(|kind| !kind.uses_volcano))
     }
 
+    pub fn patches(&self) -> impl Iterator<Item = &Patch> {
+        let of_pods = self.groups.iter().flat_map(|group| [&group.pod.containers[0].patch, &group.pod.patch]);
+        of_pods.chain([&self.object_patch, &self.service_patch]).filter_map(Option::as_deref)
+    }
+
+    pub fn is_patched(&self) -> bool {
+        self.patches().next().is_some()
+    }
+
     pub fn has_roles(&self) -> bool {
         self.groups[0].role.is_some()
     }
 
-    /// The deadline that goes on the object. Where that would span several attempts, or there is none, it goes on the pods.
+    /// The deadline that goes on the object. Where that would span several attempts, or there is none, it goes on the
+    /// pods.
     pub fn deadline(&self) -> Option<u64> {
         let (can, running) = (&self.kind()?.can, &self.running);
         running.timeout.filter(|_| can.time_out && (running.retries == 0 || can.retry == Retries::WholeJob))

@@ -1,30 +1,34 @@
 //! One run of the compiler over some files: loads them, checks each workload, and renders it.
 
+mod infra;
 mod judge;
+mod patched;
+mod render;
 mod schema;
 
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::mpsc::{self, TrySendError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::host::{self, Host};
 use crate::base::limits;
-use crate::base::source::Span;
+use crate::base::source::{SourceFile, Span};
 use crate::base::text::{Text, shown};
 use crate::catalog::inventory::{self, Listing};
 use crate::catalog::{Catalog, Cluster};
-use crate::emit::{self, Output};
+use crate::emit::Output;
 use crate::lang::eval::{self, Declaration, Evaluator, Inputs, Module, Session};
 use crate::lang::schema::{Reader, lint};
+use crate::lang::syntax;
 use crate::plan::Workload;
 use crate::resolve::{Checker, Flags};
 use crate::vendors;
 
-pub use judge::read_manifest;
+pub use infra::ClusterFiles;
+pub use judge::{is_manifest, read_manifest};
 
 pub use schema::SCHEMA;
 
@@ -47,6 +51,8 @@ pub struct Options {
     /// The workloads to keep. None listed means all.
     pub only: Vec<Text>,
     pub inventories: Vec<PathBuf>,
+    /// Patches are not judged. Import writes them a part at a time, and each part alone may be wrong.
+    pub trusts_patches: bool,
 }
 
 pub struct Project<'p, 'a> {
@@ -204,7 +210,7 @@ impl<'a> Project<'_, 'a> {
 
     /// Checks and renders every workload. `inspect` sees each that passes its checks.
     pub fn build(&self, mut inspect: impl FnMut(&Declaration<'a>, &Workload)) -> Vec<Output> {
-        let mut outputs = render_alongside(|render| {
+        let mut outputs = render::alongside(|render| {
             self.check(|declaration, workload| {
                 inspect(declaration, &workload);
                 render(workload);
@@ -219,7 +225,8 @@ impl<'a> Project<'_, 'a> {
     }
 
     fn report_collisions(&self, outputs: &[Output]) {
-        // Outputs whose folders spell the same path share a file, even if one folder is a cluster's and one a namespace's.
+        // Outputs whose folders spell the same path share a file, even if one folder is a cluster's and one a
+        // namespace's.
         let mut taken: FxHashMap<([Option<&Text>; 2], &str, &Text), Span> =
             FxHashMap::with_capacity_and_hasher(3 * outputs.len(), Default::default());
         for output in outputs {
@@ -245,44 +252,11 @@ impl<'a> Project<'_, 'a> {
     }
 }
 
-/// Renders what `produce` hands over, in order. Evaluation cannot leave its thread, so once there is enough to
-/// share, a second one renders meanwhile; whenever that is busy, this one renders too.
-fn render_alongside(produce: impl FnOnce(&mut dyn FnMut(Workload))) -> Vec<Output> {
-    const BATCH: usize = 16;
-    type Batch<T> = (usize, Vec<T>);
-    let render =
-        |(index, workloads): Batch<Workload>| (index, workloads.iter().map(emit::workload).collect::<Vec<_>>());
-    let mut done: Vec<Batch<Output>> = Vec::new();
-    std::thread::scope(|scope| {
-        let (sender, receiver) = mpsc::sync_channel::<Batch<Workload>>(4);
-        let (mut receiver, mut helper, mut batch, mut index) = (Some(receiver), None, Vec::new(), 0);
-        produce(&mut |workload| {
-            batch.push(workload);
-            if batch.len() < BATCH {
-                return;
-            }
-            if let Some(receiver) = receiver.take() {
-                // If no thread can be had, the channel closes and every batch is rendered here.
-                helper = std::thread::Builder::new()
-                    .stack_size(16 << 20)
-                    .spawn_scoped(scope, move || receiver.into_iter().map(render).collect::<Vec<_>>())
-                    .ok();
-            }
-            if let Err(TrySendError::Full(own) | TrySendError::Disconnected(own)) =
-                sender.try_send((index, std::mem::replace(&mut batch, Vec::with_capacity(BATCH))))
-            {
-                done.push(render(own));
-            }
-            index += 1;
-        });
-        drop(sender);
-        done.push(render((index, batch)));
-        done.extend(
-            helper
-                .into_iter()
-                .flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-        );
-    });
-    done.sort_unstable_by_key(|(index, _)| *index);
-    done.into_iter().flat_map(|(_, outputs)| outputs).collect()
+/// The text in the one style; `None` if it has syntax errors, which are reported.
+pub fn format(name: &str, text: &str, session: &Session) -> Option<String> {
+    let file = session.sources.add(SourceFile::new(name.into(), None, text.to_owned()));
+    let (_, errors) = syntax::parse(text, file, 0);
+    let formatted = errors.is_empty().then(|| syntax::format(text));
+    session.report.extend(errors);
+    formatted
 }

@@ -9,10 +9,10 @@ use crate::catalog::inventory::{Site, Stock};
 
 #[derive(Serialize)]
 #[serde(transparent)]
-pub struct Inventory(Vec<Row>);
+pub struct Inventory(Vec<StockRow>);
 
 #[derive(Serialize)]
-struct Row {
+struct StockRow {
     cluster: Text,
     region: Option<Text>,
     scheduler: &'static str,
@@ -24,7 +24,7 @@ impl Inventory {
     pub fn of(sites: &[Site]) -> Self {
         let rows = sites.iter().flat_map(|Site { cluster, stock }| {
             let scheduler = cluster.scheduler.name();
-            stock.iter().map(move |stock| Row {
+            stock.iter().map(move |stock| StockRow {
                 cluster: cluster.name.clone(),
                 region: cluster.region.clone(),
                 scheduler,
@@ -37,7 +37,7 @@ impl Inventory {
 
 impl Report for Inventory {
     fn to_text(&self) -> String {
-        let row = |Row { cluster, region, stock, .. }: &Row| {
+        let row = |StockRow { cluster, region, stock, .. }: &StockRow| {
             let model = if stock.known { stock.model.clone() } else { format!("{}, unknown", stock.model) };
             let [total, in_use, unhealthy, cordoned, free] =
                 [stock.total, stock.in_use, stock.unhealthy, stock.cordoned, stock.free].map(|count| count.to_string());

@@ -10,6 +10,7 @@ use crate::base::text::{Text, and_list, count};
 use crate::base::units::gib;
 use crate::catalog::Cluster;
 use crate::plan::{Group, Workload};
+use crate::project::Project;
 
 #[derive(Serialize, Default)]
 pub struct Plan {
@@ -158,12 +159,15 @@ impl Memory {
 }
 
 impl Plan {
-    pub fn add(&mut self, workload: &Workload) {
-        self.workloads.extend(workload.groups.iter().map(|group| Row::of(workload, group)));
+    pub fn of(project: &Project<'_, '_>) -> Self {
+        let mut plan = Self::default();
+        project
+            .build(|_, workload| plan.workloads.extend(workload.groups.iter().map(|group| Row::of(workload, group))));
+        plan.finish(&project.clusters())
     }
 
     /// Adds up what is asked of each pool.
-    pub fn finish(mut self, clusters: &[Arc<Cluster>]) -> Self {
+    fn finish(mut self, clusters: &[Arc<Cluster>]) -> Self {
         self.cost_per_hour =
             to_cents(self.workloads.iter().filter_map(|row| row.cost_per_hour).fold(0.0, |sum, cost| sum + cost));
         for (cluster, pool) in clusters.iter().flat_map(|cluster| cluster.pools.iter().map(move |pool| (cluster, pool)))

@@ -163,11 +163,7 @@ impl KindCheck<'_> {
             self.refuse(keep, "is never removed by itself, so it cannot have `keep`", help);
         }
         if let Some(queue) = whole.span(fields::QUEUE).filter(|_| !can.mark_pods) {
-            self.refuse(
-                queue,
-                "cannot be queued: Kueue does not know the kind",
-                "use kind \"AscendJob\" or \"VolcanoJob\"",
-            );
+            self.refuse(queue, "cannot be queued: Kueue does not know the kind", use_kind(|kind| kind.uses_volcano));
         }
         if let Some(patch) = workload.service_patch.as_ref().filter(|_| !workload.has_service()) {
             self.refuse(patch.span, "like this one has no Service to patch", "remove `service` from the patch");

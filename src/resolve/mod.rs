@@ -1,6 +1,7 @@
 //! Reads each job and service, places it, and merges all that is added to its pods into a [`Workload`].
 //!
-//! What leaves no plan, such as a missing field or an illegal shape, is reported here. What is wrong with a plan is a rule.
+//! What leaves no plan, such as a missing field or an illegal shape, is reported here. What is wrong with a plan is a
+//! rule.
 
 mod assemble;
 pub mod blocks;

@@ -28,8 +28,8 @@ pub fn read(record: &Record, platform: Option<Platform>, report: &Reporter) -> V
     own
 }
 
-/// Shared memory, what is needed, then the user's own. For one path or name the user's wins. As with `files`, a ConfigMap
-/// that accelc emits comes last.
+/// Shared memory, what is needed, then the user's own. For one path or name the user's wins. As with `files`, a
+/// ConfigMap that accelc emits comes last.
 pub fn merge(record: &Record, chip: &Chip, needs: &Needs, own: Vec<Mount>) -> Vec<Mount> {
     let cap = record.value(fields::SHM).or(needs.shared_memory);
     let shared = Mount::new(Spanned::nowhere(Text::new_static(SHARED_MEMORY)), Source::SharedMemory(cap)).named("shm");

@@ -54,5 +54,5 @@ fn read(record: &Record, target: &str, type_name: &str, report: &Reporter) -> Op
         Diagnostic::new(Code::Patch, part.span, "a patch is plain data, and cannot hold this")
             .help("write it as Kubernetes does, with `valueFrom`")
     };
-    Some(Arc::new(Patch { data: report.ok(patch.to_data().map_err(no_form))?, span: patch.span }))
+    report.ok(Patch::new(patch).map_err(no_form)).map(Arc::new)
 }

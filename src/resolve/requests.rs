@@ -5,7 +5,7 @@ use super::assemble::Resolved;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, shown};
-use crate::base::units::{cpu_text, parse_millicores, parse_size, size_text};
+use crate::base::units::{cpu_text, parse_size, size_text};
 use crate::base::value::Entry;
 use crate::kube::names::check_key;
 use crate::kube::{Needs, Pair, resources};
@@ -24,26 +24,13 @@ impl<'a> Checker<'_, 'a> {
         Pair::override_all(&mut limits, record.entries(fields::RESOURCES).filter(is_legal));
         let cpu = record.get(fields::CPU).map(|amount| Pair::at(resources::CPU, cpu_text(amount.value), amount.span));
         let requests: Vec<Pair> = cpu.into_iter().chain(limits.iter().cloned()).collect();
-        // Each limit is looked up among the requests.
+        // Each limit is looked up among the others.
         let searches = record.entries(fields::LIMITS).count() as u64 * requests.len() as u64;
         if self.catalog.evaluator.step(searches, record.name.span) {
-            let is_legal =
-                |(name, entry): &(&Text, &Entry)| report.ok(self.check_limit(name, entry, &requests, part)).is_some();
+            let is_legal = |(name, entry): &(&Text, &Entry)| report.ok(self.check_limit(name, entry, part)).is_some();
             Pair::override_all(&mut limits, record.entries(fields::LIMITS).filter(is_legal));
         }
-        let has = |wanted: &dyn Fn(&str) -> bool| requests.iter().chain(&limits).any(|pair| wanted(&pair.key));
-        if has(&|name| name.starts_with("hugepages-"))
-            && !has(&|name| name == "cpu" || name == "memory")
-            && !record.may_have(fields::MEMORY)
-            && !record.may_have(fields::CPU)
-        {
-            let error = Diagnostic::new(
-                Code::MissingField,
-                record.place(&[fields::RESOURCES.name, fields::LIMITS.name]),
-                "Kubernetes refuses huge pages without `cpu` or `memory`",
-            );
-            report.push(error.help("add `memory`"));
-        }
+
         (requests, limits)
     }
 
@@ -87,11 +74,8 @@ impl<'a> Checker<'_, 'a> {
         }
         let own = part.assignment.map(|assignment| &assignment.chip);
         match self.catalog.chip_with_resource(self.module, name) {
-            Some(chip) if own.is_some_and(|own| own.vendor != chip.vendor && !own.is_cpu()) => refuse(
-                Code::TwoVendors,
-                format!("one pod cannot have chips of two vendors: it would need a node with `{name}` too"),
-                "give each vendor a `role` of its own".into(),
-            ),
+            // Another vendor's chips are a rule's to report.
+            Some(chip) if own.is_some_and(|own| own.vendor != chip.vendor && !own.is_cpu()) => Ok(()),
             Some(_) => refuse(
                 Code::InvalidValue,
                 format!("`{name}` is an accelerator"),
@@ -101,35 +85,21 @@ impl<'a> Checker<'_, 'a> {
         }
     }
 
-    fn check_limit(
-        &self,
-        name: &Text,
-        entry: &Entry,
-        requests: &[Pair],
-        part: &Resolved<'_>,
-    ) -> Result<(), Diagnostic> {
+    fn check_limit(&self, name: &Text, entry: &Entry, part: &Resolved<'_>) -> Result<(), Diagnostic> {
         let may_differ = matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage");
         if !may_differ {
             self.check_resource(name, entry, part)?;
         }
         let refuse =
             |message: String, help: &str| Err(Diagnostic::new(Code::Conflict, entry.value.span, message).help(help));
-        let (limit, amount) = (entry.value.as_text(), if name == "cpu" { parse_millicores } else { parse_size });
-        match (limit, Pair::find(requests, name).map(|request| &request.value.value)) {
-            (Some(limit), _) if name == "cpu" && amount(limit).is_none() => {
-                refuse(format!("`{limit}` is no number of cores"), "cores look like 8, 0.5 or 500m")
-            }
-            (Some(limit), _) if may_differ && name != "cpu" && amount(limit) < Some(1 << 20) => {
-                refuse(format!("a limit of {limit} bytes is too small to run anything"), "give it a unit, such as Gi")
-            }
-            (Some(limit), Some(request)) if amount(limit) < amount(request) => refuse(
-                format!("the limit of `{name}` is below its request of {request}"),
-                "raise the limit, or lower the request",
-            ),
-            (limit, Some(request)) if !may_differ && limit != Some(request) => {
-                refuse(format!("the limit of `{name}` must equal its request"), "set it in `resources` alone")
-            }
-            _ => Ok(()),
+        let Some(limit) = entry.value.as_text() else { return Ok(()) };
+        let amount = resources::amount(name, limit);
+        if name == resources::CPU && amount.is_none() {
+            refuse(format!("`{limit}` is no number of cores"), "cores look like 8, 0.5 or 500m")
+        } else if may_differ && name != resources::CPU && amount < Some(1 << 20) {
+            refuse(format!("a limit of {limit} bytes is too small to run anything"), "give it a unit, such as Gi")
+        } else {
+            Ok(())
         }
     }
 }

@@ -104,7 +104,10 @@ fn deepspeed(training: &Training, hardware: &Hardware) -> Data {
 fn settings(training: &Training, chip: &Chip) -> Data {
     let model = &training.model;
     let mut settings = map! {
-        "model" => map! { "name" => model.hf_id.as_ref().unwrap_or(&model.name), "dtype" => training.precision.dtype() },
+        "model" => map! {
+            "name" => model.hf_id.as_ref().unwrap_or(&model.name),
+            "dtype" => training.precision.dtype(),
+        },
         "training" => map! {
             "batch_size" => training.micro_batch,
             "gradient_accumulation_steps" => training.accumulation,

@@ -7,7 +7,7 @@ pub static RULE: Rule = Rule {
     name: "huge-pages",
     doc: "Kubernetes refuses a container that asks for huge pages and for neither cores nor memory.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Accel),
+    lenient_in: None,
     check,
 };
 

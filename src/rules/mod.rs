@@ -90,9 +90,6 @@ pub fn check(sets: &[PodSet<'_>], surroundings: Surroundings<'_, '_>) -> Vec<Dia
         earlier.pop_if(|last| same_role(&&**last));
         let surroundings = Surroundings { earlier: &earlier, ..surroundings };
         for rule in ALL {
-            if rule.lenient_in == Some(set.language()) {
-                continue;
-            }
             (rule.check)(set, &surroundings, &mut found);
             for finding in found.drain(..) {
                 let span = finding.span.unwrap_or_default().or(set.origin);

@@ -1,15 +1,22 @@
 use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::shown;
-use crate::plan::PodSet;
+use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "pool-taint",
     doc: "A pod stays off the nodes of an inventory's pool unless it tolerates each of their taints.",
-    examples: &[],
+    examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,
 };
+
+const IN_ACCEL: &str = r#"
+cluster "c" { inventory = "nodes.json" } # its nodes have the taint `team`
+job "a" {
+  accelerator = "cpu", image = "example.com/a:1"
+  tolerations = [«|{ key = "team", operator = "Exists" }»]
+}"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let (Some(hardware), Some(pool)) = (set.hardware(), set.pool()) else { return };

@@ -8,7 +8,7 @@ pub static RULE: Rule = Rule {
     doc: "Kubernetes refuses a limit below its request. For a device or huge pages it refuses any limit that differs \
           from the request.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Accel),
+    lenient_in: None,
     check,
 };
 

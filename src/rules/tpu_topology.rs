@@ -12,7 +12,7 @@ pub static RULE: Rule = Rule {
     doc: "Each generation of TPUs has a fixed list of slices, and a pod asks for all the chips of one of its slice's \
           hosts.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Accel),
+    lenient_in: None,
     check,
 };
 

@@ -7,7 +7,7 @@ pub static RULE: Rule = Rule {
     name: "two-vendors",
     doc: "All of a pod runs on one node, and no node has the chips of two vendors.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Accel),
+    lenient_in: None,
     check,
 };
 

@@ -118,7 +118,11 @@ fn pcm_is_read_as_it_comes() {
           {"resource": {"type": "GPU", "name": "A100", "total": {"value": 16}, "available": {"value": 12}}, "baseResources": [{"type": "MEMORY", "name": "VRAM", "total": {"unit": "GB", "value": 80}}]},
           {"resource": {"type": "ILUVATAR-GPGPU", "name": "BI-V999", "total": {"value": 4}, "available": null}, "baseResources": null}]},
         {"clusterID": "7", "clusterType": "HPCSlurm", "resources": [{"resource": {"type": "GPU", "name": "GPU:1*A100-80GB", "total": {"value": 64}, "available": {"value": 64}}}]}]}"#;
-    let sandbox = Sandbox::of(&format!("{BASE}job \"a\" extends \"t\" {{ accelerator = \"a100-80gb\", chips = 8, placement {{ regions = [\"East China\"] }} }}")).with("pcm.json", text);
+    let sandbox = Sandbox::of(&format!(
+        "{BASE}job \"a\" extends \"t\" {{ accelerator = \"a100-80gb\", chips = 8, \
+        placement {{ regions = [\"East China\"] }} }}"
+    ))
+    .with("pcm.json", text);
     let rows = sandbox.run("inventory pcm.json --json").json();
     assert_eq!(
         json!([rows[0]["cluster"], rows[0]["model"], rows[0]["in_use"], rows[1]["known"], rows[2]["scheduler"]]),

@@ -33,6 +33,29 @@ fn every_program_in_the_manual_builds_without_a_warning() {
 }
 
 #[test]
+fn every_rule_finds_its_wrong_examples_and_passes_its_right_ones() {
+    let page = std::fs::read_to_string(repository("docs/rules.md")).unwrap();
+    let mut faults = Vec::new();
+    for section in page.split("\n## ").skip(1) {
+        let rule = section.lines().next().unwrap();
+        for (index, (language, text)) in blocks(section).into_iter().enumerate() {
+            let sandbox = Sandbox::new().with(&format!("a.{language}"), text).with("nodes.json", NODES);
+            let found = sandbox.run(&format!("check a.{language} --message-format json")).diagnostics();
+            // Where no pool fits, the rule's finding is the reason that is given for each.
+            let is_found = found.iter().any(|each| each["rule"] == rule || each["code"] == "E501");
+            if if index % 2 == 0 { !is_found } else { !found.is_empty() } {
+                faults.push(format!("{rule}, example {index}: {found:?}"));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// The inventory that the rules' examples name.
+const NODES: &str = r#"{"kind": "Node", "metadata": {"name": "a", "labels": {"zone": "a"}},
+    "spec": {"taints": [{"key": "team", "effect": "NoSchedule"}]}, "status": {"allocatable": {"cpu": "8"}}}"#;
+
+#[test]
 fn every_code_has_a_wrong_and_a_right_example() {
     let sandbox = Sandbox::new();
     for code in sandbox.run("explain").ok().lines().map(|line| &line[..4]) {

@@ -6,7 +6,8 @@ use crate::support::{BASE, Sandbox};
 
 fn sweep() -> Sandbox {
     Sandbox::of(&format!(
-        "{BASE}param n = 2\nparam pad = 0\nfor i in range(n) {{ job \"j\\(i)\" extends \"t\" {{ accelerator = \"cpu\", namespace = \"ml\", args = range(pad * i) }} }}"
+        "{BASE}param n = 2\nparam pad = 0\nfor i in range(n) {{ job \"j\\(i)\" extends \"t\" {{ accelerator = \
+         \"cpu\", namespace = \"ml\", args = range(pad * i) }} }}"
     ))
 }
 
@@ -43,7 +44,12 @@ fn prune_removes_only_what_accelc_wrote_there() {
     let sandbox = sweep().with("out/ml/mine.yaml", "kind: Secret");
     sandbox.run("build -o out --set n=4").ok();
     sandbox.run("build -o elsewhere --set n=6").ok();
-    sandbox.shell("cp out/ml/j1.yaml out/ml/copy.yaml && echo '# note' >> out/ml/j2.yaml && ln -s ../elsewhere/ml out/linked && ln -s ../../elsewhere/ml/j5.yaml out/ml/j5.yaml").ok();
+    sandbox
+        .shell(
+            "cp out/ml/j1.yaml out/ml/copy.yaml && echo '# note' >> out/ml/j2.yaml && ln -s ../elsewhere/ml \
+        out/linked && ln -s ../../elsewhere/ml/j5.yaml out/ml/j5.yaml",
+        )
+        .ok();
     sandbox.run("build -o out --set n=1 --prune --check").fails(&["j3.yaml` is no longer built"]);
     assert!(sandbox.run("build -o out --set n=1 --prune").stderr.contains("j2.yaml` was copied or edited"));
     assert_eq!(
@@ -107,8 +113,10 @@ fn init_overwrites_nothing() {
 
 #[test]
 fn fmt_has_one_style_and_leaves_broken_files_alone() {
-    let messy = "\n\njob   \"a\"extends\"t\"\n{ chips=-(1+2)*xs[ 0 ], # why\n\n\n\taccelerator='h100' ,\n  args=[1\n2]\nif a{x=!b}\nelse{\nscript='''\nhi\n'''}}";
-    let tidy = "job \"a\" extends \"t\" {\n  chips = -(1 + 2) * xs[0] # why\n\n  accelerator = 'h100'\n  args = [\n    1,\n    2,\n  ]\n  if a { x = !b } else {\n    script = '''\n      hi\n      '''\n  }\n}\n";
+    let messy = "\n\njob   \"a\"extends\"t\"\n{ chips=-(1+2)*xs[ 0 ], # why\n\n\n\taccelerator='h100' ,\n  \
+        args=[1\n2]\nif a{x=!b}\nelse{\nscript='''\nhi\n'''}}";
+    let tidy = "job \"a\" extends \"t\" {\n  chips = -(1 + 2) * xs[0] # why\n\n  accelerator = 'h100'\n  args = \
+        [\n    1,\n    2,\n  ]\n  if a { x = !b } else {\n    script = '''\n      hi\n      '''\n  }\n}\n";
     let sandbox = Sandbox::of(messy).with("broken/b.accel", "job   \"b\" {");
     sandbox.run("fmt --check a.accel").fails(&["not formatted"]);
     sandbox.run("fmt").fails(&["never closed"]);

@@ -82,7 +82,9 @@ fn every_chip_with_every_kind_gives_a_diagnostic_or_output() {
     let accepted: Vec<usize> = all.into_iter().filter(|index| !refused.contains(index)).collect();
     let output = program(&accepted).run("build").ok();
     assert!(accepted.iter().all(|index| output.contains(&format!("\n  name: j{index}\n"))));
-    std::env::var_os("ACCELC_MATRIX").into_iter().for_each(|path| fs::write(path, &output).unwrap());
+    if let Some(path) = std::env::var_os("ACCELC_MATRIX") {
+        fs::write(path, &output).unwrap();
+    }
 
     let cell =
         |chip, kind| match accepted.iter().filter(|index| (pairs[**index].0, pairs[**index].1) == (chip, kind)).count()
@@ -115,7 +117,8 @@ fn chips_marks_what_is_unconfirmed() {
 #[test]
 fn a_user_can_adjust_a_standard_chip() {
     let source = format!(
-        "accelerator \"h100\" extends \"h100\" {{ price = 2, chips_per_node = [1, 2, 4] }}\n{BASE}job \"a\" extends \"t\" {{ accelerator = \"NVIDIA H100\", chips = 8 }}"
+        "accelerator \"h100\" extends \"h100\" {{ price = 2, chips_per_node = [1, 2, 4] }}\n{BASE}job \"a\" extends \
+         \"t\" {{ accelerator = \"NVIDIA H100\", chips = 8 }}"
     );
     let row = Sandbox::of(&source).run("plan --json").json()["workloads"][0].clone();
     assert_eq!(json!([row["nodes"], row["cost_per_hour"], row["price_date"]]), json!([2, 16.0, null]));

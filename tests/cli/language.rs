@@ -84,11 +84,18 @@ fn layers_merge_replace_append_and_drop() {
 #[test]
 fn params_take_the_type_of_their_default() {
     let source = format!(
-        "{BASE}param tag = \"1.4\"\nparam n = 1\nparam lr = 0.1\nparam on = false\nparam seeds = [1]\nparam names: list\nparam size = 1Gi\nparam stage = \"dev\" in [\"dev\", \"prod\"]
-         job \"a\" extends \"t\" {{ accelerator = \"cpu\", args = [tag, n + 1, lr, on, json(seeds), json(names), size * 2] }}"
+        "{BASE}param tag = \"1.4\"\nparam n = 1\nparam lr = 0.1\nparam on = false\nparam seeds = [1]\nparam names: \
+         list\nparam size = 1Gi\nparam stage = \"dev\" in [\"dev\", \"prod\"]
+         job \"a\" extends \"t\" {{ accelerator = \"cpu\", args = [tag, n + 1, lr, on, json(seeds), json(names), \
+         size * 2] }}"
     );
     let sandbox = Sandbox::of(&source);
-    let built = sandbox.run("build --set tag=1.10 --set n=-3 --set lr=3e-4 --set on=true --set seeds=4,5 --set 'names=[\"a,b\"]' --set size=2Gi").objects();
+    let built = sandbox
+        .run(
+            "build --set tag=1.10 --set n=-3 --set lr=3e-4 --set on=true --set seeds=4,5 --set \
+        'names=[\"a,b\"]' --set size=2Gi",
+        )
+        .objects();
     assert_eq!(
         built[0]["spec"]["template"]["spec"]["containers"][0]["args"],
         json!(["1.10", "-2", "3e-4", "true", "[4,5]", "[\"a,b\"]", "4Gi"])

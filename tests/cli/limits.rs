@@ -61,7 +61,9 @@ fn chains_of_references_extends_and_imports() {
         chain(length, "template \"t0\" {}", |index, before| format!("template \"t{index}\" extends \"t{before}\" {{}}"))
     });
     let sandbox = Sandbox::new().with("0.accel", "");
-    (1..=1_001).for_each(|index| sandbox.write(&format!("{index}.accel"), format!("import \"{}.accel\"", index - 1)));
+    for index in 1..=1_001 {
+        sandbox.write(&format!("{index}.accel"), format!("import \"{}.accel\"", index - 1));
+    }
     capped(&sandbox, "check 1000.accel").ok();
     capped(&sandbox, "check 1001.accel").fails(&["E004"]);
     capped(&Sandbox::of(&format!("let a = {}1", "1 + ".repeat(100_000))), "check").ok();

@@ -105,7 +105,11 @@ fn diagnostics_follow_unsaved_text_across_imports() {
 #[test]
 fn a_param_with_no_value_does_not_stop_the_checks() {
     let mut editor = Editor::new();
-    editor.open("a.accel", "param who: string\nparam seeds: list\nfor s in seeds { job \"\\(who)-\\(s)\" { accelerator = \"gaudi2\", chips = 3, image = who } }");
+    editor.open(
+        "a.accel",
+        "param who: string\nparam seeds: list\nfor s in seeds { job \"\\(who)-\\(s)\" { \
+        accelerator = \"gaudi2\", chips = 3, image = who } }",
+    );
     let found = editor.diagnostics("a.accel");
     assert_eq!(json!([found[0]["code"], found[1]]), json!(["E303", null]));
 }
@@ -148,7 +152,8 @@ fn completion_works_in_a_half_typed_file() {
 fn hover_tells_of_fields_chips_and_jobs() {
     let mut editor = Editor::new();
     let source = format!(
-        "{BASE}job \"a\" extends \"t\" {{ accelerator = \"h100\", chips = 16, training {{ model = \"llama-3.1-8b\", zero = 3 }} }}"
+        "{BASE}job \"a\" extends \"t\" {{ accelerator = \"h100\", chips = 16, training {{ model = \"llama-3.1-8b\", \
+         zero = 3 }} }}"
     );
     for (word, words) in [
         ("chips", "smallest legal count"),

@@ -1,12 +1,14 @@
 //! Tests that run the real binary. They are one program, so that it is linked once.
 #![allow(clippy::disallowed_methods)]
 
+mod architecture;
 mod clusters;
 mod diagnostics;
 mod docs;
 mod files;
 mod hardware;
 mod language;
+mod library;
 mod limits;
 mod lsp;
 mod manifests;

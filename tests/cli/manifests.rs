@@ -75,7 +75,8 @@ fn other_vendors_mistakes_are_found_in_lists_and_merges() {
         ("nodeSelector: {nvidia.com/gpu.product: H100},", "resources: {limits: {nvidia.com/gpu: 1}}", "W006"),
     ] {
         let yaml = format!(
-            "kind: List\nitems:\n- {{apiVersion: v1, kind: Secret}}\n- {{apiVersion: v1, kind: Pod, spec: {{{spec} containers: [{{name: a, {container}}}]}}}}"
+            "kind: List\nitems:\n- {{apiVersion: v1, kind: Secret}}\n- {{apiVersion: v1, kind: Pod, spec: {{{spec} \
+             containers: [{{name: a, {container}}}]}}}}"
         );
         assert_eq!(findings(&yaml), [format!("4 {finding}")], "{container}");
     }
@@ -118,7 +119,8 @@ spec:
         - {name: proxy, image: proxy}
         - {name: model, image: model, ports: [{name: api, containerPort: 9000}], resources: {limits: {amd.com/gpu: 1}}}
 ---
-{apiVersion: v1, kind: Service, metadata: {name: front}, spec: {selector: {app: web}, ports: [{port: 80, targetPort: api}]}}";
+{apiVersion: v1, kind: Service, metadata: {name: front}, spec: {selector: {app: web}, ports: [{port: 80, targetPort: \
+api}]}}";
     let built = Sandbox::new()
         .with("a.yaml", yaml)
         .shell("set -o pipefail; accelc import a.yaml --deny-warnings | accelc build -")
@@ -144,7 +146,8 @@ fn slices_that_are_shared_out_in_other_ways_are_no_mistake() {
         let selector = "{cloud.google.com/gke-tpu-accelerator: tpu-v6e-slice, cloud.google.com/gke-tpu-topology: 4x4}";
         findings(&format!(
             "{{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, spec: {{leaderWorkerTemplate: {{{size}, \
-             leaderTemplate: {{spec: {{containers: [{{name: a}}]}}}}, workerTemplate: {{spec: {{nodeSelector: {selector}, \
+             leaderTemplate: {{spec: {{containers: [{{name: a}}]}}}}, workerTemplate: {{spec: {{nodeSelector: \
+             {selector}, \
              containers: [{{name: a, resources: {{limits: {{google.com/tpu: 4}}}}}}]}}}}}}}}}}"
         ))
     };

@@ -14,7 +14,8 @@ fn llama_8b() -> Value {
 /// The bytes of the weights, as LoRA on one chip needs them.
 fn weight_bytes(config: &Value) -> Option<u64> {
     let source = format!(
-        "{BASE}model \"m\" {{ config = \"config.json\" }}\njob \"a\" extends \"t\" {{ accelerator = \"b200\", training {{ model = \"m\", method = \"lora\" }} }}"
+        "{BASE}model \"m\" {{ config = \"config.json\" }}\njob \"a\" extends \"t\" {{ accelerator = \"b200\", \
+         training {{ model = \"m\", method = \"lora\" }} }}"
     );
     Sandbox::of(&source).with("config.json", config.to_string()).run("plan --json").json()["workloads"][0]["memory"]["needed_bytes"].as_u64()
 }
@@ -43,7 +44,8 @@ fn parameters_are_counted_from_a_config() {
 #[test]
 fn training_writes_both_files() {
     let source = format!(
-        "{BASE}job \"a\" extends \"t\" {{ accelerator = \"trainium\", nodes = 2, training {{ model = \"qwen3-4b\", zero = 3, offload = \"all\", micro_batch = 2, accumulation = 3, learning_rate = 2e-5 }} }}"
+        "{BASE}job \"a\" extends \"t\" {{ accelerator = \"trainium\", nodes = 2, training {{ model = \"qwen3-4b\", \
+         zero = 3, offload = \"all\", micro_batch = 2, accumulation = 3, learning_rate = 2e-5 }} }}"
     );
     let data = Sandbox::of(&source).run("build").objects()[0]["data"].clone();
     let [deepspeed, training] = ["deepspeed.json", "training.json"]

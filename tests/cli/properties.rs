@@ -70,9 +70,9 @@ fn awkward_texts_are_varied() {
     let texts: std::collections::BTreeSet<String> =
         (0..1_000).map(|_| awkward_text().new_tree(&mut runner).unwrap().current()).collect();
     assert!(texts.len() > 500);
-    std::env::var_os("ACCELC_TEXTS")
-        .into_iter()
-        .for_each(|path| std::fs::write(path, serde_json::to_string(&texts).unwrap()).unwrap());
+    if let Some(path) = std::env::var_os("ACCELC_TEXTS") {
+        std::fs::write(path, serde_json::to_string(&texts).unwrap()).unwrap();
+    }
 }
 
 fn example() -> impl Strategy<Value = String> {
@@ -88,9 +88,12 @@ proptest! {
 
     #[test]
     fn any_text_reads_back_from_yaml(texts in prop::collection::vec(awkward_text(), 40), patched: bool) {
-        let entries = |prefix: &str| texts.iter().enumerate().map(|(index, text)| format!("\"{prefix}{index}\" = {}\n", literal(text))).collect::<String>();
-        let patch = if patched { "patch = { object = { spec = { suspend = false } }, container = { tty = true } }" } else { "" };
-        let source = format!("{BASE}job \"a\" extends \"t\" {{ accelerator = \"cpu\"\nannotations = {{ {} }}\nenv = {{ {} }}\nfiles = {{ {} }}\n{patch} }}", entries("k"), entries("k"), entries("/k"));
+        let entries = |prefix: &str| texts.iter().enumerate().map(|(index, text)| format!("\"{prefix}{index}\" = \
+            {}\n", literal(text))).collect::<String>();
+        let patch = if patched { "patch = { object = { spec = { suspend = false } }, container = { tty = true \
+            } }" } else { "" };
+        let source = format!("{BASE}job \"a\" extends \"t\" {{ accelerator = \"cpu\"\nannotations = {{ {} }}\nenv = \
+            {{ {} }}\nfiles = {{ {} }}\n{patch} }}", entries("k"), entries("k"), entries("/k"));
         let output = Sandbox::of(&source).run("build").ok();
         // serde-saphyr reads `yes` and `on` as YAML 1.1 does, and serde_yaml as 1.2.
         for objects in [documents(&output), serde_saphyr::from_multiple::<Value>(&output).unwrap()] {
@@ -117,7 +120,8 @@ proptest! {
         let line = |(index, (chip, chips, nodes, each)): (usize, &(usize, _, _, _))| {
             let [chips, nodes, each] = [chips, nodes, each].map(|given: &Option<u64>| given.map_or("null".into(), |number| number.to_string()));
             let chip = ["v5e", "v5p", "v6e", "h100", "910", "910c", "gaudi2", "trainium"][*chip];
-            format!("job \"j{index}\" extends \"t\" {{ accelerator = \"{chip}\", chips = {chips}, nodes = {nodes}, chips_per_node = {each} }}\n")
+            format!("job \"j{index}\" extends \"t\" {{ accelerator = \"{chip}\", chips = {chips}, nodes = {nodes}, \
+                chips_per_node = {each} }}\n")
         };
         let lines: Vec<String> = asked.iter().enumerate().map(line).collect();
         let refused = Sandbox::of(&(lines.concat() + BASE)).run("check --message-format json").diagnostics();
@@ -158,11 +162,14 @@ proptest! {
 
     #[test]
     fn importing_our_output_gives_the_same_objects(source in example(), text in awkward_text(), flags in prop::sample::select(&["", "--namespace ml", "--run r1"][..])) {
-        let source = source.replace("\njob \"", &format!("\ntemplate \"noise\" {{ annotations = {{ note = {0} }}, args = [{0}], env = {{ NOTE = {0} }} }}\njob \"", literal(&text))).replacen("\" {\n  kind", "\" extends \"noise\" {\n  kind", 1);
+        let source = source.replace("\njob \"", &format!("\ntemplate \"noise\" {{ annotations = {{ note = {0} }}, \
+            args = [{0}], env = {{ NOTE = {0} }} }}\njob \"", literal(&text))).replacen("\" {\n  \
+                kind", "\" extends \"noise\" {\n  kind", 1);
         let sandbox = Sandbox::of(&source);
         let built = sandbox.run(&format!("build {flags} | tee built.yaml")).objects();
         prop_assume!(!built.is_empty());
-        prop_assert_eq!(sandbox.shell("set -o pipefail; accelc import built.yaml --deny-warnings | accelc build -").objects(), built);
+        prop_assert_eq!(sandbox.shell("set -o pipefail; accelc import built.yaml --deny-warnings | accelc \
+            build -").objects(), built);
     }
 }
 
@@ -171,7 +178,12 @@ fn every_example_survives_import() {
     let sandbox = Sandbox::new();
     sandbox.run("build \"$REPOSITORY/examples\" -o out").ok();
     for name in sandbox.list("out").into_iter().filter(|name| name.ends_with(".yaml")) {
-        let again = sandbox.shell(&format!("set -o pipefail; accelc check out/{name} --deny-warnings && accelc import out/{name} --deny-warnings | accelc build -")).objects();
+        let again = sandbox
+            .shell(&format!(
+                "set -o pipefail; accelc check out/{name} --deny-warnings && accelc \
+            import out/{name} --deny-warnings | accelc build -"
+            ))
+            .objects();
         assert_eq!(again, documents(&sandbox.read(&format!("out/{name}"))), "{name}");
     }
 }

@@ -14,29 +14,37 @@ const APPTAINER: &str =
 
 pub fn submit(container: &str, fields: &str, variables: &str) -> (Sandbox, Run) {
     let source = format!(
-        "cluster \"hpc\" {{ scheduler = \"slurm\", container = \"{container}\", pool \"p\" {{ accelerator = \"a100-80gb\", nodes = 2, chips_per_node = 4 }} }}
+        "cluster \"hpc\" {{ scheduler = \"slurm\", container = \"{container}\", pool \"p\" {{ accelerator = \
+         \"a100-80gb\", nodes = 2, chips_per_node = 4 }} }}
          job \"a\" {{ accelerator = \"a100-80gb\", image = \"example.com/a:1\"\n{fields}\n}}"
     );
     let sandbox =
         Sandbox::of(&source).with("bin/srun", SRUN).with("bin/scontrol", SCONTROL).with("bin/apptainer", APPTAINER);
-    let run = sandbox.shell(&format!("chmod +x bin/* && accelc build a.accel > a.sbatch && SLURM_JOB_ID=$$ SLURM_CPUS_PER_TASK=1 {variables} bash a.sbatch"));
+    let run = sandbox.shell(&format!(
+        "chmod +x bin/* && accelc build a.accel > a.sbatch && SLURM_JOB_ID=$$ \
+        SLURM_CPUS_PER_TASK=1 {variables} bash a.sbatch"
+    ));
     (sandbox, run)
 }
 
 #[test]
 fn fields_become_directives() {
-    let fields = "chips = 8, cpu = 1.5, memory = 1G, timeout = 26h, grace = 2m, queue = \"gpu\", priority = \"high\", retries = 1, command = \"true\"
-                  sbatch = { constraint = \"ib&fast\", comment = \"two words\", exclusive = true, mail_type = \"END\", hold = false }";
+    let fields = "chips = 8, cpu = 1.5, memory = 1G, timeout = 26h, grace = 2m, queue = \"gpu\", priority = \
+        \"high\", retries = 1, command = \"true\"
+                  sbatch = { constraint = \"ib&fast\", comment = \"two words\", exclusive = true, mail_type = \
+                  \"END\", hold = false }";
     let script = submit("none", fields, "").0.read("a.sbatch");
     let directives: Vec<&str> = script.lines().filter_map(|line| line.strip_prefix("#SBATCH --")).collect();
-    let expected = "job-name=a nodes=2 ntasks-per-node=1 gres=gpu:4 cpus-per-task=2 mem=954M time=1-02:00:00 signal=TERM@120 partition=gpu qos=high \
+    let expected = "job-name=a nodes=2 ntasks-per-node=1 gres=gpu:4 cpus-per-task=2 mem=954M time=1-02:00:00 \
+        signal=TERM@120 partition=gpu qos=high \
                     open-mode=append requeue constraint=ib&fast comment=\"two words\" exclusive mail-type=END";
     assert_eq!(directives.join(" "), expected);
 }
 
 #[test]
 fn the_program_runs_on_each_node_after_setup() {
-    let fields = "chips = 8, setup = \"export LOADED=yes\", env = { WHO = \"rank $(ACCEL_NODE_RANK)\" }, args = [\"$(WHO)\"], script = 'echo \"$1 $LOADED $PET_MASTER_ADDR\"'";
+    let fields = "chips = 8, setup = \"export LOADED=yes\", env = { WHO = \"rank $(ACCEL_NODE_RANK)\" }, args = \
+        [\"$(WHO)\"], script = 'echo \"$1 $LOADED $PET_MASTER_ADDR\"'";
     assert_eq!(submit("none", fields, "").1.ok(), "rank 0 yes n1\nrank 1 yes n1\n");
 }
 
@@ -57,7 +65,8 @@ fn one_nodes_failure_fails_the_job_until_retries_run_out() {
 
 #[test]
 fn container_runtimes_get_the_image_mounts_and_files() {
-    let fields = "command = \"echo hi\", files = { \"/etc/a b\" = \"text\" }, mount \"/data\" { host = \"/fs\", sub_path = \"c4\", read_only = true }";
+    let fields = "command = \"echo hi\", files = { \"/etc/a b\" = \"text\" }, mount \"/data\" { host = \"/fs\", \
+        sub_path = \"c4\", read_only = true }";
     assert_eq!(
         submit("apptainer", fields, "").1.ok(),
         "0 exec --no-eval --nv --bind /fs/c4:/data:ro --bind FILES/1:/etc/a b:ro docker://example.com/a:1 echo hi\ntext"

@@ -99,7 +99,9 @@ impl Run {
     #[track_caller]
     pub fn fails(self, words: &[&str]) -> String {
         assert_eq!((self.status, self.stdout.as_str()), (Some(1), ""), "{}", self.stderr);
-        words.iter().for_each(|word| assert!(self.stderr.contains(word), "no `{word}` in:\n{}", self.stderr));
+        for word in words {
+            assert!(self.stderr.contains(word), "no `{word}` in:\n{}", self.stderr);
+        }
         self.stderr
     }
 

@@ -10,7 +10,7 @@ use crate::base::text::{nearest, or_list};
 
 pub use code::{Code, Severity};
 pub use human::Terminal;
-pub use render::{MessageFormat, render};
+pub use render::{Located, MessageFormat, render};
 pub use reporter::Reporter;
 
 /// Boxed, so that a `Result` with one is small.
@@ -75,6 +75,12 @@ impl Diagnostic {
 
     pub fn at(mut self, span: Span) -> Self {
         self.0.span = Some(span);
+        self
+    }
+
+    /// For something that may come from an inventory, and then has no place.
+    pub fn at_any(mut self, span: Option<Span>) -> Self {
+        self.0.span = span;
         self
     }
 

@@ -7,7 +7,8 @@ use super::{Code, Diagnostic, Severity};
 use crate::base::source::{Sources, Span};
 use crate::base::text::count;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum MessageFormat {
     /// Excerpts of the source, with labels
     #[default]
@@ -25,9 +26,9 @@ pub fn render(diagnostics: &[Diagnostic], sources: &Sources, format: MessageForm
     let (listed, rest) = cut_short(diagnostics, most);
     let lines = listed.into_iter().chain(&rest).map(|diagnostic| match format {
         MessageFormat::Human => human::render(diagnostic, sources, terminal),
-        MessageFormat::Short => short(&Entry::new(diagnostic, sources)),
-        MessageFormat::Github => github(&Entry::new(diagnostic, sources)),
-        MessageFormat::Json => serde_json::to_string(&Entry::new(diagnostic, sources)).expect("keys are strings"),
+        MessageFormat::Short => short(&Located::new(diagnostic, sources)),
+        MessageFormat::Github => github(&Located::new(diagnostic, sources)),
+        MessageFormat::Json => serde_json::to_string(&Located::new(diagnostic, sources)).expect("keys are strings"),
     });
     lines.map(|line| line + "\n").collect()
 }
@@ -45,26 +46,40 @@ fn cut_short(all: &[Diagnostic], most: usize) -> (Vec<&Diagnostic>, Option<Diagn
     (listed, Some(Diagnostic::general(Code::CutShort, message)))
 }
 
-/// The JSON form, which is also what the other one-line formats are made from.
-#[derive(Serialize)]
-struct Entry {
-    severity: &'static str,
-    code: &'static str,
-    message: String,
-    help: Option<String>,
-    file: Option<String>,
-    line: Option<usize>,
-    column: Option<usize>,
-    end_line: Option<usize>,
-    end_column: Option<usize>,
-    related: Vec<Entry>,
+/// An error, a warning or a note, with its place. As JSON it is a line of `--message-format json`.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Located {
+    /// `"error"`, `"warning"` or `"note"`.
+    pub severity: &'static str,
+    /// Such as `"E302"`. It never changes its meaning.
+    pub code: &'static str,
+    /// The name of the rule that found it, if one did.
+    pub rule: Option<&'static str>,
+    /// What is wrong.
+    pub message: String,
+    /// What would work.
+    pub help: Option<String>,
+    /// The file, unless it is about the whole run.
+    pub file: Option<String>,
+    /// The first line, from 1.
+    pub line: Option<usize>,
+    /// The first character in that line, from 1.
+    pub column: Option<usize>,
+    /// The last line.
+    pub end_line: Option<usize>,
+    /// The character after the last.
+    pub end_column: Option<usize>,
+    /// Other places that play a part, each as a note.
+    pub related: Vec<Located>,
 }
 
-impl Entry {
-    fn new(diagnostic: &Diagnostic, sources: &Sources) -> Self {
+impl Located {
+    pub(crate) fn new(diagnostic: &Diagnostic, sources: &Sources) -> Self {
         let note = |text: &str, span| Self::at(Severity::Note, diagnostic.code, text.into(), Some(span), sources);
         let entry = Self::at(diagnostic.severity(), diagnostic.code, diagnostic.headline(), diagnostic.span, sources);
         Self {
+            rule: diagnostic.rule,
             help: diagnostic.help.clone(),
             file: entry.file.clone().or_else(|| diagnostic.file.clone()),
             related: diagnostic.related.iter().map(|label| note(label, label.span)).collect(),
@@ -82,11 +97,23 @@ impl Entry {
         let (end_line, end_column) = span.map(|span| position(span, span.range().end)).unzip();
         let file = span.map(|span| sources.get(span.file).name.clone());
         let (severity, code) = (severity.as_str(), code.as_str());
-        Self { severity, code, message, help: None, file, line, column, end_line, end_column, related: Vec::new() }
+        Self {
+            severity,
+            code,
+            rule: None,
+            message,
+            help: None,
+            file,
+            line,
+            column,
+            end_line,
+            end_column,
+            related: Vec::new(),
+        }
     }
 }
 
-fn short(entry: &Entry) -> String {
+fn short(entry: &Located) -> String {
     let place = match (&entry.file, entry.line.zip(entry.column)) {
         (Some(file), Some((line, column))) => format!("{file}:{line}:{column}"),
         (Some(file), None) => file.clone(),
@@ -95,7 +122,7 @@ fn short(entry: &Entry) -> String {
     format!("{place}: {}[{}]: {}", entry.severity, entry.code, entry.message).replace(['\n', '\r'], " ")
 }
 
-fn github(entry: &Entry) -> String {
+fn github(entry: &Located) -> String {
     let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let mut properties = Vec::new();
     properties

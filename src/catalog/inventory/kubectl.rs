@@ -8,9 +8,9 @@ use crate::base::units;
 use crate::kube::names;
 
 #[derive(Default)]
-pub struct Objects {
+pub struct Dump {
     pub nodes: Vec<Node>,
-    pub pods: Vec<Pod>,
+    pub pods: Vec<BoundPod>,
 }
 
 pub struct Node {
@@ -22,17 +22,17 @@ pub struct Node {
     pub is_cordoned: bool,
     pub millicores: Option<u64>,
     pub memory: Option<u64>,
-    pub devices: Box<[Device]>,
+    pub devices: Box<[Offered]>,
 }
 
-pub struct Device {
+pub struct Offered {
     pub resource: Text,
     pub capacity: u64,
     pub allocatable: u64,
 }
 
 /// A pod that holds devices on a node.
-pub struct Pod {
+pub struct BoundPod {
     pub node: Text,
     pub devices: Vec<(Text, u64)>,
 }
@@ -59,30 +59,35 @@ fn is_device(resource: &str) -> bool {
     resource.contains('/') && !NOT_CHIPS.iter().any(|part| resource.contains(part))
 }
 
-pub fn parse(text: &str) -> Result<Objects, String> {
-    let documents: Vec<Object> = if text.trim_start().starts_with('{') {
+pub fn parse(text: &str) -> Result<Dump, String> {
+    let documents: Vec<Listed> = if text.trim_start().starts_with('{') {
         serde_json::Deserializer::from_str(text)
             .into_iter()
             .collect::<Result<_, _>>()
             .map_err(|error| error.to_string())?
     } else {
         let options = serde_saphyr::options! {
-            budget: serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_total_scalar_bytes: crate::base::limits::INVENTORY_BYTES, max_documents: usize::MAX },
+            budget: serde_saphyr::budget! {
+                max_events: usize::MAX,
+                max_nodes: usize::MAX,
+                max_total_scalar_bytes: crate::base::limits::INVENTORY_BYTES,
+                max_documents: usize::MAX
+            },
             with_snippet: false,
         };
         serde_saphyr::from_multiple_with_options(text, options)
             .map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?
     };
-    let mut objects = Objects::default();
+    let mut objects = Dump::default();
     let mut is_listing = false;
-    let mut pending: Vec<Object> = documents.into_iter().rev().collect();
+    let mut pending: Vec<Listed> = documents.into_iter().rev().collect();
     while let Some(object) = pending.pop() {
-        is_listing |= !matches!(object, Object::Other);
+        is_listing |= !matches!(object, Listed::Other);
         match object {
-            Object::List(items) => pending.extend(items.into_iter().rev()),
-            Object::Node(node) => objects.nodes.push(*node),
-            Object::Pod(pod) => objects.pods.extend(pod.map(|pod| *pod)),
-            Object::Other => {}
+            Listed::List(items) => pending.extend(items.into_iter().rev()),
+            Listed::Node(node) => objects.nodes.push(*node),
+            Listed::Pod(pod) => objects.pods.extend(pod.map(|pod| *pod)),
+            Listed::Other => {}
         }
     }
     if is_listing { Ok(objects) } else { Err("it has no nodes or pods".into()) }
@@ -90,10 +95,10 @@ pub fn parse(text: &str) -> Result<Objects, String> {
 
 #[derive(Deserialize)]
 #[serde(from = "RawObject")]
-enum Object {
-    List(Vec<Object>),
+enum Listed {
+    List(Vec<Listed>),
     Node(Box<Node>),
-    Pod(Option<Box<Pod>>),
+    Pod(Option<Box<BoundPod>>),
     Other,
 }
 
@@ -101,7 +106,7 @@ enum Object {
 #[serde(default)]
 struct RawObject {
     kind: Option<Text>,
-    items: Option<Vec<Object>>,
+    items: Option<Vec<Listed>>,
     metadata: Option<Metadata>,
     spec: Option<Spec>,
     status: Option<Status>,
@@ -120,13 +125,13 @@ struct Spec {
     unschedulable: Option<bool>,
     taints: Option<Vec<Data>>,
     node_name: Option<Text>,
-    containers: Option<Vec<Container>>,
-    init_containers: Option<Vec<Container>>,
+    containers: Option<Vec<RawContainer>>,
+    init_containers: Option<Vec<RawContainer>>,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
-struct Container {
+struct RawContainer {
     resources: Data,
     restart_policy: Option<Text>,
 }
@@ -147,7 +152,7 @@ struct Condition {
     status: Data,
 }
 
-impl From<RawObject> for Object {
+impl From<RawObject> for Listed {
     fn from(raw: RawObject) -> Self {
         let (metadata, spec, status) =
             (raw.metadata.unwrap_or_default(), raw.spec.unwrap_or_default(), raw.status.unwrap_or_default());
@@ -174,7 +179,7 @@ fn node(metadata: Metadata, spec: Spec, status: &Status) -> Node {
     let devices =
         capacity.entries().iter().filter(|(resource, _)| is_device(resource)).filter_map(|(resource, quantity)| {
             let capacity = amount(quantity).filter(|capacity| (1..=1_000_000).contains(capacity))?;
-            Some(Device {
+            Some(Offered {
                 resource: resource.clone(),
                 capacity,
                 allocatable: amount(allocatable.get(resource)).unwrap_or(0).min(capacity),
@@ -188,7 +193,9 @@ fn node(metadata: Metadata, spec: Spec, status: &Status) -> Node {
     let labels = metadata.labels.entries().iter().filter(|(key, _)| tells_hardware(key));
     let mut taints = spec.taints.unwrap_or_default();
     taints.retain(|taint| taint.get("effect").text() != Some("PreferNoSchedule"));
-    taints.iter_mut().for_each(|taint| drop(taint.remove("timeAdded")));
+    for taint in &mut taints {
+        taint.remove("timeAdded");
+    }
     let is_tainted = |key: &str| taints.iter().any(|taint| taint.get("key").text() == Some(key));
     let ready = status.conditions.iter().flatten().find(|condition| condition.r#type.as_deref() == Some("Ready"));
     Node {
@@ -204,8 +211,9 @@ fn node(metadata: Metadata, spec: Spec, status: &Status) -> Node {
     }
 }
 
-/// The devices that the scheduler counts for a pod: those of its containers and sidecars, or of its largest init container.
-fn pod(spec: Spec, status: &Status) -> Option<Pod> {
+/// The devices that the scheduler counts for a pod: those of its containers and sidecars, or of its largest init
+/// container.
+fn pod(spec: Spec, status: &Status) -> Option<BoundPod> {
     let node = spec.node_name.filter(|_| !matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")))?;
     let (sidecars, inits): (Vec<_>, Vec<_>) =
         spec.init_containers.into_iter().flatten().partition(|init| init.restart_policy.as_deref() == Some("Always"));
@@ -228,5 +236,5 @@ fn pod(spec: Spec, status: &Status) -> Option<Pod> {
             );
         }
     }
-    (!devices.is_empty()).then_some(Pod { node, devices })
+    (!devices.is_empty()).then_some(BoundPod { node, devices })
 }

@@ -19,7 +19,7 @@ pub use pcm::same_region;
 
 /// One inventory file.
 pub enum Listing {
-    Kubernetes { name: Text, objects: kubectl::Objects },
+    Kubernetes { name: Text, objects: kubectl::Dump },
     Pcm(Vec<Data>),
 }
 
@@ -66,7 +66,7 @@ pub fn sites(listings: Vec<Listing>, chips: &[Arc<Chip>]) -> Vec<Site> {
         Listing::Kubernetes { objects, .. } if objects.nodes.is_empty() => Some(&objects.pods),
         _ => None,
     });
-    let loose: Vec<&kubectl::Pod> = only_pods.flatten().collect();
+    let loose: Vec<&kubectl::BoundPod> = only_pods.flatten().collect();
     let sites = listings.iter().flat_map(|listing| match listing {
         Listing::Kubernetes { objects, .. } if objects.nodes.is_empty() => Vec::new(),
         Listing::Kubernetes { name, objects } => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::kubectl::{Device, Node, Pod};
+use super::kubectl::{BoundPod, Node, Offered};
 use super::{Site, Stock};
 use crate::base::data::lookup;
 use crate::base::text::Text;
@@ -22,17 +22,19 @@ const SELECTED: [&str; 5] =
     [TPU_TOPOLOGY_LABEL, PLACEMENT_POLICY_LABEL, GKE_PARTITION_LABEL, GKE_SPOT_LABEL, GKE_RESERVATION_LABEL];
 
 /// Nodes that offer the same, seen through one device or, for those without any, none.
-struct Group<'n> {
+struct AlikeNodes<'n> {
     identified: Option<Identified>,
-    members: Vec<(&'n Node, Option<&'n Device>)>,
+    members: Vec<(&'n Node, Option<&'n Offered>)>,
 }
 
-pub fn site<'p>(name: &Text, nodes: &[Node], pods: impl Iterator<Item = &'p Pod>, chips: &[Arc<Chip>]) -> Site {
+pub fn site<'p>(name: &Text, nodes: &[Node], pods: impl Iterator<Item = &'p BoundPod>, chips: &[Arc<Chip>]) -> Site {
     let mut in_use: FxHashMap<(&str, &str), u64> = FxHashMap::default();
     for pod in pods {
-        pod.devices.iter().for_each(|(resource, count)| *in_use.entry((&pod.node, resource)).or_default() += count);
+        for (resource, count) in &pod.devices {
+            *in_use.entry((&pod.node, resource)).or_default() += count;
+        }
     }
-    let mut groups: IndexMap<String, Group<'_>> = IndexMap::new();
+    let mut groups: IndexMap<String, AlikeNodes<'_>> = IndexMap::new();
     for node in nodes {
         let values = |key: &str| lookup(&node.labels, key).cloned().into_iter().collect();
         for device in node.devices.iter().map(Some).chain(node.devices.is_empty().then_some(None)) {
@@ -51,7 +53,7 @@ pub fn site<'p>(name: &Text, nodes: &[Node], pods: impl Iterator<Item = &'p Pod>
                 "{:?}",
                 (device.map(|device| &device.resource), size, labels.collect::<Vec<_>>(), product(node), taints)
             );
-            groups.entry(key).or_insert(Group { identified, members: Vec::new() }).members.push((node, device));
+            groups.entry(key).or_insert(AlikeNodes { identified, members: Vec::new() }).members.push((node, device));
         }
     }
     let has_label = |start: &str| nodes.iter().flat_map(|node| &node.labels).any(|(key, _)| key.starts_with(start));
@@ -83,7 +85,7 @@ fn product(node: &Node) -> Option<&Text> {
     node.labels.iter().find(|(key, _)| ENDINGS.iter().any(|ending| key.ends_with(ending))).map(|(_, value)| value)
 }
 
-impl Group<'_> {
+impl AlikeNodes<'_> {
     fn stock(&self, in_use: &FxHashMap<(&str, &str), u64>) -> Stock {
         let (first, device) = self.members[0];
         // A family without figures says no more than the resource does.

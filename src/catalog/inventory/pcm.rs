@@ -1,4 +1,5 @@
-//! Reads PCM's (JointCloud's) ClusterDetail. It counts cards and not nodes, so nodes are taken to be the chip's usual size.
+//! Reads PCM's (JointCloud's) ClusterDetail. It counts cards and not nodes, so nodes are taken to be the chip's usual
+//! size.
 
 use std::sync::Arc;
 

@@ -23,8 +23,7 @@ impl<'a> Evaluator<'a> {
                 }
                 Frame::Bindings(body, slots) => match body.bindings.get_full(name) {
                     // In `let x = x + 1`, the second `x` is an outer one if there is any.
-                    Some((index, _, binding)) if matches!(&binding.kind, BindingKind::Let(value) if value.span.contains(span)) =>
-                    {
+                    Some((index, _, binding)) if is_within(binding, span) => {
                         own_definition = Some((binding, &slots[index], scope));
                     }
                     Some((index, _, binding)) => return self.force(binding, &slots[index], scope, span),
@@ -102,8 +101,19 @@ impl<'a> Evaluator<'a> {
         match this.field(index) {
             Some(kind) => kind.clone().at(span),
             None => {
-                let error = Diagnostic::new(Code::SelfUse, span, format!("`self.{}` is not decided yet here", field.value))
-                    .help("fields that decide the hardware or the cluster can read only `self.name`; share a value with `let`");
+                let error = Diagnostic::new(
+                    Code::SelfUse,
+                    span,
+                    format!(
+                        "`self.{}` is not decided yet \
+                    here",
+                        field.value
+                    ),
+                )
+                .help(
+                    "fields that decide the hardware or the cluster can read only `self.name`; share a value \
+                        with `let`",
+                );
                 self.fail(error, span)
             }
         }
@@ -112,4 +122,9 @@ impl<'a> Evaluator<'a> {
 
 fn long_chain(span: Span) -> Diagnostic {
     Diagnostic::new(Code::Limit, span, "this chain of references is longer than the limit of 1,000")
+}
+
+/// Whether a place is in the value of a `let`.
+fn is_within(binding: &Binding, span: Span) -> bool {
+    matches!(&binding.kind, BindingKind::Let(value) if value.span.contains(span))
 }

@@ -72,10 +72,12 @@ impl Evaluator<'_> {
     /// A new list or map, unless it is too deep or would be too large written out.
     pub(super) fn collection(&self, kind: ValueKind, span: Span) -> Value {
         let value = kind.at(span);
-        let problem = match () {
-            _ if value.depth() > limits::NESTING => "this value's nesting is deeper than the limit of 128",
-            _ if value.bytes() > limits::VALUE_BYTES => "this value is larger than the limit of 1 GiB",
-            _ => return value,
+        let problem = if value.depth() > limits::NESTING {
+            "this value's nesting is deeper than the limit of 128"
+        } else if value.bytes() > limits::VALUE_BYTES {
+            "this value is larger than the limit of 1 GiB"
+        } else {
+            return value;
         };
         self.fail(Diagnostic::new(Code::Limit, span, problem), span)
     }

@@ -145,7 +145,7 @@ impl<'a> Evaluator<'a> {
         emit: &mut dyn FnMut(Statement<'a>, &Rc<Scope<'a>>, usize),
     ) {
         if let Some(body) = &layer.block.body {
-            Run { evaluator: self, wanted, emit, branches: 0, span: layer.block.keyword.span }.body(
+            Walk { evaluator: self, wanted, emit, branches: 0, span: layer.block.keyword.span }.body(
                 body,
                 &layer.scope.with(Frame::This(this.clone())),
                 0,
@@ -154,7 +154,7 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-struct Run<'r, 'a> {
+struct Walk<'r, 'a> {
     evaluator: &'r Evaluator<'a>,
     wanted: &'r dyn Fn(&str) -> bool,
     emit: &'r mut dyn FnMut(Statement<'a>, &Rc<Scope<'a>>, usize),
@@ -162,7 +162,7 @@ struct Run<'r, 'a> {
     span: Span,
 }
 
-impl<'a> Run<'_, 'a> {
+impl<'a> Walk<'_, 'a> {
     fn body(&mut self, body: &'a Body, scope: &Rc<Scope<'a>>, branch: usize) {
         let (evaluator, scope) = (self.evaluator, &scope.enter(body));
         for item in &body.items {
@@ -195,13 +195,15 @@ impl<'a> Run<'_, 'a> {
                     Some(holds) => {
                         self.branches += 1;
                         let branch = self.branches;
-                        (if holds { Some(then) } else { otherwise.as_ref() })
-                            .into_iter()
-                            .for_each(|taken| self.body(taken, scope, branch));
+                        if let Some(taken) = if holds { Some(then) } else { otherwise.as_ref() } {
+                            self.body(taken, scope, branch);
+                        }
                     }
-                    None => std::iter::once(then)
-                        .chain(otherwise)
-                        .for_each(|either| (self.emit)(Statement::Unknown(either), scope, branch)),
+                    None => {
+                        for either in std::iter::once(then).chain(otherwise) {
+                            (self.emit)(Statement::Unknown(either), scope, branch);
+                        }
+                    }
                 },
             }
         }

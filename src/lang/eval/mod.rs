@@ -1,6 +1,7 @@
 //! Trees to values: expressions, imports, and the layers that a block is made of.
 //!
-//! Whatever fails is reported once and becomes [`ValueKind::Failed`], which everything downstream passes over in silence.
+//! Whatever fails is reported once and becomes [`ValueKind::Failed`], which everything downstream passes over in
+//! silence.
 
 mod bindings;
 mod budget;

@@ -170,7 +170,7 @@ impl<'a> Evaluator<'a> {
         let file = self.sources.add(source);
         let source = self.sources.get(file);
         let (body, errors) = syntax::parse(&source.text, file, 0);
-        errors.into_iter().for_each(|error| self.report.push(error));
+        self.report.extend(errors);
         let body: &'a Body = self.trees.alloc(body);
 
         let (mut imports, mut seen, mut direct, mut chain, mut incomplete) =
@@ -320,7 +320,9 @@ impl<'a> Evaluator<'a> {
                 "value" => import.body.bindings.get(&name.value).map(|binding| &binding.name),
                 _ => import.own(&key).map(|declaration| &declaration.name),
             });
-            first.into_iter().for_each(|first| self.report.push(twice(keyword, name, first)));
+            if let Some(first) = first {
+                self.report.push(twice(keyword, name, first));
+            }
         }
     }
 

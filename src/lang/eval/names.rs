@@ -7,28 +7,30 @@ use crate::base::text::nearest;
 use crate::lang::syntax::ast::{Body, Expr, ExprKind, Item, Loop};
 
 pub fn check(module: &Module<'_>, with_workloads: bool, sources: &Sources, report: &Reporter) {
-    let frames = module.imports.iter().map(|import| Frame::Body(import.body)).collect();
-    Checker { module, with_workloads, sources, report, frames, in_block: false }.body(module.body);
+    let frames = module.imports.iter().map(|import| Enclosing::Body(import.body)).collect();
+    NameCheck { module, with_workloads, sources, report, frames, in_block: false }.body(module.body);
 }
 
-enum Frame<'a> {
+enum Enclosing<'a> {
     Body(&'a Body),
     Loop(&'a Loop),
 }
 
-struct Checker<'c, 'a> {
+struct NameCheck<'c, 'a> {
     module: &'c Module<'a>,
     with_workloads: bool,
     sources: &'c Sources,
     report: &'c Reporter,
-    frames: Vec<Frame<'a>>,
+    frames: Vec<Enclosing<'a>>,
     in_block: bool,
 }
 
-impl<'a> Checker<'_, 'a> {
+impl<'a> NameCheck<'_, 'a> {
     fn body(&mut self, body: &'a Body) {
-        self.frames.push(Frame::Body(body));
-        body.bindings.values().flat_map(|binding| binding.expressions()).for_each(|expr| self.value(expr));
+        self.frames.push(Enclosing::Body(body));
+        for expr in body.bindings.values().flat_map(|binding| binding.expressions()) {
+            self.value(expr);
+        }
         for item in &body.items {
             match item {
                 Item::Import(_) => {}
@@ -37,15 +39,21 @@ impl<'a> Checker<'_, 'a> {
                 Item::Block(block) if block.broken => {}
                 Item::Block(block) if !self.with_workloads && matches!(block.keyword.as_str(), "job" | "service") => {}
                 Item::Block(block) => {
-                    block.name.iter().chain(&block.extends).for_each(|name| self.expr(name));
+                    for name in block.name.iter().chain(&block.extends) {
+                        self.expr(name);
+                    }
                     let outer = std::mem::replace(&mut self.in_block, true);
-                    block.body.iter().for_each(|body| self.body(body));
+                    if let Some(body) = &block.body {
+                        self.body(body);
+                    }
                     self.in_block = outer;
                 }
                 Item::For(head, body) => self.in_loop(head, |checker| checker.body(body)),
                 Item::If(condition, then, otherwise) => {
                     self.expr(condition);
-                    std::iter::once(then).chain(otherwise).for_each(|body| self.body(body));
+                    for body in std::iter::once(then).chain(otherwise) {
+                        self.body(body);
+                    }
                 }
             }
         }
@@ -54,7 +62,7 @@ impl<'a> Checker<'_, 'a> {
 
     fn in_loop(&mut self, head: &'a Loop, inside: impl FnOnce(&mut Self)) {
         self.expr(&head.source);
-        self.frames.push(Frame::Loop(head));
+        self.frames.push(Enclosing::Loop(head));
         inside(self);
         self.frames.pop();
     }
@@ -92,15 +100,23 @@ impl<'a> Checker<'_, 'a> {
                 self.report.push(error.suggest_name(name, FUNCTIONS.map(|(name, ..)| name)));
             }
             ExprKind::Comprehension(head, item) => self.in_loop(head, |checker| checker.expr(item)),
-            ExprKind::List(_) | ExprKind::Map(_) => expr.children().into_iter().for_each(|child| self.value(child)),
-            _ => expr.children().into_iter().for_each(|child| self.expr(child)),
+            ExprKind::List(_) | ExprKind::Map(_) => {
+                for child in expr.children() {
+                    self.value(child);
+                }
+            }
+            _ => {
+                for child in expr.children() {
+                    self.expr(child);
+                }
+            }
         }
     }
 
     fn knows(&self, name: &str) -> bool {
-        let defines = |frame: &Frame<'_>| match frame {
-            Frame::Body(body) => body.bindings.contains_key(name) || body.may_have_defined(name),
-            Frame::Loop(head) => head.item.value == name || head.key.as_ref().is_some_and(|key| key.value == name),
+        let defines = |frame: &Enclosing<'_>| match frame {
+            Enclosing::Body(body) => body.bindings.contains_key(name) || body.may_have_defined(name),
+            Enclosing::Loop(head) => head.item.value == name || head.key.as_ref().is_some_and(|key| key.value == name),
         };
         self.frames.iter().rev().any(defines) || self.has_failed_import()
     }
@@ -112,8 +128,8 @@ impl<'a> Checker<'_, 'a> {
     fn nearest(&self, name: &str) -> Option<&'a str> {
         let names = self.frames.iter().rev().flat_map(|frame| -> Box<dyn Iterator<Item = &'a str>> {
             match *frame {
-                Frame::Body(body) => Box::new(body.bindings.keys().map(|name| name.as_str())),
-                Frame::Loop(head) => Box::new(head.key.iter().chain([&head.item]).map(|name| name.as_str())),
+                Enclosing::Body(body) => Box::new(body.bindings.keys().map(|name| name.as_str())),
+                Enclosing::Loop(head) => Box::new(head.key.iter().chain([&head.item]).map(|name| name.as_str())),
             }
         });
         self.report.wants_suggestions().then(|| nearest(name, names)).flatten()

@@ -80,7 +80,7 @@ struct Position {
     branch: usize,
 }
 
-struct Assignment<'a> {
+struct Setting<'a> {
     spec: &'static FieldSpec,
     /// `None` if an error hides what, if anything, is assigned.
     source: Option<(&'a ast::Field, Rc<Scope<'a>>)>,
@@ -101,7 +101,7 @@ struct Gathered<'g, 'a> {
     schema: &'static Schema,
     spec: &'static BlockSpec,
     wanted: Wanted<'g>,
-    assignments: Vec<Assignment<'a>>,
+    assignments: Vec<Setting<'a>>,
     blocks: IndexMap<(&'static str, Text), Inner<'a>, FxBuildHasher>,
     is_partial: bool,
 }
@@ -150,19 +150,14 @@ impl<'g, 'a> Gathered<'g, 'a> {
             }
             return;
         };
-        let same = |earlier: &&Assignment<'a>| std::ptr::eq(earlier.spec, spec) && earlier.source.is_some();
+        let same = |earlier: &&Setting<'a>| std::ptr::eq(earlier.spec, spec) && earlier.source.is_some();
         let earlier = self.assignments.iter().rev().take_while(|earlier| earlier.position.layer == position.layer);
         if let Some(first) = earlier.take(if field.appends { 0 } else { 10_000 }).find(same)
             && first.position >= position
         {
             return self.evaluator.report.push(twice(&format!("`{}` is set", spec.name), field.name.span, first.key));
         }
-        self.assignments.push(Assignment {
-            spec,
-            source: Some((field, scope.clone())),
-            key: field.name.span,
-            position,
-        });
+        self.assignments.push(Setting { spec, source: Some((field, scope.clone())), key: field.name.span, position });
     }
 
     fn block(
@@ -236,7 +231,7 @@ impl<'g, 'a> Gathered<'g, 'a> {
     fn fail(&mut self, name: &str, key: Span, position: Position) {
         match self.spec.field(name) {
             _ if !self.wanted.includes(name) => {}
-            Some(spec) => self.assignments.push(Assignment { spec, source: None, key, position }),
+            Some(spec) => self.assignments.push(Setting { spec, source: None, key, position }),
             None => self.is_partial |= self.spec.block(name).is_some(),
         }
     }
@@ -270,7 +265,7 @@ impl<'g, 'a> Gathered<'g, 'a> {
     }
 
     /// Evaluates assignments from the last, as far back as they merge or append.
-    fn final_value<'h>(&self, history: impl Iterator<Item = &'h Assignment<'a>>, ty: Type) -> Option<Value>
+    fn final_value<'h>(&self, history: impl Iterator<Item = &'h Setting<'a>>, ty: Type) -> Option<Value>
     where
         'a: 'h,
     {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use pest::pratt_parser::{Assoc, Op, PrattParser};
 
 use super::ast::{Expr, ExprKind, Literal, Operator};
-use super::{Builder, Pair, Rule};
+use super::{Builder, Parsed, Rule};
 use crate::base::source::{Span, Spanned};
 
 static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
@@ -22,7 +22,7 @@ static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
 });
 
 impl Builder {
-    pub(super) fn expr(&mut self, pair: Pair<'_>) -> Expr {
+    pub(super) fn expr(&mut self, pair: Parsed<'_>) -> Expr {
         let span = self.span(&pair);
         let mut parts = pair.into_inner();
         if parts.len() == 1 {
@@ -47,11 +47,11 @@ impl Builder {
     }
 
     /// An expression one level deeper than what holds it.
-    pub(super) fn enclosed(&mut self, pair: Pair<'_>) -> Expr {
+    pub(super) fn enclosed(&mut self, pair: Parsed<'_>) -> Expr {
         self.inside(1, self.span(&pair), |builder| builder.expr(pair).kind)
     }
 
-    fn primary(&mut self, pair: Pair<'_>) -> Expr {
+    fn primary(&mut self, pair: Parsed<'_>) -> Expr {
         let span = self.span(&pair);
         match pair.as_rule() {
             Rule::wrapped => self.enclosed(pair),
@@ -72,18 +72,18 @@ impl Builder {
         }
     }
 
-    fn exprs(&mut self, pair: Pair<'_>) -> Vec<Expr> {
+    fn exprs(&mut self, pair: Parsed<'_>) -> Vec<Expr> {
         pair.into_inner().map(|part| self.expr(part)).collect()
     }
 
-    fn key(&mut self, pair: Pair<'_>) -> Expr {
+    fn key(&mut self, pair: Parsed<'_>) -> Expr {
         match pair.as_rule() {
             Rule::name => Expr { kind: ExprKind::Literal(Literal::Text(pair.as_str().into())), span: self.span(&pair) },
             _ => self.string(pair),
         }
     }
 
-    fn reference(&mut self, pair: Pair<'_>) -> Expr {
+    fn reference(&mut self, pair: Parsed<'_>) -> Expr {
         let span = self.span(&pair);
         let mut parts = pair.into_inner();
         let name = self.name(&parts.next().expect("a reference has a name"));
@@ -99,7 +99,7 @@ impl Builder {
         Expr { kind, span }
     }
 
-    fn prefixed(&mut self, prefix: Pair<'_>, operand: Expr) -> Expr {
+    fn prefixed(&mut self, prefix: Parsed<'_>, operand: Expr) -> Expr {
         let span = self.span(&prefix).to(operand.span);
         let kind = match prefix.as_rule() {
             Rule::negate => ExprKind::Negate(Box::new(operand)),
@@ -113,7 +113,7 @@ impl Builder {
         Expr { kind, span }
     }
 
-    fn indexed(&mut self, operand: Expr, postfix: Pair<'_>) -> Expr {
+    fn indexed(&mut self, operand: Expr, postfix: Parsed<'_>) -> Expr {
         let (at, is_member) = (self.span(&postfix), postfix.as_rule() == Rule::member);
         let (span, key) = (operand.span.to(at), postfix.into_inner().next().expect("it has a key"));
         if is_member && matches!(&operand.kind, ExprKind::Name(name) if name == "self") {
@@ -136,7 +136,7 @@ fn chain(left: Expr, operator: Spanned<Operator>, right: Expr, whole: Span) -> E
 }
 
 /// How deep the prefixes of a flat expression nest: every `if`, and the longest run of signs.
-fn prefix_depth<'t>(parts: impl Iterator<Item = Pair<'t>>) -> usize {
+fn prefix_depth<'t>(parts: impl Iterator<Item = Parsed<'t>>) -> usize {
     let (mut ifs, mut run, mut deepest) = (0, 0, 0);
     for part in parts {
         match part.as_rule() {

@@ -73,7 +73,7 @@ struct Line<'t> {
     continues: bool,
 }
 
-struct Group {
+struct Bracket {
     bracket: char,
     /// The depth of the line that opened it.
     depth: usize,
@@ -94,7 +94,7 @@ struct Written<'t> {
 #[derive(Default)]
 struct Layout<'t> {
     lines: Vec<Line<'t>>,
-    groups: Vec<Group>,
+    groups: Vec<Bracket>,
     previous: Written<'t>,
 }
 
@@ -206,7 +206,7 @@ impl<'t> Layout<'t> {
         if token.opens() {
             // An index is written like parentheses: it has no items.
             let bracket = if text == "[" && previous.ends_operand { '(' } else { char::from(text.as_bytes()[0]) };
-            self.groups.push(Group { bracket, depth: line.depth, is_comprehension: text == "[" && next == "for" });
+            self.groups.push(Bracket { bracket, depth: line.depth, is_comprehension: text == "[" && next == "for" });
         } else if token.closes() {
             self.groups.pop();
         }

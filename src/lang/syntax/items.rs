@@ -2,7 +2,7 @@
 
 use super::ast::{Binding, BindingKind, Block, Body, Expr, Field, Item, Loop, Lost, Name, Param};
 use super::tokens::{self, TokenKind};
-use super::{Builder, Pair, Rule, mistakes};
+use super::{Builder, Parsed, Rule, mistakes};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::limits;
 use crate::base::source::Spanned;
@@ -19,13 +19,13 @@ enum Place {
 }
 
 impl Builder {
-    pub(super) fn file(&mut self, pair: Pair<'_>) -> Body {
+    pub(super) fn file(&mut self, pair: Parsed<'_>) -> Body {
         let mut body = Body::default();
         self.items(pair.into_inner().collect(), Place::Top, &mut body);
         body
     }
 
-    fn items(&mut self, pairs: Vec<Pair<'_>>, place: Place, body: &mut Body) {
+    fn items(&mut self, pairs: Vec<Parsed<'_>>, place: Place, body: &mut Body) {
         // A stack, so that the items after a missing brace can be put back to be read at this level.
         let mut pending: Vec<_> = pairs.into_iter().rev().collect();
         let mut after_error = false;
@@ -46,7 +46,7 @@ impl Builder {
         }
     }
 
-    fn item(&mut self, pair: Pair<'_>, place: Place, body: &mut Body) {
+    fn item(&mut self, pair: Parsed<'_>, place: Place, body: &mut Body) {
         let span = self.span(&pair);
         let inner_place = if place == Place::Block { place } else { Place::Statement };
         let mut parts = pair.clone().into_inner();
@@ -110,9 +110,9 @@ impl Builder {
     }
 
     /// A block that is in no other. If it is never closed, also the items that it swallowed.
-    fn outer_block<'t>(&mut self, pair: Pair<'t>) -> (Block, Vec<Pair<'t>>) {
-        let inside: Vec<_> = pair.clone().into_inner().next_back().into_iter().flat_map(Pair::into_inner).collect();
-        let is_outermost = |item: &Pair<'_>| {
+    fn outer_block<'t>(&mut self, pair: Parsed<'t>) -> (Block, Vec<Parsed<'t>>) {
+        let inside: Vec<_> = pair.clone().into_inner().next_back().into_iter().flat_map(Parsed::into_inner).collect();
+        let is_outermost = |item: &Parsed<'_>| {
             let keyword = item.clone().into_inner().next();
             item.as_rule() == Rule::block && keyword.is_some_and(|keyword| OUTERMOST.contains(&keyword.as_str()))
         };
@@ -131,7 +131,7 @@ impl Builder {
         (block, own.map(|own| inside[own..].to_vec()).unwrap_or_default())
     }
 
-    fn block(&mut self, pair: Pair<'_>, own_items: Option<usize>) -> Block {
+    fn block(&mut self, pair: Parsed<'_>, own_items: Option<usize>) -> Block {
         let (span, errors) = (self.span(&pair), self.errors.len());
         let mut parts = pair.into_inner();
         let keyword = self.name(&parts.next().expect("a block has a keyword"));
@@ -148,7 +148,7 @@ impl Builder {
     }
 
     /// A body, or the `if` of an `else if` as a body of one item.
-    fn body(&mut self, pair: Pair<'_>, place: Place, own_items: Option<usize>) -> Body {
+    fn body(&mut self, pair: Parsed<'_>, place: Place, own_items: Option<usize>) -> Body {
         let start = pair.as_span().start();
         let opening = self.span_of(start..start + 1);
         let mut pairs: Vec<_> = if pair.as_rule() == Rule::body { pair.into_inner().collect() } else { vec![pair] };
@@ -200,7 +200,7 @@ impl Builder {
         }
     }
 
-    fn variable(&mut self, pair: &Pair<'_>) -> Name {
+    fn variable(&mut self, pair: &Parsed<'_>) -> Name {
         let name = self.name(pair);
         self.refuse_keyword(&name);
         name
@@ -213,7 +213,7 @@ impl Builder {
         }
     }
 
-    pub(super) fn name(&self, pair: &Pair<'_>) -> Name {
+    pub(super) fn name(&self, pair: &Parsed<'_>) -> Name {
         Spanned::new(pair.as_str().into(), self.span(pair))
     }
 }

@@ -3,7 +3,7 @@
 use pest::Parser;
 
 use super::ast::{Expr, ExprKind, Literal};
-use super::{Builder, Grammar, Pair, Rule};
+use super::{Builder, Grammar, Parsed, Rule};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
 use crate::base::units::{self, Topology};
@@ -28,7 +28,7 @@ pub fn quote(text: &str) -> String {
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
-fn quantity(pair: &Pair<'_>) -> Option<Literal> {
+fn quantity(pair: &Parsed<'_>) -> Option<Literal> {
     let text = pair.as_str();
     let written = || Some(text.into());
     match pair.as_rule() {
@@ -44,13 +44,13 @@ fn quantity(pair: &Pair<'_>) -> Option<Literal> {
     }
 }
 
-enum Piece {
+enum Stretch {
     Text(String),
     Insertion(Expr),
 }
 
 impl Builder {
-    pub(super) fn number(&mut self, pair: &Pair<'_>) -> Expr {
+    pub(super) fn number(&mut self, pair: &Parsed<'_>) -> Expr {
         let span = self.span(pair);
         let kind = quantity(pair).map(ExprKind::Literal).unwrap_or_else(|| {
             self.errors.push(bad_number(pair, span));
@@ -59,22 +59,22 @@ impl Builder {
         Expr { kind, span }
     }
 
-    pub(super) fn string(&mut self, pair: Pair<'_>) -> Expr {
+    pub(super) fn string(&mut self, pair: Parsed<'_>) -> Expr {
         let (span, source) = (self.span(&pair), pair.as_str());
         let pieces = match pair.as_rule() {
-            Rule::raw_string => vec![Piece::Text(source[1..source.len() - 1].into())],
-            Rule::raw_block_string => dedent(vec![Piece::Text(source[3..source.len() - 3].into())]),
+            Rule::raw_string => vec![Stretch::Text(source[1..source.len() - 1].into())],
+            Rule::raw_block_string => dedent(vec![Stretch::Text(source[3..source.len() - 3].into())]),
             Rule::block_string => dedent(self.pieces(pair)),
             _ => self.pieces(pair),
         };
         let literal = |text: &str| ExprKind::Literal(Literal::Text(text.into()));
         let kind = match pieces.as_slice() {
             [] => literal(""),
-            [Piece::Text(text)] => literal(text),
+            [Stretch::Text(text)] => literal(text),
             _ => {
                 let part = |piece| match piece {
-                    Piece::Text(text) => Expr { kind: literal(&text), span },
-                    Piece::Insertion(expr) => expr,
+                    Stretch::Text(text) => Expr { kind: literal(&text), span },
+                    Stretch::Insertion(expr) => expr,
                 };
                 ExprKind::Interpolation(pieces.into_iter().map(part).collect())
             }
@@ -82,13 +82,13 @@ impl Builder {
         Expr { kind, span }
     }
 
-    fn pieces(&mut self, string: Pair<'_>) -> Vec<Piece> {
+    fn pieces(&mut self, string: Parsed<'_>) -> Vec<Stretch> {
         let mut pieces = Vec::new();
         for part in string.into_inner() {
             let mut buffer = [0; 4];
             let text = match part.as_rule() {
                 Rule::insertion => {
-                    pieces.extend(part.into_inner().map(|expr| Piece::Insertion(self.enclosed(expr))));
+                    pieces.extend(part.into_inner().map(|expr| Stretch::Insertion(self.enclosed(expr))));
                     continue;
                 }
                 Rule::escape => &*self.escape(&part).encode_utf8(&mut buffer),
@@ -96,14 +96,14 @@ impl Builder {
                 _ => part.as_str(),
             };
             match pieces.last_mut() {
-                Some(Piece::Text(last)) => last.push_str(text),
-                _ => pieces.push(Piece::Text(text.into())),
+                Some(Stretch::Text(last)) => last.push_str(text),
+                _ => pieces.push(Stretch::Text(text.into())),
             }
         }
         pieces
     }
 
-    fn escape(&mut self, pair: &Pair<'_>) -> char {
+    fn escape(&mut self, pair: &Parsed<'_>) -> char {
         let escape = pair.as_str();
         let hex = escape.strip_prefix("\\u{").and_then(|rest| rest.strip_suffix('}'));
         let (message, help) = match (escape, hex.map(|hex| u32::from_str_radix(hex, 16).ok().and_then(char::from_u32)))
@@ -127,7 +127,7 @@ impl Builder {
     }
 }
 
-fn bad_number(pair: &Pair<'_>, span: Span) -> Diagnostic {
+fn bad_number(pair: &Parsed<'_>, span: Span) -> Diagnostic {
     let text = pair.as_str();
     let shown = crate::base::text::shown(text);
     let error = |message: String| Diagnostic::new(Code::Literal, span, message);
@@ -169,16 +169,16 @@ fn bad_number(pair: &Pair<'_>, span: Span) -> Diagnostic {
 }
 
 /// Removes the line end after the opening quotes, the indent of the closing ones, and the indent that all lines share.
-fn dedent(mut pieces: Vec<Piece>) -> Vec<Piece> {
+fn dedent(mut pieces: Vec<Stretch>) -> Vec<Stretch> {
     let is_blank = |line: &str| line.trim_start_matches([' ', '\t']).is_empty();
-    if let Some(Piece::Text(last)) = pieces.last_mut()
+    if let Some(Stretch::Text(last)) = pieces.last_mut()
         && let Some(at) = last.rfind('\n').filter(|&at| is_blank(&last[at + 1..]))
     {
         last.truncate(at + 1);
     }
     let mut common: Option<String> = None;
     for (index, piece) in pieces.iter().enumerate() {
-        let Piece::Text(text) = piece else { continue };
+        let Stretch::Text(text) = piece else { continue };
         let mut lines = text.split('\n').skip(1).peekable();
         while let Some(line) = lines.next() {
             let before_insertion = lines.peek().is_none() && index + 1 < pieces.len();
@@ -191,7 +191,7 @@ fn dedent(mut pieces: Vec<Piece>) -> Vec<Piece> {
     }
     let common = common.unwrap_or_default();
     for (index, piece) in pieces.iter_mut().enumerate() {
-        let Piece::Text(text) = piece else { continue };
+        let Stretch::Text(text) = piece else { continue };
         let mut lines: Vec<&str> = text.split('\n').collect();
         for line in &mut lines[1..] {
             *line = line.strip_prefix(common.as_str()).unwrap_or_default();

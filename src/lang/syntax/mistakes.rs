@@ -222,10 +222,12 @@ impl Broken<'_> {
             let last = self.tokens.iter().rfind(|token| token.kind != TokenKind::Newline);
             let (range, word) = last.map_or((0..0, ""), |last| (last.range(), last.text));
             let has = |word: &str| self.tokens.iter().any(|token| token.text == word);
-            let help = match () {
-                _ if has("then") && !has("else") => "an `if` that gives a value needs an `else`",
-                _ if has("=") => "give it a value, or remove the line",
-                _ => "an item is `name = value`, a block, `let`, `for` or `if`",
+            let help = if has("then") && !has("else") {
+                "an `if` that gives a value needs an `else`"
+            } else if has("=") {
+                "give it a value, or remove the line"
+            } else {
+                "an item is `name = value`, a block, `let`, `for` or `if`"
             };
             return self.error(range, format!("this is unfinished: something must follow {}", shown(word))).help(help);
         };

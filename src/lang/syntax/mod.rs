@@ -21,7 +21,7 @@ pub use literal::{parse_quantity, quote};
 #[grammar = "../grammar/accel.pest"]
 struct Grammar;
 
-type Pair<'t> = pest::iterators::Pair<'t, Rule>;
+type Parsed<'t> = pest::iterators::Pair<'t, Rule>;
 
 /// Parses `text`, which starts `offset` bytes into `file`.
 pub fn parse(text: &str, file: FileId, offset: usize) -> (ast::Body, Vec<Diagnostic>) {
@@ -66,7 +66,7 @@ struct Builder {
 }
 
 impl Builder {
-    fn span(&self, pair: &Pair<'_>) -> Span {
+    fn span(&self, pair: &Parsed<'_>) -> Span {
         self.span_of(pair.as_span().start()..pair.as_span().end())
     }
 

@@ -51,7 +51,7 @@ pub fn scan(text: &str) -> Vec<Token<'_>> {
     let pairs = super::with_stack(|| Grammar::parse(Rule::tokens, text))
         .into_iter()
         .flatten()
-        .flat_map(super::Pair::into_inner);
+        .flat_map(super::Parsed::into_inner);
     let tokens = pairs.filter_map(|pair| {
         let kind = match pair.as_rule() {
             Rule::newline => TokenKind::Newline,

@@ -28,7 +28,7 @@ pub fn requests(cluster: &Cluster, report: &Reporter) -> (Vec<(Text, Fragment)>,
     };
     let (mut bodies, mut node_pools, mut queued, mut policies) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for pool in pools {
-        let at_pool = |error: Diagnostic| pool.span.into_iter().fold(error, Diagnostic::at);
+        let at_pool = |error: Diagnostic| error.at_any(pool.span);
         if pool.is_queued_resource {
             let fields = queued_resource(pool, project, zone);
             bodies.push((

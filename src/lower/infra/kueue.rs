@@ -105,11 +105,7 @@ impl Flavor<'_> {
                 format!("{} has several possible labels, and its Kueue flavor takes {guess}", self.pool.chip.name),
             );
             report.push(
-                self.pool
-                    .span
-                    .into_iter()
-                    .fold(warning, Diagnostic::at)
-                    .help("give the pool the `node_selector` that its nodes really have"),
+                warning.at_any(self.pool.span).help("give the pool the `node_selector` that its nodes really have"),
             );
         }
         labels.sort_by_key(|(key, _)| key == CHIP_COUNT_LABEL);

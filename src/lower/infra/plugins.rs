@@ -27,7 +27,7 @@ pub fn of_cluster(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Ve
                 let note =
                     Diagnostic::general(Code::Unchecked, format!("no device plugin is known for {}", pool.chip.name))
                         .help("install the vendor's own");
-                report.push(pool.span.into_iter().fold(note, Diagnostic::at));
+                report.push(note.at_any(pool.span));
             }
         }
     }

@@ -9,7 +9,8 @@ use crate::resolve::{Assignment, Draft, Part};
 /// How many ways of giving pools to the roles are tried in one cluster.
 const MOST_COMBINATIONS: usize = 64;
 
-/// Every way of giving each part a pool of this cluster that has its chip and shape. The pools that have not go to `lacks`.
+/// Every way of giving each part a pool of this cluster that has its chip and shape. The pools that have not go to
+/// `lacks`.
 pub fn combinations<'t, 'a>(
     draft: &Draft<'_, 'a>,
     cluster: &'t Cluster,

@@ -1,0 +1,154 @@
+//! The library's functions. Each does what the command of its name does, and reads only through a [`Host`].
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::base::choice::Named;
+use crate::base::diagnostic::{Code, Diagnostic, Located};
+use crate::base::host::{self, Host};
+use crate::base::limits;
+use crate::base::text::{Text, shown};
+use crate::catalog::Platform;
+use crate::kube::names::is_dns_label;
+use crate::lang::eval::{Inputs, Session};
+use crate::project::{self, Input, Options, Project};
+use crate::report::Report;
+use crate::report::plan::Plan;
+use crate::resolve::Flags;
+
+/// What to compile, and the settings that the command line has flags for.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Request {
+    /// The `.accel` files. [`check`] takes manifests too.
+    pub files: Vec<PathBuf>,
+    /// The folder that imports must stay in, as the host resolves it. By default, the folders of `files`.
+    pub root: Option<PathBuf>,
+    /// The name and value of each `param`, as `--set` gives them.
+    pub params: Vec<(String, String)>,
+    /// The workloads to keep. With none listed, all are kept.
+    pub only: Vec<String>,
+    /// The one cluster to use.
+    pub cluster: Option<String>,
+    /// Whose node labels to select by, such as `"gke"`.
+    pub platform: Option<String>,
+    /// The namespace, whatever the files say.
+    pub namespace: Option<String>,
+    /// A suffix for the object names of jobs.
+    pub run: Option<String>,
+    /// Inventories whose clusters are added.
+    pub inventories: Vec<PathBuf>,
+}
+
+/// A result, and all that the compiler has to say about it.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Outcome<T> {
+    /// It is `None` exactly when there is an error among the diagnostics.
+    pub value: Option<T>,
+    /// In the order of the sources.
+    pub diagnostics: Vec<Located>,
+}
+
+/// A text, and where it belongs.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct File {
+    /// For [`build`], the path under the output folder. For [`format()`], the path that was asked for.
+    pub path: String,
+    /// The whole content.
+    pub text: String,
+}
+
+/// Compiles each job and service to a manifest or a batch script.
+pub fn build(host: &dyn Host, request: &Request) -> Outcome<Vec<File>> {
+    request.open(host, &request.files, |project, _| {
+        let outputs = project.build(|_, _| {});
+        outputs.into_iter().map(|output| File { path: output.path(), text: output.text }).collect()
+    })
+}
+
+/// Only diagnoses. Files that end in `.yaml`, `.yml` or `.json` are judged as manifests.
+pub fn check(host: &dyn Host, request: &Request) -> Outcome<()> {
+    let (manifests, programs): (Vec<_>, Vec<_>) =
+        request.files.iter().cloned().partition(|path| project::is_manifest(path));
+    request.open(host, &programs, |project, session| {
+        project.build(|_, _| {});
+        let read =
+            |path: &PathBuf| project::read_manifest(&path.to_string_lossy(), read(host, path, session)?, session);
+        project.check_manifests(&manifests.iter().filter_map(read).flatten().collect::<Vec<_>>());
+    })
+}
+
+/// Each workload's hardware, memory, place and cost, as the text that `accelc plan --json` prints.
+pub fn plan(host: &dyn Host, request: &Request) -> Outcome<String> {
+    request.open(host, &request.files, |project, _| Plan::of(project).to_json())
+}
+
+/// Each file as `accelc fmt` would leave it.
+pub fn format(host: &dyn Host, request: &Request) -> Outcome<Vec<File>> {
+    let session = Session::default();
+    let formatted = |path: &PathBuf| {
+        let (text, path) = (read(host, path, &session)?, path.to_string_lossy().into_owned());
+        Some(File { text: project::format(&path, &text, &session)?, path })
+    };
+    Outcome::of(request.files.iter().filter_map(formatted).collect(), &session)
+}
+
+fn read(host: &dyn Host, path: &Path, session: &Session) -> Option<String> {
+    session.report.ok(host::read_text(host, path, &path.to_string_lossy(), limits::SOURCE_BYTES))
+}
+
+impl<T> Outcome<T> {
+    fn of(value: T, session: &Session) -> Self {
+        let found = session.report.finish();
+        Self {
+            value: (!found.iter().any(Diagnostic::is_error)).then_some(value),
+            diagnostics: found.iter().map(|diagnostic| Located::new(diagnostic, &session.sources)).collect(),
+        }
+    }
+}
+
+impl Request {
+    /// For these files, with every setting at its default.
+    pub fn new(files: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self { files: files.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    fn open<T>(
+        &self,
+        host: &dyn Host,
+        programs: &[PathBuf],
+        work: impl FnOnce(&Project<'_, '_>, &Session) -> T,
+    ) -> Outcome<T> {
+        let session = Session::default();
+        let folders = programs.iter().filter_map(|file| Some(host.resolve(file).ok()?.parent()?.to_owned()));
+        let roots = self.root.clone().map_or_else(|| folders.collect(), |root| vec![root]);
+        let options = Options {
+            inputs: Inputs { params: self.params.clone(), roots, params_may_be_unset: false },
+            flags: session.report.ok(self.flags()).unwrap_or_default(),
+            only: self.only.iter().map(Text::new).collect(),
+            inventories: self.inventories.clone(),
+            trusts_patches: false,
+        };
+        let files = programs.iter().cloned().map(Input::File).collect();
+        Outcome::of(project::open(&session, host, files, &options, |project| work(project, &session)), &session)
+    }
+
+    fn flags(&self) -> Result<Flags, Diagnostic> {
+        let refuse =
+            |what: &str, given: &str| Diagnostic::general(Code::Flag, format!("{} is no {what}", shown(given)));
+        let platform = |name: &String| {
+            Platform::named(name).ok_or_else(|| refuse("platform", name).suggest_name(name, Platform::names()))
+        };
+        let label =
+            |name: &String| if is_dns_label(name) { Ok(Text::new(name)) } else { Err(refuse("DNS label", name)) };
+        Ok(Flags {
+            cluster: self.cluster.as_ref().map(Text::new),
+            platform: self.platform.as_ref().map(platform).transpose()?,
+            namespace: self.namespace.as_ref().map(label).transpose()?,
+            run: self.run.as_ref().map(label).transpose()?,
+        })
+    }
+}

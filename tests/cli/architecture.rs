@@ -1,0 +1,90 @@
+//! Holds the source to docs/architecture.md.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::support::{Sandbox, files_under, job_kinds, repository};
+
+/// Each file of the library, by its path under src/.
+fn sources() -> Vec<(String, String)> {
+    let root = repository("src");
+    let read = |path: std::path::PathBuf| {
+        (
+            path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/"),
+            std::fs::read_to_string(&path).unwrap(),
+        )
+    };
+    let is_layered =
+        |(name, _): &(String, String)| !["lib.rs", "main.rs", "build.rs", "tests.rs", "fuzzing.rs"].contains(&&**name);
+    files_under(&root, "rs").into_iter().map(read).filter(is_layered).collect()
+}
+
+fn first_word(text: &str) -> &str {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap()
+}
+
+#[test]
+fn each_folder_imports_only_those_above_it() {
+    let page = std::fs::read_to_string(repository("docs/architecture.md")).unwrap();
+    let table = page.lines().skip_while(|line| !line.starts_with("| `base`")).take_while(|line| line.starts_with('|'));
+    let mut rows = BTreeMap::new();
+    for (row, line) in table.enumerate() {
+        rows.extend(line.split('|').nth(1).unwrap().split('`').skip(1).step_by(2).map(|folder| (folder, row)));
+    }
+    let mut folders = BTreeSet::new();
+    for (name, text) in sources() {
+        let own = first_word(&name);
+        for path in text.split("crate::").skip(1) {
+            let listed = path.strip_prefix('{').map_or(first_word(path), |list| list.split('}').next().unwrap());
+            for used in listed.split(',').map(|item| first_word(item.trim())).filter(|used| !used.is_empty()) {
+                assert!(used == own || rows[used] < rows[own], "{name} imports {used}");
+            }
+        }
+        let depth = name.matches('/').count() + usize::from(!name.ends_with("/mod.rs"));
+        assert!(!text.contains(&format!("\nuse {}", "super::".repeat(depth))), "{name} reaches out of its folder");
+        folders.insert(own.to_owned());
+    }
+    assert!(folders.iter().eq(rows.keys()), "the table has {:?}, and src/ has {folders:?}", rows.keys());
+}
+
+#[test]
+fn names_of_kinds_vendors_and_engines_stay_in_their_folders() {
+    let chips = Sandbox::new().run("chips --json").json();
+    let vendors = chips.as_array().unwrap().iter().map(|chip| chip["vendor"].as_str().unwrap().to_owned());
+    let mut owners: Vec<(String, &str)> =
+        vendors.filter(|name| name != "none").map(|name| (name, "vendors/")).collect();
+    let kinds = job_kinds().into_iter().chain(["Deployment", "LeaderWorkerSet", "TrainingRuntime"].map(String::from));
+    owners.extend(kinds.map(|name| (name, "kinds/")));
+    owners.extend(["vllm", "sglang"].map(|name| (name.to_owned(), "engines/")));
+    for (file, text) in sources() {
+        // A rule's examples are programs, and kube/names.rs has the names of Kubernetes' own objects.
+        let code: String = text.split("r#\"").map(|part| part.rsplit("\"#").next().unwrap()).collect();
+        for (name, _) in owners.iter().filter(|(_, folder)| !file.starts_with(folder) && file != "kube/names.rs") {
+            assert!(!code.contains(&format!("\"{name}\"")), "{file} names {name}");
+        }
+    }
+}
+
+#[test]
+fn no_name_means_two_types() {
+    let mut seen = BTreeMap::new();
+    for (file, text) in sources() {
+        for line in text.lines().map(|line| line.trim_start_matches("pub(super) ").trim_start_matches("pub ")) {
+            let declared = ["struct ", "enum ", "trait ", "type "].iter().find_map(|start| line.strip_prefix(start));
+            if let Some(name) = declared.map(first_word)
+                && let Some(other) = seen.insert(name.to_owned(), file.clone())
+            {
+                panic!("{name} is declared in {other} and in {file}");
+            }
+        }
+    }
+    assert!(seen.len() > 100);
+}
+
+#[test]
+fn the_source_is_plain() {
+    for (file, text) in sources() {
+        assert!(!text.contains("for_each(") && !text.contains("match ()"), "{file}: use `for` and `if`");
+        // rustfmt leaves a whole expression as it is when one of its lines cannot fit.
+        assert!(text.lines().all(|line| line.chars().count() <= 120), "{file} has a line that is too long");
+    }
+}
