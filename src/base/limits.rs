@@ -17,6 +17,8 @@ pub const ARGUMENT_BYTES: usize = 131_071;
 pub const FILES_BYTES: usize = 1 << 20;
 /// Client-side `kubectl apply` copies the object into an annotation, and annotations stop here.
 pub const ANNOTATION_BYTES: usize = 256 << 10;
+/// What etcd stores of one object.
+pub const OBJECT_BYTES: usize = 3 << 19;
 /// How many diagnostics are listed; the rest are counted.
 pub const DIAGNOSTICS: usize = 1_000;
 /// Import compares each item of a list or a map with every other.

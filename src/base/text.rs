@@ -70,6 +70,15 @@ pub fn shown(text: &str) -> String {
     format!("`{start}{}`", if text.chars().nth(MOST).is_some() { "…" } else { "" })
 }
 
+/// Text from a file, with every character escaped by which it could steer a terminal.
+pub fn printable(text: String) -> String {
+    let steers = |c: char| c.is_control() && c != '\n';
+    if !text.contains(steers) {
+        return text;
+    }
+    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
 /// Whether this could be the name of a value, a field or a shell variable.
 pub fn is_identifier(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')

@@ -21,8 +21,18 @@ pub struct Identified {
 /// `values` gives what a label may be, and nothing for one that is absent.
 pub fn identify(chips: &[Arc<Chip>], resource: &str, values: &dyn Fn(&str) -> Vec<Text>) -> Vec<Identified> {
     let mut found: Vec<Identified> = chips.iter().filter_map(|chip| agreement(chip, resource, values)).collect();
-    let most = found.iter().map(|candidate| candidate.keys.len()).max().unwrap_or(0);
-    found.retain(|candidate| candidate.keys.len() == most);
+    // More labels tell more, and of two chips that take the same labels, the one that takes fewer others is meant.
+    let exactness = |candidate: &Identified| {
+        let takes = |key: &Text| candidate.chip.label_values(key).cloned().collect::<Vec<_>>();
+        let takes_all =
+            candidate.keys.iter().all(|key| values(key).iter().all(|value| takes(key).contains(&model_of(value))));
+        let breadth: usize = candidate.keys.iter().map(|key| takes(key).len()).sum();
+        (candidate.keys.len(), takes_all, std::cmp::Reverse(if takes_all { breadth } else { 0 }))
+    };
+    if found.len() > 1 {
+        let best = found.iter().map(exactness).max();
+        found.retain(|candidate| Some(exactness(candidate)) == best);
+    }
     // Labels that do not tell a family's members apart mean the family.
     match found.iter().find(|family| found.iter().all(|member| member.chip.is_a(&family.chip))) {
         Some(family) => vec![family.clone()],
@@ -36,20 +46,21 @@ fn agreement(chip: &Arc<Chip>, resource: &str, values: &dyn Fn(&str) -> Vec<Text
         return None;
     }
     let mut keys = Vec::new();
-    for (key, wanted) in &chip.node_selector {
+    for (key, wanted) in chip.node_selector.iter().chain(&chip.node_hints) {
         match values(key) {
             given if given.contains(wanted) => keys.push(key.clone()),
             given if given.is_empty() => {}
             _ => return None,
         }
     }
-    // NVIDIA's product label gains a suffix when the GPU is split or time-sliced.
-    let model = |value: &Text| Text::new(value.split("-MIG-").next().unwrap_or(value).trim_end_matches("-SHARED"));
-    let holds = |(key, wanted): &(Text, Vec<Text>)| values(key).iter().any(|value| wanted.contains(&model(value)));
+
+    let holds = |(key, wanted): &(Text, Vec<Text>)| values(key).iter().any(|value| wanted.contains(&model_of(value)));
     let mut terms =
         chip.node_labels.iter().flat_map(|(platform, terms)| terms.iter().map(move |term| (platform, term)));
     let term = terms.find(|(_, term)| term.iter().all(holds));
-    if term.is_none() && !chip.node_labels.is_empty() {
+    let is_hinted = chip.node_hints.iter().any(|(key, _)| keys.contains(key));
+    let is_open = !keys.is_empty() && chip.label_keys().all(|key| keys.contains(key) || values(key).is_empty());
+    if term.is_none() && !chip.node_labels.is_empty() && !is_hinted && !is_open {
         return None;
     }
     keys.extend(term.iter().flat_map(|(_, term)| term.iter().map(|(key, _)| key.clone())));
@@ -61,4 +72,9 @@ fn agreement(chip: &Arc<Chip>, resource: &str, values: &dyn Fn(&str) -> Vec<Text
     };
     share = share.or_else(|| chip.shares.iter().find(is_named));
     Some(Identified { chip: chip.clone(), share: share.cloned(), keys, platform: term.map(|(platform, _)| *platform) })
+}
+
+/// NVIDIA's product label gains a suffix when the GPU is split or time-sliced.
+fn model_of(label: &Text) -> Text {
+    Text::new(label.split("-MIG-").next().unwrap_or(label).trim_end_matches("-SHARED"))
 }

@@ -11,6 +11,8 @@ use crate::lang::schema::{BlockSpec, Form, List, Record, Type, keys};
 keys! {
     static FIELDS;
     TOPOLOGIES: List = "topologies", Form::list(&Type::Topology), "The shapes that are listed one by one. Required.";
+    DEFAULT: Topology = "default", Form::TOPOLOGY, "The shape of a workload that gives no size. By default the \
+        smallest.";
     MAX_CHIPS: u64 = "max_chips", Form::integer(1, 1_000_000),
         "Up to this size, shapes of whole 4x4x4 cubes are legal too.";
     SLICE_NAME: Text = "slice_name", Form::TEXT, "What Google's slice names start with.";
@@ -40,6 +42,7 @@ const HOST_CHIPS: u64 = 4;
 #[derive(Debug)]
 pub struct Torus {
     listed: Vec<Topology>,
+    default: Topology,
     /// The largest slice of cubes; 0 where there are none.
     max_chips: u64,
     slice_name: Option<Text>,
@@ -61,6 +64,7 @@ impl Torus {
             );
         }
         (!listed.is_empty()).then(|| Self {
+            default: record.value(DEFAULT).filter(|default| listed.contains(default)).unwrap_or(listed[0]),
             listed,
             max_chips: record.value(MAX_CHIPS).unwrap_or(0),
             slice_name: record.value(SLICE_NAME),
@@ -192,7 +196,7 @@ impl Torus {
         let each = request.chips_per_node.map(|each| each.value);
         let from_nodes = request.nodes.map(|nodes| Spanned::new(*nodes * each.unwrap_or(HOST_CHIPS), nodes.span));
         let wanted = request.chips.or(named).or(from_nodes).or(request.chips_per_node);
-        let Some(chips) = wanted else { return Ok(vec![self.listed[0]]) };
+        let Some(chips) = wanted else { return Ok(vec![self.default]) };
         let found = self.topologies(chips.value);
         if !found.is_empty() {
             return Ok(found);

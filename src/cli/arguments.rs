@@ -152,6 +152,9 @@ pub struct Destination {
     /// Remove files that accelc wrote earlier and no longer would
     #[arg(long, requires = "output", conflicts_with = "only")]
     pub prune: bool,
+    /// Replace files that accelc did not write
+    #[arg(long, requires = "output")]
+    pub force: bool,
     /// Only tell whether the folder is current
     #[arg(long, requires = "output")]
     pub check: bool,

@@ -42,13 +42,30 @@ pub fn update(folder: &Path, wanted: Contents<'_>, destination: &Destination, re
     if destination.prune || (destination.check && !wanted.is_partial) {
         changes.removals = left_over(folder, &wanted, report);
     }
-    for (relative, text) in wanted.files {
-        let text = if relative.ends_with(".json") { text } else { stamp::add(wanted.verb, &relative, &text) };
-        let path = folder.join(relative);
-        // Git may have given a file that is otherwise current CRLF line ends.
-        if own_text(&path, 2 * text.len()).is_none_or(|old| old != text) {
-            changes.writes.push((path, text.into_bytes()));
+    let mut checked_folders = FxHashSet::default();
+    for (relative, plain) in wanted.files {
+        let text = if relative.ends_with(".json") { plain.clone() } else { stamp::add(wanted.verb, &relative, &plain) };
+        let path = folder.join(&relative);
+        for inner in path.ancestors().skip(1).take(relative.matches('/').count()) {
+            if checked_folders.insert(inner.to_owned()) && inner.is_symlink() {
+                let name = disk::name_of(inner);
+                let error = Diagnostic::about(
+                    Code::Output,
+                    &name,
+                    format!("`{name}` is a link, and nothing is written through one"),
+                );
+                report.push(error.help("make it a folder, or name its target with -o"));
+            }
         }
+        // Git may have given a file that is otherwise current CRLF line ends.
+        let old = own_text(&path, limits::INVENTORY_BYTES);
+        if old.as_ref() == Some(&text) {
+            continue;
+        }
+        if !destination.check && !destination.force && old != Some(plain) {
+            report.extend(check_replacement(&path, wanted.verb, &relative, &old.unwrap_or_default()));
+        }
+        changes.writes.push((path, text.into_bytes()));
     }
     if !destination.check {
         return Effect::Change(changes);
@@ -74,6 +91,45 @@ pub fn update(folder: &Path, wanted: Contents<'_>, destination: &Destination, re
     Effect::Nothing
 }
 
+/// What must be said before whatever is at `path`, which has the text `old`, is replaced.
+fn check_replacement(path: &Path, verb: &str, relative: &str, old: &str) -> Option<Diagnostic> {
+    // A folder in the way is reported when the file is written.
+    fs::symlink_metadata(path).ok().filter(|kind| !kind.is_dir())?;
+    let name = disk::name_of(path);
+    match origin(path, verb, relative, old) {
+        Origin::Ours => None,
+        Origin::Foreign if !stamp::is_stamped(old) => {
+            let error = Diagnostic::about(
+                Code::Output,
+                &name,
+                format!("`{name}` was not written by accelc, so it is not replaced"),
+            );
+            Some(error.help("move it, write to another folder, or pass --force"))
+        }
+        _ => {
+            let message = format!("`{name}` is replaced, though it was changed after `accelc {verb}` wrote it");
+            Some(
+                Diagnostic::about(Code::Replaced, &name, message)
+                    .help("make such changes in the .accel file, with `patch` if need be"),
+            )
+        }
+    }
+}
+
+/// JSON has no comments, so the script beside it tells.
+fn origin(path: &Path, verb: &str, relative: &str, text: &str) -> Origin {
+    let name = relative.rsplit('/').next().unwrap_or(relative);
+    let Some(parent) = relative.strip_suffix(name).filter(|_| name.ends_with(".json")) else {
+        return stamp::origin(verb, relative, text);
+    };
+    let script = own_text(&path.with_file_name("gcloud.sh"), limits::SOURCE_BYTES).unwrap_or_default();
+    match stamp::origin(verb, &format!("{parent}gcloud.sh"), &script) {
+        Origin::Ours | Origin::Altered if stamp::is_vouched_for(&script, name, text) => Origin::Ours,
+        Origin::Ours | Origin::Altered if stamp::is_listed(&script, name) => Origin::Altered,
+        _ => Origin::Foreign,
+    }
+}
+
 /// The text of a regular file that is no link, with LF line ends.
 fn own_text(path: &Path, most: usize) -> Option<String> {
     fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?;
@@ -88,7 +144,7 @@ fn left_over(folder: &Path, wanted: &Contents<'_>, report: &Reporter) -> Vec<Pat
     let walker = WalkDir::new(folder).min_depth(1).max_depth(3).sort_by_file_name().into_iter();
     let mut found = Vec::new();
     for entry in walker.filter_map(Result::ok).filter(|entry| entry.file_type().is_file()) {
-        let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
+        let path = entry.path();
         let relative =
             path.strip_prefix(folder).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
         let is_in_scope =
@@ -100,16 +156,7 @@ fn left_over(folder: &Path, wanted: &Contents<'_>, report: &Reporter) -> Vec<Pat
             continue;
         }
         let text = own_text(path, limits::INVENTORY_BYTES).unwrap_or_default();
-        let origin = match relative.strip_suffix(&*name).filter(|_| name.ends_with(".json")) {
-            None => stamp::origin(wanted.verb, &relative, &text),
-            Some(parent) => {
-                let script = own_text(&path.with_file_name("gcloud.sh"), limits::SOURCE_BYTES).unwrap_or_default();
-                let is_ours = stamp::origin(wanted.verb, &format!("{parent}gcloud.sh"), &script) == Origin::Ours
-                    && stamp::is_vouched_for(&script, &name, &text);
-                if is_ours { Origin::Ours } else { Origin::Foreign }
-            }
-        };
-        match origin {
+        match origin(path, wanted.verb, &relative, &text) {
             Origin::Ours => found.push(path.to_owned()),
             Origin::Altered => {
                 let name = disk::name_of(path);
@@ -165,7 +212,8 @@ fn stage(path: &Path, content: &[u8], made_folders: &mut Vec<PathBuf>) -> io::Re
     let folder = path.parent().filter(|folder| *folder != "").unwrap_or(".".as_ref());
     let missing: Vec<&Path> = folder.ancestors().take_while(|folder| *folder != "" && !folder.exists()).collect();
     for folder in missing.into_iter().rev() {
-        fs::create_dir(folder)?;
+        // Another build may be making the same folder, which this call allows.
+        fs::create_dir_all(folder)?;
         made_folders.push(folder.to_owned());
     }
     let old = fs::symlink_metadata(path).ok();

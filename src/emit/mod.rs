@@ -10,10 +10,10 @@ use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::limits;
 use crate::base::source::Span;
-use crate::base::text::Text;
+use crate::base::text::{Text, digest};
 use crate::kube::{merge, write};
-use crate::lower::{self, Lowered};
-use crate::plan::{Fragment, Target, Workload};
+use crate::lower::{self, Lowered, Object};
+use crate::plan::{Derived, Fragment, Target, Workload};
 
 /// The text of one workload, and what is needed to give it a place.
 #[derive(Debug)]
@@ -25,7 +25,7 @@ pub struct Output {
     pub is_script: bool,
     pub text: String,
     /// The objects, by resource and name, that no other workload of its namespace may have.
-    pub claims: Vec<(&'static str, Text)>,
+    pub claims: Vec<Derived>,
     pub found: Vec<Diagnostic>,
 }
 
@@ -43,13 +43,11 @@ pub fn workload(workload: &Workload) -> Output {
     match lower::lower(workload) {
         Lowered::Script(script) => text = render(script),
         Lowered::Manifest(objects) => {
-            let mut documents = Vec::with_capacity(objects.len());
-            for object in objects {
-                documents.push(render(object.fragment));
-                found.extend(
-                    documents.last().and_then(|document| check_size(document, object.identity.0, workload.name.span)),
-                );
-                claims.push(object.identity);
+            let identities: Vec<_> = objects.iter().map(|object| object.identity.clone()).collect();
+            let documents = documents(objects);
+            for (document, (kind, name)) in documents.iter().zip(identities) {
+                found.extend(check_size(document, kind, workload.name.span));
+                claims.push(Derived::one(kind, name));
             }
             text.reserve_exact(documents.iter().map(|document| document.len() + 4).sum());
             text.extend(documents.iter().flat_map(|document| ["---\n", document]));
@@ -70,7 +68,18 @@ pub fn workload(workload: &Workload) -> Output {
 /// The objects of a workload as data. A batch script has none.
 pub fn objects(workload: &Workload) -> Vec<Data> {
     let Lowered::Manifest(objects) = lower::lower(workload) else { return Vec::new() };
-    objects.into_iter().map(|object| read_back(&render(object.fragment))).collect()
+    documents(objects).iter().map(|document| read_back(document)).collect()
+}
+
+fn documents(objects: Vec<Object>) -> Vec<String> {
+    let mut documents: Vec<String> = Vec::with_capacity(objects.len());
+    for Object { mut fragment, is_held, .. } in objects {
+        if let Some(holder) = documents.last().filter(|_| is_held) {
+            fragment.fields.set("holder_digest", digest([holder.as_str()], 16));
+        }
+        documents.push(render(fragment));
+    }
+    documents
 }
 
 /// A fragment's text, at column 0.
@@ -99,8 +108,16 @@ fn read_back(text: &str) -> Data {
 fn check_size(document: &str, kind: &str, span: Span) -> Option<Diagnostic> {
     // Reading it back is slow. JSON takes at most six bytes for one of YAML's, and only one for a letter or a digit.
     let most = || document.bytes().map(|byte| if byte.is_ascii_alphanumeric() { 1 } else { 6 }).sum::<usize>();
-    let json = (document.len() * 6 > limits::ANNOTATION_BYTES && most() > limits::ANNOTATION_BYTES)
-        .then(|| serde_json::to_string(&read_back(document)).ok())??;
+    let data = (document.len() * 6 > limits::ANNOTATION_BYTES && most() > limits::ANNOTATION_BYTES)
+        .then(|| read_back(document))?;
+    if text_bytes(&data) > limits::OBJECT_BYTES {
+        let message = format!(
+            "this {kind} holds {} KiB of text, more than the limit of 1.5 MiB that Kubernetes stores",
+            text_bytes(&data) >> 10
+        );
+        return Some(Diagnostic::new(Code::Limit, span, message).help("put large values in the image, or on a volume"));
+    }
+    let json = serde_json::to_string(&data).ok()?;
     // kubectl writes these three as \u escapes.
     let bytes = json.len() + 5 * json.matches(['<', '>', '&']).count();
     let message = format!(
@@ -109,4 +126,10 @@ fn check_size(document: &str, kind: &str, span: Span) -> Option<Diagnostic> {
     );
     (bytes > limits::ANNOTATION_BYTES)
         .then(|| Diagnostic::new(Code::LargeObject, span, message).help("apply it with `kubectl apply --server-side`"))
+}
+
+/// The least that any encoding takes.
+fn text_bytes(data: &Data) -> usize {
+    let inner = data.items().iter().chain(data.entries().iter().map(|(_, value)| value));
+    data.text().map_or(0, str::len) + inner.map(text_bytes).sum::<usize>()
 }

@@ -83,7 +83,7 @@ pub(super) fn launch(block: &Record, context: &Context<'_>, served: &Served, mut
     if Pair::find(&pod.node_selector, ARCHITECTURE_LABEL).is_none() {
         pod.node_selector.push(Pair::new(ARCHITECTURE_LABEL, "arm64"));
     }
-    start.precision = Some(Precision::Fp16);
+    (start.computed_in, start.has_fp8_weights) = (Some(Precision::Fp16), false);
     let block_size = text!("--block_size={}", block.value(BLOCK_SIZE).unwrap_or(16));
     let mut shared: Vec<Text> = vec!["--host=127.0.0.1".into(), block_size, "--preemption_mode=swap".into()];
     shared.extend(block.value(AUTO).unwrap_or(true).then(|| "--enable_auto_pd_offload".into()));

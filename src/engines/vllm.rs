@@ -10,7 +10,7 @@ use crate::estimate::Parallel;
 use crate::kube::expansion::verbatim;
 use crate::kube::{Container, Needs, Pod, Variables};
 use crate::lang::schema::{BlockSpec, Record};
-use crate::plan::{Context, Engine, MemoryBudget, Replica, Serve, Served, fields};
+use crate::plan::{Context, Engine, Hardware, MemoryBudget, Replica, Serve, Served, fields};
 
 const NAME: &str = "vllm";
 
@@ -120,6 +120,16 @@ fn image(Context { record, hardware, report, .. }: &Context<'_>) -> Option<Text>
 fn needs(context: &Context<'_>, served: &Served) -> Needs {
     let mut needs = context.record.block(&syshax::BLOCK).map(|block| syshax::needs(block, context)).unwrap_or_default();
     let Some(setup) = setup(&context.hardware.chip) else { return needs };
+    if setup.lacks_pipeline && served.parallel.pipeline > 1 && !context.record.may_have(fields::IMAGE) {
+        let Hardware { chip, request, .. } = context.hardware;
+        let message = format!("the vLLM image for {} has no pipeline parallelism", chip.name);
+        let error = Diagnostic::new(
+            Code::Parallelism,
+            served.given.pipeline.map_or(request.size(), |stages| stages.span),
+            message,
+        );
+        context.report.push(error.help("keep a replica on one node, or give an `image` that has it"));
+    }
     if served.parallel.tensor > 1 {
         needs.env.put_all(&Variables::of(&setup.parallel_env));
     }
@@ -160,13 +170,14 @@ pub(super) struct Start {
     served_name: Option<Text>,
     context: Option<u64>,
     /// `None` leaves it to the model.
-    pub precision: Option<Precision>,
+    pub computed_in: Option<Precision>,
+    pub has_fp8_weights: bool,
     parallel: Parallel,
     memory_fraction: Option<f64>,
 }
 
 impl Start {
-    fn new(Context { record, report, .. }: &Context<'_>, served: &Served, args: &[Spanned<Text>]) -> Self {
+    fn new(Context { record, hardware, report, .. }: &Context<'_>, served: &Served, args: &[Spanned<Text>]) -> Self {
         let (name, model, flags) = (&served.name, served.model.as_deref(), parse(args));
         let id = model.map_or(Some(name.value.clone()), |model| model.hf_id.clone());
         let source = record.value(fields::WEIGHTS).or(id.clone());
@@ -179,11 +190,17 @@ impl Start {
         let id = id.unwrap_or(name.value.clone());
         let source = source.unwrap_or(id.clone());
         let is_usual = served.given.precision.is_none() && served.precision == super::usual_precision(model);
+        let has_fp8_weights = !is_usual && served.precision == Precision::Fp8;
         Self {
             served_name: (source != id && flags.served_name.is_none()).then_some(id),
             source,
             context: record.value(fields::CONTEXT),
-            precision: (!is_usual).then_some(served.precision),
+            computed_in: if has_fp8_weights {
+                (!hardware.chip.has(Precision::Bf16)).then_some(Precision::Fp16)
+            } else {
+                (!is_usual).then_some(served.precision)
+            },
+            has_fp8_weights,
             parallel: served.parallel,
             memory_fraction: flags.memory_fraction.is_none().then_some(served.budget.fraction),
         }
@@ -191,13 +208,13 @@ impl Start {
 
     /// The words that say which model is served, which both sides of sysHAX must agree on.
     pub fn model_words(&self, program: &str, port: u64) -> Vec<Text> {
-        let dtype = DTYPES.iter().find(|(_, precision)| Some(*precision) == self.precision);
+        let dtype = DTYPES.iter().find(|(_, precision)| Some(*precision) == self.computed_in);
         let flags = [
             ("--port", Some(text!("{port}"))),
             ("--served-model-name", self.served_name.clone()),
             ("--max-model-len", self.context.map(|tokens| text!("{tokens}"))),
             ("--dtype", dtype.map(|(name, _)| Text::new(name))),
-            ("--quantization", (self.precision == Some(Precision::Fp8)).then(|| "fp8".into())),
+            ("--quantization", self.has_fp8_weights.then(|| "fp8".into())),
         ];
         [program.into(), "serve".into(), self.source.clone()].into_iter().chain(words(flags)).collect()
     }

@@ -32,7 +32,8 @@ impl Fit {
     fn on(chip: &Chip, share: Option<&Share>, fraction: f64, mut parts: Vec<(&'static str, f64)>) -> Option<Self> {
         let per_device = |bytes: u64| bytes as f64 * fraction / chip.processes_per_chip as f64;
         let (most, least) = match share.and_then(|share| share.memory) {
-            Some(bytes) => (bytes, bytes),
+            // Where only the size in its name is known, that can be more than the whole chip has.
+            Some(bytes) => (bytes.min(chip.memory.unwrap_or(bytes)), bytes.min(chip.memory.unwrap_or(bytes))),
             None => (chip.memory?, chip.least_memory.or(chip.memory)?),
         };
         parts.retain(|(_, bytes)| *bytes > 0.0);

@@ -54,6 +54,7 @@ pub fn rewrite(
         }
     }
     rename_shared_memory(spec);
+    name_ports(spec);
     let needs_service = kind.rendezvous.service == PeerService::Accelc;
     if kind.rendezvous.port.is_some() {
         spec.remove("restartPolicy");
@@ -71,6 +72,17 @@ pub fn rewrite(
         name_served_port(main, service);
     }
     changes
+}
+
+fn name_ports(spec: &mut Data) {
+    for list in ["containers", "initContainers"] {
+        for index in 0..spec.get(list).items().len() {
+            let Some(Data::List(ports)) = spec.at_mut(&format!("{list}.{index}.ports")) else { continue };
+            for port in ports.iter_mut().filter(|port| port.entries().len() == 1) {
+                port.set("name", port.get("containerPort").count().map(|number| format!("port-{number}")));
+            }
+        }
+    }
 }
 
 fn rename_shared_memory(spec: &mut Data) {

@@ -237,13 +237,11 @@ fn has_named(data: &Data, list: &str, name: &str) -> bool {
 }
 
 fn plain_ports(container: &Data) -> Data {
-    container
-        .get("ports")
-        .items()
-        .iter()
-        .filter(|port| port.entries().len() == 1)
-        .map(|port| port.get("containerPort").clone())
-        .collect()
+    let is_plain = |port: &&Data| {
+        let usual = port.get("containerPort").count().map(|number| format!("port-{number}"));
+        port.entries().len() == 2 && port.get("name").text() == usual.as_deref()
+    };
+    container.get("ports").items().iter().filter(is_plain).map(|port| port.get("containerPort").clone()).collect()
 }
 
 fn sizes(block: &mut Printed, container: &Data, baseline: &Data) {

@@ -49,6 +49,7 @@ pub static KIND: Kind = Kind {
         ..kubeflow::PATHS
     },
     longest_suffix: kubeflow::longest_suffix,
+    derives: kubeflow::derives,
     marks,
     ..Kind::PLAIN
 };

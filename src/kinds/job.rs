@@ -1,6 +1,7 @@
 //! Kubernetes' own Job: indexed, with a headless Service, when it has several pods.
 
-use crate::base::data::Data;
+use crate::base::data::{Data, map};
+use crate::kube::Pod;
 use crate::plan::{Abilities, Kind, Paths, PeerService, Rendezvous, Retries, Size};
 
 pub static KIND: Kind = Kind {
@@ -18,9 +19,29 @@ pub static KIND: Kind = Kind {
         keep: "spec.ttlSecondsAfterFinished",
         ..Paths::PLAIN
     },
+    runs_as_jobs: true,
+    confine,
     normalize,
     ..Kind::PLAIN
 };
+
+const NAME_LABEL: &str = "batch.kubernetes.io/job-name";
+
+/// The pods follow the first of them, and shun the pods of every other Job and LeaderWorkerSet, in any namespace.
+fn confine(pod: &mut Pod, name: &str, label: &'static str) {
+    let own = map! { "matchLabels" => map! { NAME_LABEL => name } };
+    pod.together.push(map! { "topologyKey" => label, "labelSelector" => own });
+    let shun = |key: &str| {
+        let selector = map! { "matchExpressions" => vec![map! { "key" => key, "operator" => "Exists" }] };
+        let mut term = map! { "topologyKey" => label, "labelSelector" => selector };
+        term.set("namespaceSelector", Data::Map(Vec::new()));
+        term
+    };
+    // A name can recur in another namespace, so Jobs are told apart by their ids.
+    let mut other_jobs = shun(NAME_LABEL);
+    other_jobs.set("mismatchLabelKeys", vec!["batch.kubernetes.io/controller-uid"]);
+    pod.apart.extend([other_jobs, shun(super::leader_worker_set::GROUP_LABEL)]);
+}
 
 fn normalize(object: &mut Data, is_stored: bool) {
     let Some(spec) = object.at_mut("spec") else { return };

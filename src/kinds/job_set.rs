@@ -3,7 +3,7 @@
 use super::job;
 use crate::base::text::{Text, text};
 use crate::kube::{Marks, names};
-use crate::plan::{Abilities, Kind, Member, Paths, Rendezvous, Retries, Size, Workload};
+use crate::plan::{Abilities, Derived, Group, Kind, Member, Paths, Rendezvous, Retries, Size, Workload};
 
 pub static KIND: Kind = Kind {
     name: "JobSet",
@@ -26,6 +26,7 @@ pub static KIND: Kind = Kind {
         ..Paths::PLAIN
     },
     longest_suffix: |member| text!("-{}-{}-{}-xxxxx", member.role, member.copies - 1, member.nodes - 1),
+    runs_as_jobs: true,
     derives,
     marks,
     ..Kind::PLAIN
@@ -38,10 +39,12 @@ fn coordinator(name: &str, member: Member<'_>) -> Text {
     }
 }
 
-fn derives(workload: &Workload) -> Vec<(&'static str, Text)> {
+fn derives(workload: &Workload) -> Vec<Derived> {
     let name = &workload.object_name;
-    let jobs = workload.groups.iter().map(|group| (job::KIND.name, text!("{name}-{}-0", group.member(&KIND).role)));
-    jobs.chain([(names::SERVICE, name.clone())]).collect()
+    let jobs = |group: &Group| {
+        Derived::numbered(job::KIND.name, text!("{name}-{}", group.member(&KIND).role), group.hardware.shape.slices)
+    };
+    workload.groups.iter().map(jobs).chain([Derived::one(names::SERVICE, name.clone())]).collect()
 }
 
 /// With roles, the template marks only the Jobs that need a domain of their own.

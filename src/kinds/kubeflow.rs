@@ -1,7 +1,8 @@
 //! What the operators that are built on Kubeflow's common code share.
 
 use crate::base::text::{Text, text};
-use crate::plan::{Framework, Member, Paths};
+use crate::kube::names;
+use crate::plan::{Derived, Framework, Member, Paths, Workload};
 
 /// What torchrun needs.
 pub const TORCHRUN: &[&str] =
@@ -23,4 +24,16 @@ pub fn longest_suffix(member: Member<'_>) -> Text {
         _ if member.nodes > 1 => text!("-worker-{}", member.nodes - 2),
         _ => "-master-0".into(),
     }
+}
+
+pub fn derives(workload: &Workload) -> Vec<Derived> {
+    let (name, group) = (&workload.object_name, &workload.groups[0]);
+    let nodes = group.hardware.shape.nodes;
+    let roles = match group.framework.value {
+        Framework::MindSpore => [("scheduler", u64::from(group.scheduler.is_some())), ("worker", nodes)],
+        _ => [("master", 1), ("worker", nodes - 1)],
+    };
+    let of_role =
+        |(role, count)| [names::POD, names::SERVICE].map(|kind| Derived::numbered(kind, text!("{name}-{role}"), count));
+    roles.into_iter().flat_map(of_role).collect()
 }

@@ -2,8 +2,9 @@
 
 use crate::base::text::text;
 use crate::kube::{Marks, names};
-use crate::plan::{Abilities, Kind, Paths, Rendezvous, Size, Usage, Workload};
+use crate::plan::{Abilities, Derived, Kind, Paths, Rendezvous, Size, Usage, Workload};
 
+pub const GROUP_LABEL: &str = "leaderworkerset.sigs.k8s.io/group-key";
 const LEADER: &str = "spec.leaderWorkerTemplate.leaderTemplate";
 
 pub static KIND: Kind = Kind {
@@ -31,10 +32,18 @@ pub static KIND: Kind = Kind {
     },
     // Each group's StatefulSet labels its pods with its own name and a hash of ten characters.
     longest_suffix: |member| text!("-{}-xxxxxxxxxx", member.copies.max(1) - 1),
-    derives: |workload| vec![(names::SERVICE, workload.object_name.clone())],
+    derives,
     marks,
     ..Kind::PLAIN
 };
+
+fn derives(workload: &Workload) -> Vec<Derived> {
+    let name = &workload.object_name;
+    vec![
+        Derived::one(names::SERVICE, name.clone()),
+        Derived::numbered(names::POD, name.clone(), workload.groups[0].replicas()),
+    ]
+}
 
 fn marks(workload: &Workload) -> Marks {
     let annotation = |label: &str| ("leaderworkerset.sigs.k8s.io/exclusive-topology".into(), label.into());

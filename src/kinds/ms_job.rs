@@ -13,7 +13,13 @@ pub static KIND: Kind = Kind {
     template: "kinds/ms-job",
     container: "mindspore",
     restart_policy: None,
-    can: Abilities { frameworks: &[Framework::MindSpore], have_sidecars: false, mark_pods: false, ..Abilities::PLAIN },
+    can: Abilities {
+        frameworks: &[Framework::MindSpore],
+        have_sidecars: false,
+        mark_pods: false,
+        time_out: false,
+        ..Abilities::PLAIN
+    },
     rendezvous: Rendezvous {
         port: Some(("msjob-port", 2_222)),
         sets_last: &[(Framework::MindSpore, VARIABLES)],
@@ -27,5 +33,6 @@ pub static KIND: Kind = Kind {
         ..kubeflow::PATHS
     },
     longest_suffix: kubeflow::longest_suffix,
+    derives: kubeflow::derives,
     ..Kind::PLAIN
 };

@@ -13,6 +13,8 @@ pub static KIND: Kind = Kind {
     can: Abilities {
         frameworks: &[Framework::PyTorch, Framework::None],
         retry: Retries::OneContainer,
+        // The operator looks at its own deadline only when something else happens to the job.
+        time_out: false,
         ..Abilities::PLAIN
     },
     rendezvous: Rendezvous {
@@ -27,6 +29,8 @@ pub static KIND: Kind = Kind {
         retries: Some(("spec.runPolicy.backoffLimit", 1)),
         ..kubeflow::PATHS
     },
+    kueue_integration: Some("kubeflow.org/pytorchjob"),
     longest_suffix: kubeflow::longest_suffix,
+    derives: kubeflow::derives,
     ..Kind::PLAIN
 };

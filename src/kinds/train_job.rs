@@ -4,7 +4,9 @@ use super::kubeflow::TORCHRUN;
 use crate::base::data::{Data, map};
 use crate::base::text::text;
 use crate::kube::names;
-use crate::plan::{Abilities, Framework, Holder, Kind, OwnSize, Paths, Rendezvous, Retries, Size, Usage};
+use crate::plan::{
+    Abilities, Derived, Framework, Holder, Kind, OwnSize, Paths, Rendezvous, Retries, Size, Usage, Workload,
+};
 
 const API_VERSION: &str = "trainer.kubeflow.org/v1alpha1";
 /// Trainer looks for a replicated job and a container of this name.
@@ -31,7 +33,8 @@ pub static KIND: Kind = Kind {
         stand_in,
     }),
     longest_suffix: |member| text!("-{NODE}-0-{}-xxxxx", member.nodes - 1),
-    derives: |workload| vec![(names::SERVICE, workload.object_name.clone())],
+    runs_as_jobs: true,
+    derives,
     ..Kind::PLAIN
 };
 
@@ -40,6 +43,7 @@ pub static RUNTIME: Kind = Kind {
     api_version: API_VERSION,
     object: "TrainingRuntime",
     usage: Usage::Part,
+    runs_as_jobs: true,
     template: "kinds/training-runtime",
     container: NODE,
     paths: Paths {
@@ -52,6 +56,15 @@ pub static RUNTIME: Kind = Kind {
     },
     ..Kind::PLAIN
 };
+
+fn derives(workload: &Workload) -> Vec<Derived> {
+    let name = &workload.object_name;
+    vec![
+        Derived::one(names::SERVICE, name.clone()),
+        Derived::one(super::job_set::KIND.name, name.clone()),
+        Derived::numbered(super::job::KIND.name, text!("{name}-{NODE}"), 1),
+    ]
+}
 
 fn stand_in(job: &mut Data) -> Option<Data> {
     let (name, namespace) = (job.at("metadata.name").clone(), job.at("metadata.namespace").clone());

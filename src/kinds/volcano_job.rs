@@ -2,7 +2,7 @@
 
 use crate::base::text::text;
 use crate::kube::names;
-use crate::plan::{Abilities, Kind, Paths, Rendezvous, Retries, Size};
+use crate::plan::{Abilities, Derived, Group, Kind, Paths, Rendezvous, Retries, Size, Workload};
 
 pub static KIND: Kind = Kind {
     name: "VolcanoJob",
@@ -27,6 +27,15 @@ pub static KIND: Kind = Kind {
         ..Paths::PLAIN
     },
     longest_suffix: |member| text!("-{}-{}", member.role, member.nodes - 1),
-    derives: |workload| vec![(names::SERVICE, workload.object_name.clone())],
+    derives,
     ..Kind::PLAIN
 };
+
+fn derives(workload: &Workload) -> Vec<Derived> {
+    let name = &workload.object_name;
+    let pods = |group: &Group| {
+        Derived::numbered(names::POD, text!("{name}-{}", group.member(&KIND).role), group.hardware.shape.nodes)
+    };
+    let of_plugin = [Derived::one(names::SERVICE, name.clone()), Derived::one(names::CONFIG_MAP, text!("{name}-svc"))];
+    workload.groups.iter().map(pods).chain(of_plugin).collect()
+}

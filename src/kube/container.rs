@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Mount, Pair, Patch, Variables, resources};
 use crate::base::data::Data;
 use crate::base::source::{Span, Spanned};
-use crate::base::text::Text;
+use crate::base::text::{Text, text};
 use crate::base::units::{cpu_text, size_text};
 use crate::base::value::Reference;
 
@@ -22,6 +22,14 @@ pub enum Stage {
 pub struct Port {
     pub name: Option<Text>,
     pub number: Spanned<u64>,
+    pub on_host: Option<Spanned<u64>>,
+}
+
+impl Port {
+    /// Operators make their Services from a container's ports, and a Service of several needs a name for each.
+    pub fn numbered(number: Spanned<u64>) -> Self {
+        Self { name: Some(text!("port-{}", number.value)), number, on_host: None }
+    }
 }
 
 /// In its words and variables, `$` is still as the user wrote it.
@@ -61,7 +69,7 @@ impl Container {
     /// Gives a port its name, and makes it the first.
     pub fn listen(&mut self, name: &'static str, number: Spanned<u64>) {
         self.ports.retain(|other| other.number.value != number.value);
-        self.ports.insert(0, Port { name: Some(Text::new_static(name)), number });
+        self.ports.insert(0, Port { name: Some(Text::new_static(name)), number, on_host: None });
     }
 
     /// Sets the command to words of accelc's own.

@@ -5,7 +5,8 @@ use crate::base::text::shown;
 use crate::base::value::{Value, ValueKind};
 
 /// A line for each type: its name, then `field:type` for each field. `[T]` is a list, and `{T}` a map.
-const FIELDS: &str = include_str!("../../stdlib/kubernetes-fields.txt");
+const FIELDS: &str =
+    concat!(include_str!("../../stdlib/kubernetes-fields.txt"), include_str!("../../stdlib/kind-fields.txt"));
 /// `path` is what messages call the value.
 pub fn check(value: &Value, type_name: &str, path: &str, report: &Reporter) {
     let inner = |open: char| type_name.strip_prefix(open).map(|rest| &rest[..rest.len() - 1]);

@@ -28,6 +28,11 @@ pub const CONFIG_MAP: &str = "ConfigMap";
 
 pub const LONGEST_LABEL: usize = 63;
 
+/// Whether a node label is a platform's or a vendor's, rather than a site's own.
+pub fn is_selected_for_hardware(key: &str) -> bool {
+    key.contains('/')
+}
+
 fn is_word(text: &str, longest: usize, is_letter: fn(u8) -> bool, joiners: &[u8]) -> bool {
     let bytes = text.as_bytes();
     (1..=longest).contains(&bytes.len())

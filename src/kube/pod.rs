@@ -81,6 +81,24 @@ pub struct Requirement {
     pub values: Vec<Spanned<Text>>,
 }
 
+impl Requirement {
+    /// One of accelc's own.
+    pub fn new(key: Text, relation: Relation, values: Vec<Text>) -> Self {
+        Self { key: Spanned::nowhere(key), relation, values: values.into_iter().map(Spanned::nowhere).collect() }
+    }
+
+    /// `value` is that of a node's label, if it has it.
+    pub fn allows(&self, value: Option<&Text>) -> bool {
+        let is_listed = self.values.iter().any(|listed| Some(&listed.value) == value);
+        match self.relation {
+            Relation::In => is_listed,
+            Relation::NotIn => !is_listed,
+            Relation::Exists => value.is_some(),
+            Relation::DoesNotExist => value.is_none(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Pod {
     pub labels: Vec<Pair>,
@@ -98,8 +116,11 @@ pub struct Pod {
     /// Paths and contents, which every container sees too.
     pub files: Vec<Pair>,
     pub subdomain: Option<Spanned<Text>>,
-    /// No two pods with these labels share a node.
-    pub apart: Option<Pairs>,
+    /// The terms of its required affinity to other pods, and of its required anti-affinity.
+    pub together: Vec<Data>,
+    pub apart: Vec<Data>,
+    /// Those of the pod as a whole, which stand in for the sum of its containers'.
+    pub requests: Vec<Pair>,
     pub settings: PodSettings,
     pub patch: Option<Arc<Patch>>,
 }
@@ -141,6 +162,16 @@ impl Pod {
             .map(|pair| &pair.value)
             .into_iter()
             .chain(rules.flat_map(|rule| &rule.values))
+    }
+
+    /// Adds a requirement that every node must meet.
+    pub fn require(&mut self, requirement: &Requirement) {
+        if self.terms.is_empty() {
+            self.terms.push(Vec::new());
+        }
+        for term in &mut self.terms {
+            term.push(requirement.clone());
+        }
     }
 
     pub fn tolerates(&self, taint: &Data) -> bool {

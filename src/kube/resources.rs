@@ -1,6 +1,6 @@
 //! What a pod asks of a node, as the scheduler counts it.
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 
 use super::{Container, Pair, Pod, Stage};
 use crate::base::source::Spanned;
@@ -10,6 +10,7 @@ use crate::base::units::{cpu_text, gib, parse_millicores, parse_size};
 pub const CPU: &str = "cpu";
 pub const MEMORY: &str = "memory";
 pub const DISK: &str = "ephemeral-storage";
+pub const PODS: &str = "pods";
 pub const HUGE_PAGES: &str = "hugepages-";
 
 /// Whether a limit of this resource may be above its request.
@@ -50,11 +51,6 @@ impl Container {
         self.requests.iter().chain(alone)
     }
 
-    pub fn request(&self, resource: &str) -> Option<Spanned<u64>> {
-        let pair = Pair::find(&self.requests, resource).or_else(|| Pair::find(&self.limits, resource))?;
-        Some(Spanned::new(amount(resource, &pair.value)?, pair.value.span))
-    }
-
     /// A device's request must equal its limit, so where they differ the limit is what was meant.
     fn devices(&self) -> impl Iterator<Item = Device<'_>> + Clone {
         let alone = self.requests.iter().filter(|request| Pair::find(&self.limits, &request.key).is_none());
@@ -70,25 +66,38 @@ impl Pod {
         self.running().flat_map(Container::devices)
     }
 
-    /// Every resource that some container asks for, each once.
-    pub fn resources(&self) -> IndexSet<&str> {
-        self.all_containers().flat_map(Container::requested).map(|pair| pair.key.as_str()).collect()
-    }
-
-    /// The most that it holds at any time, and the place of the largest part of that. An init container runs beside the
-    /// sidecars that started before it.
-    pub fn demand(&self, resource: &str) -> Spanned<u64> {
-        let (mut running, mut peak) = (Sum::default(), Sum::default());
+    /// The most that it holds of each resource at any time, and the place of the largest part of that. An init
+    /// container runs beside the sidecars that started before it.
+    pub fn demands(&self) -> IndexMap<&str, Spanned<u64>> {
+        let mut sums: IndexMap<&str, (Sum, Sum)> = IndexMap::new();
         for container in self.helpers.iter().chain(&self.containers) {
-            let with_it = running.plus(container.request(resource).unwrap_or_default());
-            if with_it.total > peak.total {
-                peak = with_it;
-            }
-            if container.stage != Stage::Init {
-                running = with_it;
+            for (resource, part) in amounts(&container.requests, &container.limits) {
+                let (running, peak) = sums.entry(resource).or_default();
+                let with_it = running.plus(part);
+                if with_it.total > peak.total {
+                    *peak = with_it;
+                }
+                if container.stage != Stage::Init {
+                    *running = with_it;
+                }
             }
         }
-        Spanned::new(peak.total, peak.largest.span)
+        let mut demands: IndexMap<_, _> = sums
+            .into_iter()
+            .map(|(resource, (_, peak))| (resource, Spanned::new(peak.total, peak.largest.span)))
+            .collect();
+        demands.extend(amounts(&self.requests, &[]));
+        demands
+    }
+
+    pub fn demand(&self, resource: &str) -> Spanned<u64> {
+        self.demands().get(resource).copied().unwrap_or_default()
+    }
+
+    /// A port of the node itself that it listens on, so that no other such pod can share that node.
+    pub fn host_port(&self) -> Option<Spanned<u64>> {
+        let mut ports = self.running().flat_map(|container| &container.ports);
+        ports.find_map(|port| port.on_host.or(self.settings.host_network.then_some(port.number)))
     }
 }
 
@@ -103,4 +112,11 @@ impl Sum {
         let largest = if part.value >= self.largest.value { part } else { self.largest };
         Self { total: self.total.saturating_add(part.value), largest }
     }
+}
+
+/// A limit without a request is the request too.
+fn amounts<'p>(requests: &'p [Pair], limits: &'p [Pair]) -> IndexMap<&'p str, Spanned<u64>> {
+    let read =
+        |pair: &'p Pair| Some((pair.key.as_str(), Spanned::new(amount(&pair.key, &pair.value)?, pair.value.span)));
+    limits.iter().chain(requests).filter_map(read).collect()
 }

@@ -17,6 +17,8 @@ pub struct Object {
     /// Its resource and name, which no other object of its namespace may share.
     pub identity: (&'static str, Text),
     pub fragment: Fragment,
+    /// Its pods are in the object before it, of which its template is given a digest.
+    pub is_held: bool,
 }
 
 pub enum Lowered {

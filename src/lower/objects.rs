@@ -35,7 +35,7 @@ pub fn of_workload(workload: &Workload, kind: &'static Kind) -> Vec<Object> {
         holder.fragment.parts = std::mem::take(&mut own.parts);
         objects.push(holder);
     }
-    objects.push(Object { identity: (kind.name, name.clone()), fragment: own });
+    objects.push(Object { identity: (kind.name, name.clone()), fragment: own, is_held: kind.holder.is_some() });
     objects
 }
 
@@ -53,7 +53,7 @@ fn metadata(workload: &Workload, name: &Text, marks: Marks) -> Data {
 
 fn object(workload: &Workload, Companion { kind, name, labels, template, mut fields }: Companion) -> Object {
     fields.set("metadata", metadata(workload, &name, Marks { labels, annotations: Vec::new() }));
-    Object { identity: (kind, name), fragment: Fragment::new(template, fields) }
+    Object { identity: (kind, name), fragment: Fragment::new(template, fields), is_held: false }
 }
 
 fn config_map(bundle: &Bundle) -> Companion {
@@ -74,9 +74,7 @@ fn service(workload: &Workload, kind: &Kind) -> Companion {
     let Some(server) = &first.server else {
         return companion(name.clone(), map! { "selector" => map! { JOB_NAME_LABEL => name } });
     };
-    let port = |Port { name, number }: &Port| {
-        map! { "name" => name.clone().unwrap_or_else(|| text!("port-{}", number.value)), "port" => number.value }
-    };
+    let port = |port: &Port| map! { "name" => port.name.clone(), "port" => port.number.value };
     let ports: Data = first.pod.containers[0].ports.iter().map(port).collect();
     let (mut name, mut selector) = (name.clone(), map! { SERVICE_LABEL => name });
     if let Some((label, value)) = kind.rendezvous.leader_label {

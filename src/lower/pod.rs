@@ -42,7 +42,8 @@ pub fn spec(pod: &Pod, bundle: Option<&Bundle>) -> Fragment {
         "pull_secrets" => settings.pull_secrets.clone(),
         "node_selector" => Pair::to_data(&pod.node_selector),
         "terms" => pod.terms.iter().map(|term| term.iter().map(requirement).collect::<Data>()).collect::<Data>(),
-        "apart" => pod.apart.as_deref().map(Data::from_pairs),
+        "together" => pod.together.clone(),
+        "apart" => pod.apart.clone(),
         "tolerations" => pod.tolerations.clone(),
         "volumes" => Data::List(volumes.volumes),
     };

@@ -7,7 +7,7 @@ use crate::base::text::{Text, text};
 use crate::catalog::Runtime;
 use crate::kube::expansion::{self, Piece};
 use crate::kube::names::is_file_or_url;
-use crate::kube::{Content, Mount, Pair, Source, Variable, resources};
+use crate::kube::{Content, Mount, Pair, Source, Variable};
 use crate::plan::{Batch, Fragment, Group, SLURM_VARIABLES, Workload};
 
 pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
@@ -35,7 +35,9 @@ pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
         "setup" => batch.setup.clone(),
         "retries" => workload.running.retries,
         "nodes" => hardware.shape.nodes,
-        "has_cpus" => Pair::find(&main.requests, resources::CPU).map(|_| true),
+        "has_cpus" => batch.directives.iter().any(|(option, _)| option == "cpus-per-task"),
+        "timeout" => workload.running.timeout,
+        "has_grace" => pod.settings.grace.is_some_and(|grace| grace > 0),
         "env" => env,
         "workdir" => main.workdir.clone(),
         "has_command" => !main.command.is_empty(),
@@ -64,6 +66,10 @@ fn word(text: &str, defined: &FxHashSet<&str>) -> Data {
 /// An image as the container runtime spells it. A file or a URL is the user's own spelling.
 fn image_reference(image: &Text, container: Runtime) -> Text {
     match image.split_once('/').filter(|(registry, _)| registry.contains(['.', ':'])) {
+        // Pyxis takes whatever does not start like a path for the name of an image in a registry.
+        _ if container == Runtime::Pyxis && image.ends_with(".sqsh") && !image.starts_with(['/', '.']) => {
+            text!("./{image}")
+        }
         _ if is_file_or_url(image) || image.contains('#') => image.clone(),
         Some((registry, path)) if container == Runtime::Pyxis => text!("{registry}#{path}"),
         _ if container == Runtime::Pyxis => image.clone(),

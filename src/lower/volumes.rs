@@ -23,6 +23,11 @@ impl Volumes {
             Self { names: mounts.iter().filter_map(|mount| mount.name.clone()).collect(), ..Self::default() };
         // A kubelet hangs on two volumes of one claim, so mounts of one claim share a volume.
         let mut claims: FxHashMap<&Text, Text> = FxHashMap::default();
+        for mount in mounts {
+            if let (Source::Claim(claim), Some(name)) = (&mount.source, &mount.name) {
+                claims.entry(claim).or_insert(name.clone());
+            }
+        }
         let mut written: FxHashSet<Text> = FxHashSet::default();
         for mount in mounts {
             let claim = if let Source::Claim(claim) = &mount.source { Some(claim) } else { None };

@@ -30,6 +30,7 @@ pub fn pod(PodTemplate { template, spec, .. }: &PodTemplate<'_>) -> Pod {
         tolerations: spec.items_at("tolerations").iter().filter_map(|item| item.to_data().ok()).collect(),
         helpers: spec.items_at("initContainers").iter().map(helper).collect(),
         containers: spec.items_at("containers").iter().map(|item| read(item, Stage::Main)).collect(),
+        requests: pairs(spec.at("resources.requests")),
         subdomain: spec.get("subdomain").and_then(Value::spanned_text),
         settings,
         ..Pod::default()
@@ -92,18 +93,21 @@ fn variable(item: &Value) -> Option<Variable> {
 }
 
 fn port(item: &Value) -> Option<Port> {
-    let number = item.get("containerPort")?;
-    Some(Port { name: item.text_at("name").cloned(), number: number.spanned(number.as_amount()?) })
+    let number =
+        |key: &str| item.get(key).and_then(|number| Some(number.spanned(number.as_amount().filter(|&port| port > 0)?)));
+    Some(Port { name: item.text_at("name").cloned(), number: number("containerPort")?, on_host: number("hostPort") })
 }
 
 fn mount(item: &Value, volumes: &[Value]) -> Option<Mount> {
     let name = item.text_at("name");
-    let folder = volumes.iter().find(|volume| volume.text_at("name") == name).and_then(|volume| volume.get("emptyDir"));
+    let volume = volumes.iter().find(|volume| volume.text_at("name") == name);
+    let folder = volume.and_then(|volume| volume.get("emptyDir"));
+    let claim = volume.and_then(|volume| volume.text_at("persistentVolumeClaim.claimName"));
     let cap = folder.and_then(|folder| parse_size(&folder.get("sizeLimit")?.scalar_text()?));
     let source = match folder.and_then(|folder| folder.text_at("medium")).map(Text::as_str) {
         Some("Memory") => Source::SharedMemory(cap),
         Some(_) => Source::Other,
-        None => cap.map_or(Source::Other, Source::Scratch),
+        None => cap.map(Source::Scratch).or(claim.cloned().map(Source::Claim)).unwrap_or(Source::Other),
     };
     Some(Mount { name: name.cloned(), ..Mount::new(item.get("mountPath")?.spanned_text()?, source) })
 }

@@ -5,7 +5,7 @@ use crate::base::data::Data;
 use crate::base::limits;
 use crate::base::text::{Text, text};
 use crate::catalog::Chip;
-use crate::kube::Marks;
+use crate::kube::{Marks, Pod};
 
 #[derive(Debug)]
 pub struct Kind {
@@ -23,6 +23,10 @@ pub struct Kind {
     pub restart_policy: Option<&'static str>,
     /// Volcano schedules it, and `queue` is Volcano's.
     pub uses_volcano: bool,
+    /// Its pods belong to Kubernetes' own Jobs.
+    pub runs_as_jobs: bool,
+    /// Its name among Kueue's integrations, if that one is off by default.
+    pub kueue_integration: Option<&'static str>,
     pub can: Abilities,
     pub rendezvous: Rendezvous,
     pub paths: Paths,
@@ -30,12 +34,32 @@ pub struct Kind {
     pub holder: Option<Holder>,
     /// What the longest name that is derived from the object's adds to it.
     pub longest_suffix: fn(Member<'_>) -> Text,
-    /// The objects that its operator makes, by kind and name, which another workload could also take.
-    pub derives: fn(&Workload) -> Vec<(&'static str, Text)>,
+    /// The objects that its operator makes, whose names another workload could also take.
+    pub derives: fn(&Workload) -> Vec<Derived>,
+    /// Gives a pod of the named object all nodes with one value of a label, where no mark on the object can.
+    pub confine: fn(&mut Pod, &str, &'static str),
     /// What its operator reads from the object's metadata.
     pub marks: fn(&Workload) -> Marks,
     /// Writes out the defaults of an imported object that differ from accelc's. It is told if a server stored it.
     pub normalize: fn(&mut Data, bool),
+}
+
+/// One object, or several whose names end in `-0`, `-1` and so on.
+#[derive(Debug)]
+pub struct Derived {
+    pub kind: &'static str,
+    pub name: Text,
+    pub count: Option<u64>,
+}
+
+impl Derived {
+    pub fn one(kind: &'static str, name: Text) -> Self {
+        Self { kind, name, count: None }
+    }
+
+    pub fn numbered(kind: &'static str, name: Text, count: u64) -> Self {
+        Self { kind, name, count: Some(count) }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -190,12 +214,15 @@ impl Kind {
         default_role: "main",
         restart_policy: Some("Never"),
         uses_volcano: false,
+        runs_as_jobs: false,
+        kueue_integration: None,
         can: Abilities::PLAIN,
         rendezvous: Rendezvous::PLAIN,
         paths: Paths::PLAIN,
         holder: None,
         longest_suffix: |member| if member.nodes > 1 { text!("-{}", member.nodes - 1) } else { Text::default() },
         derives: |_| Vec::new(),
+        confine: |_, _, _| {},
         marks: |_| Marks::default(),
         normalize: |_, _| {},
     };

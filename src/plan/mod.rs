@@ -11,7 +11,8 @@ mod workload;
 pub use engine::{Engine, Headroom, MemoryBudget, Replica, Serve, Served};
 pub use fragment::Fragment;
 pub use kind::{
-    Abilities, Holder, Kind, Member, OwnSize, Paths, PeerService, Rendezvous, Retries, SCHEDULER_ROLE, Size, Usage,
+    Abilities, Derived, Holder, Kind, Member, OwnSize, Paths, PeerService, Rendezvous, Retries, SCHEDULER_ROLE, Size,
+    Usage,
 };
 pub use pod_set::{Chips, Language, PodSet, PodTemplate};
 pub use vendor::{Context, Vendor};

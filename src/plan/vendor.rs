@@ -3,7 +3,7 @@
 use super::{Hardware, PodTemplate, Workload};
 use crate::base::data::Data;
 use crate::base::diagnostic::Reporter;
-use crate::catalog::{Chip, Habits, Identified};
+use crate::catalog::{Chip, Habits, Identified, Shape};
 use crate::kube::{Needs, Pod};
 use crate::lang::schema::{BlockSpec, Record};
 
@@ -15,8 +15,8 @@ pub struct Context<'c> {
     /// Its groups are not there yet.
     pub workload: &'c Workload,
     pub hardware: &'c Hardware,
-    /// How many groups it will have.
-    pub groups: usize,
+    /// The hardware of each group that it will have, this one included.
+    pub roles: &'c [(&'c Chip, Shape)],
     /// The scheduler that places the pods, unless that is Kubernetes' own.
     pub scheduler: Option<&'c str>,
     pub report: &'c Reporter,

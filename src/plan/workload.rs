@@ -46,7 +46,7 @@ pub struct Batch {
 }
 
 /// A batch script has these before it sets the program's, which may therefore name them.
-pub const SLURM_VARIABLES: &[&str] = &["SLURM_NODEID", "SLURM_JOB_ID", "ACCEL_COORDINATOR"];
+pub const SLURM_VARIABLES: &[&str] = &["SLURM_NODEID", "SLURM_JOB_ID", "ACCEL_COORDINATOR", "ACCEL_PORT"];
 
 #[derive(Debug)]
 pub struct Running {
@@ -134,6 +134,11 @@ impl Workload {
     /// Its queue, if that is one of Kueue's.
     pub fn kueue_queue(&self) -> Option<&Spanned<Text>> {
         self.running.queue.as_ref().filter(|_| self.kind().is_some_and(|kind| !kind.uses_volcano))
+    }
+
+    /// Its queue, if that is of the sort that a cluster declares: Kueue's, or a Slurm partition.
+    pub fn declared_queue(&self) -> Option<&Spanned<Text>> {
+        if self.kind().is_some() { self.kueue_queue() } else { self.running.queue.as_ref() }
     }
 
     pub fn patches(&self) -> impl Iterator<Item = &Patch> {

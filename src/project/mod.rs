@@ -1,5 +1,6 @@
 //! One run of the compiler over some files: loads them, checks each workload, and renders it.
 
+mod collisions;
 mod infra;
 mod judge;
 mod patched;
@@ -10,13 +11,13 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::host::{self, Host};
 use crate::base::limits;
-use crate::base::source::{SourceFile, Span};
-use crate::base::text::{Text, shown};
+use crate::base::source::SourceFile;
+use crate::base::text::Text;
 use crate::catalog::inventory::{self, Listing};
 use crate::catalog::{Catalog, Cluster};
 use crate::emit::Output;
@@ -220,35 +221,8 @@ impl<'a> Project<'_, 'a> {
             self.report().next_round();
             self.report().extend(output.found.drain(..));
         }
-        self.report_collisions(&outputs);
+        collisions::report(&outputs, self.report());
         outputs
-    }
-
-    fn report_collisions(&self, outputs: &[Output]) {
-        // Outputs whose folders spell the same path share a file, even if one folder is a cluster's and one a
-        // namespace's.
-        let mut taken: FxHashMap<([Option<&Text>; 2], &str, &Text), Span> =
-            FxHashMap::with_capacity_and_hasher(3 * outputs.len(), Default::default());
-        for output in outputs {
-            let (cluster, namespace) = (output.cluster.as_ref(), output.namespace.as_ref());
-            let file = ([cluster.or(namespace), cluster.and(namespace)], "workload", &output.name);
-            let objects = output.claims.iter().map(|(kind, name)| ([cluster, namespace], *kind, name));
-            let clash =
-                std::iter::once(file).chain(objects).find_map(|key| Some((key, taken.insert(key, output.span)?)));
-            if let Some(((_, kind, name), first)) = clash {
-                let help = if first == output.span {
-                    "put the loop's variable in the name: \"name-\\(i)\""
-                } else {
-                    "rename one, or give them different namespaces"
-                };
-                self.report().next_round();
-                self.report().push(
-                    Diagnostic::new(Code::Collision, output.span, format!("the {kind} {} is made twice", shown(name)))
-                        .label(first, "first by this")
-                        .help(help),
-                );
-            }
-        }
     }
 }
 

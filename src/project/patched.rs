@@ -33,9 +33,13 @@ fn placed(key: &Text, data: &Data, patches: &[&Patch]) -> Entry {
             ValueKind::map(entries.iter().map(|(key, part)| (key.clone(), placed(key, part, patches))).collect())
         }
     };
-    let places = patches.iter().find_map(|patch| patch.place_of(key, data));
-    let (key, value) = places.unwrap_or((Span::NOWHERE, Span::NOWHERE));
-    Entry { key, value: kind.at(value) }
+    let mut value = kind.at(Span::NOWHERE);
+    // A list or a map has the place of its first part that a patch wrote.
+    let parts = value.items().iter().chain(value.entries().map(|(_, entry)| &entry.value));
+    let inner = parts.map(|part| part.span).fold(Span::NOWHERE, Span::or);
+    let (key, span) = patches.iter().find_map(|patch| patch.place_of(key, data)).unwrap_or((inner, inner));
+    value.span = span;
+    Entry { key, value }
 }
 
 pub fn pod_sets<'v, 'a>(

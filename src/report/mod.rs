@@ -5,6 +5,7 @@ pub mod inventory;
 pub mod plan;
 pub mod recommend;
 
+use crate::base::text::printable;
 use serde::Serialize;
 
 /// What a command has to show.
@@ -18,6 +19,7 @@ pub trait Report: Serialize {
 
 /// Columns without rules, which read well in a terminal and cut well in a pipe.
 fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows = rows.into_iter().map(|row| row.map(|cell| printable(cell).replace('\n', " ")));
     let mut table = comfy_table::Table::new();
     table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
     for column in table.column_iter_mut() {

@@ -25,6 +25,9 @@ const WHOLE_JOB: &[FieldName] = &[
     fields::SBATCH.name,
 ];
 
+/// Where a job runs. Its roles share that too.
+const PLACE: &[FieldName] = &[fields::NAMESPACE.name, fields::CLUSTER.name];
+
 /// One part with all its fields read.
 pub struct Resolved<'r> {
     pub early: &'r Record,
@@ -61,7 +64,10 @@ impl<'a> Checker<'_, 'a> {
                     let this = Rc::new(this_of(name, part, assignment, site).with("namespace", namespace.clone()));
                     let roles =
                         self.catalog.reader.heirs(&self.with_defaults(draft, site, assignment), draft.spec, &this)?;
-                    read(&roles.get(index)?.1, name, &this, Wanted::Except(BEFORE_THE_REST))
+                    let (own, of_job) = (&roles.get(index)?.1, self.with_defaults(draft, site, assignment));
+                    let [own_place, place] = [own, &of_job].map(|stack| read(stack, name, &this, Wanted::Only(PLACE)));
+                    warn_of_own_place(&place, &own_place, report);
+                    read(own, name, &this, Wanted::Except(BEFORE_THE_REST))
                 }
             };
             let role = part.role.map(|_| name.value.clone());
@@ -125,7 +131,7 @@ impl<'a> Checker<'_, 'a> {
             Some(cluster) => Target::Slurm(Box::new(slurm::batch(&object_name, &running, &parts[0], cluster, report)?)),
             None => Target::Kubernetes { kind: kind::choose(whole, parts), namespace: namespace.cloned() },
         };
-        let (object_patch, service_patch) = patch::of_workload(whole, report);
+        let (object_patch, service_patch) = patch::of_workload(whole, &target, report);
         Some(Workload {
             name: name.clone(),
             object_name,
@@ -216,6 +222,20 @@ impl<'a> Checker<'_, 'a> {
             self.report().push(error.label(role.name.span, "in this role").help("set it in the job"));
         }
         patch::refuse_in_role(job, role, self.report());
+    }
+}
+
+/// A role can come by these only through a template.
+fn warn_of_own_place(job: &Record, role: &Record, report: &Reporter) {
+    for field in
+        role.fields.iter().filter(|field| job.raw(field.name).is_none_or(|of_job| !of_job.equals(&field.value)))
+    {
+        let message = format!("a role's own `{}` is not used: all roles share the job's", field.name);
+        report.push(
+            Diagnostic::new(Code::Doubtful, field.key, message)
+                .label(role.name.span, "in this role")
+                .help("set it in the job"),
+        );
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::assemble::Resolved;
 use super::program::Programs;
-use super::{Checker, blocks, launcher, mounts, pod, serving, training};
+use super::{Checker, blocks, flavors, launcher, mounts, pod, serving, training};
 use crate::base::source::Spanned;
 use crate::catalog::{Chip, Cluster, Runtime};
 use crate::kube::{Needs, Pod};
@@ -33,14 +33,10 @@ impl<'a> Checker<'_, 'a> {
 
         let framework = framework(record, &hardware.chip, kind);
         let scheduler = pod.settings.scheduler.clone();
-        let context = Context {
-            record,
-            workload,
-            hardware: &hardware,
-            groups: parts.len(),
-            scheduler: scheduler.as_deref(),
-            report,
-        };
+        let roles: Vec<_> =
+            parts.iter().filter_map(|part| part.assignment).map(|given| (&*given.chip, given.shape)).collect();
+        let context =
+            Context { record, workload, hardware: &hardware, roles: &roles, scheduler: scheduler.as_deref(), report };
         let engine = record.value(blocks::ENGINE);
         if let Some(engine) = engine.filter(|_| !record.may_have(fields::IMAGE)) {
             programs.main.container.image = (engine.image)(&context).map(Spanned::nowhere);
@@ -53,6 +49,7 @@ impl<'a> Checker<'_, 'a> {
         let needs = needs(&context, &peers, trained.as_ref(), launched);
         (programs.main.container.requests, programs.main.container.limits) = self.requests(part, &needs);
         pod::select(&mut pod, selector, &context);
+        flavors::rule_out_others(&mut pod, &context);
         pod.mounts = mounts::merge(record, &hardware.chip, &needs, own_mounts);
         pod::add_programs(&mut pod, programs, description, &needs, &context);
         pod::add_marks(&mut pod, &needs, &context);
@@ -123,7 +120,7 @@ fn framework(record: &Record, chip: &Chip, kind: Option<&Kind>) -> Spanned<Frame
 
 /// The pod of MindSpore's scheduler. It runs the same program, on any node that has the image's architecture.
 fn without_chips(pod: &Pod, chip: &Chip) -> Pod {
-    let mut pod = Pod { apart: None, ..pod.clone() };
+    let mut pod = Pod { together: Vec::new(), apart: Vec::new(), ..pod.clone() };
     let main = &mut pod.containers[0];
     (main.requests, main.limits) = Default::default();
     main.env.0.retain(|variable| !chip.owned_env.contains(&variable.name));

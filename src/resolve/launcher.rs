@@ -87,12 +87,26 @@ impl<'p> Peers<'p> {
             framework if self.workload.kind().is_some_and(|kind| kind.rendezvous.launches == Some(framework)) => {}
             Framework::PyTorch => self.torchrun(&mut env),
             Framework::Jax if self.hardware.chip.torus.is_none() => {
-                env.set("JAX_COORDINATOR_ADDRESS", Content::text(text!("{}:{JAX_PORT}", self.coordinator)));
+                env.set(
+                    "JAX_COORDINATOR_ADDRESS",
+                    Content::text(text!("{}:{}", self.coordinator, self.port(JAX_PORT))),
+                );
+                // Under Slurm, JAX takes each task for the owner of one chip.
+                let chips = self.hardware.shape.chips_per_node;
+                if self.workload.kind().is_none() && chips > 0 {
+                    let ids: Vec<String> = (0..chips).map(|id| id.to_string()).collect();
+                    env.set("JAX_LOCAL_DEVICE_IDS", Content::text(ids.join(",")));
+                }
             }
             Framework::MindSpore if !are_listed => self.mindspore(&mut env),
             Framework::Jax | Framework::MindSpore | Framework::None => {}
         }
         Needs { env, ..Needs::default() }
+    }
+
+    /// Slurm's jobs share the ports of their nodes, so there each job has its own.
+    fn port(&self, usual: u64) -> Text {
+        if self.workload.kind().is_some() { text!("{usual}") } else { Text::new_static("$(ACCEL_PORT)") }
     }
 
     /// torchrun takes each of its options from `PET_<OPTION>`.
@@ -106,7 +120,7 @@ impl<'p> Peers<'p> {
             Some((_, port)) => env.set("PET_RDZV_ENDPOINT", Content::text(text!("{}:{port}", self.coordinator))),
             None => {
                 env.set("PET_MASTER_ADDR", Content::text(self.coordinator.clone()));
-                env.set("PET_MASTER_PORT", Content::number(TORCHRUN_PORT));
+                env.set("PET_MASTER_PORT", Content::text(self.port(TORCHRUN_PORT)));
             }
         }
     }
@@ -115,7 +129,7 @@ impl<'p> Peers<'p> {
     fn mindspore(&self, env: &mut Variables) {
         let (nodes, processes) = (self.hardware.shape.nodes, self.hardware.processes_per_node());
         env.set("MS_SCHED_HOST", Content::text(if nodes == 1 { "127.0.0.1" } else { &self.coordinator }));
-        env.set("MS_SCHED_PORT", Content::number(MINDSPORE_PORT));
+        env.set("MS_SCHED_PORT", Content::text(self.port(MINDSPORE_PORT)));
         env.set("MS_WORKER_NUM", Content::number(nodes * processes));
         env.set("MS_LOCAL_WORKER", Content::number(processes));
         env.set("MS_NODE_RANK", self.rank.clone());

@@ -5,6 +5,8 @@
 
 mod assemble;
 pub mod blocks;
+mod directives;
+mod flavors;
 mod group;
 mod hardware;
 mod kind;

@@ -178,6 +178,13 @@ fn check_names(record: &Record, report: &Reporter) {
         if !std::ptr::eq(first, block) && !SOURCES.iter().any(same) && !first.has_failure() && !block.has_failure() {
             let error = Diagnostic::new(Code::Collision, name.span, format!("two volumes are named {}", shown(&name)));
             report.push(error.label(first.at(mount::NAME), "the first").help("give one another name"));
+        } else if let Some(options) =
+            block.span(mount::OPTIONS).filter(|_| first.texts(mount::OPTIONS) != block.texts(mount::OPTIONS))
+        {
+            let message =
+                format!("the volume {} has the `options` of its first mount, so these are not used", shown(&name));
+            let warning = Diagnostic::new(Code::Doubtful, options, message).label(first.name.span, "the first");
+            report.push(warning.help("give this mount another `name`, or the same options"));
         }
     }
 }

@@ -8,12 +8,20 @@ use crate::base::value::Value;
 use crate::kube;
 use crate::kube::Patch;
 use crate::lang::schema::Record;
-use crate::plan::fields;
+use crate::plan::{Target, fields};
 
 const TARGETS: [&str; 4] = ["object", "pod", "container", "service"];
 
 /// The patches of the workload's object and of its Service.
-pub fn of_workload(record: &Record, report: &Reporter) -> (Option<Arc<Patch>>, Option<Arc<Patch>>) {
+pub fn of_workload(record: &Record, target: &Target, report: &Reporter) -> (Option<Arc<Patch>>, Option<Arc<Patch>>) {
+    let spec = record.raw(fields::PATCH).and_then(|patch| patch.at("object.spec")).filter(|spec| !spec.has_failure());
+    if let (Some(spec), Target::Kubernetes { kind, .. }) = (spec, target) {
+        let type_name = if kind.is_bare() { "PodSpec".into() } else { format!("{}.spec", kind.name) };
+        let ((), found) = report.capture(|| kube::fields::check(spec, &type_name, "object.spec", report));
+        // Another version of the operator may have a field that is not known here, but hardly a slip for one that is.
+        let is_certain = |finding: &Diagnostic| finding.fix.is_some() || !finding.message.contains("has no field");
+        report.extend(found.into_iter().map(|finding| if is_certain(&finding) { finding } else { finding.lenient() }));
+    }
     (read(record, "object", "Object", report), read(record, "service", "Service", report))
 }
 

@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::assemble::Resolved;
 use super::program::Programs;
 use super::{blocks, patch};
-use crate::base::data::{lookup, override_last};
+use crate::base::data::{Data, lookup, map, override_last};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::Spanned;
@@ -74,11 +74,7 @@ pub fn select(pod: &mut Pod, mut selector: Selector, Context { record, hardware,
         let own = record.raw(fields::NODE_SELECTOR).and_then(|all| all.as_map()?.get_key_value(&key));
         own.and_then(Pair::of).unwrap_or_else(|| Pair::at(key, value, hardware.request.all_accelerators))
     };
-    let requirement = |(key, values): (Text, Vec<Text>)| Requirement {
-        key: Spanned::nowhere(key),
-        relation: Relation::In,
-        values: values.into_iter().map(Spanned::nowhere).collect(),
-    };
+    let requirement = |(key, values): (Text, Vec<Text>)| Requirement::new(key, Relation::In, values);
     pod.node_selector = selector.labels.into_iter().map(label).collect();
     pod.terms = selector.terms.into_iter().map(|term| term.into_iter().map(requirement).collect()).collect();
     pod.tolerations = selector.tolerations;
@@ -145,7 +141,12 @@ pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
     if chip.one_pod_per_node && kind.can.mark_pods && shape.nodes > 1 && shape.chips_per_node * 2 <= chip.node_size() {
         let is_ours =
             |label: &&Pair| label.key.value == NAME_LABEL || lookup(&needs.on_pod.labels, &label.key).is_some();
-        pod.apart = Some(pod.labels.iter().filter(is_ours).map(Pair::plain).collect());
+        let labels: Vec<_> = pod.labels.iter().filter(is_ours).map(Pair::plain).collect();
+        let selector = map! { "matchLabels" => Data::from_pairs(&labels) };
+        pod.apart.push(map! { "topologyKey" => "kubernetes.io/hostname", "labelSelector" => selector });
+    }
+    if let Some(label) = needs.exclusive_to {
+        (kind.confine)(pod, &workload.object_name, label);
     }
 }
 

@@ -79,7 +79,7 @@ impl Program {
             workdir: record.value(fields::WORKDIR),
             env: Variables(env),
             env_from: sources.filter_map(|item| report.ok(whole_source(item))).collect(),
-            ports: ports.filter(|port| seen.insert(port.value)).map(|number| Port { name: None, number }).collect(),
+            ports: ports.filter(|port| seen.insert(port.value)).map(Port::numbered).collect(),
             files: record.entries(fields::FILES).filter_map(Pair::of).collect(),
             ..Container::default()
         };
@@ -148,6 +148,7 @@ fn command(record: &Record, container: &str, report: &Reporter) -> Result<Vec<Sp
         (Some(command), None) if command.has_failure() => return Ok(Vec::new()),
         (Some(command), None) => match command.as_text() {
             Some(line) => {
+                report.extend(words::joined_lines(&command.spanned(line.clone())));
                 words::split(&command.spanned(line.clone()))?.into_iter().map(|word| command.spanned(word)).collect()
             }
             None => command

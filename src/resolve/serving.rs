@@ -59,6 +59,11 @@ fn check_with_engine(record: &Record, engine: Span, report: &Reporter) {
 }
 
 fn check_without_engine(record: &Record, report: &Reporter) {
+    // The other fields at least describe the model for its check.
+    if let Some(weights) = record.span(fields::WEIGHTS).filter(|_| record.may_have(fields::MODEL)) {
+        let warning = Diagnostic::new(Code::Doubtful, weights, "`weights` does nothing without an engine");
+        report.push(warning.help("pass the path to your own command, or add `engine`"));
+    }
     let given = OF_ENGINE.iter().filter_map(|name| Some((name.0, record.field(*name)?.key)));
     let blocks = engines::ALL
         .iter()

@@ -1,17 +1,16 @@
-//! What a job becomes on Slurm: its directives, and errors for all that Slurm cannot do.
+//! A job on Slurm, and errors for all that Slurm cannot do.
 
 use super::assemble::Resolved;
-use super::{Assignment, blocks};
+use super::{blocks, directives};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
-use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, is_identifier, shown, text};
-use crate::base::units::MIB;
-use crate::base::value::{Value, ValueKind};
+use crate::base::source::Span;
+use crate::base::text::{Text, is_identifier, shown};
+use crate::base::value::ValueKind;
 use crate::catalog::{Cluster, Runtime, mount};
 use crate::kinds;
 use crate::kube::Pair;
 use crate::kube::names::tidy_path;
-use crate::lang::schema::{FieldName, Given, Key, Record};
+use crate::lang::schema::{FieldName, Given, Record};
 use crate::plan::{Batch, Running, Workload, fields};
 
 const OF_KUBERNETES: &[FieldName] = &[
@@ -35,8 +34,6 @@ const OF_KUBERNETES: &[FieldName] = &[
 ];
 /// Variables that bash will not let a script set, or whose value would change how the script itself runs.
 const OF_BASH: [&str; 8] = ["UID", "EUID", "PPID", "SHELLOPTS", "BASHOPTS", "BASH_VERSINFO", "RANDOM", "_"];
-/// Options that would make the script run something else, or start another number of copies.
-const RESERVED: [&str; 5] = ["wrap", "ntasks", "ntasks-per-node", "nodes", "gres"];
 
 pub fn batch(
     name: &Text,
@@ -54,11 +51,7 @@ pub fn batch(
     check.fields(part);
     check.program(record);
     check.mounts(record);
-    let mut directives = check.directives(name, running, part)?;
-    for (option, entry) in record.entries(fields::SBATCH) {
-        let Some(value) = report.ok(own_directive(option, entry.key, &entry.value, &directives)) else { continue };
-        directives.extend(value.map(|value| (option.replace('_', "-").into(), value)));
-    }
+    let directives = directives::of_job(name, running, part, cluster, report)?;
     Some(Batch { runtime: cluster.container, directives, setup: record.value(fields::SETUP) })
 }
 
@@ -142,6 +135,12 @@ impl SlurmCheck<'_> {
                 );
             }
         }
+        if self.cluster.container == Runtime::Apptainer && !record.may_have(fields::WORKDIR) {
+            let message =
+                "Apptainer starts the program in the folder that it was submitted from, not in the image's own";
+            let note = Diagnostic::new(Code::ClusterSetup, record.at(fields::IMAGE), message);
+            self.report.push(note.help("set `workdir` if the program relies on the image's working directory"));
+        }
         let has_none = !record.may_have(fields::COMMAND) && !record.may_have(fields::SCRIPT);
         if has_none && self.cluster.container != Runtime::Apptainer {
             self.refuse(record.name.span, "image entry point to run here", "add a `command` or a `script`");
@@ -191,98 +190,4 @@ impl SlurmCheck<'_> {
             );
         }
     }
-
-    fn directives(&self, name: &Text, running: &Running, part: &Resolved<'_>) -> Option<Vec<(Text, Option<Text>)>> {
-        let (record, Assignment { chip, shape, pool, .. }) = (&part.record, part.assignment?);
-        let of_site = |text: Option<&Text>| {
-            text.map(|text| Spanned::new(text.clone(), pool.and_then(|pool| pool.span).unwrap_or(record.name.span)))
-        };
-        let checked = |text: Option<Spanned<Text>>| self.report.ok(directive_value(&text?));
-        let gres = pool
-            .and_then(|pool| pool.gres.as_ref())
-            .or(chip.gres.as_ref())
-            .map(|gres| text!("{gres}:{}", shape.chips_per_node));
-        if gres.is_none() && !chip.is_cpu() && chip.torus.is_none() {
-            let error = Diagnostic::new(
-                Code::MissingField,
-                part.early.at(fields::ACCELERATOR),
-                format!("Slurm's name for {} differs from site to site", chip.name),
-            );
-            self.report.push(error.help("give the pool its `gres`"));
-        }
-        let reserved = pool.and_then(|pool| pool.capacity.reservation());
-        let megabytes = |field: Key<u64>| record.value(field).map(|bytes| text!("{}M", bytes.div_ceil(MIB)));
-        let time = |seconds: u64| {
-            text!("{}-{:02}:{:02}:{:02}", seconds / 86_400, seconds / 3_600 % 24, seconds / 60 % 60, seconds % 60)
-        };
-        let options = [
-            ("job-name", Some(name.clone())),
-            ("nodes", Some(text!("{}", shape.nodes))),
-            ("ntasks-per-node", Some("1".into())),
-            ("gres", checked(of_site(gres.as_ref().filter(|_| !chip.is_cpu())))),
-            ("cpus-per-task", record.value(fields::CPU).map(|millicores| text!("{}", millicores.div_ceil(1000)))),
-            ("mem", megabytes(fields::MEMORY)),
-            ("tmp", megabytes(fields::DISK)),
-            ("time", running.timeout.map(time)),
-            (
-                "signal",
-                record.value(fields::GRACE).filter(|&grace| grace > 0).map(|grace| text!("TERM@{}", grace.min(65_535))),
-            ),
-            ("partition", checked(record.get(fields::QUEUE).or_else(|| of_site((*pool)?.partition.as_ref())))),
-            ("qos", checked(record.get(fields::PRIORITY))),
-            ("account", checked(of_site(self.cluster.account.as_ref()))),
-            ("reservation", checked(record.get(fields::RESERVATION).or_else(|| of_site(reserved)))),
-            ("open-mode", (running.retries > 0).then(|| "append".into())),
-        ];
-        let set = options.into_iter().filter(|(_, value)| value.is_some());
-        let requeue = if running.retries > 0 { "requeue" } else { "no-requeue" };
-        Some(set.chain([(requeue, None)]).map(|(option, value)| (option.into(), value)).collect())
-    }
-}
-
-/// An entry of `sbatch`: nothing for `false` or `null`, a bare option for `true`, and otherwise one with a value.
-fn own_directive(
-    key: &str,
-    span: Span,
-    value: &Value,
-    set: &[(Text, Option<Text>)],
-) -> Result<Option<Option<Text>>, Diagnostic> {
-    let option = key.replace('_', "-");
-    if !option.starts_with(|c: char| c.is_ascii_lowercase())
-        || option.len() < 2
-        || !option.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
-    {
-        return Err(Diagnostic::new(Code::InvalidName, span, format!("{} is not a long option of sbatch", shown(key)))
-            .help("write it without dashes in front, as in `constraint`"));
-    }
-    // sbatch takes any unambiguous start of an option for the option.
-    if RESERVED.iter().any(|reserved| reserved.starts_with(&option))
-        || set.iter().any(|(other, _)| other.trim_start_matches("no-") == option.trim_start_matches("no-"))
-    {
-        return Err(Diagnostic::new(Code::Conflict, span, format!("`--{option}` follows from the job's own fields"))
-            .help("set the field, and remove this"));
-    }
-    match (&value.kind, value.scalar_text()) {
-        (ValueKind::Null | ValueKind::Bool(false), _) => Ok(None),
-        (ValueKind::Bool(true), _) => Ok(Some(None)),
-        (_, Some(text)) => directive_value(&value.spanned(text)).map(|text| Some(Some(text))),
-        _ => Err(Diagnostic::new(
-            Code::Type,
-            value.span,
-            format!("a directive takes a string, a number or `true`, not {}", value.type_name()),
-        )),
-    }
-}
-
-/// A directive is no shell: double quotes keep spaces together, and nothing keeps the rest.
-fn directive_value(text: &Spanned<Text>) -> Result<Text, Diagnostic> {
-    if text.is_empty() || text.contains(|c: char| c.is_control() || "\"'\\#\u{2028}\u{2029}".contains(c)) {
-        let error = Diagnostic::new(
-            Code::InvalidValue,
-            text.span,
-            format!("{} cannot be written in a Slurm directive", shown(text)),
-        );
-        return Err(error.help("a directive's value is one line of text without quotes, `\\` or `#`"));
-    }
-    Ok(if text.contains(char::is_whitespace) { text!("\"{}\"", text.value) } else { text.value.clone() })
 }

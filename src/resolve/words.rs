@@ -2,7 +2,7 @@
 
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
-use crate::base::text::{Text, is_identifier};
+use crate::base::text::{Text, is_identifier, shown};
 
 pub fn split(command: &Spanned<Text>) -> Result<Vec<Text>, Diagnostic> {
     let needs_shell = |what: &str, hint: &str| {
@@ -66,4 +66,24 @@ fn shell_syntax(command: &str) -> Option<&str> {
         starts_word = quote.is_none() && (character.is_whitespace() || (starts_word && character == '#'));
     }
     None
+}
+
+/// A later line that is neither indented nor a flag was most likely meant as a command of its own.
+pub fn joined_lines(command: &Spanned<Text>) -> Option<Diagnostic> {
+    let lines: Vec<&str> =
+        command.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#')).collect();
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let stands_alone = |index: &usize| {
+        let (line, previous) = (lines[*index], lines[*index - 1]);
+        let awaits_value = previous.rsplit(' ').next().is_some_and(|word| word.starts_with('-') && !word.contains('='));
+        let is_unquoted = || shlex::split(&lines[..*index].join("\n")).is_some();
+        indent(line) <= indent(lines[0]) && !line.trim_start().starts_with('-') && !awaits_value && is_unquoted()
+    };
+    let line = lines[(1..lines.len().min(100)).find(stands_alone)?];
+    let message =
+        format!("a `command` is one program, so {} becomes arguments of the line before it", shown(line.trim()));
+    Some(
+        Diagnostic::new(Code::Doubtful, command.span, message)
+            .help("write `script` to run several commands, or indent this line"),
+    )
 }

@@ -39,7 +39,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let of_memory = machine.memory.map(|has| (resources::MEMORY, has, has / 10 * 9 / GIB * GIB));
     for (resource, has, safe) in of_cpu.into_iter().chain(of_memory) {
         let asks = set.pod.demand(resource);
-        if asks.value <= safe || set.pool().is_some_and(|pool| pool.allocatable(resource).is_some()) {
+        if asks.value <= safe || set.pool().is_some_and(|pool| pool.most(resource).is_some()) {
             continue;
         }
         let (code, verdict) =

@@ -2,20 +2,28 @@
 //! its `doc` says what it is for.
 
 mod chip_count;
+mod claim_twice;
 mod container_name;
 mod context_length;
 mod fit;
 mod framework;
 mod huge_pages;
+mod image_file;
 mod machine_size;
+mod missing_volume;
 mod misspelt_resource;
 mod model_label;
 mod mount_collision;
+mod nodes;
+mod one_of;
 mod operator_variable;
+mod other_hardware;
+mod owned_label;
 mod owned_variable;
 mod parallelism;
 mod peer_service;
 mod placement_policy;
+mod pool_label;
 mod pool_room;
 mod pool_size;
 mod pool_taint;
@@ -24,11 +32,14 @@ mod privileged;
 mod queue_name;
 mod queue_platform;
 mod queue_quota;
+mod queue_setup;
+mod renamed_object;
 mod request_and_limit;
 mod retyped_text;
 mod rule;
 mod serving_memory;
 mod shared_memory;
+mod shell_variable;
 mod slice;
 mod tpu_hosts;
 mod tpu_selector;
@@ -37,6 +48,7 @@ mod training_memory;
 mod two_vendors;
 mod undefined_variable;
 mod unknown_model;
+mod volume_size;
 
 use crate::base::diagnostic::Diagnostic;
 use crate::plan::PodSet;
@@ -71,8 +83,19 @@ pub static ALL: &[&Rule] = &[
     &unknown_model::RULE,
     &serving_memory::RULE,
     &training_memory::RULE,
+    &other_hardware::RULE,
+    &owned_label::RULE,
+    &one_of::RULE,
+    &missing_volume::RULE,
+    &claim_twice::RULE,
+    &volume_size::RULE,
+    &renamed_object::RULE,
+    &image_file::RULE,
+    &shell_variable::RULE,
+    &queue_setup::RULE,
     &queue_platform::RULE,
     &machine_size::RULE,
+    &pool_label::RULE,
     &pool_size::RULE,
     &pool_room::RULE,
     &pool_taint::RULE,

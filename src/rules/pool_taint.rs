@@ -20,9 +20,12 @@ job "a" {
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let (Some(hardware), Some(pool)) = (set.hardware(), set.pool()) else { return };
-    if let Some(taint) =
-        pool.observed.iter().flat_map(|observed| &observed.taints).find(|taint| !set.pod.tolerates(taint))
-    {
+    let mut taints = pool
+        .observed
+        .iter()
+        .filter_map(|observed| observed.all.get(*observed.own.first()?))
+        .flat_map(|node| &node.taints);
+    if let Some(taint) = taints.find(|taint| !set.pod.tolerates(taint)) {
         let key = taint.get("key").scalar().unwrap_or_default();
         let message = format!("pool `{}` has the taint {}", pool.name, shown(&key));
         let help =

@@ -2,8 +2,9 @@ use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::catalog::Identified;
+use crate::catalog::Precision;
 use crate::estimate::nearest_precision;
-use crate::plan::{Language, PodSet};
+use crate::plan::{Language, PodSet, Served};
 
 pub static RULE: Rule = Rule {
     name: "precision",
@@ -31,7 +32,11 @@ spec:
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(Identified { chip, .. }) = set.chip() else { return };
     let trained = set.trained().map(|trained| Spanned::new(trained.setup.precision, trained.precision));
-    let served = set.served.as_ref().and_then(|served| served.given.precision);
+    // An engine may keep weights in fp8 on a chip that cannot compute in it.
+    let unpacks_fp8 = |served: &Served| chip.engine(served.engine.name).is_some_and(|setup| setup.unpacks_fp8);
+    let served = set.served.as_deref().and_then(|served| {
+        served.given.precision.filter(|given| given.value != Precision::Fp8 || !unpacks_fp8(served))
+    });
     if let Some(precision) = trained.or(served).filter(|precision| !chip.has(precision.value)) {
         let other = nearest_precision(chip, precision.value);
         let error =

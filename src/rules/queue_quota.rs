@@ -1,11 +1,13 @@
 use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::text::count;
 use crate::kube::resources;
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "queue-quota",
-    doc: "Kueue never admits a workload that needs more than its queue's quota.",
+    doc: "Kueue never admits a workload that needs more than its queue's quota. It admits the replicas of a service \
+        one by one, so those beyond the quota wait for ever.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,
@@ -16,21 +18,35 @@ cluster "c" { platform = "generic", pool "p" { accelerator = "l4" }, queue "q" {
 job "a" { accelerator = "l4", chips = «8|4», queue = "q", image = "example.com/a:1" }"#;
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
-    let (Some((workload, _)), Some(pool)) = (set.planned, set.pool()) else { return };
-    let Some(name) = &workload.running.queue else { return };
+    let (Some((workload, group)), Some(pool)) = (set.planned, set.pool()) else { return };
+    let Some(name) = workload.declared_queue() else { return };
     let Some(queue) = workload.cluster.as_ref().and_then(|cluster| cluster.queue(name)) else { return };
+    let Some(quota) = queue.quota_of(pool) else { return };
+    // In thousandths, since a pod can have part of a core or of a chip.
     let held = |set: &PodSet<'_>| {
-        let (_, group) = set.planned.filter(|(_, group)| {
-            group.hardware.share.is_none() && set.pool().is_some_and(|theirs| std::ptr::eq(theirs, pool))
-        })?;
-        let each = if pool.chip.is_cpu() { set.pod.demand(resources::CPU).div_ceil(1000) } else { set.asked()?.value };
-        Some(each.saturating_mul(group.hardware.shape.pods()))
+        let hardware = set.hardware().filter(|_| set.pool().is_some_and(|theirs| std::ptr::eq(theirs, pool)))?;
+        let parts = hardware.share.as_ref().map_or(Some(1), |share| share.per_chip)?;
+        let each =
+            if pool.chip.is_cpu() { set.pod.demand(resources::CPU).value } else { set.asked()?.value * 1000 / parts };
+        Some(each.saturating_mul(hardware.shape.pods()))
     };
-    let needs = around.earlier.iter().copied().chain([set]).filter_map(held).fold(0, u64::saturating_add);
-    if let Some(quota) = queue.quota_of(pool).filter(|&quota| quota < needs) {
-        let message =
-            format!("queue `{}` has a quota of {quota} in pool `{}`, and this needs {needs}", queue.name, pool.name);
-        let error = Diagnostic::new(Code::Queue, name.span, message).label(queue.span, "the queue");
-        found.push(error.help("Kueue would never admit it: ask for less, or raise the quota"));
+    let one = around.earlier.iter().copied().chain([set]).filter_map(held).fold(0, u64::saturating_add);
+    let (needs, all) = (one.div_ceil(1000), one.saturating_mul(group.replicas()).div_ceil(1000));
+    if quota >= needs.max(all) {
+        return;
     }
+    let has = format!("queue `{}` has a quota of {quota} in pool `{}`", queue.name, pool.name);
+    let finding = if quota < needs {
+        Diagnostic::new(Code::Queue, name.span, format!("{has}, and this needs {needs}"))
+            .help("Kueue would never admit it: ask for less, or raise the quota")
+    } else {
+        let help = format!("only {} will run: ask for fewer, or raise the quota", quota * 1000 / one);
+        Diagnostic::new(
+            Code::MayWait,
+            name.span,
+            format!("{has}, and {} need {all}", count(group.replicas(), "replica")),
+        )
+        .help(help)
+    };
+    found.push(finding.label(queue.span, "the queue"));
 }

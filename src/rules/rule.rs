@@ -56,17 +56,24 @@ pub struct Surroundings<'s, 'a> {
 }
 
 #[derive(Default)]
-pub struct Objects<'o>(FxHashMap<(&'o str, &'o str), Vec<&'o Value>>);
+pub struct Objects<'o> {
+    all: &'o [Value],
+    by_kind_and_name: FxHashMap<(&'o str, &'o str), Vec<&'o Value>>,
+}
 
 impl<'o> Objects<'o> {
     pub fn new(all: &'o [Value]) -> Self {
-        let mut objects = Self::default();
+        let mut objects = Self { all, ..Self::default() };
         for object in all {
             if let Some((kind, name)) = object.text_at("kind").zip(object.text_at("metadata.name")) {
-                objects.0.entry((kind, name)).or_default().push(object);
+                objects.by_kind_and_name.entry((kind, name)).or_default().push(object);
             }
         }
         objects
+    }
+
+    pub fn all(&self) -> &'o [Value] {
+        self.all
     }
 
     /// The object of this kind and name that is, or may be, in the namespace of `other`.
@@ -75,6 +82,6 @@ impl<'o> Objects<'o> {
         let is_near = |object: &&Value| {
             namespace.zip(object.text_at("metadata.namespace")).is_none_or(|(own, theirs)| own == theirs)
         };
-        self.0.get(&(kind, name))?.iter().copied().find(is_near)
+        self.by_kind_and_name.get(&(kind, name))?.iter().copied().find(is_near)
     }
 }

@@ -82,7 +82,7 @@ fn host_memory(trained: &Trained, hardware: &Hardware, pod: &Pod) -> Option<Diag
     let of_node = hardware
         .pool
         .as_ref()
-        .and_then(|pool| pool.memory)
+        .and_then(|pool| pool.most(resources::MEMORY))
         .or_else(|| hardware.chip.machine(hardware.shape.chips_per_node)?.memory);
     let has = limit.and_then(|limit| parse_size(limit)).or(of_node)? as f64;
     let needs = trained.setup.per_host(hardware.shape.pods()).filter(|&needs| needs > has)?;

@@ -34,14 +34,14 @@ pub fn is_placed_by_volcano(chip: &Chip, scheduler: Option<&str>) -> bool {
 fn needs(context: &Context<'_>) -> Option<Needs> {
     let Context { record, workload, hardware, report, .. } = *context;
     let given = record.block(&rank_table::RANK_TABLE).map(|block| (block, rank_table::read(block, hardware, report)));
-    let volcano = hardware.chip.volcano.as_ref()?;
+    let Some(volcano) = &hardware.chip.volcano else { return beside_ascend(context) };
     let block = super_pod_block(context, volcano);
     let is_placed = is_placed_by_volcano(&hardware.chip, context.scheduler);
     let mut needs = if is_placed { for_volcano(context, volcano, block) } else { Needs::default() };
 
     let is_filled = is_placed
         && volcano.rank_table
-        && context.groups == 1
+        && context.roles.len() == 1
         && hardware.shape.chips() > 1
         && workload.kind().is_some_and(|kind| kind.rendezvous.gets_rank_table);
     let path = text!("{TABLE_FOLDER}/{TABLE_FILE}");
@@ -58,6 +58,13 @@ fn needs(context: &Context<'_>) -> Option<Needs> {
     Some(needs)
 }
 
+/// Huawei's plugin holds every pod of a job to its rules for chips, unless the pod is marked.
+fn beside_ascend(context: &Context<'_>) -> Option<Needs> {
+    let mut needs = Needs::default();
+    needs.on_pod.annotations.push(("huawei.com/skip-ascend-plugin".into(), "enabled".into()));
+    context.roles.iter().any(|(chip, _)| is_placed_by_volcano(chip, context.scheduler)).then_some(needs)
+}
+
 fn for_volcano(context: &Context<'_>, volcano: &Volcano, block: Option<u64>) -> Needs {
     let mut needs = Needs::default();
     needs.on_pod.labels.push((RING_LABEL.into(), volcano.ring.clone()));
@@ -69,7 +76,7 @@ fn for_volcano(context: &Context<'_>, volcano: &Volcano, block: Option<u64>) -> 
         needs.env.set("ASCEND_VISIBLE_DEVICES", Content::pod_field(picked));
     }
     needs.on_owner = needs.on_pod.clone();
-    if context.groups > 1 && context.workload.kind().is_some_and(|kind| !kind.uses_volcano) {
+    if context.roles.len() > 1 && context.workload.kind().is_some_and(|kind| !kind.uses_volcano) {
         needs.on_owner.labels.clear();
     }
     needs
@@ -88,9 +95,17 @@ fn placeholder(workload: &Workload, labels: &Pairs) -> Needs {
 /// The chips of one logical super-pod: the user's annotation if it is legal, or else the whole job.
 fn super_pod_block(context: &Context<'_>, volcano: &Volcano) -> Option<u64> {
     let Hardware { chip, shape, .. } = context.hardware;
+    let on_super_pod =
+        context.roles.iter().filter(|(chip, _)| chip.volcano.as_ref().is_some_and(|other| other.super_pod));
+    let all: u64 = on_super_pod.clone().map(|(_, shape)| shape.chips()).sum();
+    if volcano.super_pod && on_super_pod.count() > 1 && is_placed_by_volcano(chip, context.scheduler) {
+        let message = "Volcano places the pods of a super-pod by rank, and each role's ranks start at 0";
+        let warning = Diagnostic::new(Code::MayWait, context.hardware.request.all_accelerators, message);
+        context.report.push(warning.help("give the chips to one role, whose pods tell their part by their rank"));
+    }
     let annotations = context.record.raw(fields::ANNOTATIONS);
     let Some(given) = annotations.and_then(|all| all.get(SUPER_POD_BLOCK)).filter(|value| !value.is_failed()) else {
-        return volcano.super_pod.then(|| shape.chips());
+        return volcano.super_pod.then_some(all);
     };
     if !volcano.super_pod {
         let message = format!("`sp-block` makes Volcano look for a super-pod, and {} is in none", chip.name);
@@ -98,8 +113,8 @@ fn super_pod_block(context: &Context<'_>, volcano: &Volcano) -> Option<u64> {
         context.report.push(Diagnostic::new(Code::Conflict, given.span, message).help(help));
         return None;
     }
-    let (each, all) = (shape.chips_per_node, shape.chips());
-    let legal = || (1..=shape.nodes).filter(|&nodes| shape.nodes.is_multiple_of(nodes)).map(|nodes| nodes * each);
+    let each = shape.chips_per_node;
+    let legal = || (1..=all / each).map(|nodes| nodes * each).filter(|&block| all.is_multiple_of(block));
     let block = given.as_text().and_then(|text| text.parse().ok()).filter(|block| legal().any(|legal| legal == *block));
     if block.is_none() {
         let message = format!("`sp-block` must be whole nodes of {each}, and divide the job's {all} chips");

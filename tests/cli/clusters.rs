@@ -150,8 +150,8 @@ fn queues_cover_whatever_jobs_request() {
     let expected = json!([
         [["cpu", "memory", "ephemeral-storage", "hugepages-2Mi", "rdma/hca"], 100_000_000],
         [["nvidia.com/gpu"], 4],
-        [["nvidia.com/mig-1g.10gb"], 28],
-        [["habana.ai/gaudi"], 0]
+        [["habana.ai/gaudi"], 0],
+        [["nvidia.com/mig-1g.10gb"], 28]
     ]);
     assert_eq!(groups.collect::<Value>(), expected);
     assert!(output.contains("name: MIG_STRATEGY\n              value: mixed"));

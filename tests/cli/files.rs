@@ -124,3 +124,44 @@ fn fmt_has_one_style_and_leaves_broken_files_alone() {
     sandbox.run("fmt a.accel").ok();
     assert_eq!(sandbox.read("a.accel"), tidy);
 }
+
+#[test]
+fn only_our_own_files_are_replaced() {
+    let sandbox = Sandbox::of("job \"a\" { accelerator = \"l4\", image = \"a\" }").with("a.yaml", "kind: Secret\n");
+    sandbox.run("build a.accel -o .").fails(&["a.yaml", "--force"]);
+    assert_eq!(sandbox.read("a.yaml"), "kind: Secret\n");
+    sandbox.run("build a.accel -o . --force").ok();
+    let built = sandbox.read("a.yaml");
+    sandbox.write("a.yaml", built.clone() + "# mine\n");
+    sandbox.run("build a.accel -o . --deny-warnings").fails(&["W012"]);
+    assert!(sandbox.run("build a.accel -o .").stderr.contains("W012"));
+    assert_eq!(sandbox.read("a.yaml"), built);
+}
+
+#[test]
+fn json_is_ours_only_if_the_script_beside_it_says_so() {
+    let site =
+        "cluster \"c\" { platform = \"gke\", project = \"p\", zone = \"z\", pool \"p\" { accelerator = \"l4\" } }";
+    let sandbox = Sandbox::of(site).with("out/c/p.nodepool.json", "{}");
+    sandbox.run("infra -o out").fails(&["p.nodepool.json", "--force"]);
+    sandbox.run("infra -o out --force").ok();
+    sandbox.write("a.accel", site.replace("\"l4\"", "\"l4\", nodes = 2"));
+    assert_eq!(sandbox.run("infra -o out").stderr, "");
+    sandbox.write("out/c/p.nodepool.json", "{}");
+    assert!(sandbox.run("infra -o out").stderr.contains("W012"));
+}
+
+#[test]
+fn nothing_is_written_through_a_linked_folder() {
+    let sandbox = Sandbox::of("job \"a\" { accelerator = \"l4\", image = \"a\", namespace = \"ml\" }");
+    sandbox.shell("mkdir out elsewhere && ln -s ../elsewhere out/ml && accelc build -o out").fails(&["out/ml", "link"]);
+    assert_eq!(sandbox.list("elsewhere"), [""; 0]);
+}
+
+#[test]
+fn builds_can_share_a_new_folder() {
+    let sandbox =
+        Sandbox::of("param n = 0\njob \"a\\(n)\" { accelerator = \"l4\", image = \"a\", namespace = \"ml\" }");
+    sandbox.shell("seq 16 | xargs -P16 -I{} accelc build --set n={} -o x/y/z").ok();
+    assert_eq!(sandbox.list("x/y/z/ml").len(), 16);
+}

@@ -17,7 +17,9 @@ fn tpu_rules_give_exactly_googles_slices() {
     let slices = ["v4", "v5e", "v5p", "v6e", "tpu7x"].into_iter().flat_map(|generation| {
         sandbox.run(&format!("chips {generation} --json")).json()["slices"].as_array().unwrap().clone()
     });
+    // Google's tables of slices lack the machine with one TPU7x.
     let ours: Vec<String> = slices
+        .filter(|slice| slice["topology"] != "1x1x1")
         .map(|slice| {
             ["name", "topology", "chips", "hosts", "chips_per_host", "machine_type"]
                 .map(|key| slice[key].to_string().replace('"', ""))

@@ -157,9 +157,9 @@ fn hover_tells_of_fields_chips_and_jobs() {
     );
     for (word, words) in [
         ("chips", "smallest legal count"),
-        ("h100", "80 GiB"),
+        ("h100", "79.6 GiB"),
         ("\"a\"", "16 chips on 2 nodes"),
-        ("job", "7.5 of 80 GiB"),
+        ("job", "7.5 of 79.6 GiB"),
         ("job", "$110.08"),
     ] {
         let hover = editor.at("hover", &source.replacen(word, &format!("{}‸{}", &word[..1], &word[1..]), 1));

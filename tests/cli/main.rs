@@ -16,6 +16,7 @@ mod models;
 mod pinned;
 mod properties;
 mod released;
+mod scheduling;
 mod slurm;
 mod support;
 mod workloads;

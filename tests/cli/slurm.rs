@@ -15,7 +15,7 @@ const APPTAINER: &str =
 pub fn submit(container: &str, fields: &str, variables: &str) -> (Sandbox, Run) {
     let source = format!(
         "cluster \"hpc\" {{ scheduler = \"slurm\", container = \"{container}\", pool \"p\" {{ accelerator = \
-         \"a100-80gb\", nodes = 2, chips_per_node = 4 }} }}
+         \"a100-80gb\", nodes = 2, chips_per_node = 4, cpu = 64, memory = 400Gi }} }}
          job \"a\" {{ accelerator = \"a100-80gb\", image = \"example.com/a:1\"\n{fields}\n}}"
     );
     let sandbox =
@@ -35,7 +35,7 @@ fn fields_become_directives() {
                   \"END\", hold = false }";
     let script = submit("none", fields, "").0.read("a.sbatch");
     let directives: Vec<&str> = script.lines().filter_map(|line| line.strip_prefix("#SBATCH --")).collect();
-    let expected = "job-name=a nodes=2 ntasks-per-node=1 gres=gpu:4 cpus-per-task=2 mem=954M time=1-02:00:00 \
+    let expected = "job-name=a nodes=2 ntasks-per-node=1 gres=gpu:4 cpus-per-task=2 mem=954M time=1-02:03:00 \
         signal=TERM@120 partition=gpu qos=high \
                     open-mode=append requeue constraint=ib&fast comment=\"two words\" exclusive mail-type=END";
     assert_eq!(directives.join(" "), expected);
@@ -77,4 +77,52 @@ fn container_runtimes_get_the_image_mounts_and_files() {
             && printed.ends_with("/1:/etc/a b:ro\nhi\n"),
         "{printed}"
     );
+}
+
+fn directives(fields: &str) -> String {
+    let script = submit("none", &format!("command = \"true\", {fields}"), "").0.read("a.sbatch");
+    script.lines().filter_map(|line| line.strip_prefix("#SBATCH --")).skip(4).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn chips_come_with_their_share_of_the_node() {
+    assert_eq!(directives("chips = 2"), "cpus-per-task=32 mem=204800M no-requeue");
+    assert_eq!(
+        directives("sbatch = { exclusive = true, mem_per_gpu = 8Gi }"),
+        "no-requeue exclusive mem-per-gpu=8192M"
+    );
+}
+
+#[test]
+fn literals_are_written_as_slurm_reads_them() {
+    assert_eq!(
+        directives("cpu = 1, sbatch = { time = 2h, begin = 10m, mem = 8G, tmp = 1.5Gi }"),
+        "cpus-per-task=1 no-requeue time=0-02:00:00 begin=now+600 mem=8G tmp=1536M"
+    );
+}
+
+#[test]
+fn each_job_has_a_port_of_its_own_and_jax_all_its_chips() {
+    let fields = "chips = 2, framework = \"jax\", script = 'echo \"$JAX_COORDINATOR_ADDRESS $JAX_LOCAL_DEVICE_IDS\"'";
+    assert_eq!(submit("none", fields, "SLURM_JOB_ID=1230007").1.ok(), "localhost:20007 0,1\n");
+}
+
+#[test]
+fn a_job_that_ran_out_of_time_fails_and_is_retried() {
+    let run = submit("none", "timeout = 1s, grace = 1m, retries = 1, script = 'sleep 1.1'", "").1;
+    assert!(run.status == Some(124) && run.stdout.starts_with("scontrol requeue"), "{run:?}");
+
+    let stopped = |timeout: &str| {
+        let fields = format!("timeout = {timeout}, retries = 1, setup = 'export SCRIPT=$$', script = 'kill $SCRIPT'");
+        submit("none", &fields, "").1.stdout
+    };
+    assert!(stopped("5s").starts_with("scontrol requeue"));
+    assert_eq!(stopped("1h"), "", "a cancelled job must stay cancelled");
+}
+
+#[test]
+fn pyxis_is_told_that_a_relative_image_is_a_file() {
+    let site = "cluster \"c\" { scheduler = \"slurm\", container = \"pyxis\", pool \"p\" { accelerator = \"cpu\" } }";
+    let job = "job \"a\" { accelerator = \"cpu\", image = \"images/a.sqsh\", command = \"x\" }";
+    assert!(Sandbox::of(&format!("{site}\n{job}")).run("build").ok().contains("--container-image=./images/a.sqsh"));
 }

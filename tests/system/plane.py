@@ -59,8 +59,8 @@ class Plane:
         )
         eventually(lambda: self.attempt("get --raw=/readyz").returncode == 0)
         shared = "--kubeconfig=kubeconfig --secure-port=0 --leader-elect=false"
-        self.spawn(f"kube-controller-manager {shared} --controllers=job")
-        self.spawn(f"kube-scheduler {shared}")
+        self.spawn(f"kube-controller-manager {shared} --controllers=job --kube-api-qps=200")
+        self.spawn(f"kube-scheduler {shared} --kube-api-qps=200")
 
     def stop(self):
         for process in self.processes:

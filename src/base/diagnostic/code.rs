@@ -100,8 +100,11 @@ codes! {
     UnknownChip = "W009",
     NotPruned = "W010",
 
+    OutsidePool = "W011",
+    Replaced = "W012",
     Unchecked = "N001",
     CutShort = "N002",
+    ClusterSetup = "N003",
 }
 
 impl Code {

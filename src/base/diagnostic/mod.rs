@@ -6,7 +6,7 @@ mod render;
 mod reporter;
 
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{nearest, or_list};
+use crate::base::text::{nearest, or_list, printable};
 
 pub use code::{Code, Severity};
 pub use human::Terminal;
@@ -51,7 +51,7 @@ impl Diagnostic {
 
     /// About the run as a whole.
     pub fn general(code: Code, message: impl Into<String>) -> Self {
-        let message = message.into();
+        let message = printable(message.into());
         Self(Box::new(Details {
             code,
             severity: code.severity(),
@@ -85,7 +85,7 @@ impl Diagnostic {
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {
-        self.0.help = Some(help.into());
+        self.0.help = Some(printable(help.into()));
         self
     }
 

@@ -1,15 +1,23 @@
 //! Collects diagnostics, each once.
 
 use std::cell::{Cell, RefCell};
-use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
 use super::{Code, Diagnostic};
 use crate::base::source::{Sources, Span, Spanned};
 
-/// What makes two diagnostics one: the code, the place and, where those do not tell, the message.
+/// What diagnostics must share to be repeats of one mistake: the code, the place, and the message without its
+/// particulars.
 type Mistake = (Code, Option<Span>, String);
+
+/// A mistake that is kept, with the round in which it was last seen and its message then.
+#[derive(Debug)]
+struct Sighting {
+    position: usize,
+    round: u64,
+    message: String,
+}
 
 #[derive(Debug, Default)]
 struct Caught {
@@ -21,8 +29,7 @@ struct Caught {
 #[derive(Debug, Default)]
 pub struct Reporter {
     kept: RefCell<Vec<Diagnostic>>,
-    /// For each mistake, its place in `kept` and the round in which it was last seen.
-    seen: RefCell<FxHashMap<Mistake, (usize, u64)>>,
+    seen: RefCell<FxHashMap<Mistake, Vec<Sighting>>>,
     /// What open calls of [`Self::capture`] have caught, innermost last.
     captured: RefCell<Vec<Caught>>,
     /// From a use of a name to the place where its value was written.
@@ -49,18 +56,27 @@ impl Reporter {
             return;
         }
         self.errors.set(self.errors.get() + usize::from(diagnostic.is_error()));
-        // One place can lack several fields; any other code is one mistake however its message varies.
+        self.keep(diagnostic);
+    }
+
+    /// Within one round, different messages are different mistakes. A later round repeats them, if with other names.
+    fn keep(&self, diagnostic: Diagnostic) {
+        const MOST_ALIKE: usize = 8;
         let told_apart = diagnostic.span.is_none() || matches!(diagnostic.code, Code::MissingField | Code::NotImported);
-        let subject = if told_apart { diagnostic.message.clone() } else { String::new() };
-        let mut kept = self.kept.borrow_mut();
-        match self.seen.borrow_mut().entry((diagnostic.code, diagnostic.span, subject)) {
-            Entry::Occupied(mut entry) => {
-                let (index, round) = entry.get_mut();
-                kept[*index].0.repeats += usize::from(*round != self.round.get());
-                *round = self.round.get();
+        let subject = if told_apart { diagnostic.message.clone() } else { without_particulars(&diagnostic.message) };
+        let (mut kept, mut seen, round) = (self.kept.borrow_mut(), self.seen.borrow_mut(), self.round.get());
+        let alike = seen.entry((diagnostic.code, diagnostic.span, subject)).or_default();
+        let same = alike.iter().position(|sighting| sighting.message == diagnostic.message);
+        let earlier = alike.iter().position(|sighting| sighting.round != round);
+        match same.or(earlier).or((alike.len() >= MOST_ALIKE).then_some(0)) {
+            Some(index) => {
+                let sighting = &mut alike[index];
+                kept[sighting.position].0.repeats += usize::from(sighting.round != round);
+                sighting.round = round;
+                sighting.message.clone_from(&diagnostic.message);
             }
-            Entry::Vacant(entry) => {
-                entry.insert((kept.len(), self.round.get()));
+            None => {
+                alike.push(Sighting { position: kept.len(), round, message: diagnostic.message.clone() });
                 kept.push(diagnostic);
             }
         }
@@ -145,4 +161,10 @@ impl Reporter {
         all.sort_by_key(|diagnostic| diagnostic.span);
         all
     }
+}
+
+/// The words of a message that are neither in backticks nor hold a digit, less the plural's `s`.
+fn without_particulars(message: &str) -> String {
+    let words = message.split('`').step_by(2).flat_map(str::split_whitespace);
+    words.filter(|word| !word.contains(|c: char| c.is_ascii_digit())).map(|word| word.trim_end_matches('s')).collect()
 }

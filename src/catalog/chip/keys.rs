@@ -17,6 +17,8 @@ keys! {
     NODE_LABELS: Map = "node_labels", Form::map(&Type::List(&Type::Map(&Type::OneOrMore(&Type::Scalar)))),
         "Labels that tell its model, by platform: a list of alternatives, each a map from key to values. `generic` \
          serves platforms without their own.";
+    NODE_HINTS: Map = "node_hints", Form::TEXT_MAP, "Labels that tell it on the nodes that have them. Since not all \
+        do, pods never select them.";
     PLATFORMS: List = "platforms", Form::list(&Type::Choice(Platform::names)),
         "The platforms that have it. By default all.";
     DESCRIPTION: Text = "description", Form::TEXT, "A few words for `accelc chips`.";

@@ -47,6 +47,7 @@ pub struct Chip {
     pub one_pod_per_node: bool,
     pub node_selector: Vec<(Text, Text)>,
     pub node_labels: Vec<(Platform, Vec<Term>)>,
+    pub node_hints: Vec<(Text, Text)>,
     pub habits: Habits,
     pub needs: Needs,
     /// On top of `needs`, for pods that have peers on other nodes.
@@ -153,6 +154,7 @@ impl Chip {
                 .filter_map(|(key, value)| Some((key, value?)))
                 .collect(),
             node_labels: node_labels(record, report),
+            node_hints: record.text_map(keys::NODE_HINTS),
             needs: needs(record, report),
             multi_node_needs: Needs {
                 env: Variables::of(&record.text_map(keys::MULTI_NODE_ENV)),
@@ -231,7 +233,7 @@ impl Chip {
     /// The values of a node label that mean this chip.
     pub fn label_values<'c>(&'c self, key: &'c str) -> impl Iterator<Item = &'c Text> + Clone {
         let of_terms = self.node_labels.iter().flat_map(|(_, terms)| terms).filter_map(move |term| lookup(term, key));
-        lookup(&self.node_selector, key).into_iter().chain(of_terms.flatten())
+        lookup(&self.node_selector, key).into_iter().chain(lookup(&self.node_hints, key)).chain(of_terms.flatten())
     }
 
     /// The keys of the node labels that tell it.

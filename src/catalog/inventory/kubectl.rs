@@ -5,23 +5,22 @@ use serde::Deserialize;
 use crate::base::data::Data;
 use crate::base::text::Text;
 use crate::base::units;
+use crate::catalog::Node;
 use crate::kube::names;
+use crate::kube::resources;
 
 #[derive(Default)]
 pub struct Dump {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<ListedNode>,
     pub pods: Vec<BoundPod>,
 }
 
-pub struct Node {
+pub struct ListedNode {
     pub name: Text,
-    pub labels: Box<[(Text, Text)]>,
-    /// Those that keep pods away.
-    pub taints: Vec<Data>,
+    pub offers: Node,
     pub is_ready: bool,
     pub is_cordoned: bool,
-    pub millicores: Option<u64>,
-    pub memory: Option<u64>,
+
     pub devices: Box<[Offered]>,
 }
 
@@ -97,7 +96,7 @@ pub fn parse(text: &str) -> Result<Dump, String> {
 #[serde(from = "RawObject")]
 enum Listed {
     List(Vec<Listed>),
-    Node(Box<Node>),
+    Node(Box<ListedNode>),
     Pod(Option<Box<BoundPod>>),
     Other,
 }
@@ -173,7 +172,7 @@ fn amount(quantity: &Data) -> Option<u64> {
     units::parse_size(&quantity.scalar()?)
 }
 
-fn node(metadata: Metadata, spec: Spec, status: &Status) -> Node {
+fn node(metadata: Metadata, spec: Spec, status: &Status) -> ListedNode {
     let allocatable = if status.allocatable.is_empty() { &status.capacity } else { &status.allocatable };
     let capacity = if status.capacity.is_empty() { allocatable } else { &status.capacity };
     let devices =
@@ -185,12 +184,10 @@ fn node(metadata: Metadata, spec: Spec, status: &Status) -> Node {
                 allocatable: amount(allocatable.get(resource)).unwrap_or(0).min(capacity),
             })
         });
-    let tells_hardware = |key: &str| {
-        !["kubernetes.io/", "beta.", "feature.node.", "topology.", "failure-domain."]
-            .iter()
-            .any(|start| key.starts_with(start))
+    let labels = metadata.labels.entries().iter().filter_map(|(key, value)| Some((key.clone(), value.scalar()?)));
+    let quantity = |(resource, quantity): &(Text, Data)| {
+        Some((resource.clone(), resources::amount(resource, &quantity.scalar()?)?))
     };
-    let labels = metadata.labels.entries().iter().filter(|(key, _)| tells_hardware(key));
     let mut taints = spec.taints.unwrap_or_default();
     taints.retain(|taint| taint.get("effect").text() != Some("PreferNoSchedule"));
     for taint in &mut taints {
@@ -198,16 +195,18 @@ fn node(metadata: Metadata, spec: Spec, status: &Status) -> Node {
     }
     let is_tainted = |key: &str| taints.iter().any(|taint| taint.get("key").text() == Some(key));
     let ready = status.conditions.iter().flatten().find(|condition| condition.r#type.as_deref() == Some("Ready"));
-    Node {
+    ListedNode {
         name: metadata.name.unwrap_or_default(),
-        labels: labels.filter_map(|(key, value)| Some((key.clone(), value.scalar()?))).collect(),
         is_ready: ready
             .is_none_or(|ready| ready.status.scalar().is_some_and(|status| status.eq_ignore_ascii_case("true"))),
         is_cordoned: spec.unschedulable == Some(true) || is_tainted("node.kubernetes.io/unschedulable"),
-        taints,
-        millicores: allocatable.get("cpu").scalar().and_then(|cpu| units::parse_millicores(&cpu)),
-        memory: amount(allocatable.get("memory")),
         devices: devices.collect(),
+        offers: Node {
+            labels: labels.collect(),
+            taints,
+            resources: allocatable.entries().iter().filter_map(quantity).collect(),
+            is_listed: true,
+        },
     }
 }
 

@@ -5,17 +5,19 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::kubectl::{BoundPod, Node, Offered};
+use super::kubectl::{BoundPod, ListedNode, Offered};
 use super::{Site, Stock};
 use crate::base::data::lookup;
 use crate::base::text::Text;
 use crate::base::units::Topology;
+use crate::catalog::Node;
 use crate::catalog::pool::Observed;
 use crate::catalog::{Capacity, Chip, Cluster, Identified, Platform, Pool, Shape, identify};
 use crate::kube::names::{
     CHIP_COUNT_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, PLACEMENT_POLICY_LABEL,
     TPU_TOPOLOGY_LABEL,
 };
+use crate::kube::resources;
 
 /// Labels that a pod must select to get such a node, whatever its chip.
 const SELECTED: [&str; 5] =
@@ -24,10 +26,17 @@ const SELECTED: [&str; 5] =
 /// Nodes that offer the same, seen through one device or, for those without any, none.
 struct AlikeNodes<'n> {
     identified: Option<Identified>,
-    members: Vec<(&'n Node, Option<&'n Offered>)>,
+    members: Vec<(&'n ListedNode, Option<&'n Offered>)>,
+    /// The positions of the usable ones among all usable nodes.
+    usable: Vec<usize>,
 }
 
-pub fn site<'p>(name: &Text, nodes: &[Node], pods: impl Iterator<Item = &'p BoundPod>, chips: &[Arc<Chip>]) -> Site {
+pub fn site<'p>(
+    name: &Text,
+    nodes: &[ListedNode],
+    pods: impl Iterator<Item = &'p BoundPod>,
+    chips: &[Arc<Chip>],
+) -> Site {
     let mut in_use: FxHashMap<(&str, &str), u64> = FxHashMap::default();
     for pod in pods {
         for (resource, count) in &pod.devices {
@@ -35,8 +44,10 @@ pub fn site<'p>(name: &Text, nodes: &[Node], pods: impl Iterator<Item = &'p Boun
         }
     }
     let mut groups: IndexMap<String, AlikeNodes<'_>> = IndexMap::new();
+    let mut all_usable = Vec::new();
     for node in nodes {
-        let values = |key: &str| lookup(&node.labels, key).cloned().into_iter().collect();
+        let is_usable = node.is_ready && !node.is_cordoned;
+        let values = |key: &str| lookup(&node.offers.labels, key).cloned().into_iter().collect();
         for device in node.devices.iter().map(Some).chain(node.devices.is_empty().then_some(None)) {
             let found = identify(chips, device.map_or("", |device| &device.resource), &values);
             let identified = <[Identified; 1]>::try_from(found).ok().map(|[only]| only);
@@ -45,18 +56,24 @@ pub fn site<'p>(name: &Text, nodes: &[Node], pods: impl Iterator<Item = &'p Boun
                 .flat_map(|found| &found.keys)
                 .map(Text::as_str)
                 .chain(SELECTED)
-                .map(|key| lookup(&node.labels, key));
+                .map(|key| lookup(&node.offers.labels, key));
             // Taints that only tell of a node's state would put each sick node in a pool of its own.
-            let taints = if node.is_ready && !node.is_cordoned { &node.taints[..] } else { &[] };
-            let size = device.map_or(node.millicores.unwrap_or(0) / 1000, |device| device.capacity);
+            let taints = if is_usable { &node.offers.taints[..] } else { &[] };
+            let size =
+                device.map_or(node.offers.allocatable(resources::CPU).unwrap_or(0) / 1000, |device| device.capacity);
             let key = format!(
                 "{:?}",
                 (device.map(|device| &device.resource), size, labels.collect::<Vec<_>>(), product(node), taints)
             );
-            groups.entry(key).or_insert(AlikeNodes { identified, members: Vec::new() }).members.push((node, device));
+            let group = groups.entry(key).or_insert(AlikeNodes { identified, members: Vec::new(), usable: Vec::new() });
+            group.members.push((node, device));
+            group.usable.extend(is_usable.then_some(all_usable.len()));
         }
+        all_usable.extend(is_usable.then(|| node.offers.clone()));
     }
-    let has_label = |start: &str| nodes.iter().flat_map(|node| &node.labels).any(|(key, _)| key.starts_with(start));
+    let all_usable: Arc<[Node]> = all_usable.into();
+    let has_label =
+        |start: &str| nodes.iter().flat_map(|node| &node.offers.labels).any(|(key, _)| key.starts_with(start));
     let platform = if has_label("cloud.google.com/gke-") {
         Platform::Gke
     } else if has_label("karpenter.k8s.aws/") || has_label("eks.amazonaws.com/") {
@@ -70,7 +87,7 @@ pub fn site<'p>(name: &Text, nodes: &[Node], pods: impl Iterator<Item = &'p Boun
     };
     for group in groups.values() {
         let stock = group.stock(&in_use);
-        site.cluster.pools.extend(group.pool(&site, stock.free).map(Arc::new));
+        site.cluster.pools.extend(group.pool(&site, stock.free, &all_usable).map(Arc::new));
         if stock.total > 0 {
             site.add_stock(stock);
         }
@@ -79,10 +96,14 @@ pub fn site<'p>(name: &Text, nodes: &[Node], pods: impl Iterator<Item = &'p Boun
 }
 
 /// What the node's labels call its chip.
-fn product(node: &Node) -> Option<&Text> {
+fn product(node: &ListedNode) -> Option<&Text> {
     const ENDINGS: [&str; 8] =
         [".product", ".product-name", ".device-id", ".model", "cu.name", "chip.name", "-accelerator", "gpu-name"];
-    node.labels.iter().find(|(key, _)| ENDINGS.iter().any(|ending| key.ends_with(ending))).map(|(_, value)| value)
+    node.offers
+        .labels
+        .iter()
+        .find(|(key, _)| !key.starts_with("feature.node.") && ENDINGS.iter().any(|ending| key.ends_with(ending)))
+        .map(|(_, value)| value)
 }
 
 impl AlikeNodes<'_> {
@@ -114,11 +135,11 @@ impl AlikeNodes<'_> {
         stock
     }
 
-    fn pool(&self, site: &Site, free_chips: u64) -> Option<Pool> {
+    fn pool(&self, site: &Site, free_chips: u64, all: &Arc<[Node]>) -> Option<Pool> {
         let found = self.identified.as_ref()?;
         let usable: Vec<_> = self.members.iter().filter(|(node, _)| node.is_ready && !node.is_cordoned).collect();
         let (first, device) = *usable.first()?;
-        let label = |key: &str| lookup(&first.labels, key).cloned();
+        let label = |key: &str| lookup(&first.offers.labels, key).cloned();
         let size = device.map_or(0, |device| device.capacity);
         let partial = usable
             .iter()
@@ -144,8 +165,8 @@ impl AlikeNodes<'_> {
             .or(found.share.as_ref().map(|share| share.name.to_string()));
         Some(Pool {
             share: found.share.clone(),
-            millicores: usable.iter().filter_map(|(node, _)| node.millicores).min(),
-            memory: usable.iter().filter_map(|(node, _)| node.memory).min(),
+            millicores: usable.iter().filter_map(|(node, _)| node.offers.allocatable(resources::CPU)).min(),
+            memory: usable.iter().filter_map(|(node, _)| node.offers.allocatable(resources::MEMORY)).min(),
             capacity: if is_spot {
                 Capacity::Spot
             } else {
@@ -153,7 +174,13 @@ impl AlikeNodes<'_> {
             },
             resource: device.map(|device| device.resource.clone()),
             node_selector,
-            observed: Some(Observed { free_chips, partial_nodes, taints: first.taints.clone(), ..Observed::default() }),
+            observed: Some(Observed {
+                free_chips,
+                partial_nodes,
+                all: all.clone(),
+                own: self.usable.clone(),
+                ..Observed::default()
+            }),
             ..Pool::new(
                 site.pool_name(&format!("{} {}", found.chip.name, suffix.unwrap_or_default())),
                 found.chip.clone(),

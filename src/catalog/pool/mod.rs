@@ -2,6 +2,7 @@
 
 pub mod keys;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::chip::check_resource;
@@ -13,7 +14,8 @@ use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, count};
-use crate::kube::names::{check_dns_label, check_label_value};
+use crate::catalog::Node;
+use crate::kube::names::{CHIP_COUNT_LABEL, check_dns_label, check_label_value};
 use crate::kube::resources;
 use crate::lang::eval::Module;
 use crate::lang::schema::Record;
@@ -53,7 +55,9 @@ pub struct Observed {
     pub free_memory: Option<u64>,
     /// The working chips of each node that has fewer than the others.
     pub partial_nodes: Vec<u64>,
-    pub taints: Vec<Data>,
+    /// Every usable node of the cluster, and the positions of this pool's among them.
+    pub all: Arc<[Node]>,
+    pub own: Vec<usize>,
     /// The inventory counts chips and not nodes, so CPU and memory are an average node's.
     pub counts_only: bool,
 }
@@ -151,13 +155,34 @@ impl Pool {
         self.shape.chips_per_node * parts.unwrap_or(1)
     }
 
-    /// What each node has of a resource other than its chips, if that is known.
-    pub fn allocatable(&self, resource: &str) -> Option<u64> {
-        match resource {
-            resources::CPU => self.millicores,
-            resources::MEMORY => self.memory,
-            _ => None,
+    /// Its nodes as an inventory lists them, or else one that stands for all.
+    pub fn nodes(&self) -> Vec<Cow<'_, Node>> {
+        if let Some(observed) = self.observed.as_ref().filter(|observed| !observed.counts_only) {
+            return observed.own.iter().map(|&index| Cow::Borrowed(&observed.all[index])).collect();
         }
+        let sizes = [(resources::CPU, self.millicores), (resources::MEMORY, self.memory)];
+        vec![Cow::Owned(Node {
+            labels: self.node_selector.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))).collect(),
+            resources: sizes.into_iter().filter_map(|(name, amount)| Some((Text::new_static(name), amount?))).collect(),
+            ..Node::default()
+        })]
+    }
+
+    /// The most that one of its nodes has of a resource, if that is known.
+    pub fn most(&self, resource: &str) -> Option<u64> {
+        self.nodes().iter().filter_map(|node| node.allocatable(resource)).max()
+    }
+
+    /// The labels of its Kueue flavor, which has one value for each. `is_ambiguous` says that other flavors have the
+    /// same resource, so that one of the alternatives must stand for all.
+    pub fn flavor_labels(&self, cluster: &Cluster, share: Option<&Share>, is_ambiguous: bool) -> Vec<(Text, Text)> {
+        const MOST_LABELS: usize = 8;
+        let Selector { mut labels, terms, .. } = self.selector(cluster, share);
+        let term = terms.first().filter(|_| is_ambiguous);
+        labels.extend(term.into_iter().flatten().map(|(key, values)| (key.clone(), values[0].clone())));
+        labels.sort_by_key(|(key, _)| key == CHIP_COUNT_LABEL);
+        labels.truncate(MOST_LABELS);
+        labels
     }
 
     pub fn total_chips(&self) -> u64 {
@@ -167,6 +192,11 @@ impl Pool {
     /// The chips that are not in use, as far as is known.
     pub fn free_chips(&self) -> u64 {
         self.observed.as_ref().map_or(self.total_chips(), |observed| observed.free_chips)
+    }
+
+    /// Whether an inventory shows that others hold some of it.
+    pub fn is_in_use(&self) -> bool {
+        self.observed.as_ref().is_some_and(|observed| observed.counts_only || observed.free_chips < self.total_chips())
     }
 
     /// "32 h100 (4 nodes of 8)", "2 tpu-v5e slices of 4x4".

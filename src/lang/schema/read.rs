@@ -197,10 +197,17 @@ impl<'g, 'a> Gathered<'g, 'a> {
     fn misplaced(&mut self, name: &ast::Name, layer: &Layer<'a>, position: Position) {
         let (is_known, is_elsewhere) = (self.schema.template.has(name), !self.spec.has(name));
         if is_known && is_elsewhere && layer.block.keyword.value == "template" {
-            if !layer.is_default && self.wanted.includes(name) {
+            if !layer.is_default {
                 let message = format!("a {} has no `{}`", self.spec.keyword, name.value);
                 let help = format!("move it to a template that no {} extends", self.spec.keyword);
-                self.evaluator.report.push(Diagnostic::new(Code::UnknownField, name.span, message).help(help));
+                // A name that resembles a field of another round once passed, so it must still build.
+                let meant = self.schema.meant_by(self.spec, name).filter(|_| !self.wanted.includes(name));
+                let finding = match meant {
+                    None => Diagnostic::new(Code::UnknownField, name.span, message).help(help),
+                    Some(meant) => Diagnostic::new(Code::Doubtful, name.span, message + ", so this is not used")
+                        .help(format!("{help}; or did you mean `{meant}`?")),
+                };
+                self.evaluator.report.push(finding);
             }
             return;
         }

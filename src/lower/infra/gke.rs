@@ -113,7 +113,7 @@ fn node_pool(
     let labels: Vec<(Text, Text)> = own_labels.filter_map(|(key, value)| Some((key.clone(), value.clone()?))).collect();
     let accelerator_flag = gpu.as_ref().map(|gpu| {
         let partition = partition.iter().map(|size| format!(",gpu-partition-size={size}")).collect::<String>();
-        format!("type={gpu},count={},gpu-driver-version=default{partition}", shape.chips_per_node)
+        format!("type={gpu},count={},gpu-driver-version=latest{partition}", shape.chips_per_node)
     });
     let chips = shape.chips_per_node.to_string();
     let gpu =

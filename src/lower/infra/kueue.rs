@@ -1,7 +1,8 @@
 //! Kueue's objects for a cluster's queues: a flavor for each pool, and quota for whatever workloads request.
 //!
 //! Kueue leaves a workload pending if it requests a resource that the queue does not cover. Quota is counted in
-//! chips, so everything else is covered by one flavor that selects no nodes and has no practical limit.
+//! chips, so everything else is covered by one flavor that selects no nodes and has no practical limit. Only a quota
+//! for a pool of CPUs needs more.
 
 use indexmap::IndexMap;
 
@@ -9,13 +10,12 @@ use super::Demands;
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, text};
-use crate::catalog::{Cluster, Pool, Queue, Share};
-use crate::kube::names::CHIP_COUNT_LABEL;
+use crate::catalog::{Capacity, Cluster, Pool, Queue, Share};
+use crate::kube::names::{LONGEST_LABEL, to_dns_label};
 use crate::kube::resources;
 use crate::plan::Fragment;
 
 const ANY_NODE: &str = "any-node";
-const MOST_LABELS: usize = 8;
 
 /// One pool, or the parts that its chips are split into.
 struct Flavor<'f> {
@@ -45,6 +45,11 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
             });
         }
     }
+    // A pod cannot rule out a flavor that only lacks one of its labels, so those with more labels are tried first.
+    flavors.sort_by_cached_key(|flavor| {
+        let is_part = flavor.share != flavor.pool.share.as_ref();
+        (is_part, std::cmp::Reverse(flavor.pool.capacity != Capacity::OnDemand))
+    });
     let mut by_resource: IndexMap<&Text, Vec<&Flavor<'_>>> = IndexMap::new();
     for flavor in &flavors {
         by_resource.entry(&flavor.resource).or_default().push(flavor);
@@ -63,10 +68,25 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
         all.filter(|resource| by_resource.keys().all(|chips| chips != resource)).collect();
 
     let group = |resources: Data, flavors: Data| map! { "resources" => resources, "flavors" => flavors };
+    let cpu_pools = || cluster.pools.iter().filter(|pool| pool.chip.is_cpu());
+    let limits_cores = |queue: &Queue| cpu_pools().any(|pool| queue.quota_of(pool).is_some());
+    let taints: indexmap::IndexSet<&Text> = flavors.iter().map(|flavor| &flavor.pool.chip.resource).collect();
+    let beside = |resource: &Text| text!("beside-{}", to_dns_label(resource, LONGEST_LABEL));
     let queue = |queue: &Queue| {
-        let quota = |resource: &&str| map! { "name" => *resource, "nominalQuota" => unlimited(resource) };
-        let any_node = map! { "name" => ANY_NODE, "quotas" => others.iter().map(quota).collect::<Data>() };
-        let mut groups = vec![group(others.iter().copied().collect(), vec![any_node].into())];
+        let of_host = |name: Text, cores: Option<u64>| {
+            let amount =
+                |resource: &str| cores.filter(|_| resource == resources::CPU).map_or(unlimited(resource), Data::from);
+            let quotas = others.iter().map(|resource| map! { "name" => *resource, "nominalQuota" => amount(resource) });
+            map! { "name" => name, "quotas" => quotas.collect::<Data>() }
+        };
+        // Only pods with chips tolerate the taints of the first flavors, so all others come under their pool's quota.
+        let of_hosts: Data = if limits_cores(queue) {
+            let with_chips = taints.iter().map(|resource| of_host(beside(resource), None));
+            with_chips.chain(cpu_pools().map(|pool| of_host(pool.name.clone(), queue.quota_of(pool)))).collect()
+        } else {
+            vec![of_host(ANY_NODE.into(), None)].into()
+        };
+        let mut groups = vec![group(others.iter().copied().collect(), of_hosts)];
         for (resource, flavors) in &by_resource {
             groups.push(group(vec![*resource].into(), flavors.iter().map(|flavor| flavor.quota(queue)).collect()));
         }
@@ -75,7 +95,15 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
     };
     let described =
         flavors.iter().map(|flavor| flavor.describe(cluster, by_resource[&flavor.resource].len() > 1, report));
-    let described: Data = std::iter::once(map! { "name" => ANY_NODE }).chain(described).collect();
+    let mut described: Vec<Data> = std::iter::once(map! { "name" => ANY_NODE }).chain(described).collect();
+    if cluster.queues.iter().any(limits_cores) {
+        described.extend(taints.iter().map(|resource| map! { "name" => beside(resource), "taint" => *resource }));
+        for pool in cpu_pools() {
+            described.push(
+                map! { "name" => &pool.name, "labels" => Data::from_pairs(&pool.flavor_labels(cluster, None, true)) },
+            );
+        }
+    }
     Fragment::new(
         "infra/kueue",
         map! { "flavors" => described, "queues" => cluster.queues.iter().map(queue).collect::<Data>() },
@@ -93,12 +121,11 @@ impl Flavor<'_> {
         map! { "name" => &self.name, "quotas" => vec![map! { "name" => &self.resource, "nominalQuota" => amount }] }
     }
 
-    /// A flavor has one value for each label. `is_ambiguous` says that other flavors have the same resource.
+    /// `is_ambiguous` says that other flavors have the same resource.
     fn describe(&self, cluster: &Cluster, is_ambiguous: bool, report: &Reporter) -> Data {
         let selector = self.pool.selector(cluster, self.share);
-        let mut labels = selector.labels;
+
         if let Some(term) = selector.terms.first().filter(|_| is_ambiguous) {
-            labels.extend(term.iter().map(|(key, values)| (key.clone(), values[0].clone())));
             let guess = crate::base::text::and_list(term.iter().map(|(key, values)| format!("{key}={}", values[0])));
             let warning = Diagnostic::general(
                 Code::Doubtful,
@@ -108,8 +135,7 @@ impl Flavor<'_> {
                 warning.at_any(self.pool.span).help("give the pool the `node_selector` that its nodes really have"),
             );
         }
-        labels.sort_by_key(|(key, _)| key == CHIP_COUNT_LABEL);
-        labels.truncate(MOST_LABELS);
+        let labels = self.pool.flavor_labels(cluster, self.share, is_ambiguous);
         map! { "name" => &self.name, "labels" => Data::from_pairs(&labels) }
     }
 }

@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use crate::base::diagnostic::Reporter;
 use crate::base::text::Text;
 use crate::catalog::{Cluster, Share};
-use crate::plan::{Fragment, Workload};
+use crate::plan::{Fragment, PodSet};
 use crate::vendors::ascend;
 
 /// What the workloads that were placed in a cluster need of it.
@@ -23,13 +23,13 @@ pub struct Demands {
 }
 
 impl Demands {
-    pub fn add(&mut self, workload: &Workload) {
-        for group in &workload.groups {
-            let hardware = &group.hardware;
-            self.resources.extend(group.pod.resources().into_iter().map(Text::new));
+    pub fn add(&mut self, sets: &[PodSet<'_>]) {
+        for set in sets {
+            self.resources.extend(set.pod.demands().into_keys().map(Text::new));
+            let Some(hardware) = set.hardware() else { continue };
             let share = hardware.pool.as_ref().map(|pool| pool.name.clone()).zip(hardware.share.clone());
             self.shares.extend(share.filter(|share| !self.shares.contains(share)));
-            self.needs_volcano |= ascend::is_placed_by_volcano(&hardware.chip, group.pod.settings.scheduler.as_deref());
+            self.needs_volcano |= ascend::is_placed_by_volcano(&hardware.chip, set.pod.settings.scheduler.as_deref());
         }
     }
 }

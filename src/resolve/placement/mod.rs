@@ -197,6 +197,7 @@ impl<'a> Checker<'_, 'a> {
         let mut ranked: Vec<_> = fitting.into_iter().map(|attempt| (Score::of(&attempt, &datasets), attempt)).collect();
         let compare = |(a, first): &(Score, Attempt<'_>), (b, second): &(Score, Attempt<'_>)| {
             let steps = [
+                (first.is_outside().cmp(&second.is_outside()), "it has the labels that the workload selects"),
                 (first.preference.0.cmp(&second.preference.0), "it has the accelerator that is listed first"),
                 (first.preference.1.cmp(&second.preference.1), "it is in the region that is listed first"),
                 (
@@ -231,7 +232,7 @@ impl<'a> Checker<'_, 'a> {
             _ => "it is the only pool that fits".into(),
         };
         let (score, attempt) = ranked.into_iter().next()?;
-        if score.level() == 3 && attempt.pools().any(|pool| pool.observed.is_some()) {
+        if score.level() == 3 && attempt.pools().any(|pool| pool.is_in_use()) {
             let message = format!("{} is large enough, but too much of it is in use now", attempt.place());
             self.report().push(
                 Diagnostic::new(Code::MayWait, draft.declaration.name.span, message)
@@ -246,6 +247,11 @@ impl<'a> Checker<'_, 'a> {
 impl<'t> Attempt<'t> {
     fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
         self.found.iter().filter(|diagnostic| diagnostic.is_error())
+    }
+
+    /// Whether the workload's own selector leads away from its pool.
+    fn is_outside(&self) -> bool {
+        self.found.iter().any(|diagnostic| diagnostic.code == Code::OutsidePool)
     }
 
     fn pools(&self) -> impl Iterator<Item = &'t Arc<Pool>> {

@@ -32,12 +32,26 @@ impl Score {
             let [millicores, memory] =
                 [resources::CPU, resources::MEMORY].map(|resource| group.pod.demand(resource).value);
             let observed = pool.observed.as_ref();
-            let in_all = |each: Option<u64>| each.map(|each| each.saturating_mul(pool.shape.pods()));
+            let in_all = |resource: &str| match observed.filter(|observed| !observed.counts_only) {
+                Some(_) => pool
+                    .nodes()
+                    .iter()
+                    .try_fold(0u64, |sum, node| Some(sum.saturating_add(node.allocatable(resource)?))),
+                None => pool.most(resource).map(|each| each.saturating_mul(pool.shape.pods())),
+            };
             let parts = pool.units_per_node(hardware.share.as_ref()) / pool.shape.chips_per_node.max(1);
             let resources = [
                 (Some(pool.free_chips() * parts), hardware.shape.chips_per_node, 1.0),
-                (observed.and_then(|observed| observed.free_millicores).or(in_all(pool.millicores)), millicores, 1.0),
-                (observed.and_then(|observed| observed.free_memory).or(in_all(pool.memory)), memory, MEMORY_WEIGHT),
+                (
+                    observed.and_then(|observed| observed.free_millicores).or_else(|| in_all(resources::CPU)),
+                    millicores,
+                    1.0,
+                ),
+                (
+                    observed.and_then(|observed| observed.free_memory).or_else(|| in_all(resources::MEMORY)),
+                    memory,
+                    MEMORY_WEIGHT,
+                ),
             ];
             rooms.extend(
                 resources

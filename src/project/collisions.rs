@@ -1,0 +1,86 @@
+//! Finds workloads that would be written to one file, or that make objects of one name.
+
+use rustc_hash::FxHashMap;
+
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::source::Span;
+use crate::base::text::{Text, shown, text};
+use crate::emit::Output;
+use crate::plan::Derived;
+
+/// Two folders, a kind, and a name.
+type Identity<'o> = ([Option<&'o str>; 2], &'static str, &'o str);
+
+/// An object, and the workload that took its name first.
+type Clash = (&'static str, Text, Span);
+
+#[derive(Default)]
+struct Taken<'o> {
+    names: FxHashMap<Identity<'o>, Span>,
+    /// By what a name has before its number: how many are taken from 0 up.
+    runs: FxHashMap<Identity<'o>, (u64, Span)>,
+    /// Likewise, the least number that is taken singly.
+    singles: FxHashMap<Identity<'o>, (u64, Span)>,
+}
+
+impl<'o> Taken<'o> {
+    fn claim(&mut self, place: [Option<&'o str>; 2], object: &'o Derived, by: Span) -> Option<Clash> {
+        let (kind, name) = (object.kind, object.name.as_str());
+        if let Some(count) = object.count {
+            let single = self.singles.get(&(place, kind, name)).copied();
+            let run = (count > 0).then(|| self.runs.insert((place, kind, name), (count, by))).flatten();
+            let (number, first) = run.map(|(_, first)| (0, first)).or(single).filter(|(number, _)| *number < count)?;
+            return Some((kind, text!("{name}-{number}"), first));
+        }
+        let mut first = self.names.insert((place, kind, name), by);
+        let numbered = name.rsplit_once('-').filter(|(_, number)| *number == "0" || !number.starts_with('0'));
+        if let Some((start, Ok(number))) = numbered.map(|(start, number)| (start, number.parse::<u64>())) {
+            let least = self.singles.entry((place, kind, start)).or_insert((number, by));
+            *least = (*least).min((number, by));
+            first =
+                first.or(self.runs.get(&(place, kind, start)).filter(|(count, _)| number < *count).map(|(_, by)| *by));
+        }
+        Some((kind, object.name.clone(), first?))
+    }
+
+    fn claim_all(&mut self, output: &'o Output, namespace: Option<&'o str>) -> Option<Clash> {
+        let place = [output.cluster.as_deref(), namespace];
+        output.claims.iter().find_map(|object| self.claim(place, object, output.span))
+    }
+}
+
+pub fn report(outputs: &[Output], report: &Reporter) {
+    const DEFAULT: &str = "default";
+    let (mut taken, mut in_default) = (Taken::default(), Taken::default());
+    let names_default = outputs.iter().any(|output| output.namespace.as_deref() == Some(DEFAULT));
+    for output in outputs {
+        let (cluster, namespace) = (output.cluster.as_deref(), output.namespace.as_deref());
+        // Folders that spell the same path are one, even if one is a cluster's and the other a namespace's.
+        let file = ([cluster.or(namespace), cluster.and(namespace)], "workload", output.name.as_str());
+        let same_file = taken.names.insert(file, output.span).map(|first| ("workload", output.name.clone(), first));
+        let may_be_default = names_default && namespace.is_none_or(|name| name == DEFAULT);
+        let unless_elsewhere = may_be_default.then(|| in_default.claim_all(output, None)).flatten();
+        let finding = if let Some((kind, name, first)) = same_file.or_else(|| taken.claim_all(output, namespace)) {
+            let help = if first == output.span {
+                "put the loop's variable in the name: \"name-\\(i)\""
+            } else {
+                "rename one, or give them different namespaces"
+            };
+            Diagnostic::new(Code::Collision, output.span, format!("the {kind} {} is made twice", shown(&name)))
+                .label(first, "first by this")
+                .help(help)
+        } else if let Some((kind, name, first)) = unless_elsewhere {
+            let message = format!(
+                "the {kind} {} is made twice, unless kubectl is told another namespace than `default`",
+                shown(&name)
+            );
+            Diagnostic::new(Code::Doubtful, output.span, message)
+                .label(first, "first by this")
+                .help("give both a `namespace`")
+        } else {
+            continue;
+        };
+        report.next_round();
+        report.push(finding);
+    }
+}

@@ -1,0 +1,71 @@
+use super::{Findings, Rule, Surroundings};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::kube::Variable;
+use crate::plan::{Language, PodSet};
+
+pub static RULE: Rule = Rule {
+    name: "shell-variable",
+    doc: "No shell reads the value of a variable, so `$NAME` in it stays as text. For `PATH` that also hides the \
+        image's own value.",
+    examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
+    lenient_in: None,
+    check,
+};
+
+const IN_ACCEL: &str = r#"
+job "a" {
+  accelerator = "l4", image = "example.com/a:1"
+  «env = { PATH = "/x:$PATH" }|script = 'PATH=/x:$PATH train'»
+}"#;
+
+const IN_YAML: &str = r#"
+apiVersion: v1
+kind: Pod
+metadata: {name: a}
+spec:
+  containers:
+    - name: a
+      image: example.com/a:1
+      env: [{name: PATH, value: "/x:«$PATH|/usr/bin:/bin»"}]"#;
+
+/// Variables that images and shells set, and that people expect to be able to extend.
+const OF_IMAGES: [&str; 5] = ["PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "LD_PRELOAD", "CPATH"];
+
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
+    for container in set.pod.all_containers() {
+        for Variable { name, content } in &container.env.0 {
+            let Some(value) = content.as_text().filter(|value| value.span.is_written()) else { continue };
+            let is_path = OF_IMAGES.contains(&name.as_str())
+                || value.starts_with(['$', '/']) && !value.contains(char::is_whitespace);
+            // In YAML, any other `${NAME}` may be a placeholder that envsubst fills in.
+            let is_meant = |used: &&str| match set.language() {
+                Language::Accel => {
+                    *used == name.value
+                        || is_path
+                            && (*used == "HOME"
+                                || OF_IMAGES.contains(used)
+                                || used.starts_with("ACCEL_")
+                                || container.env.has(used))
+                }
+                Language::Yaml => *used == name.value && OF_IMAGES.contains(used),
+            };
+            if let Some(used) = shell_variables(value).take(8).find(is_meant) {
+                let help = if used != name.value && container.env.has(used) {
+                    format!("write `$({used})`")
+                } else {
+                    "write the whole value, or set it in a script".into()
+                };
+                let message = format!("`${used}` stays as text in `{}`: no shell reads it", name.value);
+                found.push(Diagnostic::new(Code::UndefinedVariable, value.span, message).help(help));
+            }
+        }
+    }
+}
+
+/// The names in each `$NAME` and `${NAME}`.
+fn shell_variables(text: &str) -> impl Iterator<Item = &str> {
+    let names = text.split('$').skip(1).map(|rest| rest.strip_prefix('{').unwrap_or(rest));
+    names
+        .filter_map(|rest| rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next())
+        .filter(|name| !name.is_empty())
+}
