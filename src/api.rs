@@ -130,7 +130,7 @@ impl Request {
             flags: session.report.ok(self.flags()).unwrap_or_default(),
             only: self.only.iter().map(Text::new).collect(),
             inventories: self.inventories.clone(),
-            trusts_patches: false,
+            ..Options::default()
         };
         let files = programs.iter().cloned().map(Input::File).collect();
         Outcome::of(project::open(&session, host, files, &options, |project| work(project, &session)), &session)

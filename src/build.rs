@@ -9,7 +9,8 @@ use std::{env, fs};
 use walkdir::WalkDir;
 
 /// In the order in which `accelc chips` lists them.
-const FILES: &[&str] = &["tpu", "nvidia", "amd", "gaudi", "neuron", "ascend", "other-vendors", "cpu", "models"];
+const FILES: &[&str] =
+    &["tpu", "nvidia", "nvidia-more", "amd", "gaudi", "neuron", "ascend", "other-vendors", "cpu", "fabrics", "models"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=stdlib");
@@ -35,12 +36,25 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
     }
 
+    let machines = machines(&stdlib.join("machines.csv"))?;
     let index = format!(
         "pub static FILES: &[(&str, &str)] = &[{files}];\n\
          pub static HEADERS: &[Header] = &[{headers}];\n\
+         pub static MACHINES: &[MachineRow] = &[{machines}];\n\
          static TEMPLATES: &[(&str, &str)] = &[{templates}];\n"
     );
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("library.rs"), index)?)
+}
+
+/// Each row as a `MachineRow`, whose fields are the table's columns.
+fn machines(path: &Path) -> Result<String, Box<dyn Error>> {
+    let mut table = csv::ReaderBuilder::new().comment(Some(b'#')).from_path(path)?;
+    let (columns, mut rows) = (table.headers()?.clone(), String::new());
+    for record in table.records() {
+        let cells: String = columns.iter().zip(&record?).map(|(column, cell)| format!("{column}: {cell:?},")).collect();
+        writeln!(rows, "MachineRow {{ {cells} }},")?;
+    }
+    Ok(rows)
 }
 
 /// Git may have checked a file out with CRLF line ends.

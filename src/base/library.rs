@@ -12,6 +12,28 @@ pub struct Header {
     pub range: Range<usize>,
 }
 
+/// A row of stdlib/machines.csv, whose head describes the cells.
+pub struct MachineRow {
+    pub platform: &'static str,
+    pub name: &'static str,
+    pub chip: &'static str,
+    pub chips: &'static str,
+    pub cores: &'static str,
+    pub gib: &'static str,
+    pub pod_cores: &'static str,
+    pub pod_mib: &'static str,
+    pub fabric: &'static str,
+    pub gbps: &'static str,
+    pub devices: &'static str,
+    pub link: &'static str,
+    pub price: &'static str,
+    pub spot: &'static str,
+    pub region: &'static str,
+    pub date: &'static str,
+    pub label: &'static str,
+    pub unconfirmed: &'static str,
+}
+
 include!(concat!(env!("OUT_DIR"), "/library.rs"));
 
 impl Header {

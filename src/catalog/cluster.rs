@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Catalog, Platform, Pool, Queue, inventory, pool, queue};
+use super::{Allocation, Catalog, Chip, Hosts, Machine, Platform, Pool, Queue, inventory, pool, queue};
 use crate::base::choice::choices;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
@@ -28,6 +28,7 @@ keys! {
     VOLCANO: bool = "volcano", Form::FLAG,
         "Volcano schedules its Ascend chips, so `infra` sets the device plugin up for that. By default, if a \
          workload needs it.";
+    ALLOCATION: Allocation = "allocation", Form::CHOICE, "How its chips are handed out. Default \"plugin\".";
     DEFAULTS: Text = "defaults", Form::TEXT, "A template whose fields lie beneath those of whatever runs here.";
 }
 
@@ -65,6 +66,7 @@ pub struct Cluster {
     pub account: Option<Text>,
     pub container: Runtime,
     pub volcano: Option<bool>,
+    pub allocation: Option<Allocation>,
     pub defaults: Option<Defaults>,
     pub pools: Vec<Arc<Pool>>,
     pub queues: Vec<Queue>,
@@ -79,11 +81,15 @@ impl Cluster {
         self.scheduler == Scheduler::Slurm
     }
 
+    pub fn hosts<'h>(&self, chip: &'h Chip, chips: u64, machine: Option<&'h Arc<Machine>>) -> Hosts<'h> {
+        let is_own_site = self.is_slurm() || self.platform == Some(Platform::Generic);
+        Hosts { chip, chips, machine, platform: self.platform, is_own_site, is_slurm: self.is_slurm() }
+    }
+
     pub(super) fn read<'a>(record: &Record, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Option<Self> {
         let report = catalog.report();
         report.check(check_dns_label(&record.name, "a cluster"));
-        let pools: Vec<_> =
-            record.blocks(&pool::keys::BLOCK).map(|pool| Pool::read(pool, catalog, module).map(Arc::new)).collect();
+
         let mut cluster = Self {
             name: record.name.value.clone(),
             span: Some(record.name.span),
@@ -98,9 +104,21 @@ impl Cluster {
             container: record.value(CONTAINER).unwrap_or_default(),
             volcano: record.value(VOLCANO),
             defaults: catalog.defaults(record.get(DEFAULTS), module),
-            pools: pools.into_iter().collect::<Option<_>>()?,
+            allocation: record.value(ALLOCATION),
+            pools: Vec::new(),
             queues: Vec::new(),
         };
+        let pools: Vec<_> = record
+            .blocks(&pool::keys::BLOCK)
+            .map(|pool| Pool::read(pool, &cluster, catalog, module).map(Arc::new))
+            .collect();
+        cluster.pools = pools.into_iter().collect::<Option<_>>()?;
+        if !cluster.is_slurm() && cluster.platform.is_none() {
+            let mut of_machines = cluster.pools.iter().filter_map(|pool| Some(pool.machine.as_ref()?.platform));
+            let names_chips = record.blocks(&pool::keys::BLOCK).all(|pool| pool.may_have(pool::keys::ACCELERATOR));
+            cluster.platform =
+                of_machines.next().filter(|first| !names_chips && of_machines.all(|other| other == *first));
+        }
         if let Some(path) = record.get(INVENTORY) {
             let (name, text) = report.ok(catalog.evaluator.read_beside(&path, path.span, limits::INVENTORY_BYTES))?;
             let listing = report.ok(inventory::Listing::parse(&name, &text).map_err(|error| error.at(path.span)))?;
@@ -126,6 +144,7 @@ impl Cluster {
         const OF_KUBERNETES: &[FieldName] = &[
             PLATFORM.name,
             INVENTORY.name,
+            ALLOCATION.name,
             RESOURCE.name,
             NODE_SELECTOR.name,
             TOLERATIONS.name,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Chip, Platform, Share};
 use crate::base::text::Text;
-use crate::kube::names::GKE_PARTITION_LABEL;
+use crate::kube::names::{GKE_PARTITION_LABEL, INSTANCE_TYPE_LABEL};
 
 #[derive(Debug, Clone)]
 pub struct Identified {
@@ -58,9 +58,14 @@ fn agreement(chip: &Arc<Chip>, resource: &str, values: &dyn Fn(&str) -> Vec<Text
     let mut terms =
         chip.node_labels.iter().flat_map(|(platform, terms)| terms.iter().map(move |term| (platform, term)));
     let term = terms.find(|(_, term)| term.iter().all(holds));
+    // A plain node group has no label for the model, but every node has its machine type.
+    let types = if term.is_none() { values(INSTANCE_TYPE_LABEL) } else { Vec::new() };
+    let machine = chip.machines.iter().find(|machine| types.contains(&machine.name));
+    let machine = machine.filter(|_| chip.label_keys().all(|key| keys.contains(key) || values(key).is_empty()));
+    keys.extend(machine.map(|_| Text::new_static(INSTANCE_TYPE_LABEL)));
     let is_hinted = chip.node_hints.iter().any(|(key, _)| keys.contains(key));
     let is_open = !keys.is_empty() && chip.label_keys().all(|key| keys.contains(key) || values(key).is_empty());
-    if term.is_none() && !chip.node_labels.is_empty() && !is_hinted && !is_open {
+    if term.is_none() && !chip.node_labels.is_empty() && !is_hinted && !is_open && machine.is_none() {
         return None;
     }
     keys.extend(term.iter().flat_map(|(_, term)| term.iter().map(|(key, _)| key.clone())));
@@ -71,7 +76,12 @@ fn agreement(chip: &Arc<Chip>, resource: &str, values: &dyn Fn(&str) -> Vec<Text
             || products.iter().any(|product| product.ends_with(&format!("-MIG-{}", share.name)))
     };
     share = share.or_else(|| chip.shares.iter().find(is_named));
-    Some(Identified { chip: chip.clone(), share: share.cloned(), keys, platform: term.map(|(platform, _)| *platform) })
+    Some(Identified {
+        chip: chip.clone(),
+        share: share.cloned(),
+        keys,
+        platform: term.map(|(platform, _)| *platform).or(machine.map(|machine| machine.platform)),
+    })
 }
 
 /// NVIDIA's product label gains a suffix when the GPU is split or time-sliced.

@@ -1,15 +1,19 @@
 //! Chips, models and clusters, read from evaluated blocks. The standard library and the user's go through the same
 //! code.
 
+mod allocation;
+mod checkpoints;
 pub mod chip;
 pub mod cluster;
 pub mod engine_setup;
+pub mod fabric;
 mod hf_config;
 mod identify;
 pub mod inventory;
 mod machine;
 pub mod model;
 pub mod mount;
+mod network;
 mod node;
 mod platform;
 mod pod_fields;
@@ -31,22 +35,26 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::library;
 use crate::base::source::{FileId, Spanned};
 use crate::base::text::{Text, nearest, or_list, same_name, shown};
+use crate::kube::Needs;
 use crate::lang::eval::{Declaration, Evaluator, Module, This};
 use crate::lang::schema::{Reader, Record, Wanted};
 
+pub use allocation::Allocation;
 pub use chip::{Chip, Habits, Term};
 pub use cluster::{Cluster, Defaults, Runtime, Scheduler};
 pub use engine_setup::EngineSetup;
+pub use fabric::Fabric;
 pub use identify::{Identified, identify};
-pub use machine::Machine;
-pub use model::{Model, Precision};
+pub use machine::{Machine, MachineChoice};
+pub use model::{Model, Precision, Quantization, Quantized, QuantizedPart};
+pub use network::{Hosts, Network, Wiring};
 pub use node::Node;
 pub use platform::Platform;
 pub use pod_fields::{label_overrides, tolerations};
 pub use pool::Pool;
 pub use pool::keys::MigStrategy;
 pub use queue::Queue;
-pub use selector::{Capacity, Selector};
+pub use selector::{Capacity, NodeWish, Selector};
 pub use shape::{Shape, ShapeRequest, describe_counts};
 pub use share::Share;
 pub use torus::Torus;
@@ -66,11 +74,20 @@ type Cache<'a, T> = RefCell<FxHashMap<*const Declaration<'a>, Option<T>>>;
 /// Some chip for each resource.
 type ByResource = FxHashMap<Text, Arc<Chip>>;
 
+/// What the catalog is told by the folders below it.
+#[derive(Clone, Copy)]
+pub struct Hooks {
+    /// Those of a vendor, by its name.
+    pub habits: fn(&str) -> Habits,
+    /// Reads the `mount` and `sidecar` blocks of a fabric.
+    pub pod_parts: fn(&Record, &Reporter) -> Needs,
+}
+
 pub struct Catalog<'c, 'a> {
     pub evaluator: &'c Evaluator<'a>,
     pub reader: Reader<'c, 'a>,
-    /// Those of a vendor, by its name.
-    habits: fn(&str) -> Habits,
+    hooks: Hooks,
+    fabrics: Cache<'a, Arc<Fabric>>,
     /// The templates that [`Defaults`] stand for.
     defaults: RefCell<Vec<Rc<Declaration<'a>>>>,
     chips: Cache<'a, Arc<Chip>>,
@@ -82,9 +99,10 @@ pub struct Catalog<'c, 'a> {
 }
 
 impl<'c, 'a> Catalog<'c, 'a> {
-    pub fn new(reader: Reader<'c, 'a>, habits: fn(&str) -> Habits) -> Self {
+    pub fn new(reader: Reader<'c, 'a>, hooks: Hooks) -> Self {
         Self {
-            habits,
+            hooks,
+            fabrics: Cache::default(),
             evaluator: reader.evaluator,
             reader,
             defaults: RefCell::default(),
@@ -103,12 +121,13 @@ impl<'c, 'a> Catalog<'c, 'a> {
 
     /// Reads every chip, model and cluster of a file, so that its mistakes are reported whether or not it is used.
     pub fn read_all(&self, module: &Module<'a>) {
-        for keyword in ["accelerator", "model", "cluster"] {
+        for keyword in ["accelerator", "model", "fabric", "cluster"] {
             for declaration in module.declarations().iter().filter(|declaration| declaration.keyword() == keyword) {
                 self.report().next_round();
                 match keyword {
                     "accelerator" => drop(self.chip_of(declaration)),
                     "model" => drop(self.model_of(declaration)),
+                    "fabric" => self.read_fabric(declaration),
                     _ => drop(self.cluster_of(declaration, module)),
                 }
             }
@@ -150,7 +169,7 @@ impl<'c, 'a> Catalog<'c, 'a> {
 
     fn chip_of(&self, declaration: &Declaration<'a>) -> Option<Arc<Chip>> {
         let build = |record: &Record, lineage| {
-            Chip::read(record, lineage, declaration.block.span, self.habits, self.report()).map(Arc::new)
+            Chip::read(record, lineage, declaration.block.span, self.hooks.habits, self.report()).map(Arc::new)
         };
         self.read(&self.chips, declaration, build)
     }
@@ -269,12 +288,7 @@ impl<'c, 'a> Catalog<'c, 'a> {
         None
     }
 
-    /// The model of this name or Hugging Face id. The inner `None` is a model whose errors have been reported.
-    pub fn model(&self, module: &Module<'a>, name: &str) -> Option<Option<Arc<Model>>> {
-        let has_id = |own: &Declaration<'a>| self.model_of(own).is_some_and(|model| model.has_id(name));
-        let found = self.find(module, "model", name, has_id).map(|declaration| self.model_of(&declaration));
-        found.or_else(|| module.may_have_defined(name).then_some(None))
-    }
+    
 
     /// The names of one kind of block that a name is a slip for, or the start of.
     pub fn similar(&self, module: &Module<'a>, keyword: &str, name: &str) -> Vec<Text> {
@@ -288,7 +302,7 @@ impl<'c, 'a> Catalog<'c, 'a> {
         let start = format!("{}-", name.to_lowercase());
         let longer: Vec<Text> = known
             .iter()
-            .filter(|(alias, name)| alias == name && name.starts_with(&start))
+            .filter(|(alias, name)| alias == name && name.starts_with(&start) && !known.iter().any(|(_, shorter)| shorter.starts_with(&start) && name.starts_with(&format!("{shorter}-"))))
             .map(|(_, name)| Text::new(name))
             .collect();
         let near = nearest(name, known.iter().map(|(alias, _)| *alias));

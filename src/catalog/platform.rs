@@ -2,4 +2,4 @@
 
 use crate::base::choice::choices;
 
-choices! { pub enum Platform { Gke = "gke", Eks = "eks", Generic = "generic" } }
+choices! { pub enum Platform { Gke = "gke", Eks = "eks", Aks = "aks", Generic = "generic" } }

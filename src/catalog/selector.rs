@@ -1,13 +1,13 @@
 //! What steers a pod to the right nodes: the resource, labels and tolerations for a chip on a platform.
 
 use super::torus::Torus;
-use super::{Chip, MigStrategy, Platform, Pool, Shape, Share, Term};
+use super::{Allocation, Chip, Machine, MigStrategy, Platform, Pool, Shape, Share, Term};
 use crate::base::choice::Named;
 use crate::base::data::{Data, lookup, map, upsert};
 use crate::base::text::{Text, text};
 use crate::kube::names::{
-    CHIP_COUNT_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, PLACEMENT_POLICY_LABEL,
-    TPU_TOPOLOGY_LABEL,
+    CHIP_COUNT_LABEL, GKE_GPU_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, INSTANCE_TYPE_LABEL,
+    PLACEMENT_POLICY_LABEL, TPU_TOPOLOGY_LABEL,
 };
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -32,6 +32,9 @@ impl Capacity {
             (Self::Spot, Platform::Eks) => {
                 vec![label("karpenter.sh/capacity-type", "spot"), label("eks.amazonaws.com/capacityType", "SPOT")]
             }
+            (Self::Spot, Platform::Aks) => {
+                vec![label("kubernetes.azure.com/priority", "spot"), label(AKS_SPOT_TAINT, "spot")]
+            }
             (Self::Reserved(name), Platform::Gke) => vec![label(GKE_RESERVATION_LABEL, name)],
             (Self::Reserved(id), Platform::Eks) => vec![label("karpenter.k8s.aws/capacity-reservation-id", id)],
             _ => Vec::new(),
@@ -49,15 +52,22 @@ pub struct Selector {
     pub tolerations: Vec<Data>,
 }
 
+/// The nodes that a selector is to find.
+#[derive(Clone, Copy)]
+pub struct NodeWish<'w> {
+    pub chip: &'w Chip,
+    pub shape: Shape,
+    pub share: Option<&'w Share>,
+    pub platform: Option<Platform>,
+    pub capacity: &'w Capacity,
+    pub pool: Option<&'w Pool>,
+    pub machine: Option<&'w Machine>,
+    pub allocation: Allocation,
+}
+
 impl Selector {
-    pub fn new(
-        chip: &Chip,
-        shape: Shape,
-        share: Option<&Share>,
-        platform: Option<Platform>,
-        capacity: &Capacity,
-        pool: Option<&Pool>,
-    ) -> Self {
+    pub fn new(wish: NodeWish<'_>) -> Self {
+        let NodeWish { chip, shape, share, platform, capacity, pool, machine, allocation } = wish;
         let platform = if chip.torus.is_some() { Some(Platform::Gke) } else { platform };
         let mut selector =
             Self { resource: chip.resource.clone(), labels: chip.node_selector.clone(), ..Self::default() };
@@ -70,13 +80,31 @@ impl Selector {
         let names_its_nodes = pool.is_some_and(|pool| {
             !pool.node_selector.is_empty() || pool.observed.as_ref().is_some_and(|observed| !observed.counts_only)
         });
-        selector.terms = terms(!names_its_nodes && !chip.node_labels.is_empty(), chip, platform, capacity);
-        if let Some(share) = share {
-            selector.take_share(chip, share, platform, pool);
+        let is_claimed = allocation == Allocation::Dra && chip.products().next().is_some();
+        // Autopilot makes nodes for the accelerator label, and a TPU's labels tell its machine.
+        let by_type = machine.filter(|_| platform != Some(Platform::Gke));
+        let tells_model =
+            !names_its_nodes && !chip.node_labels.is_empty() && by_type.is_none() && (!is_claimed || machine.is_some());
+        selector.terms = terms(tells_model, NodeWish { platform, ..wish });
+        selector.labels.extend(by_type.map(|machine| (INSTANCE_TYPE_LABEL.into(), machine.name.clone())));
+        match (allocation, share) {
+            (Allocation::Hami, _) => {
+                selector.resource = chip.other_names.hami_resource.clone().unwrap_or(selector.resource)
+            }
+            (Allocation::Plugin, Some(share)) => selector.take_share(chip, share, platform, pool),
+            _ => {}
         }
         selector.tolerations.extend((!chip.is_cpu()).then(|| tolerate(&chip.resource)));
         if *capacity == Capacity::Spot && platform.is_none_or(|platform| platform == Platform::Gke) {
             selector.tolerations.push(tolerate(GKE_SPOT_LABEL));
+        }
+        if platform == Some(Platform::Aks) {
+            selector.tolerations.extend(
+                (!chip.is_cpu()).then(
+                    || map! { "key" => "sku", "operator" => "Equal", "value" => "gpu", "effect" => "NoSchedule" },
+                ),
+            );
+            selector.tolerations.extend((*capacity == Capacity::Spot).then(|| tolerate(AKS_SPOT_TAINT)));
         }
         selector.tolerate_all(&chip.tolerations);
         if let Some(pool) = pool {
@@ -147,11 +175,15 @@ impl Selector {
     }
 }
 
-fn terms(tells_model: bool, chip: &Chip, platform: Option<Platform>, capacity: &Capacity) -> Vec<Term> {
+const AKS_SPOT_TAINT: &str = "kubernetes.azure.com/scalesetpriority";
+
+fn terms(tells_model: bool, NodeWish { chip, shape, platform, capacity, machine, .. }: NodeWish<'_>) -> Vec<Term> {
     if !tells_model && *capacity == Capacity::OnDemand {
         return Vec::new();
     }
-    let is_wanted = |name: &Platform| platform.map_or(chip.is_on(*name), |platform| platform == *name);
+    // AKS's spot nodes have a taint of their own, so its labels are selected only where it is named.
+    let is_wanted =
+        |name: &Platform| platform.map_or(chip.is_on(*name) && *name != Platform::Aks, |platform| platform == *name);
     let mut all: Vec<Term> = Vec::new();
     for name in Platform::ALL.iter().copied().filter(is_wanted) {
         let models = chip.labels_on(name).or(chip.labels_on(Platform::Generic)).filter(|_| tells_model);
@@ -159,9 +191,21 @@ fn terms(tells_model: bool, chip: &Chip, platform: Option<Platform>, capacity: &
         if platform == Some(Platform::Gke) {
             // Autopilot makes nodes only for a plain selector, so the first spelling stands for all.
             models.truncate(1);
-            for (_, values) in models.iter_mut().flatten() {
-                values.truncate(1);
+            for (key, values) in models.iter_mut().flatten() {
+                let of_machine = machine.and_then(|machine| machine.label.clone()).filter(|_| key == GKE_GPU_LABEL);
+                *values = of_machine.or(values.first().cloned()).into_iter().collect();
             }
+        } else if tells_model
+            && platform.is_some()
+            && models.iter().all(|model| lookup(model, INSTANCE_TYPE_LABEL).is_none())
+        {
+            // Plain node groups have no label for the model.
+            let machines = chip
+                .machines
+                .iter()
+                .filter(|machine| machine.platform == name && machine.chips >= shape.chips_per_node);
+            let types: Vec<Text> = machines.map(|machine| machine.name.clone()).collect();
+            models.extend((!types.is_empty()).then(|| vec![(INSTANCE_TYPE_LABEL.into(), types)]));
         }
         let mut capacities = capacity.terms(name);
         if capacities.is_empty() && platform.is_some() {

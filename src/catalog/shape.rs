@@ -80,7 +80,10 @@ impl Choice {
         let chip = &*self.chip;
         let shapes = match &chip.torus {
             Some(torus) => torus.resolve(chip, self.slice, request)?,
-            None => vec![chip.counted_shape(request, node_size.unwrap_or(chip.node_size()))?],
+            None => {
+                let larger = request.chips_per_node.map(|each| each.value).filter(|&each| each <= chip.largest_node());
+                vec![chip.counted_shape(request, node_size.unwrap_or(chip.node_size().max(larger.unwrap_or(0))))?]
+            }
         };
         if shapes[0].pods() > limits::NODES {
             let span = request.slices.or(request.nodes).map_or(request.span(), |count| count.span);

@@ -11,6 +11,8 @@ pub struct Share {
     pub resource: Text,
     pub memory: Option<u64>,
     pub per_chip: Option<u64>,
+    /// It is so many bytes of a chip, which HAMi cuts out on demand.
+    pub is_sized: bool,
 }
 
 impl Share {
@@ -23,7 +25,8 @@ impl Share {
         let resource =
             entry.get("resource").and_then(|value| Some(value.spanned(value.as_text()?.clone()))).ok_or_else(error)?;
         check_resource(&resource)?;
-        let mut share = Self { name: name.clone(), resource: resource.value, memory: None, per_chip: None };
+        let mut share =
+            Self { name: name.clone(), resource: resource.value, memory: None, per_chip: None, is_sized: false };
         for (key, part) in entry.entries().filter(|(key, _)| *key != "resource") {
             match (key.as_str(), &part.value.kind) {
                 ("memory", ValueKind::Size(bytes, _)) => share.memory = Some(*bytes),

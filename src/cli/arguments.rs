@@ -2,14 +2,21 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, value_parser};
 
 use crate::base::choice::Named;
 use crate::base::diagnostic::MessageFormat;
 use crate::base::text::Text;
-use crate::catalog::Platform;
+use crate::base::units::parse_duration;
+use crate::catalog::{Platform, Precision};
+use crate::estimate::Method;
 use crate::kube::names::is_dns_label;
+use crate::lang::schema::INT32;
 use crate::report::recommend::{Priority, Purpose};
+
+
+
+
 
 /// Compiles .accel jobs to hardware-checked Kubernetes manifests and Slurm scripts
 #[derive(Debug, Parser)]
@@ -66,7 +73,28 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
-    /// Rank the chips for a model
+    /// List the clouds' machines, with their fabrics and prices
+    Machines {
+        /// Only those that hold this chip
+        chip: Option<Text>,
+        /// Only those of this platform
+        #[arg(long, value_parser = Platform::names())]
+        platform: Option<String>,
+        #[command(flatten)]
+        tables: Tables,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List the known models, or give one's shape
+    Models {
+        /// A model's name, or its id on Hugging Face
+        name: Option<Text>,
+        #[command(flatten)]
+        tables: Tables,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Rank whole plans for a model by their cost or their time
     Recommend(Recommend),
     /// Count the chips in kubectl's nodes and pods, or in a PCM inventory
     Inventory {
@@ -139,6 +167,9 @@ pub struct Selection {
     /// A suffix for the object names of jobs, since Kubernetes refuses to change a Job
     #[arg(long, value_name = "ID", value_parser = dns_label)]
     pub run: Option<Text>,
+    /// The same, with a suffix that follows from each job's content
+    #[arg(long, conflicts_with = "run")]
+    pub run_hash: bool,
     /// Add the clusters of an inventory; may be repeated
     #[arg(long = "inventory", value_name = "FILE")]
     pub inventories: Vec<PathBuf>,
@@ -182,9 +213,36 @@ pub struct Recommend {
     /// A known model, its Hugging Face id, or the path of a config.json
     #[arg(long)]
     pub model: Option<Text>,
-    /// What ranks them
-    #[arg(long, value_enum, default_value = "performance")]
-    pub priority: Priority,
+    /// What ranks them [default: cost with --within, else performance]
+    #[arg(long, value_enum)]
+    pub priority: Option<Priority>,
+    /// Only the machines of this platform
+    #[arg(long, value_parser = Platform::names())]
+    pub platform: Option<String>,
+    /// What the model is held in [default: bf16, or fp16 where a chip lacks that]
+    #[arg(long, value_parser = Precision::names())]
+    pub precision: Option<String>,
+    /// For inference, the longest sequence [default: the model's own]
+    #[arg(long, value_name = "TOKENS", value_parser = value_parser!(u64).range(2..=INT32))]
+    pub context: Option<u64>,
+    /// For inference, the requests that one replica has at once
+    #[arg(long, default_value_t = 64, value_parser = value_parser!(u64).range(1..=INT32))]
+    pub concurrency: u64,
+    /// For training, which weights are trained
+    #[arg(long, default_value = "full", value_parser = Method::names())]
+    pub method: String,
+    /// For training, the tokens of a sample
+    #[arg(long, default_value_t = 4_096, value_name = "TOKENS", value_parser = value_parser!(u64).range(1..=INT32))]
+    pub sequence: u64,
+    /// For training, the tokens of the whole run, such as 1e9 or 500M
+    #[arg(long, default_value = "1e9", value_parser = tokens)]
+    pub tokens: f64,
+    /// For training, how long the run may take, such as 1d or 12h
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub within: Option<u64>,
+    /// List a plan for every chip, and not only the best ten
+    #[arg(long)]
+    pub all: bool,
     /// Only these chips or vendors; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub require: Vec<Text>,
@@ -203,4 +261,16 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 fn dns_label(text: &str) -> Result<Text, &'static str> {
     if is_dns_label(text) { Ok(text.into()) } else { Err("use up to 63 lower-case letters, digits and inner hyphens") }
+}
+
+fn tokens(text: &str) -> Result<f64, &'static str> {
+    let units = [('K', 1e3), ('M', 1e6), ('B', 1e9), ('G', 1e9), ('T', 1e12)];
+    let text = text.replace('_', "").to_uppercase();
+    let (number, unit) = units.iter().find_map(|(suffix, unit)| Some((text.strip_suffix(*suffix)?, *unit))).unwrap_or((&text, 1.0));
+    let tokens = number.parse::<f64>().map(|number| (number * unit).round());
+    tokens.ok().filter(|tokens| (1.0..=9e15).contains(tokens)).ok_or("write a number from 1 to 9e15, such as 1e9 or 500M")
+}
+
+fn duration(text: &str) -> Result<u64, &'static str> {
+    parse_duration(text).filter(|&seconds| seconds > 0).ok_or("write it as 90m, 12h or 1d")
 }

@@ -47,7 +47,7 @@ impl Run {
         work: impl FnOnce(&Project<'_, '_>) -> T,
     ) -> T {
         let report = &self.session.report;
-        let Selection { paths, params, only, cluster, platform, namespace, run, inventories } = sources;
+        let Selection { paths, params, only, cluster, platform, namespace, run, run_hash, inventories } = sources;
         let inputs =
             Inputs { params, roots: disk::roots(self.root.as_deref(), &paths, report), params_may_be_unset: false };
         let options = Options {
@@ -56,6 +56,7 @@ impl Run {
             only,
             inventories,
             trusts_patches: false,
+            hashes_runs: run_hash,
         };
         project::open(
             &self.session,

@@ -30,6 +30,10 @@ pub fn run() -> ExitCode {
         Command::Infra { sources, destination } => build::infra(&run, sources, &destination),
         Command::Plan { sources, format } => tables::plan(&run, sources, &format),
         Command::Chips { name, tables, format } => tables::chips(&run, name, &tables, &format),
+        Command::Machines { chip, platform, tables, format } => {
+            tables::machines(&run, chip, platform.as_deref(), &tables, &format)
+        }
+        Command::Models { name, tables, format } => tables::models(&run, name, &tables, &format),
         Command::Recommend(request) => tables::recommend(&run, &request),
         Command::Inventory { files, tables, format } => tables::inventory(&run, &files, &tables, &format),
         Command::Import { files, tables } => tools::import(&run, &files, &tables),
@@ -89,7 +93,7 @@ impl Run {
         if diagnostics.is_empty() {
             return;
         }
-        let mut text = diagnostic::render(diagnostics, &self.session.sources, self.format, terminal());
+        let mut text = diagnostic::render(diagnostics, &self.session.sources, self.format, terminal(&io::stderr()));
         if self.format == MessageFormat::Human {
             text += &self.summary(diagnostics);
         }
@@ -113,10 +117,10 @@ impl Run {
     }
 }
 
-fn terminal() -> Terminal {
+fn terminal(stream: &impl IsTerminal) -> Terminal {
     let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     let is_forced = std::env::var_os("CLICOLOR_FORCE").is_some_and(|value| !value.is_empty() && value != "0");
-    let is_capable = io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+    let is_capable = stream.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
     Terminal { color: !is_set("NO_COLOR") && (is_forced || is_capable) }
 }
 

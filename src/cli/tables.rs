@@ -3,20 +3,27 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::arguments::{Format, Recommend, Selection, Tables};
-use super::{Effect, Run};
+use crate::vendors;
+use crate::base::library;
+use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{SourceFile, Span, Spanned};
 use crate::base::text::{Text, same_name};
-use crate::catalog::{Chip, Choice, Model, ShapeRequest, inventory};
-use crate::disk::{self, Disk};
-use crate::project::{self, Project};
+use crate::catalog::{Chip, Choice, Model, Platform, Precision, ShapeRequest, inventory};
+use crate::disk::{Disk, self};
+use crate::estimate::Method;
+use crate::project::{Project, self};
 use crate::report::Report;
 use crate::report::chips::{AllChips, Facts, OneChip};
 use crate::report::inventory::Inventory;
+use crate::report::machines::{MachineFacts, Machines};
 use crate::report::plan::Plan;
-use crate::report::recommend::Recommendations;
-use crate::vendors;
+use crate::report::recommend::{Priority, Purpose, Recommendations, Wish};
+use crate::report::models::{AllModels, ModelFacts};
+use super::{Effect, Run};
+use super::arguments::{Format, Recommend, Selection, Tables};
+
+
 
 impl Format {
     fn show(&self, report: Option<impl Report>) -> Effect {
@@ -39,7 +46,9 @@ impl Run {
 }
 
 pub fn plan(run: &Run, sources: Selection, format: &Format) -> Effect {
-    format.show(Some(run.open(sources, Plan::of)))
+    let mut plan = run.open(sources, Plan::of);
+    plan.has_color = super::terminal(&std::io::stdout()).color;
+    format.show(Some(plan))
 }
 
 pub fn chips(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) -> Effect {
@@ -54,21 +63,68 @@ pub fn chips(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) ->
     })
 }
 
+pub fn machines(run: &Run, chip: Option<Text>, platform: Option<&str>, tables: &Tables, format: &Format) -> Effect {
+    format.show(run.with_tables(tables, |project| {
+        let (catalog, module) = (project.catalog, &project.modules[0]);
+        let mut all = catalog.machines(module);
+        if let Some(name) = chip {
+            let wanted = catalog.choice(module, &run.argument(&name))?;
+            all.retain(|each| each.chip.is_a(&wanted.chip));
+        }
+        all.retain(|each| platform.is_none_or(|name| each.machine.platform.name() == name));
+        all.sort_by_key(|each| each.machine.platform.name());
+        Some(Machines(all.iter().map(MachineFacts::of).collect()))
+    }))
+}
+
+pub fn models(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) -> Effect {
+    run.with_tables(tables, |project| {
+        let mut all = project.catalog.models(&project.modules[0]);
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        let list = |models: &[Arc<Model>]| format.show(Some(AllModels(models.iter().map(|model| ModelFacts::of(model)).collect())));
+        let Some(name) = name else { return list(&all) };
+        all.retain(|model| model.name.starts_with(&*name.to_lowercase()));
+        match model(run, project, &name) {
+            // The start of several names, such as "qwen3", lists those.
+            Err(_) if !all.is_empty() => list(&all),
+            found => format.show(project.report().ok(found).map(|model| ModelFacts::of(&model))),
+        }
+    })
+}
+
+fn wish(request: &Recommend) -> Wish {
+    Wish {
+        purpose: request.purpose,
+        priority: request.priority.unwrap_or(if request.within.is_some() { Priority::Cost } else { Priority::Performance }),
+        platform: request.platform.as_deref().and_then(Platform::named),
+        model_name: request.model.clone().unwrap_or_default(),
+        precision: request.precision.as_deref().and_then(Precision::named),
+        context: request.context,
+        concurrency: request.concurrency,
+        method: Method::named(&request.method).unwrap_or_default(),
+        sequence: request.sequence,
+        tokens: request.tokens,
+        within: request.within.filter(|_| request.purpose == Purpose::Training).map(|seconds| seconds as f64),
+        most: if request.all { usize::MAX } else { 10 },
+    }
+}
+
 pub fn recommend(run: &Run, request: &Recommend) -> Effect {
+    let wish = wish(request);
     request.format.show(run.with_tables(&request.tables, |project| {
         let mut chips = project.catalog.chips(&project.modules[0]).to_vec();
         let [required, excluded] = [&request.require, &request.exclude]
             .map(|names| names.iter().flat_map(|name| named_chips(run, project, &chips, name)).collect::<Vec<_>>());
         let is_among = |chip: &Arc<Chip>, named: &[Arc<Chip>]| named.iter().any(|other| chip.is_a(other));
-        chips.retain(|chip| {
-            !chip.is_variant
-                && chip.memory.is_some()
-                && (request.require.is_empty() || is_among(chip, &required))
+        // A board is left to the chip that it is a form of, unless it is asked for by name.
+        let is_board = |chip: &Arc<Chip>| chip.machines.is_empty() && chip.lineage.iter().any(|name| library::MACHINES.iter().any(|row| row.chip == name));
+        let is_named = |chip: &Arc<Chip>| request.require.iter().any(|name| chip.is_called(name));
+        chips.retain(|chip| { !chip.is_variant && chip.memory.is_some() && wish.suits(chip, request.model.is_some()) && (!is_board(chip) || is_named(chip)) && (request.require.is_empty() || is_among(chip, &required))
                 && !is_among(chip, &excluded)
         });
         if chips.is_empty() && !project.report().has_errors() {
             project.report().push(
-                Diagnostic::general(Code::Flag, "--require and --exclude leave no chip whose memory is known")
+                Diagnostic::general(Code::Flag, "these flags leave no chip whose memory is known, and that can do such work")
                     .help("`accelc chips` lists chips and vendors"),
             );
         }
@@ -76,7 +132,10 @@ pub fn recommend(run: &Run, request: &Recommend) -> Effect {
             Some(name) => Some(project.report().ok(model(run, project, name))?),
             None => None,
         };
-        Some(Recommendations::new(&chips, model.as_ref(), request.purpose, request.priority))
+        if let Some((context, most)) = request.context.zip(model.as_ref().and_then(|model| model.context)).filter(|(context, most)| context > most) {
+            project.report().push(Diagnostic::general(Code::Context, format!("a context of {context} tokens is more than the model's {most}")));
+        }
+        Some(Recommendations::new(&chips, model.as_ref(), &wish))
     }))
 }
 
@@ -100,14 +159,7 @@ fn model(run: &Run, project: &Project<'_, '_>, name: &Text) -> Result<Arc<Model>
     let model = match name.ends_with(".json") {
         true => Arc::new(Model::from_config(name, &disk::read(name.as_ref())?, argument.span)?),
         false => catalog.model(module, name).flatten().ok_or_else(|| {
-            let known = crate::base::text::or_list(catalog.models(module).iter().map(|model| &model.name));
-            catalog.unknown(
-                module,
-                "model",
-                &argument,
-                Code::Model,
-                &format!("use the path of a config.json, or {known}"),
-            )
+            catalog.unknown(module, "model", &argument, Code::Model, "use the path of a config.json, or one of `accelc models`")
         })?,
     };
     let unknown = || {

@@ -45,9 +45,9 @@ pub fn workload(workload: &Workload) -> Output {
         Lowered::Manifest(objects) => {
             let identities: Vec<_> = objects.iter().map(|object| object.identity.clone()).collect();
             let documents = documents(objects);
-            for (document, (kind, name)) in documents.iter().zip(identities) {
-                found.extend(check_size(document, kind, workload.name.span));
-                claims.push(Derived::one(kind, name));
+            for (document, identity) in documents.iter().zip(identities) {
+                found.extend(check_size(document, &identity.kind, workload.name.span));
+                claims.push(identity);
             }
             text.reserve_exact(documents.iter().map(|document| document.len() + 4).sum());
             text.extend(documents.iter().flat_map(|document| ["---\n", document]));

@@ -1,6 +1,8 @@
 //! The servers of models that `engine` can name, a file for each.
 
-mod flags;
+mod common;
+pub mod flags;
+mod sglang;
 pub mod syshax;
 mod vllm;
 
@@ -9,7 +11,7 @@ use crate::kube::Container;
 use crate::plan::{Engine, Serve};
 
 /// The first is also the one by whose rules a service's own command is checked.
-pub static ALL: &[&Engine] = &[&vllm::ENGINE];
+pub static ALL: &[&Engine] = &[&vllm::ENGINE, &sglang::ENGINE];
 
 /// The engine that a container runs, and what it is told.
 pub fn find(container: &Container) -> Option<(&'static Engine, Serve)> {

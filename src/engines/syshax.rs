@@ -1,16 +1,19 @@
 //! The `cpu_offload` block: the rules of sysHAX 0.2.1, from its deployment guide and its configuration loader.
 
-use super::vllm::{self, Start};
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, or_list, text};
 use crate::base::units::{GIB, gib};
 use crate::catalog::Precision;
-use crate::kube::names::{ARCHITECTURE_LABEL, check_absolute, check_image};
+use crate::estimate::Inference;
 use crate::kube::{Container, Content, Needs, Pair, Pod, Stage, write};
+use crate::kube::names::{ARCHITECTURE_LABEL, check_absolute, check_image};
 use crate::lang::schema::{BlockSpec, Form, Record, keys};
 use crate::plan::{Context, Hardware, Headroom, MemoryBudget, Served, fields};
+use super::common::Loading;
+use super::flags::CommandLine;
+use super::vllm;
 
 keys! {
     static FIELDS;
@@ -51,13 +54,13 @@ pub const BUDGET: MemoryBudget =
     MemoryBudget { fraction: 0.8, headroom: Some(Headroom { asked_by: "sysHAX", least: 1.2, advised: 1.5 }) };
 
 /// The conductor finds its configuration only under its source.
-pub(super) fn needs(block: &Record, context: &Context<'_>) -> Needs {
+pub(super) fn needs(block: &Record, context: &Context<'_>, served: &Served) -> Needs {
     let address = |host: &str, port: u64| map! { "host" => host, "port" => port };
     let config = map! {
         "services" => map! {
             "gpu" => address("127.0.0.1", ACCELERATOR_PORT),
             "cpu" => address("127.0.0.1", CPU_PORT),
-            "conductor" => address("0.0.0.0", context.record.value(fields::PORT).unwrap_or(fields::DEFAULT_PORT)),
+            "conductor" => address("0.0.0.0", context.record.value(fields::PORT).unwrap_or(served.engine.default_port)),
         },
         "system" => map! { "request_timeout" => block.value(REQUEST_TIMEOUT).unwrap_or(3_600) },
         "decider" => map! {
@@ -75,7 +78,7 @@ pub(super) fn needs(block: &Record, context: &Context<'_>) -> Needs {
 }
 
 /// The two vLLMs become sidecars, so that each is ready before the next starts: the conductor fails if one is down.
-pub(super) fn launch(block: &Record, context: &Context<'_>, served: &Served, mut start: Start, mut pod: Pod) -> Pod {
+pub(super) fn launch(block: &Record, context: &Context<'_>, served: &Served, mut loading: Loading, mut pod: Pod) -> Pod {
     check_fields(block, served, context);
     check_service(block, context);
     let threads = threads(block).and_then(|threads| context.report.ok(threads));
@@ -83,7 +86,7 @@ pub(super) fn launch(block: &Record, context: &Context<'_>, served: &Served, mut
     if Pair::find(&pod.node_selector, ARCHITECTURE_LABEL).is_none() {
         pod.node_selector.push(Pair::new(ARCHITECTURE_LABEL, "arm64"));
     }
-    (start.computed_in, start.has_fp8_weights) = (Some(Precision::Fp16), false);
+    (loading.computed_in, loading.has_fp8_weights) = (Some(Precision::Fp16), false);
     let block_size = text!("--block_size={}", block.value(BLOCK_SIZE).unwrap_or(16));
     let mut shared: Vec<Text> = vec!["--host=127.0.0.1".into(), block_size, "--preemption_mode=swap".into()];
     shared.extend(block.value(AUTO).unwrap_or(true).then(|| "--enable_auto_pd_offload".into()));
@@ -114,9 +117,10 @@ pub(super) fn launch(block: &Record, context: &Context<'_>, served: &Served, mut
         ..side(CPU_SIDE, CPU_PORT, accelerator.clone()).sized(block.get(CPU), block.get(MEMORY))
     };
     let program = setup.offload_program.as_deref().unwrap_or(vllm::ENGINE.name);
-    accelerator.run([start.command(program, ACCELERATOR_PORT), shared.clone()].concat());
+    let command = vllm::command(program, &loading, served, ACCELERATOR_PORT, &CommandLine::new(&accelerator.args));
+    accelerator.run([command, shared.clone()].concat());
     accelerator.privileged = accelerator.privileged.or(setup.offload_privileged.then_some(Span::NOWHERE));
-    cpu.run([start.model_words(vllm::ENGINE.name, CPU_PORT), shared].concat());
+    cpu.run([vllm::model_words(vllm::ENGINE.name, &loading, CPU_PORT, &CommandLine::new(&[])), shared].concat());
     cpu.env.set("INFERENCE_OP_MODE", Content::text("fused"));
     cpu.env.set("OMP_NUM_THREADS", Content::number(threads));
     cpu.env.set("CUSTOM_CPU_AFFINITY", Content::text(cores));
@@ -156,7 +160,7 @@ fn check_fields(block: &Record, served: &Served, Context { report, .. }: &Contex
         report.push(Diagnostic::new(Code::Doubtful, batch.span, message).help("use 1 to 256"));
     }
     let model = served.model.as_ref().filter(|_| block.raw(QUANTIZE).is_none() && served.checks_memory);
-    if let Some(weights) = model.and_then(|model| model.weight_bytes(Precision::Fp16))
+    if let Some(weights) = model.and_then(|model| Inference::new(model, Precision::Fp16, served.parallel, 1.0).weight_bytes().ok())
         && let Some(memory) = block.get(MEMORY).filter(|memory| weights > memory.value as f64)
     {
         let message = format!("the CPU side holds its own copy of the weights, {}", gib(weights));

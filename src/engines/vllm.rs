@@ -1,18 +1,37 @@
 //! vLLM: its flags, and how it is started on one node and on several.
 
-use super::flags::CommandLine;
-use super::syshax;
-use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
-use crate::base::text::{Text, shown, text};
-use crate::catalog::{Chip, EngineSetup, Precision, engine_setup};
+use crate::base::text::{Text, text};
+use crate::catalog::{Chip, EngineSetup, engine_setup};
 use crate::estimate::Parallel;
+use crate::kube::{Container, Needs, Pod};
 use crate::kube::expansion::verbatim;
-use crate::kube::{Container, Needs, Pod, Variables};
 use crate::lang::schema::{BlockSpec, Record};
-use crate::plan::{Context, Engine, Hardware, MemoryBudget, Replica, Serve, Served, fields};
+use crate::plan::{Context, Engine, MemoryBudget, Replica, Serve, Served, fields};
+use super::syshax;
+use super::common::{Loading, above_one, number, self, switch};
+use super::flags::{CommandLine, Flag, self};
 
 const NAME: &str = "vllm";
+
+const TENSOR: Flag = &["--tensor-parallel-size", "-tp", "--tensor-parallel"];
+const PIPELINE: Flag = &["--pipeline-parallel-size", "-pp", "--pipeline-parallel"];
+const DATA: Flag = &["--data-parallel-size", "-dp"];
+const LOCAL_DATA: Flag = &["--data-parallel-size-local", "-dpl"];
+const HYBRID: Flag = &["--data-parallel-hybrid-lb", "-dph"];
+const EXTERNAL: Flag = &["--data-parallel-external-lb", "-dpe", "--data-parallel-rank", "-dpn"];
+const MULTI_PORT: Flag = &["--data-parallel-multi-port-external-lb", "-dpm"];
+const EXPERTS: Flag = &["--enable-expert-parallel", "-ep"];
+const NO_EXPERTS: Flag = &["--no-enable-expert-parallel"];
+const CONTEXT: Flag = &["--max-model-len"];
+const FRACTION: Flag = &["--gpu-memory-utilization"];
+const EXECUTOR: Flag = &["--distributed-executor-backend"];
+const NODES: Flag = &["--nnodes", "-n"];
+const RANK: Flag = &["--node-rank", "-r"];
+const LEADER: Flag = &["--master-addr"];
+const HEADLESS: Flag = &["--headless"];
+
+const REMOVED: [(&str, &str); 1] = [("--swap-space", "remove it")];
 
 /// Starts Ray, waits for every host to join, then runs its arguments.
 const RAY_LEADER: &str = r#"ray start --head --port=6379
@@ -22,35 +41,19 @@ exec "$@"
 "#;
 const RAY_WORKER: &str = r#"until ray start --address="$ACCEL_COORDINATOR:6379" --block; do sleep 5; done"#;
 
-/// vLLM picks this executor by itself only on CUDA.
-const JOINING: [&str; 4] = [
-    "--distributed-executor-backend=mp",
-    "--nnodes=$(LWS_GROUP_SIZE)",
-    "--node-rank=$(LWS_WORKER_INDEX)",
-    "--master-addr=$(LWS_LEADER_ADDRESS)",
-];
-
-const DTYPES: [(&str, Precision); 5] = [
-    ("half", Precision::Fp16),
-    ("bfloat16", Precision::Bf16),
-    ("float32", Precision::Fp32),
-    ("float16", Precision::Fp16),
-    ("float", Precision::Fp32),
-];
-
 pub static ENGINE: Engine = Engine {
     name: NAME,
     title: "vLLM",
     health: "/health",
-    chip_block: &BlockSpec {
-        keyword: NAME,
-        doc: "How vLLM runs on this chip.",
-        fields: &[engine_setup::FIELDS],
-        ..BlockSpec::EMPTY
-    },
+    health_seconds: None,
+    default_port: 8_000,
+    default_host: "0.0.0.0",
+    waiting_metric: "vllm:num_requests_waiting",
+    chip_block: &BlockSpec { keyword: NAME, doc: "How vLLM runs on this chip.", fields: &[engine_setup::FIELDS], ..BlockSpec::EMPTY },
     blocks: &[&syshax::BLOCK],
     find,
     parse,
+    split,
     budget,
     image,
     needs,
@@ -62,175 +65,134 @@ pub(super) fn setup(chip: &Chip) -> Option<&EngineSetup> {
 }
 
 fn find(container: &Container) -> Option<Vec<Spanned<Text>>> {
-    let words: Vec<Spanned<Text>> = container.words().cloned().collect();
     let is_program = |word: &str| word.rsplit('/').next().is_some_and(|program| program.starts_with(NAME));
-    let served = words.windows(2).position(|pair| is_program(&pair[0]) && pair[1].value == "serve").map(|at| at + 2);
-    let module = || words.iter().position(|word| word.starts_with("vllm.entrypoints.")).map(|at| at + 1);
+    let after_program = |words: Vec<Spanned<Text>>| {
+        let served = words.windows(2).position(|pair| is_program(&pair[0]) && pair[1].value == "serve").map(|at| at + 2);
+        let module = || words.iter().position(|word| word.starts_with("vllm.entrypoints.")).map(|at| at + 1);
+        Some(words[served.or_else(module)?..].to_vec())
+    };
     let is_entry_point = container.command.is_empty() && container.image.as_ref()?.contains("vllm-openai");
-    Some(words[served.or_else(module).or(is_entry_point.then_some(0))?..].to_vec())
+    container.command_lines().into_iter().find_map(after_program).or(is_entry_point.then(|| container.args.clone()))
 }
 
 fn parse(words: &[Spanned<Text>]) -> Serve {
     let line = CommandLine::new(words);
-    let quantization = line.text(&["--quantization", "-q"]);
-    let fp8 = quantization.as_ref().filter(|how| how.value == "fp8").map(|how| Spanned::new(Precision::Fp8, how.span));
-    let dtype = line.text(&["--dtype"]).and_then(|dtype| {
-        DTYPES.iter().find(|(name, _)| *name == dtype.value).map(|(_, precision)| Spanned::new(*precision, dtype.span))
-    });
-    let changes = [("quantization", quantization), ("cpu-offload-gb", line.text(&["--cpu-offload-gb"]))];
-    let fraction = line.number::<f64>(&["--gpu-memory-utilization"]).map(|fraction| fraction.value);
+    let fits_context = line.text(CONTEXT).is_some_and(|tokens| matches!(tokens.as_str(), "auto" | "-1"));
+    let (data, headless, is_external) = (line.count(DATA), line.place(HEADLESS), line.place(EXTERNAL).is_some());
+    // A first rank turns the hybrid mode on by itself.
+    let is_hybrid = line.place(HYBRID).is_some() || (headless.is_none() && line.place(&["--data-parallel-start-rank", "-dpr"]).is_some());
+    let refusals = [
+        headless.filter(|_| is_hybrid).map(|span| Spanned::new("with hybrid load balancing every node serves, so none can be headless", span)),
+        line.place(HYBRID).filter(|_| is_external).map(|span| Spanned::new("load balancing is either hybrid or external", span)),
+    ];
+    let on = |flag: Flag, value: bool| line.place(flag).map(|span| Spanned::new(value, span));
     Serve {
         source: line.text(&["--model"]).or_else(|| words.first().filter(|word| !word.starts_with('-')).cloned()),
-        served_name: line.text(&["--served-model-name"]),
-        port: line.count(&["--port"]),
-        tensor: line.count(&["--tensor-parallel-size", "-tp"]),
-        pipeline: line.count(&["--pipeline-parallel-size", "-pp"]),
-        data: line.count(&["--data-parallel-size", "-dp"]),
-        context: line.number(&["--max-model-len"]),
-        precision: fp8.or(dtype),
-        memory_fraction: fraction.filter(|fraction| (0.0..=1.0).contains(fraction)),
-        has_fp8_cache: line.text(&["--kv-cache-dtype"]).is_some_and(|dtype| dtype.starts_with("fp8")),
-        stretches_context: line.text(&["--hf-overrides", "--rope-scaling"]).is_some(),
-        changes_weights: changes.into_iter().find_map(|(flag, value)| Some(Spanned::new(flag, value?.span))),
-        is_opaque: line.has_unread_value() || line.text(&["--config"]).is_some(),
+        tensor: line.count(TENSOR),
+        // accelc has always filled the pipeline for the flag's full name alone, and programs rely on that.
+        leaves_devices_idle: line.place(&TENSOR[1..]).is_some(),
+        pipeline: line.count(PIPELINE),
+        data,
+        local_data: line.count(LOCAL_DATA).or(line.place(EXTERNAL).map(|span| Spanned::new(1, span))),
+        expert_parallel: on(NO_EXPERTS, false).or(on(EXPERTS, true)),
+        nodes: line.text(NODES).and_then(|nodes| Some(Spanned::new(nodes.parse::<u32>().ok()?.into(), nodes.span))),
+        spans_nodes: line.place(NODES).is_some() || line.text(EXECUTOR).is_some_and(|name| name.value == "ray"),
+        balances_outside: is_hybrid || is_external || line.place(MULTI_PORT).is_some(),
+        headless,
+        context: if fits_context { None } else { line.tokens(CONTEXT) },
+        fits_context,
+        memory_fraction: line.fraction(FRACTION),
+        batch_sequences: line.count(&["--max-num-seqs"]).map(|count| count.value),
+        batch_tokens: line.tokens(&["--max-num-batched-tokens"]).map(|count| count.value),
+        stretches_context: line.place(&["--hf-overrides", "--rope-scaling"]).is_some() || words.iter().any(|word| word.starts_with("--hf-overrides.")),
+        refusals: refusals.into_iter().flatten().collect(),
+        is_opaque: line.has_unread_value() || line.place(&["--config"]).is_some(),
+        ..common::parse(&line, &REMOVED)
     }
+}
+
+/// By default a node shares each layer, and the nodes are a pipeline.
+fn split(given: &Serve, nodes: u64, per_node: u64) -> Parallel {
+    let devices = (per_node * nodes / given.copies_on(nodes)).max(1);
+    let rest = |taken: u64| (devices / taken).max(1);
+    let (tensor, pipeline) = match (given.tensor, given.pipeline) {
+        (None, None) => (per_node.min(devices), rest(per_node)),
+        (Some(tensor), None) if given.leaves_devices_idle => (tensor.value, rest(tensor.max(per_node))),
+        (Some(tensor), None) => (tensor.value, rest(tensor.value)),
+        (None, Some(pipeline)) => (rest(pipeline.value), pipeline.value),
+        (Some(tensor), Some(pipeline)) => (tensor.value, pipeline.value),
+    };
+    Parallel::new(tensor, pipeline, given.data.map_or(1, |copies| copies.value))
 }
 
 fn budget(record: Option<&Record>) -> MemoryBudget {
-    match record.and_then(|record| record.block(&syshax::BLOCK)) {
-        Some(_) => syshax::BUDGET,
-        None => MemoryBudget { fraction: 0.9, headroom: None },
+    match record {
+        Some(record) if record.block(&syshax::BLOCK).is_some() => syshax::BUDGET,
+        Some(_) => MemoryBudget { fraction: 0.9, headroom: None },
+        None => MemoryBudget { fraction: 0.92, headroom: None },
     }
 }
 
-fn image(Context { record, hardware, report, .. }: &Context<'_>) -> Option<Text> {
-    let setup = setup(&hardware.chip);
-    if record.block(&syshax::BLOCK).is_some() {
-        return setup?.offload_image.clone();
+fn image(context: &Context<'_>) -> Option<Text> {
+    match context.record.block(&syshax::BLOCK) {
+        Some(_) => setup(&context.hardware.chip)?.offload_image.clone(),
+        None => common::image(&ENGINE, context),
     }
-    let image = setup.and_then(|setup| setup.image.clone());
-    if image.is_none() {
-        let message = format!("no vLLM image is known for {}", hardware.chip.name);
-        let error = Diagnostic::new(Code::MissingField, record.at(fields::ENGINE_NAME), message);
-        report.push(error.help("add the `image` of a vLLM that runs on it"));
-    }
-    image
 }
 
 fn needs(context: &Context<'_>, served: &Served) -> Needs {
-    let mut needs = context.record.block(&syshax::BLOCK).map(|block| syshax::needs(block, context)).unwrap_or_default();
-    let Some(setup) = setup(&context.hardware.chip) else { return needs };
-    if setup.lacks_pipeline && served.parallel.pipeline > 1 && !context.record.may_have(fields::IMAGE) {
-        let Hardware { chip, request, .. } = context.hardware;
-        let message = format!("the vLLM image for {} has no pipeline parallelism", chip.name);
-        let error = Diagnostic::new(
-            Code::Parallelism,
-            served.given.pipeline.map_or(request.size(), |stages| stages.span),
-            message,
-        );
-        context.report.push(error.help("keep a replica on one node, or give an `image` that has it"));
-    }
-    if served.parallel.tensor > 1 {
-        needs.env.put_all(&Variables::of(&setup.parallel_env));
-    }
-    if context.hardware.shape.nodes > 1 {
-        needs.env.put_all(&Variables::of(&setup.multi_node_env));
-    }
+    let mut needs = context.record.block(&syshax::BLOCK).map(|block| syshax::needs(block, context, served)).unwrap_or_default();
+    needs.add(&common::needs(context, served));
     needs
 }
 
 fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) -> Replica {
-    let start = Start::new(context, served, &leader.containers[0].args);
+    let (loading, args) = (Loading::new(context, served), leader.containers[0].args.clone());
     if let Some(block) = context.record.block(&syshax::BLOCK) {
-        return Replica { leader: syshax::launch(block, context, served, start, leader), worker: None };
+        return Replica { leader: syshax::launch(block, context, served, loading, leader), worker: None, all_serve: false };
     }
-    let command = start.command(NAME, port);
-    if context.hardware.shape.nodes == 1 {
+    let line = CommandLine::new(&args);
+    let drain = context.record.value(fields::DRAIN).and_then(number);
+    let command = [command(NAME, &loading, served, port, &line), line.missing([(&["--shutdown-timeout"][..], drain)])].concat();
+    if served.nodes == 1 {
         leader.containers[0].run(command);
-        return Replica { leader, worker: None };
+        return Replica { leader, worker: None, all_serve: false };
     }
     let mut worker = leader.clone();
+    let joined = |flag: Flag, value: &str| line.place(flag).is_none().then(|| text!("{}={value}", flag[0]));
     if setup(&context.hardware.chip).is_some_and(|setup| setup.ray) {
         let script = |text: &str| ["bash", "-e", "-c", &verbatim(text)].map(Text::new).to_vec();
-        let executor = vec!["--distributed-executor-backend=ray".into()];
-        leader.containers[0].run([script(RAY_LEADER), vec!["leader".into()], command, executor].concat());
+        leader.containers[0].run([script(RAY_LEADER), vec!["leader".into()], command].concat().into_iter().chain(joined(EXECUTOR, "ray")));
         worker.containers[0].run(script(RAY_WORKER));
         worker.containers[0].args.clear();
-    } else {
-        let joined = [command, JOINING.map(Text::new).to_vec()].concat();
-        leader.containers[0].run(joined.clone());
-        worker.containers[0].run(joined.into_iter().chain(["--headless".into()]));
+        return Replica { leader, worker: Some(worker), all_serve: false };
     }
-    Replica { leader, worker: Some(worker) }
+    // vLLM picks this executor by itself only on CUDA. It derives each node's data-parallel ranks from the other three.
+    let joining = [(EXECUTOR, "mp"), (NODES, "$(LWS_GROUP_SIZE)"), (RANK, "$(LWS_WORKER_INDEX)"), (LEADER, "$(LWS_LEADER_ADDRESS)")];
+    let command: Vec<Text> = command.into_iter().chain(joining.into_iter().filter_map(|(flag, value)| joined(flag, value))).collect();
+    let all_serve = served.given.balances_outside;
+    leader.containers[0].run(command.clone());
+    worker.containers[0].run([command, line.missing([(HEADLESS, switch(!all_serve))])].concat());
+    Replica { leader, worker: Some(worker), all_serve }
 }
 
-/// What accelc puts on the command line, before the user's `args`.
-pub(super) struct Start {
-    source: Text,
-    served_name: Option<Text>,
-    context: Option<u64>,
-    /// `None` leaves it to the model.
-    pub computed_in: Option<Precision>,
-    pub has_fp8_weights: bool,
-    parallel: Parallel,
-    memory_fraction: Option<f64>,
+/// The words that say which model is served, which both sides of sysHAX must agree on. `line` is the user's own words.
+pub(super) fn model_words(program: &str, loading: &Loading, port: u64, line: &CommandLine<'_>) -> Vec<Text> {
+    [vec![program.into(), "serve".into(), loading.source.clone()], line.missing(loading.settings(port, CONTEXT))].concat()
 }
 
-impl Start {
-    fn new(Context { record, hardware, report, .. }: &Context<'_>, served: &Served, args: &[Spanned<Text>]) -> Self {
-        let (name, model, flags) = (&served.name, served.model.as_deref(), parse(args));
-        let id = model.map_or(Some(name.value.clone()), |model| model.hf_id.clone());
-        let source = record.value(fields::WEIGHTS).or(id.clone());
-        if source.is_none() {
-            let message =
-                format!("vLLM will look for {} on Hugging Face, since nothing says where its weights are", shown(name));
-            let help = "add `weights = \"/path\"`, or give the model an `hf_id`";
-            report.push(Diagnostic::new(Code::Doubtful, name.span, message).help(help));
-        }
-        let id = id.unwrap_or(name.value.clone());
-        let source = source.unwrap_or(id.clone());
-        let is_usual = served.given.precision.is_none() && served.precision == super::usual_precision(model);
-        let has_fp8_weights = !is_usual && served.precision == Precision::Fp8;
-        Self {
-            served_name: (source != id && flags.served_name.is_none()).then_some(id),
-            source,
-            context: record.value(fields::CONTEXT),
-            computed_in: if has_fp8_weights {
-                (!hardware.chip.has(Precision::Bf16)).then_some(Precision::Fp16)
-            } else {
-                (!is_usual).then_some(served.precision)
-            },
-            has_fp8_weights,
-            parallel: served.parallel,
-            memory_fraction: flags.memory_fraction.is_none().then_some(served.budget.fraction),
-        }
-    }
-
-    /// The words that say which model is served, which both sides of sysHAX must agree on.
-    pub fn model_words(&self, program: &str, port: u64) -> Vec<Text> {
-        let dtype = DTYPES.iter().find(|(_, precision)| Some(*precision) == self.computed_in);
-        let flags = [
-            ("--port", Some(text!("{port}"))),
-            ("--served-model-name", self.served_name.clone()),
-            ("--max-model-len", self.context.map(|tokens| text!("{tokens}"))),
-            ("--dtype", dtype.map(|(name, _)| Text::new(name))),
-            ("--quantization", self.has_fp8_weights.then(|| "fp8".into())),
-        ];
-        [program.into(), "serve".into(), self.source.clone()].into_iter().chain(words(flags)).collect()
-    }
-
-    pub fn command(&self, program: &str, port: u64) -> Vec<Text> {
-        let Parallel { tensor, pipeline } = self.parallel;
-        let flags = [
-            ("--tensor-parallel-size", Some(text!("{tensor}"))),
-            ("--pipeline-parallel-size", (pipeline > 1).then(|| text!("{pipeline}"))),
-            ("--gpu-memory-utilization", self.memory_fraction.map(|fraction| text!("{fraction}"))),
-        ];
-        self.model_words(program, port).into_iter().chain(words(flags)).collect()
-    }
-}
-
-/// The flags that have a value, each followed by it.
-fn words<const N: usize>(flags: [(&'static str, Option<Text>); N]) -> impl Iterator<Item = Text> {
-    flags.into_iter().filter_map(|(flag, value)| Some([Text::new_static(flag), value?])).flatten()
+pub(super) fn command(program: &str, loading: &Loading, served: &Served, port: u64, line: &CommandLine<'_>) -> Vec<Text> {
+    let (Parallel { tensor, pipeline, data, .. }, given) = (served.parallel, &served.given);
+    let is_on = |setting: Option<Spanned<bool>>| setting.is_some_and(|setting| setting.value);
+    let needs_local_size = given.balances_outside && line.place(EXTERNAL).is_none();
+    let settings = [
+        (TENSOR, number(tensor)),
+        (PIPELINE, above_one(pipeline)),
+        (DATA, above_one(data)),
+        (LOCAL_DATA, number(data.div_ceil(served.nodes)).filter(|_| needs_local_size)),
+        (EXPERTS, switch(is_on(given.expert_parallel))),
+        (flags::CACHE_DTYPE, is_on(given.has_fp8_cache).then(|| "fp8".into())),
+        (FRACTION, number(given.memory_fraction.map_or(served.budget.fraction, |fraction| fraction.value))),
+    ];
+    [model_words(program, loading, port, line), line.missing(settings)].concat()
 }

@@ -129,10 +129,7 @@ fn name_served_port(main: &mut Data, service: &mut Data) {
         }
     }
     served.set("name", "http");
-    served.remove("targetPort");
-    if *served.get("port") != number {
-        served.set("targetPort", number.clone());
-    }
+    served.set("targetPort", number.clone());
     ports.insert(0, map! { "name" => "http", "containerPort" => number });
     main.set("ports", ports);
 }

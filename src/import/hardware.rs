@@ -7,7 +7,7 @@ use crate::base::choice::Named;
 use crate::base::data::{Data, lookup};
 use crate::base::text::Text;
 use crate::base::units::Topology;
-use crate::catalog::{Capacity, Chip, Identified, Platform, Selector, Shape, Term, Torus};
+use crate::catalog::{Allocation, Capacity, Chip, Identified, NodeWish, Platform, Selector, Shape, Term, Torus};
 use crate::kube::Pod;
 use crate::kube::names::{GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
 use crate::manifest;
@@ -90,8 +90,18 @@ fn steer(block: &mut Printed, spec: &Data, identified: &Identified, shape: Shape
         }
         None => Capacity::OnDemand,
     };
-    let selector_on =
-        |platform: Option<Platform>| Selector::new(chip, shape, identified.share.as_ref(), platform, &capacity, None);
+    let selector_on = |platform: Option<Platform>| {
+        Selector::new(NodeWish {
+            chip,
+            shape,
+            share: identified.share.as_ref(),
+            platform,
+            capacity: &capacity,
+            pool: None,
+            machine: None,
+            allocation: Allocation::Plugin,
+        })
+    };
     let is_the_pods = |selector: &Selector| {
         selector.terms == terms && selector.labels.iter().all(|(key, value)| given.get(key).text() == Some(value))
     };

@@ -19,6 +19,7 @@ pub static KIND: Kind = Kind {
         coordinator: |_, _| "$(LWS_LEADER_ADDRESS)".into(),
         rank: "metadata.labels['leaderworkerset.sigs.k8s.io/worker-index']",
         leader_label: Some(("leaderworkerset.sigs.k8s.io/worker-index", "0")),
+        replica_label: Some(GROUP_LABEL),
         describes_itself: true,
         sets_first: &["LWS_LEADER_ADDRESS", "LWS_GROUP_SIZE", "LWS_WORKER_INDEX"],
         ..Rendezvous::PLAIN
@@ -33,6 +34,7 @@ pub static KIND: Kind = Kind {
     // Each group's StatefulSet labels its pods with its own name and a hash of ten characters.
     longest_suffix: |member| text!("-{}-xxxxxxxxxx", member.copies.max(1) - 1),
     derives,
+    pod_suffix: "-[0-9]+(-[0-9]+)?",
     marks,
     ..Kind::PLAIN
 };

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Mount, Pair, Patch, Variables, resources};
 use crate::base::data::Data;
+use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, text};
+use crate::base::text::{Text, shown, text};
 use crate::base::units::{cpu_text, size_text};
 use crate::base::value::Reference;
+use super::{Mount, Pair, Patch, Variables, resources, shell};
+use super::expansion::verbatim;
+
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Stage {
@@ -55,6 +58,16 @@ pub struct Container {
     pub capabilities: Vec<Text>,
     /// The action that tells whether it serves, which all its probes use.
     pub probe: Option<Data>,
+    /// How long those wait for an answer, if that is longer than usual.
+    pub probe_seconds: Option<u64>,
+    /// The seconds for which it keeps running once its pod is told to stop, before it is told too.
+    pub stop_delay: Option<u64>,
+    /// A file that it makes once the containers after it may start.
+    pub ready_file: Option<Text>,
+    /// Shell text that runs before its command, in the same process.
+    pub prelude: Option<Text>,
+    /// The names of those claims of its pod whose devices it gets.
+    pub claims: Vec<Text>,
     pub patch: Option<Arc<Patch>>,
 }
 
@@ -81,6 +94,39 @@ impl Container {
         self.command.iter().chain(&self.args)
     }
 
+    /// Its command as it is written out, behind its prelude. The prelude sees no arguments, and cannot change the
+    /// program's.
+    pub fn start(&self) -> Vec<Text> {
+        let shell = self.prelude.as_ref().filter(|_| !self.command.is_empty()).map(|prelude| {
+            let script = format!("accel_words=(\"$@\"); set --\n{prelude}exec -- \"${{accel_words[@]}}\"");
+            ["bash".into(), "-c".into(), verbatim(&script).into(), self.name.value.clone()]
+        });
+        shell.into_iter().flatten().chain(self.command.iter().map(|word| word.value.clone())).collect()
+    }
+
+    /// What it runs: its words, or the commands of its script. A variable whose value it has is replaced by that.
+    pub fn command_lines(&self) -> Vec<Vec<Spanned<Text>>> {
+        let script = self.script();
+        let mut lines = script.map_or_else(|| vec![self.words().cloned().collect()], shell::commands);
+        for word in lines.iter_mut().flatten().filter(|word| word.contains('$')) {
+            let Some((before, reference)) = word.split_once('$') else { continue };
+            let of_kubelet = reference.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+            // A script may set the variable itself.
+            let of_shell = Some(reference.trim_matches(['{', '}'])).filter(|name| script.is_some_and(|script| !script.contains(&format!("{name}="))));
+            let variable = self.env.0.iter().rfind(|variable| Some(variable.name.as_str()) == of_kubelet.or(of_shell));
+            if let Some(value) = variable.and_then(|variable| variable.content.as_text()) {
+                word.value = text!("{before}{}", value.value);
+            }
+        }
+        // A script that hands its own arguments on.
+        let rest = || self.words().skip_while(|word| script.is_none_or(|script| !std::ptr::eq(*word, script))).skip(2).cloned();
+        for line in lines.iter_mut().filter(|line| line.last().is_some_and(|word| word.value == "$@")) {
+            line.pop();
+            line.extend(rest());
+        }
+        lines
+    }
+
     /// The text that it gives a shell with `-c`.
     pub fn script(&self) -> Option<&Spanned<Text>> {
         let mut words = self.words();
@@ -89,4 +135,20 @@ impl Container {
             |word: &&Spanned<Text>| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
         ["sh", "bash", "ash", "dash", "zsh"].contains(&program).then(|| words.find(takes_script).and(words.next()))?
     }
+}
+
+const CAPABILITIES: &str = "ALL AUDIT_CONTROL AUDIT_READ AUDIT_WRITE BLOCK_SUSPEND BPF CHECKPOINT_RESTORE CHOWN \
+    DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID IPC_LOCK IPC_OWNER KILL LEASE LINUX_IMMUTABLE MAC_ADMIN MAC_OVERRIDE \
+    MKNOD NET_ADMIN NET_BIND_SERVICE NET_BROADCAST NET_RAW PERFMON SETFCAP SETGID SETPCAP SETUID SYSLOG SYS_ADMIN \
+    SYS_BOOT SYS_CHROOT SYS_MODULE SYS_NICE SYS_PACCT SYS_PTRACE SYS_RAWIO SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG \
+    WAKE_ALARM";
+
+/// A Linux capability, as Kubernetes spells it.
+pub fn capability(name: &Spanned<Text>) -> Result<Text, Diagnostic> {
+    let bare = name.strip_prefix("CAP_").unwrap_or(name);
+    let known = CAPABILITIES.split(' ').find(|known| *known == bare).map(Text::new_static);
+    known.ok_or_else(|| {
+        let error = Diagnostic::new(Code::InvalidValue, name.span, format!("Linux has no capability {}", shown(name)));
+        error.suggest_string(bare, CAPABILITIES.split(' '))
+    })
 }

@@ -1,5 +1,6 @@
 //! What Kubernetes itself says: its names, the parts of a pod, and how its YAML is read, merged and written.
 
+mod claim;
 mod container;
 pub mod expansion;
 pub mod fields;
@@ -11,10 +12,12 @@ mod pod;
 pub mod read;
 pub mod resources;
 mod scalar;
+pub mod shell;
 mod variables;
 pub mod write;
 
-pub use container::{Container, Port, Stage};
+pub use claim::Claim;
+pub use container::{Container, Port, Stage, capability};
 pub use merge::Patch;
 pub use mount::{Mount, SHARED_MEMORY, Source};
 pub use needs::{Companion, Marks, Needs};

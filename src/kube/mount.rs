@@ -47,6 +47,12 @@ impl Mount {
         Self { name: Some(Text::new_static(name)), ..self }
     }
 
+    /// Whether a path is its own, or lies under that.
+    pub fn holds(&self, path: &str) -> bool {
+        let mut steps = names::path_steps(path);
+        names::path_steps(&self.path).all(|own| steps.next() == Some(own))
+    }
+
     pub fn is_at(&self, path: &str) -> bool {
         names::path_steps(&self.path).eq(names::path_steps(path))
     }

@@ -20,6 +20,13 @@ pub const GKE_PARTITION_LABEL: &str = "cloud.google.com/gke-gpu-partition-size";
 pub const JOB_NAME_LABEL: &str = "job-name";
 pub const ARCHITECTURE_LABEL: &str = "kubernetes.io/arch";
 
+pub const INSTANCE_TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
+pub const GKE_GPU_LABEL: &str = "cloud.google.com/gke-accelerator";
+/// The annotations through which a pod joins further networks, by Multus and on GKE.
+pub const ATTACHMENTS: &str = "k8s.v1.cni.cncf.io/networks";
+pub const GKE_INTERFACES: &str = "networking.gke.io/interfaces";
+pub const KAI_QUEUE_LABEL: &str = "kai.scheduler/queue";
+pub const KAI_SCHEDULER: &str = "kai-scheduler";
 pub const VOLCANO_SCHEDULER: &str = "volcano";
 
 pub const POD: &str = "Pod";
@@ -171,4 +178,9 @@ pub fn check_image(image: &Spanned<Text>) -> Result<(), Diagnostic> {
     let error =
         Diagnostic::new(Code::InvalidValue, image.span, format!("{} is no image name: {problem}", shown(image)));
     Err(error.help("an image looks like \"example.com/team/train:1.4\""))
+}
+
+/// Whether objects of this kind belong to the whole cluster, as far as is known.
+pub fn has_no_namespace(kind: &str) -> bool {
+    include_str!("../../stdlib/cluster-kinds.txt").split_whitespace().any(|known| known == kind)
 }

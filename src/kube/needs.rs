@@ -1,6 +1,6 @@
 //! Whatever a launcher, a chip, a vendor or an engine adds to a pod.
 
-use super::{Mount, Pair, Pairs, Variables};
+use super::{Claim, Container, Mount, Pair, Pairs, Variables};
 use crate::base::data::{Data, upsert_all};
 use crate::base::text::Text;
 
@@ -39,7 +39,14 @@ pub struct Needs {
     /// Each is a request and a limit.
     pub resources: Pairs,
     pub mounts: Vec<Mount>,
+    /// Those that only the main container gets.
+    pub own_mounts: Vec<Mount>,
     pub files: Vec<Pair>,
+    pub helpers: Vec<Container>,
+    pub prelude: Option<Text>,
+    pub claims: Vec<Claim>,
+    /// Terms of a required affinity to other pods.
+    pub together: Vec<Data>,
     pub capabilities: Vec<Text>,
     pub host_ipc: bool,
     /// The cap on /dev/shm, where the user gives none.
@@ -62,6 +69,11 @@ impl Needs {
         self.mounts.extend_from_slice(&more.mounts);
         self.files.extend_from_slice(&more.files);
         self.capabilities.extend_from_slice(&more.capabilities);
+        self.own_mounts.extend_from_slice(&more.own_mounts);
+        self.helpers.extend_from_slice(&more.helpers);
+        self.prelude = more.prelude.clone().or(self.prelude.take());
+        self.claims.extend_from_slice(&more.claims);
+        self.together.extend_from_slice(&more.together);
         self.host_ipc |= more.host_ipc;
         self.shared_memory = more.shared_memory.or(self.shared_memory);
         self.on_pod.add(&more.on_pod);

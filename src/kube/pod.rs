@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Container, Mount, Patch, Stage};
+use super::{Claim, Container, Mount, Patch, Stage};
 use crate::base::choice::choices;
 use crate::base::data::Data;
 use crate::base::source::{Span, Spanned};
@@ -121,6 +121,7 @@ pub struct Pod {
     pub apart: Vec<Data>,
     /// Those of the pod as a whole, which stand in for the sum of its containers'.
     pub requests: Vec<Pair>,
+    pub claims: Vec<Claim>,
     pub settings: PodSettings,
     pub patch: Option<Arc<Patch>>,
 }
@@ -138,6 +139,10 @@ pub struct PodSettings {
     pub host_network: bool,
     pub host_ipc: bool,
     pub pull_secrets: Vec<Text>,
+    /// Where it is asked to meet Pod Security's level `restricted`.
+    pub restricted: Option<Span>,
+    pub run_as: Option<Spanned<u64>>,
+    pub mounts_token: Option<bool>,
 }
 
 impl Pod {
@@ -151,7 +156,9 @@ impl Pod {
     }
 
     pub fn mounts_of<'p>(&'p self, container: &'p Container) -> impl Iterator<Item = &'p Mount> {
-        self.mounts.iter().chain(&container.mounts)
+        // For one path, the container's own wins.
+        let is_seen = |shared: &&Mount| !container.mounts.iter().any(|own| own.is_at(&shared.path));
+        self.mounts.iter().filter(is_seen).chain(&container.mounts)
     }
 
     /// The values that it accepts for a node label, from its selector and its required affinity.

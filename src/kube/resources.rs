@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::{Container, Pair, Pod, Stage};
+use super::{Container, Pair, Pod, Stage, names};
+use crate::base::data::lookup;
 use crate::base::source::Spanned;
 use crate::base::text::Text;
 use crate::base::units::{cpu_text, gib, parse_millicores, parse_size};
@@ -92,6 +93,36 @@ impl Pod {
 
     pub fn demand(&self, resource: &str) -> Spanned<u64> {
         self.demands().get(resource).copied().unwrap_or_default()
+    }
+
+    /// Whether it has been given some network beside the cluster's own.
+    pub fn has_fast_network(&self) -> bool {
+        const MARKS: [&str; 11] = [
+            "rdma",
+            "efa",
+            "hostdev",
+            "roce",
+            "sriov",
+            "mlnx",
+            "mellanox",
+            "nic",
+            "rail",
+            "networking.gke.io",
+            "infiniband",
+        ];
+        let is_card =
+            |name: &str| MARKS.iter().any(|mark| name.contains(mark)) || name.contains("/ib") || name.ends_with("_ib");
+        let is_attached =
+            [names::ATTACHMENTS, names::GKE_INTERFACES].iter().any(|key| lookup(&self.annotations, key).is_some());
+        let mounts = self.containers.iter().flat_map(|container| self.mounts_of(container));
+        let sees_cards = self.containers.iter().any(|container| container.privileged.is_some())
+            || mounts.into_iter().any(|mount| is_card(&mount.path));
+        let is_claimed = self.claims.iter().any(|claim| claim.name != "chips");
+        is_attached
+            || is_claimed
+            || sees_cards
+            || self.settings.host_network
+            || self.devices().any(|device| is_card(device.resource))
     }
 
     /// A port of the node itself that it listens on, so that no other such pod can share that node.

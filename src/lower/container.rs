@@ -8,7 +8,7 @@ use crate::kube::expansion::for_kubelet;
 use crate::kube::{Container, Content, Pair, Port, Stage, Variable};
 use crate::plan::Fragment;
 
-pub fn fragment(container: &Container, mounts: Vec<Data>) -> Fragment {
+pub fn fragment(container: &Container, mounts: Vec<Data>, is_restricted: bool) -> Fragment {
     let words = |words: &[Spanned<Text>]| words.iter().map(|word| for_kubelet(word)).collect::<Data>();
     let port = |port: &Port| map! { "name" => port.name.clone(), "containerPort" => port.number.value };
     let fields = map! {
@@ -16,7 +16,7 @@ pub fn fragment(container: &Container, mounts: Vec<Data>) -> Fragment {
         "image" => container.image.as_deref(),
         "pull_policy" => container.pull_policy.as_ref(),
         "is_sidecar" => (container.stage == Stage::Sidecar).then_some(true),
-        "command" => words(&container.command),
+        "command" => container.start().iter().map(for_kubelet).collect::<Data>(),
         "args" => words(&container.args),
         "workdir" => container.workdir.as_ref(),
         "env" => container.env.0.iter().map(variable).collect::<Data>(),
@@ -24,12 +24,15 @@ pub fn fragment(container: &Container, mounts: Vec<Data>) -> Fragment {
         "ports" => container.ports.iter().map(port).collect::<Data>(),
         "resources" => map! {
             "requests" => quantities(&container.requests),
-            "limits" => quantities(&container.limits),
-        },
+            "limits" => quantities(&container.limits), "claims" => container.claims.iter().map(|name| map! { "name" => name }).collect::<Data>() },
+        "ready_file" => container.ready_file.clone(),
         "probe" => container.probe.clone(),
+        "probe_seconds" => container.probe_seconds,
+        "stop_delay" => container.stop_delay,
         "security" => map! {
             "privileged" => container.privileged.map(|_| true),
-            "capabilities" => map! { "add" => container.capabilities.clone() },
+            "allowPrivilegeEscalation" => is_restricted.then_some(false),
+            "capabilities" => map! { "add" => container.capabilities.clone(), "drop" => is_restricted.then(|| vec!["ALL"]) },
         },
         "mounts" => Data::List(mounts),
     };

@@ -1,5 +1,6 @@
 //! From a workload to what templates are given: its objects, or its batch script; and a cluster's own side.
 
+mod autoscale;
 mod container;
 mod files;
 pub mod infra;
@@ -8,14 +9,13 @@ mod pod;
 mod slurm;
 mod volumes;
 
-use crate::base::text::Text;
-use crate::plan::{Fragment, Target, Workload};
+use crate::plan::{Derived, Fragment, Target, Workload};
 
 /// One document of the output.
 #[derive(Debug)]
 pub struct Object {
     /// Its resource and name, which no other object of its namespace may share.
-    pub identity: (&'static str, Text),
+    pub identity: Derived,
     pub fragment: Fragment,
     /// Its pods are in the object before it, of which its template is given a digest.
     pub is_held: bool,

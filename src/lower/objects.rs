@@ -1,22 +1,28 @@
 //! The objects of a workload on Kubernetes: its own, and those that go with it.
 
-use super::files::Bundle;
-use super::{Object, pod};
 use crate::base::choice::Named;
-use crate::base::data::{Data, map, override_last, upsert_all};
-use crate::base::text::{Text, text};
-use crate::kube::names::{self, JOB_NAME_LABEL, QUEUE_LABEL, SERVICE_LABEL};
-use crate::kube::{Companion, Marks, Pair, Pod, Port};
-use crate::plan::{Fragment, Group, Holder, Kind, Workload};
+use crate::base::data::{Data, map, override_last, upsert, upsert_all};
+use crate::base::text::{Text, digest, text};
+use crate::kube::{Claim, Companion, Marks, Pair, Pod, Port};
+use crate::kube::names::{JOB_NAME_LABEL, QUEUE_LABEL, SERVICE_LABEL, self};
+use crate::plan::{Derived, Fragment, Group, Holder, Kind, Queueing, Workload};
+use super::{Object, autoscale, pod};
+use super::files::Bundle;
 
 pub fn of_workload(workload: &Workload, kind: &'static Kind) -> Vec<Object> {
     let name = &workload.object_name;
     let bundles: Vec<Option<Bundle>> = workload.groups.iter().map(|group| Bundle::of(name, &group.pod)).collect();
     let of_groups = workload.groups.iter().flat_map(|group| group.companions.iter().cloned());
-    let mut objects: Vec<Object> = Vec::with_capacity(2);
-    for companion in bundles.iter().flatten().map(config_map).chain(of_groups) {
+    let mut objects: Vec<Object> = workload.objects.iter().map(|object| of_user(workload, object)).collect();
+    let claims = workload.groups.iter().flat_map(|group| &group.pod.claims).filter(|claim| claim.template.is_none());
+    for companion in
+        bundles.iter().flatten().map(config_map).chain(claims.map(|claim| claim_template(name, claim))).chain(of_groups)
+    {
         // Roles that need the same object share it.
-        if objects.iter().all(|object| object.identity != (companion.kind, companion.name.clone())) {
+        if !objects[workload.objects.len()..]
+            .iter()
+            .any(|Object { identity, .. }| identity.kind == companion.kind && identity.name == companion.name)
+        {
             objects.push(object(workload, companion));
         }
     }
@@ -24,6 +30,10 @@ pub fn of_workload(workload: &Workload, kind: &'static Kind) -> Vec<Object> {
         let mut service = object(workload, service(workload, kind));
         service.fragment.patch.clone_from(&workload.service_patch);
         objects.push(service);
+    }
+    if workload.groups[0].server.is_some() {
+        let scalers = autoscale::objects(workload, kind, serving_pods(workload, kind));
+        objects.extend(scalers.into_iter().map(|scaler| object(workload, scaler)));
     }
     let mut own = own_object(workload, kind, &bundles);
     if let Some(Holder { kind: holder, .. }) = kind.holder {
@@ -35,7 +45,11 @@ pub fn of_workload(workload: &Workload, kind: &'static Kind) -> Vec<Object> {
         holder.fragment.parts = std::mem::take(&mut own.parts);
         objects.push(holder);
     }
-    objects.push(Object { identity: (kind.name, name.clone()), fragment: own, is_held: kind.holder.is_some() });
+    objects.push(Object {
+        identity: Derived::one(kind.name, name.clone()),
+        fragment: own,
+        is_held: kind.holder.is_some(),
+    });
     objects
 }
 
@@ -53,7 +67,39 @@ fn metadata(workload: &Workload, name: &Text, marks: Marks) -> Data {
 
 fn object(workload: &Workload, Companion { kind, name, labels, template, mut fields }: Companion) -> Object {
     fields.set("metadata", metadata(workload, &name, Marks { labels, annotations: Vec::new() }));
-    Object { identity: (kind, name), fragment: Fragment::new(template, fields), is_held: false }
+    Object { identity: Derived::one(kind, name), fragment: Fragment::new(template, fields), is_held: false }
+}
+
+fn of_user(workload: &Workload, object: &Data) -> Object {
+    let (mut object, kind) = (object.clone(), object.get("kind").text().unwrap_or_default());
+    let elsewhere = object.at("metadata.namespace").scalar().filter(|own| Some(own) != workload.namespace());
+    if let Some((metadata, namespace)) = object
+        .at_mut("metadata")
+        .zip(workload.namespace())
+        .filter(|_| elsewhere.is_none() && !names::has_no_namespace(kind))
+    {
+        metadata.set("namespace", namespace);
+    }
+    let name = object.at("metadata.name").scalar().unwrap_or_default();
+    let name = elsewhere.map_or(name.clone(), |namespace| text!("{namespace}/{name}"));
+    let identity = Derived { content: Some(digest([object.to_json().as_str()], 16)), ..Derived::one(kind, name) };
+    Object { identity, fragment: Fragment::new("object", map! { "object" => object }), is_held: false }
+}
+
+fn claim_template(owner: &str, claim: &Claim) -> Companion {
+    let fields = map! {
+        "class" => &claim.class,
+        "count" => claim.count,
+        "selectors" => claim.selectors.clone(),
+        "shared_attribute" => claim.shared_attribute.clone(),
+    };
+    Companion {
+        kind: "ResourceClaimTemplate",
+        name: claim.template_name(owner),
+        labels: Vec::new(),
+        template: "claim-template",
+        fields,
+    }
 }
 
 fn config_map(bundle: &Bundle) -> Companion {
@@ -74,15 +120,24 @@ fn service(workload: &Workload, kind: &Kind) -> Companion {
     let Some(server) = &first.server else {
         return companion(name.clone(), map! { "selector" => map! { JOB_NAME_LABEL => name } });
     };
-    let port = |port: &Port| map! { "name" => port.name.clone(), "port" => port.number.value };
+    let port = |Port { name, number, .. }: &Port| {
+        let outside = server.service_port.filter(|_| number.value == server.port.value);
+        map! { "name" => name.clone(), "port" => outside.unwrap_or(number.value), "targetPort" => number.value }
+    };
     let ports: Data = first.pod.containers[0].ports.iter().map(port).collect();
-    let (mut name, mut selector) = (name.clone(), map! { SERVICE_LABEL => name });
-    if let Some((label, value)) = kind.rendezvous.leader_label {
+    // The object's own name is taken by the headless Service that its operator makes.
+    let name = if kind.rendezvous.leader_label.is_some() { text!("{name}-leader") } else { name.clone() };
+    companion(name, map! { "type" => server.exposure.name(), "selector" => serving_pods(workload, kind), "ports" => ports })
+}
+
+/// The labels of the pods that take requests.
+fn serving_pods(workload: &Workload, kind: &Kind) -> Data {
+    let mut selector = map! { SERVICE_LABEL => &workload.object_name };
+    let all_serve = workload.groups[0].server.as_ref().is_some_and(|server| server.all_pods_serve);
+    if let Some((label, value)) = kind.rendezvous.leader_label.filter(|_| !all_serve) {
         selector.set(label, value);
-        // The object's own name is taken by the headless Service that its operator makes.
-        name = text!("{name}-leader");
     }
-    companion(name, map! { "type" => server.exposure.name(), "selector" => selector, "ports" => ports })
+    selector
 }
 
 fn own_marks(workload: &Workload, kind: &Kind) -> Marks {
@@ -94,8 +149,10 @@ fn own_marks(workload: &Workload, kind: &Kind) -> Marks {
         marks.add(needed);
     }
     marks.add(&(kind.marks)(workload));
-    if let Some(queue) = workload.kueue_queue() {
-        marks.labels.push((QUEUE_LABEL.into(), queue.value.clone()));
+    match (&workload.running.queue, workload.running.queueing) {
+        (Some(queue), Queueing::Kueue) => marks.labels.push((QUEUE_LABEL.into(), queue.value.clone())),
+        (Some(queue), Queueing::Kai) => upsert(&mut marks.labels, names::KAI_QUEUE_LABEL.into(), queue.value.clone()),
+        _ => {}
     }
     marks
 }
@@ -106,7 +163,8 @@ fn own_object(workload: &Workload, kind: &Kind, bundles: &[Option<Bundle>]) -> F
     let pods = |pick: fn(&Group) -> Option<&Pod>| -> Vec<Fragment> {
         let fragment = |(group, bundle): (&Group, &Option<Bundle>)| {
             let (pod, bundle) = (pick(group)?, bundle.as_ref());
-            Some(if kind.is_bare() { pod::spec(pod, bundle) } else { pod::template(pod, bundle, kind) })
+            let owner = &workload.object_name;
+            Some(if kind.is_bare() { pod::spec(pod, owner, bundle) } else { pod::template(pod, owner, bundle, kind) })
         };
         workload.groups.iter().zip(bundles).filter_map(fragment).collect()
     };
@@ -135,9 +193,11 @@ fn own_object(workload: &Workload, kind: &Kind, bundles: &[Option<Bundle>]) -> F
         "processes" => first.hardware.processes_per_node(),
         "framework" => first.framework.name(),
         "queue" => workload.running.queue.as_deref(),
+        "is_kai" => (workload.running.queueing == Queueing::Kai).then_some(true),
         "priority" => first.pod.settings.priority.as_ref(),
         "scheduler" => first.pod.settings.scheduler.as_ref(),
         "replicas" => first.server.as_ref().and_then(|server| server.replicas),
+        "surge" => first.server.as_ref().and_then(|server| server.surge).map(|_| true),
         "exclusive" => first.exclusive_to,
         "has_roles" => workload.has_roles().then_some(true),
         "groups" => workload.groups.iter().filter(|_| kind.can.have_roles).map(describe).collect::<Data>(),

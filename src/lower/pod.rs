@@ -5,29 +5,36 @@ use super::files::Bundle;
 use super::volumes::Volumes;
 use crate::base::choice::Named;
 use crate::base::data::{Data, map};
-use crate::kube::{Pair, Pod, Requirement};
+use crate::kube::{Claim, Container, Mount, Pair, Pod, Requirement};
 use crate::plan::{Fragment, Kind};
 
 /// `metadata` and `spec`, as a pod template has them.
-pub fn template(pod: &Pod, bundle: Option<&Bundle>, kind: &Kind) -> Fragment {
+pub fn template(pod: &Pod, owner: &str, bundle: Option<&Bundle>, kind: &Kind) -> Fragment {
     let metadata =
         || map! { "labels" => Pair::to_data(&pod.labels), "annotations" => Data::from_pairs(&pod.annotations) };
     let fields = map! { "metadata" => kind.can.mark_pods.then(metadata) };
-    Fragment { parts: vec![("spec", vec![spec(pod, bundle)])], ..Fragment::new("pod-template", fields) }
+    Fragment { parts: vec![("spec", vec![spec(pod, owner, bundle)])], ..Fragment::new("pod-template", fields) }
 }
 
-pub fn spec(pod: &Pod, bundle: Option<&Bundle>) -> Fragment {
-    let mut volumes = Volumes::new(&pod.mounts);
-    let mut file_mounts = bundle.map(|bundle| volumes.add_files(bundle)).unwrap_or_default().into_iter();
-    volumes.mounts.extend(file_mounts.by_ref().take(pod.files.len()));
-    let mut helpers = Vec::with_capacity(pod.helpers.len());
-    for helper in &pod.helpers {
-        let mounts = volumes.mounts.iter().cloned().chain(file_mounts.by_ref().take(helper.files.len()));
-        helpers.push(container::fragment(helper, mounts.collect()));
-    }
-    let main = container::fragment(&pod.containers[0], volumes.mounts);
-
+pub fn spec(pod: &Pod, owner: &str, bundle: Option<&Bundle>) -> Fragment {
+    let mut volumes = Volumes::new(pod);
+    let shared: Vec<Data> = pod.mounts.iter().map(|mount| volumes.add(mount)).collect();
+    let files = bundle.map(|bundle| volumes.add_files(bundle)).unwrap_or_default();
+    let (shared_files, mut own_files) = files.split_at(pod.files.len());
     let settings = &pod.settings;
+    let mut fragment = |container: &Container| {
+        let is_seen = |(mount, _): &(&Mount, &Data)| !container.mounts.iter().any(|own| own.is_at(&mount.path));
+        let mut mounts: Vec<Data> =
+            pod.mounts.iter().zip(&shared).filter(is_seen).map(|(_, data)| data.clone()).collect();
+        mounts.extend(container.mounts.iter().map(|mount| volumes.add(mount)));
+        mounts.extend_from_slice(shared_files);
+        mounts.extend_from_slice(own_files.split_off(..container.files.len()).unwrap_or_default());
+        container::fragment(container, mounts, settings.restricted.is_some())
+    };
+    let helpers = pod.helpers.iter().map(&mut fragment).collect();
+    let main = fragment(&pod.containers[0]);
+    let claim =
+        |claim: &Claim| map! { "name" => &claim.name, "resourceClaimTemplateName" => claim.template_name(owner) };
     let fields = map! {
         "restart_policy" => settings.restart_policy,
         "subdomain" => pod.subdomain.as_deref(),
@@ -35,6 +42,13 @@ pub fn spec(pod: &Pod, bundle: Option<&Bundle>) -> Fragment {
         "grace" => settings.grace,
         "is_service" => settings.hides_service_links.then_some(true),
         "service_account" => settings.service_account.as_ref(),
+        "mounts_token" => settings.mounts_token,
+        "security" => map! {
+            "runAsNonRoot" => settings.restricted.map(|_| true),
+            "runAsUser" => settings.run_as.map(|user| user.value),
+            "seccompProfile" => settings.restricted.map(|_| map! { "type" => "RuntimeDefault" }),
+        },
+        "claims" => pod.claims.iter().map(claim).collect::<Data>(),
         "priority" => settings.priority.as_ref(),
         "scheduler" => settings.scheduler.as_ref(),
         "host_network" => settings.host_network.then_some(true),

@@ -41,7 +41,7 @@ pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
         "env" => env,
         "workdir" => main.workdir.clone(),
         "has_command" => !main.command.is_empty(),
-        "words" => main.words().map(|text| word(text, &defined)).collect::<Data>(),
+        "words" => main.start().iter().chain(main.args.iter().map(|text| &text.value)).map(|text| word(text, &defined)).collect::<Data>(),
         "files" => pod.files.iter().map(file).collect::<Data>(),
         "apptainer" => batch.runtime == Runtime::Apptainer,
         "pyxis" => batch.runtime == Runtime::Pyxis,

@@ -7,48 +7,47 @@ use crate::base::data::{Data, map};
 use crate::base::text::{Text, text};
 use crate::base::units::size_text;
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
-use crate::kube::{Mount, Source};
+use crate::kube::{Mount, Pod, Source};
 
 #[derive(Default)]
 pub struct Volumes {
     pub volumes: Vec<Data>,
-    /// The mounts that every container gets.
-    pub mounts: Vec<Data>,
+    /// Those that are written, or that some mount asks for.
     names: FxHashSet<Text>,
+    written: FxHashSet<Text>,
+    /// A kubelet hangs on two volumes of one claim, so mounts of one claim share a volume.
+    claims: FxHashMap<Text, Text>,
+    /// Containers that each mount one path of the node at one place share that volume too.
+    hosts: FxHashMap<(Text, Text), Text>,
 }
 
 impl Volumes {
-    pub fn new(mounts: &[Mount]) -> Self {
-        let mut volumes =
-            Self { names: mounts.iter().filter_map(|mount| mount.name.clone()).collect(), ..Self::default() };
-        // A kubelet hangs on two volumes of one claim, so mounts of one claim share a volume.
-        let mut claims: FxHashMap<&Text, Text> = FxHashMap::default();
-        for mount in mounts {
+    pub fn new(pod: &Pod) -> Self {
+        let mut volumes = Self::default();
+        for mount in pod.mounts.iter().chain(pod.all_containers().flat_map(|container| &container.mounts)) {
+            volumes.names.extend(mount.name.clone());
             if let (Source::Claim(claim), Some(name)) = (&mount.source, &mount.name) {
-                claims.entry(claim).or_insert(name.clone());
+                volumes.claims.entry(claim.clone()).or_insert(name.clone());
             }
-        }
-        let mut written: FxHashSet<Text> = FxHashSet::default();
-        for mount in mounts {
-            let claim = if let Source::Claim(claim) = &mount.source { Some(claim) } else { None };
-            let name = mount
-                .name
-                .clone()
-                .or_else(|| claims.get(claim?).cloned())
-                .unwrap_or_else(|| volumes.free_name(&mount.path));
-            claims.extend(claim.map(|claim| (claim, name.clone())));
-            if written.insert(name.clone()) {
-                volumes.volumes.push(volume(&name, &mount.source));
-            }
-            let read_only = mount.read_only.then_some(true);
-            volumes.mounts.push(map! {
-                "name" => name,
-                "mountPath" => &mount.path.value,
-                "subPath" => mount.sub_path.clone(),
-                "readOnly" => read_only,
-            });
         }
         volumes
+    }
+
+    /// Adds the volume of a mount unless it is there, and gives the mount as a container has it.
+    pub fn add(&mut self, mount: &Mount) -> Data {
+        let claim = if let Source::Claim(claim) = &mount.source { Some(claim) } else { None };
+        let host =
+            if let Source::Host(host) = &mount.source { Some((host.clone(), mount.path.value.clone())) } else { None };
+        let shared =
+            claim.and_then(|claim| self.claims.get(claim)).or(host.as_ref().and_then(|host| self.hosts.get(host)));
+        let name = mount.name.as_ref().or(shared).cloned().unwrap_or_else(|| self.free_name(&mount.path));
+        self.claims.extend(claim.map(|claim| (claim.clone(), name.clone())));
+        self.hosts.extend(host.map(|host| (host, name.clone())));
+        if self.written.insert(name.clone()) {
+            self.volumes.push(volume(&name, &mount.source));
+        }
+        let read_only = mount.read_only.then_some(true);
+        map! { "name" => name, "mountPath" => &mount.path.value, "subPath" => mount.sub_path.clone(), "readOnly" => read_only }
     }
 
     fn free_name(&mut self, wanted: &str) -> Text {

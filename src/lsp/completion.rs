@@ -9,7 +9,7 @@ use super::positions;
 use super::workspace::Workspace;
 use crate::base::source::Spanned;
 use crate::base::text::count;
-use crate::catalog::{Choice, ShapeRequest, Torus};
+use crate::catalog::{Choice, MachineChoice, Network, ShapeRequest, Torus};
 use crate::lang::eval::{FUNCTIONS, SELF_FIELDS, Session, This};
 use crate::lang::schema::{BlockSpec, Type, Wanted};
 use crate::lang::syntax::tokens::TokenKind;
@@ -37,6 +37,8 @@ pub fn complete(workspace: &Workspace, cursor: &Cursor<'_>) -> Vec<CompletionIte
             (evaluated(&|project| [declared(project, "template"), declared(project, item[0].text)].concat()), true)
         }
         Some(("accelerator" | "model" | "cluster", _)) => (evaluated(&|project| declared(project, item[0].text)), true),
+        Some(("machine_type", _)) => (evaluated(&|project| declared(project, "machine")), true),
+        Some(("network" | "fabric", _)) => (evaluated(&|project| declared(project, "network")), true),
         Some(("defaults", _)) => (evaluated(&|project| declared(project, "template")), true),
         Some((name @ ("topology" | "chips_per_node" | "share"), _)) => (
             evaluated(&|project| chip_here(project, cursor).map(|choice| of_chip(&choice, name)).unwrap_or_default()),
@@ -96,6 +98,25 @@ fn declared(project: &Project<'_, '_>, keyword: &str) -> Vec<Offer> {
             .chips(module)
             .iter()
             .map(|chip| (chip.name.to_string(), Kind::EnumMember, chip.description.to_string()))
+            .collect(),
+        "machine" => {
+            let about = |each: &MachineChoice| {
+                format!("{} × {} on {}", each.machine.chips, each.chip.name, each.machine.platform)
+            };
+            catalog
+                .machines(module)
+                .iter()
+                .map(|each| (each.machine.name.to_string(), Kind::EnumMember, about(each)))
+                .collect()
+        }
+        "network" => {
+            let words = Network::WORDS.map(|word| (word.into(), Kind::EnumMember, String::new()));
+            words.into_iter().chain(declared(project, "fabric")).collect()
+        }
+        "fabric" => catalog
+            .fabrics(module)
+            .iter()
+            .map(|fabric| (fabric.name.to_string(), Kind::EnumMember, fabric.description.to_string()))
             .collect(),
         "model" => catalog
             .models(module)

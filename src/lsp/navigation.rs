@@ -2,17 +2,20 @@
 
 use lsp_types::{Contents, DocumentSymbol, Hover, Location, MarkupContent, MarkupKind, SymbolKind, Uri};
 
-use super::cursor::Cursor;
-use super::positions;
-use super::workspace::Workspace;
 use crate::base::source::{SourceFile, Span, Spanned};
-use crate::lang::eval::{FUNCTIONS, SELF_FIELDS, Session};
 use crate::lang::syntax;
+use crate::lang::eval::{FUNCTIONS, SELF_FIELDS, Session};
 use crate::lang::syntax::ast::{Body, Item};
 use crate::lang::syntax::tokens::TokenKind;
 use crate::project::{Project, SCHEMA};
 use crate::report::chips::Facts;
+use crate::report::machines::MachineFacts;
 use crate::report::plan::Row;
+use crate::report::models::ModelFacts;
+use super::positions;
+use super::cursor::Cursor;
+use super::workspace::Workspace;
+
 
 pub fn hover(workspace: &Workspace, cursor: &Cursor<'_>) -> Option<Hover> {
     let token = cursor.token.filter(|token| token.kind != TokenKind::Comment)?;
@@ -30,6 +33,8 @@ pub fn hover(workspace: &Workspace, cursor: &Cursor<'_>) -> Option<Hover> {
         (Some(None), _) if matches!(first, "job" | "service") => evaluated(&|project| workloads(project, token.start))
             .or_else(|| Some(SCHEMA.block(None, first)?.doc.into())),
         (_, Some("accelerator")) => evaluated(&|project| chip(project, cursor.string()?)),
+        (_, Some("machine_type")) => evaluated(&|project| machine(project, cursor.string()?)),
+        (_, Some("network" | "fabric")) => evaluated(&|project| fabric(project, cursor.string()?)),
         (_, Some("model")) => evaluated(&|project| model(project, cursor.string()?)),
         (Some(Some(block)), _) if cursor.starts_item() && matches!(cursor.next(), "=" | "+=") => {
             block.field(word).map(|field| format!("`{word}`: {}\n\n{}", field.ty.describe(), field.doc))
@@ -65,21 +70,23 @@ fn chip(project: &Project<'_, '_>, name: &str) -> Option<String> {
     Some(format!("**{}** ({}): {}\n\n{figures}", chip.name, chip.vendor, chip.description))
 }
 
+fn machine(project: &Project<'_, '_>, name: &str) -> Option<String> {
+    let known = project.catalog.machine(&project.modules[0], name)?;
+    let figures = MachineFacts::of(&known).figures().map(|(what, figure)| format!("- {what}: {figure}\n")).concat();
+    Some(format!("**{}** ({})\n\n{figures}", known.machine.name, known.machine.platform))
+}
+
+fn fabric(project: &Project<'_, '_>, name: &str) -> Option<String> {
+    let fabric = project.catalog.fabrics(&project.modules[0]).into_iter().find(|fabric| fabric.name == name)?;
+    let installers = fabric.installers.iter().map(|installer| format!("- needs {installer}\n"));
+    let sources = fabric.sources.iter().map(|(_, source)| format!("- source: {source}\n"));
+    Some(format!("**{name}**: {}\n\n{}", fabric.description, installers.chain(sources).collect::<String>()))
+}
+
 fn model(project: &Project<'_, '_>, name: &str) -> Option<String> {
     let model = project.catalog.model(&project.modules[0], name)??;
-    let figures = [
-        ("parameters", model.parameters),
-        ("layers", model.layers),
-        ("heads", model.heads),
-        ("KV heads", model.kv_heads),
-        ("context", model.context),
-        ("MLP width", model.intermediate),
-        ("vocabulary", model.vocab),
-        ("experts", model.experts),
-    ];
-    let figures = figures.iter().filter_map(|(what, figure)| Some(format!("- {what}: {}\n", (*figure)?)));
-    let sources = model.sources.iter().map(|(subject, source)| format!("- source of {subject}: {source}\n"));
-    Some(format!("**{}**\n\n{}", model.name, figures.chain(sources).collect::<String>()))
+    let figures: String = ModelFacts::of(&model).figures().iter().map(|(what, figure)| format!("- {what}: {figure}\n")).collect();
+    Some(format!("**{}**\n\n{figures}", model.name))
 }
 
 pub fn definition(workspace: &Workspace, cursor: &Cursor<'_>) -> Option<Location> {

@@ -6,14 +6,16 @@ mod templates;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use crate::{engines, kinds, vendors};
 use crate::base::source::Spanned;
 use crate::base::value::Value;
 use crate::catalog::{Catalog, Chip, Identified, identify};
-use crate::estimate::{Parallel, nearest_precision};
+use crate::estimate::nearest_precision;
 use crate::kube::{Device, Pod, Stage};
 use crate::lang::eval::Module;
-use crate::plan::{Chips, PodSet, PodTemplate, Served};
-use crate::{engines, kinds, vendors};
+use crate::plan::{Chips, PodSet, PodTemplate, Serve, Served};
+
+
 
 pub use pod::pod;
 pub use templates::{peers, templates};
@@ -104,16 +106,22 @@ fn served<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) 
         known.map_or_else(|| Some((given.source.clone()?, None)), |(name, model)| Some((name, Some(model))))?;
     let chips = set.chips.as_ref().filter(|_| !given.is_opaque)?;
     let per_chip = chips.candidates.iter().map(|candidate| candidate.chip.processes_per_chip).max();
-    let devices = device.count.value * per_chip.unwrap_or(chips.family.processes_per_chip) * set.peers?.value.max(1);
+    let nodes = set.peers?.value.max(1);
+    let devices = device.count.value * per_chip.unwrap_or(chips.family.processes_per_chip) * nodes;
     let usual = engines::usual_precision(model.as_deref());
     let usual = set.chip().map_or(usual, |only| nearest_precision(&only.chip, usual));
-    let size = |given: Option<Spanned<u64>>| given.map_or(1, |size| size.value);
+    // Here nothing fills in what the flags leave out, and each size is 1.
+    let one = |size: Option<Spanned<u64>>| size.or(Some(Spanned::nowhere(1)));
+    let parallel = (engine.split)(&Serve { tensor: one(given.tensor), pipeline: one(given.pipeline), ..given.clone() }, nodes, devices / nodes);
     Some(Served {
         engine,
         name,
         model,
-        parallel: Parallel { tensor: size(given.tensor), pipeline: size(given.pipeline) },
+        parallel,
         devices,
+        nodes,
+        load: None,
+        is_launched: true,
         precision: given.precision.map_or(usual, |precision| precision.value),
         given,
         budget: (engine.budget)(None),

@@ -5,7 +5,8 @@ use crate::base::text::Text;
 use crate::base::units::parse_size;
 use crate::base::value::{Reference, Value};
 use crate::kube::{
-    Container, Content, Mount, Pair, Pod, PodSettings, Port, Relation, Requirement, Source, Stage, Variable, Variables,
+    Claim, Container, Content, Mount, Pair, Pod, PodSettings, Port, Relation, Requirement, Source, Stage, Variable,
+    Variables,
 };
 use crate::plan::PodTemplate;
 
@@ -20,6 +21,7 @@ pub fn pod(PodTemplate { template, spec, .. }: &PodTemplate<'_>) -> Pod {
         scheduler: spec.text_at("schedulerName").cloned(),
         host_network: is_on(spec.get("hostNetwork")),
         host_ipc: is_on(spec.get("hostIPC")),
+        run_as: spec.at("securityContext.runAsUser").and_then(|user| Some(user.spanned(user.as_amount()?))),
         ..PodSettings::default()
     };
     Pod {
@@ -32,6 +34,7 @@ pub fn pod(PodTemplate { template, spec, .. }: &PodTemplate<'_>) -> Pod {
         containers: spec.items_at("containers").iter().map(|item| read(item, Stage::Main)).collect(),
         requests: pairs(spec.at("resources.requests")),
         subdomain: spec.get("subdomain").and_then(Value::spanned_text),
+        claims: spec.items_at("resourceClaims").iter().map(claim).collect(),
         settings,
         ..Pod::default()
     }
@@ -57,8 +60,18 @@ pub(super) fn container(item: &Value, resources: Option<&Value>, stage: Stage, v
         requests: side("requests"),
         limits: side("limits"),
         mounts: item.items_at("volumeMounts").iter().filter_map(|item| mount(item, volumes)).collect(),
+        capabilities: item.items_at("securityContext.capabilities.add").iter().filter_map(Value::scalar_text).collect(),
+        claims: item.items_at("resources.claims").iter().filter_map(|claim| claim.text_at("name").cloned()).collect(),
         privileged: privileged.filter(|_| is_on(privileged)).map(|flag| flag.span),
         ..Container::default()
+    }
+}
+
+fn claim(item: &Value) -> Claim {
+    Claim {
+        name: item.text_at("name").cloned().unwrap_or_default(),
+        template: item.text_at("resourceClaimTemplateName").cloned(),
+        ..Claim::default()
     }
 }
 
@@ -103,11 +116,14 @@ fn mount(item: &Value, volumes: &[Value]) -> Option<Mount> {
     let volume = volumes.iter().find(|volume| volume.text_at("name") == name);
     let folder = volume.and_then(|volume| volume.get("emptyDir"));
     let claim = volume.and_then(|volume| volume.text_at("persistentVolumeClaim.claimName"));
+    let path = |key: &str| volume?.text_at(key).cloned();
+    let nfs = path("nfs.server").zip(path("nfs.path")).map(|(server, path)| Source::Nfs { server, path });
+    let of_node = path("hostPath.path").map(Source::Host).or(nfs);
     let cap = folder.and_then(|folder| parse_size(&folder.get("sizeLimit")?.scalar_text()?));
     let source = match folder.and_then(|folder| folder.text_at("medium")).map(Text::as_str) {
         Some("Memory") => Source::SharedMemory(cap),
         Some(_) => Source::Other,
-        None => cap.map(Source::Scratch).or(claim.cloned().map(Source::Claim)).unwrap_or(Source::Other),
+        None => cap.map(Source::Scratch).or(claim.cloned().map(Source::Claim)).or(of_node).unwrap_or(Source::Other),
     };
     Some(Mount { name: name.cloned(), ..Mount::new(item.get("mountPath")?.spanned_text()?, source) })
 }

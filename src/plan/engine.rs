@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use super::Context;
-use crate::base::source::Spanned;
+use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
-use crate::catalog::{Chip, Model, Precision, Share};
-use crate::estimate::{Fit, Inference, Parallel};
+use crate::catalog::{Model, Precision, Quantization, Quantized};
+use crate::estimate::{Inference, Load, Parallel};
 use crate::kube::{Container, Needs, Pod};
 use crate::lang::schema::{BlockSpec, Record};
+use super::Context;
+
+
+
 
 #[derive(Debug)]
 pub struct Engine {
@@ -17,6 +20,13 @@ pub struct Engine {
     /// As messages spell it.
     pub title: &'static str,
     pub health: &'static str,
+    /// How long a probe must wait for that path, if that is longer than usual.
+    pub health_seconds: Option<u64>,
+    /// The port and the address that it listens on unless it is told otherwise.
+    pub default_port: u64,
+    pub default_host: &'static str,
+    /// Its metric for the requests that wait.
+    pub waiting_metric: &'static str,
     /// The block of an accelerator that says how it runs there.
     pub chip_block: &'static BlockSpec,
     /// The inner blocks of a service that it reads.
@@ -25,6 +35,8 @@ pub struct Engine {
     pub find: fn(&Container) -> Option<Vec<Spanned<Text>>>,
     /// Reads those words, or a service's `args`.
     pub parse: fn(&[Spanned<Text>]) -> Serve,
+    /// How it splits a replica of so many nodes and devices on each, where the settings leave that to accelc.
+    pub split: fn(&Serve, u64, u64) -> Parallel,
     /// The budget of a service with these blocks; with `None`, its own default.
     pub budget: fn(Option<&Record>) -> MemoryBudget,
     /// The image for a service that names none.
@@ -39,6 +51,8 @@ pub struct Replica {
     pub leader: Pod,
     /// What its other pods run, if it has any.
     pub worker: Option<Pod>,
+    /// Those take requests too.
+    pub all_serve: bool,
 }
 
 /// The settings that fields or flags give an engine.
@@ -47,20 +61,52 @@ pub struct Serve {
     /// An id to download, or a path.
     pub source: Option<Spanned<Text>>,
     pub served_name: Option<Spanned<Text>>,
+    pub host: Option<Spanned<Text>>,
     pub port: Option<Spanned<u64>>,
+    /// The devices that share a layer's attention.
     pub tensor: Option<Spanned<u64>>,
+    /// Devices that `tensor` leaves over stay idle, rather than become stages of a pipeline.
+    pub leaves_devices_idle: bool,
     pub pipeline: Option<Spanned<u64>>,
     pub data: Option<Spanned<u64>>,
+    /// How many of those copies run on one node, and how many share their experts, where a flag says.
+    pub local_data: Option<Spanned<u64>>,
+    pub sharing_experts: Option<Spanned<u64>>,
+    pub expert_parallel: Option<Spanned<bool>>,
+    /// The nodes that it is told it has.
+    pub nodes: Option<Spanned<u64>>,
+    /// It joins its nodes by flags of its own, or by Ray.
+    pub spans_nodes: bool,
+    /// Each node takes requests of its own.
+    pub balances_outside: bool,
+    pub headless: Option<Span>,
     pub context: Option<Spanned<u64>>,
+    /// The context is the longest that fits.
+    pub fits_context: bool,
     pub precision: Option<Spanned<Precision>>,
-    pub memory_fraction: Option<f64>,
-    pub has_fp8_cache: bool,
+    pub quantization: Option<Spanned<Quantization>>,
+    pub memory_fraction: Option<Spanned<f64>>,
+    pub has_fp8_cache: Option<Spanned<bool>>,
+    pub batch_sequences: Option<u64>,
+    pub batch_tokens: Option<u64>,
     /// The context may be longer than the model's own.
     pub stretches_context: bool,
     /// A flag after which the weights are not the model's own.
     pub changes_weights: Option<Spanned<&'static str>>,
     /// Some setting is in a variable or a file, or is written in a way that accelc does not read.
     pub is_opaque: bool,
+    /// Flags that the engine no longer takes, each with what to do.
+    pub removed: Vec<(Spanned<&'static str>, &'static str)>,
+    /// Why the engine refuses these settings together.
+    pub refusals: Vec<Spanned<&'static str>>,
+}
+
+impl Serve {
+    /// How many copies run on the devices of this many nodes. Others may run elsewhere.
+    pub fn copies_on(&self, nodes: u64) -> u64 {
+        let all = self.data.map_or(1, |copies| copies.value);
+        self.local_data.map_or(all, |each| all.min(each.saturating_mul(nodes))).max(1)
+    }
 }
 
 /// How much of a device's memory an engine may use.
@@ -87,26 +133,30 @@ pub struct Served {
     pub model: Option<Arc<Model>>,
     pub given: Serve,
     pub parallel: Parallel,
-    /// Those of one copy of the model.
+    /// Those of a replica, and its nodes.
     pub devices: u64,
+    pub nodes: u64,
+    pub load: Option<Load>,
+    /// The engine starts it, and not a command of the user's own.
+    pub is_launched: bool,
     pub precision: Precision,
     pub budget: MemoryBudget,
     pub checks_memory: bool,
 }
 
 impl Served {
+    /// `None` also where a flag changes the weights in a way that is not known.
     pub fn inference(&self) -> Option<Inference<'_>> {
-        let model = self.model.as_deref()?;
+        let (model, given) = (self.model.as_deref().filter(|_| self.given.changes_weights.is_none())?, &self.given);
+        let fraction = given.memory_fraction.map_or(self.budget.fraction, |fraction| fraction.value);
+        let usual = Inference::new(model, self.precision, self.parallel, fraction);
         Some(Inference {
-            model,
-            precision: self.precision,
-            cache_bytes: if self.given.has_fp8_cache { 1.0 } else { self.precision.bytes().max(2.0) },
-            context: self.given.context.map(|context| context.value).or(model.context),
-            memory_fraction: self.given.memory_fraction.unwrap_or(self.budget.fraction),
+            quantized: model.quantized.or(given.quantization.map(|format| Quantized::new(format.value, None))).or(usual.quantized),
+            cache_bytes: if given.has_fp8_cache.is_some_and(|is_fp8| is_fp8.value) { 1.0 } else { usual.cache_bytes },
+            context: given.context.map(|context| context.value).or(model.context).filter(|_| !given.fits_context),
+            batch_sequences: given.batch_sequences,
+            batch_tokens: given.batch_tokens,
+            ..usual
         })
-    }
-
-    pub fn fit(&self, chip: &Chip, share: Option<&Share>) -> Option<Fit> {
-        self.inference().filter(|_| self.given.changes_weights.is_none())?.fit(chip, share, self.parallel)
     }
 }

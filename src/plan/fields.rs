@@ -1,25 +1,37 @@
 //! The fields of jobs and services. Those of an inner block stand beside the code that reads it.
 
-use super::Framework;
 use crate::base::choice::choices;
 use crate::base::text::Text;
 use crate::base::units::Topology;
 use crate::base::value::Value;
-use crate::catalog::{Platform, Precision};
+use crate::catalog::{Allocation, Platform, Precision, Quantization};
 use crate::lang::schema::{FieldName, Form, INT32, List, Map, Type, keys};
+use super::Framework;
 
 keys! {
     pub static HARDWARE_FIELDS;
     ACCELERATOR: List = "accelerator", Form::one_or_more(&Type::Text),
         "A chip, a TPU slice name, an Ascend server type, or \"cpu\". A list is a choice, in order of preference.";
+    MACHINE_TYPE: Text = "machine_type", Form::TEXT, "A cloud's machine. It gives the platform, the chip, the size of a \
+        node, the \
+        fabric and \
+        the price.";
+    NETWORK: Text = "network", Form::TEXT, "\"auto\" for the machine's own fabric, \"tcp\" for none, or a fabric's \
+        name. By \
+        default the \
+        pool's, or \"auto\" beside `machine_type`.";
+    ALLOCATION: Allocation = "allocation", Form::CHOICE, "How the chips are handed out. By default as in the pool, or \
+        \"plugin\".";
     CHIPS: u64 = "chips", Form::COUNT,
         "Chips in all, in one slice. By default the smallest legal count. Above one node's, it means whole nodes.";
     NODES: u64 = "nodes", Form::COUNT, "Pods. Given alone, it means whole nodes.";
     CHIPS_PER_NODE: u64 = "chips_per_node", Form::COUNT, "Chips in each pod.";
     TOPOLOGY: Topology = "topology", Form::TOPOLOGY,
         "The shape of a TPU slice. Without it, `chips` picks the most compact one.";
-    SHARE: Text = "share", Form::TEXT,
-        "Part of one chip: a MIG profile such as \"1g.10gb\", or an Ascend vNPU template such as \"vir02\".";
+    SHARE: Text = "share", Form { ty: Type::Scalar, ..Form::TEXT }, "Part of one chip: a MIG profile such as \"1g.10gb\", or an Ascend vNPU \
+        template \
+        such as \
+        \"vir02\". With HAMi, a size of each chip.";
     DISK: u64 = "disk", Form::SIZE, "Local disk for each node, as request and limit.";
     SHM: u64 = "shm", Form::SIZE, "A cap on /dev/shm, which is always memory-backed on an accelerator.";
     RESOURCES: Map = "resources", Form::map(&Type::Quantity),
@@ -58,6 +70,9 @@ keys! {
     PULL_SECRETS: List = "pull_secrets", Form::one_or_more(&Type::Text),
         "The Secrets that give access to the image's registry.";
     CPU: u64 = "cpu", Form::CORES, "Cores to request on each node. `500m` is half a core.";
+    CAPABILITIES: List = "capabilities", Form::TEXTS, "Linux capabilities to add to this container, beside those of its chip \
+        and its \
+        fabric.";
     MEMORY: u64 = "memory", Form::SIZE, "Host memory on each node, as request and limit.";
 }
 
@@ -78,7 +93,9 @@ keys! {
     HOST_NETWORK: bool = "host_network", Form::FLAG, "Use the node's network.";
     HOST_IPC: bool = "host_ipc", Form::FLAG, "Use the node's IPC namespace.";
     PRIVILEGED: bool = "privileged", Form::FLAG, "Run the main container privileged.";
-    CAPABILITIES: List = "capabilities", Form::TEXTS, "Linux capabilities to add, beside the chip's.";
+    SECURITY: Text = "security", Form::word(|| vec!["restricted"]), "Meet this level of Pod Security in every container.";
+    RUN_AS: u64 = "run_as", Form::AMOUNT, "The user that the containers run as. With `security` the default is 1000.";
+    AUTOMOUNT_TOKEN: bool = "automount_token", Form::FLAG, "`false` keeps the service account's token out of the pods.";
     PATCH: Map = "patch", Form::map(&Type::Map(&Type::Any)),
         "Raw Kubernetes fields, merged into `object`, each `pod`, the main `container` or the `service`.";
 }
@@ -87,7 +104,10 @@ keys! {
     pub static WORKLOAD_FIELDS;
     NAMESPACE: Text = "namespace", Form::TEXT, "The namespace. Unset, none is written.";
     CLUSTER: Text = "cluster", Form::TEXT, "The cluster to run in. Unset, the best one in scope is chosen.";
-    QUEUE: Text = "queue", Form::TEXT, "The Kueue queue, Volcano queue or Slurm partition.";
+    QUEUE: Text = "queue", Form::TEXT, "The queue of Kueue, Volcano or KAI, or the Slurm partition.";
+    OBJECTS: List = "objects", Form::MAPS, "Further Kubernetes objects, which are emitted before the workload and \
+        in its \
+        namespace.";
 }
 
 keys! {
@@ -107,6 +127,9 @@ keys! {
     REPLICAS: Value = "replicas", Form::raw(Type::Replicas),
         "How many copies run. Default 1; \"auto\" leaves it to an autoscaler.";
     PORT: u64 = "port", Form::PORT, "The port that it serves on. Default 8000.";
+    SERVICE_PORT: u64 = "service_port", Form::PORT, "The Service's port. By default `port`.";
+    SURGE: bool = "surge", Form::FLAG, "A rollout starts the new replica before it stops an old one, which needs spare chips.";
+    DRAIN: u64 = "drain", Form::DURATION, "How long a stopping replica may take to finish its requests.";
     HEALTH: Text = "health", Form::TEXT,
         "A path, or \"tcp\". It gives probes that allow an hour for the model to load.";
     EXPOSE: Exposure = "expose", Form::CHOICE, "The type of its Service. Default \"ClusterIP\".";
@@ -118,17 +141,29 @@ keys! {
         "A known model or Hugging Face id, whose fit is checked; or any other id or path, whose fit is not.";
     WEIGHTS: Text = "weights", Form::TEXT, "A path to load the model from.";
     TENSOR_PARALLEL: u64 = "tensor_parallel", Form::COUNT,
-        "Devices that share each layer. By default those of one node.";
+        "Devices that share each layer. By default those of one node with vLLM, and all with SGLang.";
     PIPELINE_PARALLEL: u64 = "pipeline_parallel", Form::COUNT,
         "Stages that the layers are split into. By default the nodes.";
+    DATA_PARALLEL: u64 = "data_parallel", Form::COUNT, "Copies of the model in one replica, which share its experts. Default 1.";
+    EXPERT_PARALLEL: bool = "expert_parallel", Form::FLAG, "Give each device whole experts, rather than a part of every one.";
+    QUANTIZATION: Quantization = "quantization", Form::CHOICE, "How the checkpoint's weights are stored, where the model does not say.";
+    KV_PRECISION: Text = "kv_precision", Form::word(|| vec!["fp8"]), "Keep the KV cache in 8 bits.";
+    MEMORY_FRACTION: f64 = "memory_fraction", Form::NUMBER, "The part of each device's memory that the engine may use. Default 0.9.";
     CONTEXT: u64 = "context", Form::COUNT, "The longest sequence, in tokens. By default the model's own.";
     PRECISION: Precision = "precision", Form::CHOICE, "By default the model's own, or fp16 where the chip lacks bf16.";
     CHECK_MEMORY: bool = "check_memory", Form::FLAG, "`false` turns off the errors and warnings about the model's fit.";
 }
 
+keys! {
+    pub static SIDECAR_FIELDS;
+    READY_FILE: Text = "ready_file", Form::TEXT, "A file that it makes once it is ready. The containers after it wait \
+        for that.";
+}
+
 /// The field that names an engine. Its key is declared where the engines are known.
 pub const ENGINE_NAME: FieldName = FieldName("engine");
 
+pub const AUTOSCALE_KEYWORD: &str = "autoscale";
 pub const DEFAULT_PORT: u64 = 8_000;
 
 choices! { pub enum Shell { Bash = "bash", Sh = "sh" } }

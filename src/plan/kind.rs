@@ -38,6 +38,8 @@ pub struct Kind {
     pub derives: fn(&Workload) -> Vec<Derived>,
     /// Gives a pod of the named object all nodes with one value of a label, where no mark on the object can.
     pub confine: fn(&mut Pod, &str, &'static str),
+    /// What follows the object's name in the names of its pods, as a regular expression.
+    pub pod_suffix: &'static str,
     /// What its operator reads from the object's metadata.
     pub marks: fn(&Workload) -> Marks,
     /// Writes out the defaults of an imported object that differ from accelc's. It is told if a server stored it.
@@ -45,20 +47,22 @@ pub struct Kind {
 }
 
 /// One object, or several whose names end in `-0`, `-1` and so on.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Derived {
-    pub kind: &'static str,
+    pub kind: Text,
     pub name: Text,
     pub count: Option<u64>,
+    /// The digest of one of the user's `objects`. Several workloads may bring such an object, if it is the same.
+    pub content: Option<String>,
 }
 
 impl Derived {
-    pub fn one(kind: &'static str, name: Text) -> Self {
-        Self { kind, name, count: None }
+    pub fn one(kind: &str, name: Text) -> Self {
+        Self { kind: kind.into(), name, count: None, content: None }
     }
 
-    pub fn numbered(kind: &'static str, name: Text, count: u64) -> Self {
-        Self { kind, name, count: Some(count) }
+    pub fn numbered(kind: &str, name: Text, count: u64) -> Self {
+        Self { count: Some(count), ..Self::one(kind, name) }
     }
 }
 
@@ -79,6 +83,7 @@ pub struct Abilities {
     /// Its pods have the index and subdomain from which GKE tells a TPU slice's hosts about each other.
     pub span_tpu_hosts: bool,
     pub have_roles: bool,
+    /// Its schema is new enough for sidecars, and for claims.
     pub have_sidecars: bool,
     /// Its schema has a place for its pods' labels and annotations.
     pub mark_pods: bool,
@@ -113,6 +118,8 @@ pub struct Rendezvous {
     pub service: PeerService,
     /// The label that only a replica's first pod has.
     pub leader_label: Option<(&'static str, &'static str)>,
+    /// The label that tells one replica's pods from another's.
+    pub replica_label: Option<&'static str>,
     /// The program gets the `ACCEL_` variables. The other kinds leave that to their operator.
     pub describes_itself: bool,
     /// The variables that the operator sets before the program's own.
@@ -221,7 +228,7 @@ impl Kind {
         paths: Paths::PLAIN,
         holder: None,
         longest_suffix: |member| if member.nodes > 1 { text!("-{}", member.nodes - 1) } else { Text::default() },
-        derives: |_| Vec::new(),
+        derives: |_| Vec::new(), pod_suffix: "-[a-z0-9]+-[a-z0-9]+",
         confine: |_, _, _| {},
         marks: |_| Marks::default(),
         normalize: |_, _| {},
@@ -267,6 +274,7 @@ impl Rendezvous {
         port: None,
         service: PeerService::Operator,
         leader_label: None,
+        replica_label: None,
         describes_itself: false,
         sets_first: &[],
         sets_last: &[],

@@ -2,6 +2,7 @@
 
 mod engine;
 pub mod fields;
+mod forecast;
 mod fragment;
 mod kind;
 mod pod_set;
@@ -9,6 +10,7 @@ mod vendor;
 mod workload;
 
 pub use engine::{Engine, Headroom, MemoryBudget, Replica, Serve, Served};
+pub use forecast::Forecast;
 pub use fragment::Fragment;
 pub use kind::{
     Abilities, Derived, Holder, Kind, Member, OwnSize, Paths, PeerService, Rendezvous, Retries, SCHEDULER_ROLE, Size,
@@ -17,5 +19,6 @@ pub use kind::{
 pub use pod_set::{Chips, Language, PodSet, PodTemplate};
 pub use vendor::{Context, Vendor};
 pub use workload::{
-    Batch, Framework, Group, Hardware, Price, Running, SLURM_VARIABLES, Server, Target, Trained, Workload,
+    Autoscale, Batch, Connection, Framework, Group, Hardware, Price, Queueing, Running, SLURM_VARIABLES, Server, Target, Trained,
+    Workload,
 };

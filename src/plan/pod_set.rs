@@ -7,7 +7,8 @@ use super::{Group, Hardware, Kind, SCHEDULER_ROLE, Served, Trained, Workload};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::base::value::Value;
-use crate::catalog::{Chip, Identified, Pool};
+use crate::catalog::{Allocation, Chip, Identified, Machine, Platform, Pool};
+use crate::kube::names::INSTANCE_TYPE_LABEL;
 use crate::kube::{Device, Pair, Pod};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -90,6 +91,22 @@ impl PodSet<'_> {
         if let [only] = &self.chips.as_ref()?.candidates[..] { Some(only) } else { None }
     }
 
+    /// Its machine, if only one is possible.
+    pub fn machine(&self) -> Option<&Arc<Machine>> {
+        let chip = &self.chip()?.chip;
+        let selected = || {
+            let mut types = self.pod.accepted(INSTANCE_TYPE_LABEL);
+            let only = types.next().filter(|_| types.next().is_none())?;
+            chip.machines.iter().find(|machine| machine.name == only.value)
+        };
+        let of_slice = || chip.torus.as_ref().and(chip.gke_machine(self.asked()?.value));
+        selected().or_else(|| self.hardware()?.machine.as_deref()).or_else(of_slice)
+    }
+
+    pub fn platform(&self) -> Option<Platform> {
+        self.chip()?.platform
+    }
+
     /// What each container asks for of its chips.
     pub fn chip_devices(&self) -> impl Iterator<Item = Device<'_>> + Clone {
         self.pod
@@ -121,7 +138,10 @@ impl PodSet<'_> {
     /// The chips of one pod.
     pub fn asked(&self) -> Option<Spanned<u64>> {
         let counts = self.chip_devices().map(|device| device.count);
-        counts.reduce(|sum, next| Spanned::new(sum.value + next.value, sum.span))
+        let claimed =
+            self.hardware().filter(|hardware| hardware.allocation == Allocation::Dra && !hardware.chip.is_cpu());
+        let claimed = claimed.map(|hardware| Spanned::new(hardware.shape.chips_per_node, hardware.request.node_size()));
+        counts.reduce(|sum, next| Spanned::new(sum.value + next.value, sum.span)).or(claimed)
     }
 
     /// Where its size is given.

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use super::fields::Exposure;
-use super::{Kind, Member, Retries, Served};
 use crate::base::choice::choices;
+use crate::base::data::Data;
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
-use crate::catalog::{Chip, Cluster, Platform, Pool, Runtime, Shape, ShapeRequest, Share};
-use crate::estimate::{Fit, Training};
+use crate::catalog::{Allocation, Chip, Cluster, Fabric, Machine, Platform, Pool, Runtime, Shape, ShapeRequest, Share};
+use crate::estimate::Training;
 use crate::kube::{Companion, Marks, Overrides, Pair, Patch, Pod};
+use super::{Kind, Member, Retries, Served};
+use super::fields::Exposure;
+
 
 #[derive(Debug)]
 pub struct Workload {
@@ -21,6 +23,8 @@ pub struct Workload {
     pub labels: Vec<Pair>,
     pub annotations: Overrides,
     pub running: Running,
+    /// The user's further objects.
+    pub objects: Vec<Data>,
     pub object_patch: Option<Arc<Patch>>,
     pub service_patch: Option<Arc<Patch>>,
     /// One for each role, or one without a role.
@@ -51,15 +55,30 @@ pub const SLURM_VARIABLES: &[&str] = &["SLURM_NODEID", "SLURM_JOB_ID", "ACCEL_CO
 #[derive(Debug)]
 pub struct Running {
     pub queue: Option<Spanned<Text>>,
+    pub queueing: Queueing,
     pub retries: u64,
     pub timeout: Option<u64>,
+    pub timeout_at: Span,
+    /// The job is started again when its time is up, and goes on from its checkpoints.
+    pub continues_past_timeout: bool,
     pub keep: Option<u64>,
+}
+
+/// Whose queue `queue` is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Queueing {
+    Kueue,
+    Volcano,
+    Kai,
+    Slurm,
 }
 
 /// Pods that are alike.
 #[derive(Debug)]
 pub struct Group {
     pub role: Option<Text>,
+    /// There a job shares the network of its nodes.
+    pub is_on_slurm: bool,
     pub hardware: Hardware,
     /// It has a place if the user named it.
     pub framework: Spanned<Framework>,
@@ -86,9 +105,24 @@ pub struct Hardware {
     /// What its chips are asked for by. It is empty without an accelerator.
     pub resource: Text,
     pub pool: Option<Arc<Pool>>,
+    /// It has a place if the workload names it.
+    pub machine: Option<Spanned<Arc<Machine>>>,
+    pub allocation: Allocation,
+    pub connection: Connection,
     pub price: Option<Price>,
     /// The fields that asked for it.
     pub request: ShapeRequest,
+}
+
+/// How pods reach their peers on other nodes.
+#[derive(Clone, Debug)]
+pub enum Connection {
+    /// They have none.
+    Alone,
+    /// Nothing was said, so it is whatever the chip or the user's own fields bring.
+    Unstated,
+    Tcp,
+    Fabric(Arc<Fabric>),
 }
 
 /// Dollars an hour for all of a group's hardware.
@@ -107,8 +141,25 @@ pub struct Server {
     /// `None` leaves it to an autoscaler.
     pub replicas: Option<u64>,
     pub port: Spanned<u64>,
+    pub service_port: Option<u64>,
     pub health: Option<Text>,
     pub exposure: Exposure,
+    /// Every pod of a replica takes requests, and not only its first.
+    pub all_pods_serve: bool,
+    pub autoscale: Option<Autoscale>,
+    /// Where it is asked for.
+    pub surge: Option<Span>,
+}
+
+/// An `autoscale` block.
+#[derive(Debug)]
+pub struct Autoscale {
+    pub least: u64,
+    pub most: u64,
+    /// The value of the metric that one replica should have.
+    pub target: f64,
+    pub metric: Text,
+    pub prometheus: Option<Text>,
 }
 
 /// A `training` block, with the places that messages about it point at.
@@ -118,6 +169,10 @@ pub struct Trained {
     pub model: Span,
     pub precision: Span,
     pub offload: Span,
+    /// Those of tensor, pipeline, context and expert parallelism.
+    pub split: [Span; 4],
+    pub tokens: Option<u64>,
+    pub max_steps: Option<u64>,
     pub checks_memory: bool,
 }
 
@@ -133,7 +188,7 @@ impl Workload {
 
     /// Its queue, if that is one of Kueue's.
     pub fn kueue_queue(&self) -> Option<&Spanned<Text>> {
-        self.running.queue.as_ref().filter(|_| self.kind().is_some_and(|kind| !kind.uses_volcano))
+        self.running.queue.as_ref().filter(|_| self.running.queueing == Queueing::Kueue)
     }
 
     /// Its queue, if that is of the sort that a cluster declares: Kueue's, or a Slurm partition.
@@ -168,10 +223,31 @@ impl Workload {
     }
 }
 
+impl Price {
+    /// The list price of one chip. On a machine that has none, that of the same chip elsewhere would mislead.
+    pub fn of_one(chip: &Chip, machine: Option<&Machine>, is_spot: bool) -> Option<Self> {
+        let Some(machine) =
+            machine.filter(|machine| chip.torus.is_none() && (machine.price.is_some() || machine.price_date.is_some()))
+        else {
+            return Some(Self {
+                per_hour: chip.price?,
+                date: chip.price_date.clone(),
+                is_unconfirmed: chip.is_unconfirmed("price"),
+            });
+        };
+        let spot = machine.spot_price.filter(|_| is_spot);
+        Some(Self {
+            per_hour: spot.or(machine.price)? / machine.chips as f64,
+            date: machine.price_date.clone(),
+            is_unconfirmed: machine.is_unconfirmed(if spot.is_some() { "spot" } else { "price" }),
+        })
+    }
+}
+
 impl Server {
-    /// How many copies run at once. With an autoscaler, that is taken to be one.
+    /// How many copies run at once, at most. With an autoscaler that accelc does not know, that is taken to be one.
     pub fn copies(server: Option<&Self>) -> u64 {
-        server.and_then(|server| server.replicas).unwrap_or(1)
+        server.and_then(|server| server.autoscale.as_ref().map(|autoscale| autoscale.most).or(server.replicas)).unwrap_or(1)
     }
 }
 
@@ -190,17 +266,33 @@ impl Group {
         Member { role, nodes: shape.nodes, copies: shape.slices * self.replicas(), framework: self.framework.value }
     }
 
-    /// What its model needs on each device.
-    pub fn fit(&self) -> Option<Fit> {
-        let Hardware { chip, shape, share, .. } = &self.hardware;
-        match &self.trained {
-            Some(trained) => trained.setup.fit(chip, *shape, share.as_ref()),
-            None => self.served.as_ref()?.fit(chip, share.as_ref()),
-        }
-    }
+    
 }
 
 impl Hardware {
+    /// Whether each pod has all chips of its node.
+    pub fn has_whole_nodes(&self) -> bool {
+        self.share.is_none() && self.shape.chips_per_node >= self.node_size()
+    }
+
+    pub fn node_size(&self) -> u64 {
+        let of_pool = self.pool.as_ref().map(|pool| pool.shape.chips_per_node);
+        self.machine.as_ref().map(|machine| machine.chips).or(of_pool).unwrap_or(self.chip.node_size())
+    }
+
+    /// Whether the pods get what their chip lists for several nodes. A fabric among that needs whole ones.
+    pub fn takes_multi_node_needs(&self) -> bool {
+        let is_plain = matches!(self.connection, Connection::Tcp) || !self.has_whole_nodes();
+        self.shape.nodes > 1 && !(is_plain && self.chip.built_in_fabric().is_some())
+    }
+
+    /// The name of the fabric that accelc adds, if it adds one.
+    pub fn fabric_name(&self) -> Option<&Text> {
+        match &self.connection {
+            Connection::Fabric(fabric) => Some(&fabric.name),
+            _ => self.chip.built_in_fabric().filter(|_| self.takes_multi_node_needs()),
+        }
+    }
     /// The processes that a launcher starts on each node.
     pub fn processes_per_node(&self) -> u64 {
         (self.shape.chips_per_node * self.chip.processes_per_chip).max(1)

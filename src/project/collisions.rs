@@ -1,6 +1,6 @@
 //! Finds workloads that would be written to one file, or that make objects of one name.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Span;
@@ -9,10 +9,10 @@ use crate::emit::Output;
 use crate::plan::Derived;
 
 /// Two folders, a kind, and a name.
-type Identity<'o> = ([Option<&'o str>; 2], &'static str, &'o str);
+type Identity<'o> = ([Option<&'o str>; 2], &'o str, &'o str);
 
 /// An object, and the workload that took its name first.
-type Clash = (&'static str, Text, Span);
+type Clash<'o> = (&'o str, Text, Span);
 
 #[derive(Default)]
 struct Taken<'o> {
@@ -21,11 +21,15 @@ struct Taken<'o> {
     runs: FxHashMap<Identity<'o>, (u64, Span)>,
     /// Likewise, the least number that is taken singly.
     singles: FxHashMap<Identity<'o>, (u64, Span)>,
+    contents: FxHashSet<([Option<&'o str>; 2], &'o str)>,
 }
 
 impl<'o> Taken<'o> {
-    fn claim(&mut self, place: [Option<&'o str>; 2], object: &'o Derived, by: Span) -> Option<Clash> {
-        let (kind, name) = (object.kind, object.name.as_str());
+    fn claim(&mut self, place: [Option<&'o str>; 2], object: &'o Derived, by: Span) -> Option<Clash<'o>> {
+        let (kind, name) = (object.kind.as_str(), object.name.as_str());
+        if object.content.as_ref().is_some_and(|content| !self.contents.insert((place, content))) {
+            return None;
+        }
         if let Some(count) = object.count {
             let single = self.singles.get(&(place, kind, name)).copied();
             let run = (count > 0).then(|| self.runs.insert((place, kind, name), (count, by))).flatten();
@@ -43,7 +47,7 @@ impl<'o> Taken<'o> {
         Some((kind, object.name.clone(), first?))
     }
 
-    fn claim_all(&mut self, output: &'o Output, namespace: Option<&'o str>) -> Option<Clash> {
+    fn claim_all(&mut self, output: &'o Output, namespace: Option<&'o str>) -> Option<Clash<'o>> {
         let place = [output.cluster.as_deref(), namespace];
         output.claims.iter().find_map(|object| self.claim(place, object, output.span))
     }

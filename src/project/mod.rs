@@ -17,15 +17,15 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::host::{self, Host};
 use crate::base::limits;
 use crate::base::source::SourceFile;
-use crate::base::text::Text;
+use crate::base::text::{Text, digest};
 use crate::catalog::inventory::{self, Listing};
-use crate::catalog::{Catalog, Cluster};
-use crate::emit::Output;
+use crate::catalog::{Catalog, Cluster, Hooks};
+use crate::emit::{self, Output};
 use crate::lang::eval::{self, Declaration, Evaluator, Inputs, Module, Session};
 use crate::lang::schema::{Reader, lint};
 use crate::lang::syntax;
 use crate::plan::Workload;
-use crate::resolve::{Checker, Flags};
+use crate::resolve::{self, Checker, Flags};
 use crate::vendors;
 
 pub use infra::ClusterFiles;
@@ -54,6 +54,8 @@ pub struct Options {
     pub inventories: Vec<PathBuf>,
     /// Patches are not judged. Import writes them a part at a time, and each part alone may be wrong.
     pub trusts_patches: bool,
+    /// Each job gets a suffix that follows from its content.
+    pub hashes_runs: bool,
 }
 
 pub struct Project<'p, 'a> {
@@ -74,7 +76,10 @@ pub fn open<T>(
     work: impl FnOnce(&Project<'_, '_>) -> T,
 ) -> T {
     let evaluator = Evaluator::new(session, host, &options.inputs);
-    let catalog = Catalog::new(Reader { evaluator: &evaluator, schema: &SCHEMA }, vendors::habits);
+    let catalog = Catalog::new(
+        Reader { evaluator: &evaluator, schema: &SCHEMA },
+        Hooks { habits: vendors::habits, pod_parts: resolve::pod_parts },
+    );
     let mut named = FxHashSet::default();
     let load = |file| match file {
         Input::File(path) => evaluator.load_file(&path),
@@ -162,6 +167,10 @@ impl<'a> Project<'_, 'a> {
                 if self.catalog.evaluator.is_exhausted() {
                     return;
                 }
+                let run = (self.options.hashes_runs && declaration.keyword() == "job")
+                    .then(|| self.run_of(&checker, declaration));
+                let hashed = run.map(|run| Flags { run, ..flags.clone() });
+                let checker = Checker { flags: hashed.as_ref().unwrap_or(flags), ..checker };
                 if let Some(workload) = checker.workload(declaration) {
                     passed(declaration, workload);
                 }
@@ -176,6 +185,13 @@ impl<'a> Project<'_, 'a> {
                 checker.unused_template(template);
             }
         }
+    }
+
+    /// An id that changes exactly when the job's output does. Its mistakes are left to the check that follows.
+    fn run_of(&self, checker: &Checker<'_, 'a>, declaration: &Declaration<'a>) -> Option<Text> {
+        let (workload, _) = self.report().capture(|| checker.workload(declaration));
+
+        Some(digest([emit::workload(&workload?).text.as_str()], 8).into())
     }
 
     /// Says whether `--only` and `--cluster` name things that exist.

@@ -49,7 +49,8 @@ pub fn pod_sets<'v, 'a>(
     module: &Module<'a>,
 ) -> Vec<PodSet<'v>> {
     let planned = resolve::pod_sets(workload);
-    let read = objects.iter().flat_map(|object| manifest::pod_sets(object, catalog, module));
+    let read =
+        objects.iter().skip(workload.objects.len()).flat_map(|object| manifest::pod_sets(object, catalog, module));
     let read = read.filter(|set| set.written.as_ref().is_some_and(|template| !template.is_scheduler()));
     let mut sets = Vec::new();
     for (index, mut set) in read.enumerate() {
@@ -92,6 +93,8 @@ fn restore_pairs(pairs: &mut [Pair], planned: &[Pair]) {
 
 fn restore_pod(pod: &mut Pod, planned: &Pod) {
     restore_pairs(&mut pod.labels, &planned.labels);
+    pod.settings.restricted = planned.settings.restricted;
+    pod.claims.clone_from(&planned.claims);
     restore_pairs(&mut pod.node_selector, &planned.node_selector);
     let own = pod.containers.iter_mut().zip(&planned.containers).chain(pod.helpers.iter_mut().zip(&planned.helpers));
     for (container, original) in own {
@@ -108,6 +111,7 @@ fn restore_container(container: &mut Container, planned: &Container, pod: &Pod) 
             words.clone_from(original);
         }
     }
+    container.prelude.clone_from(&planned.prelude);
     restore(&mut container.env.0, &planned.env.0, |variable| &variable.name);
     restore_pairs(&mut container.requests, &planned.requests);
     restore_pairs(&mut container.limits, &planned.limits);

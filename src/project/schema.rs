@@ -9,13 +9,15 @@ use crate::{catalog, engines};
 pub static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     Schema::new(
         &[&blocks::JOB, &blocks::SERVICE],
-        &[&catalog::cluster::BLOCK, &ACCELERATOR, &catalog::model::BLOCK],
+        &[&catalog::cluster::BLOCK, &ACCELERATOR, &FABRIC, &catalog::model::BLOCK],
         SYNONYMS,
     )
 });
 
 static ACCELERATOR: LazyLock<BlockSpec> =
     LazyLock::new(|| catalog::chip::keys::block(engines::ALL.iter().map(|engine| engine.chip_block)));
+
+static FABRIC: LazyLock<BlockSpec> = LazyLock::new(|| catalog::fabric::block(&blocks::SIDECAR));
 
 const SYNONYMS: &[(&str, &str)] = &[
     ("gpus", "chips"),
@@ -34,4 +36,7 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("ttlSecondsAfterFinished", "keep"),
     ("volumes", "mount"),
     ("partition", "queue"),
+    ("instance_type", "machine_type"),
+    ("machine", "machine_type"),
+    ("fabric", "network"),
 ];

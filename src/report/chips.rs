@@ -20,7 +20,13 @@ pub struct Facts {
     memory_bytes: Option<u64>,
     least_memory_bytes: Option<u64>,
     tflops: Option<f64>,
+    fp8_tflops: Option<f64>,
     bandwidth_gb_per_s: Option<f64>,
+    link_gb_per_s: Option<f64>,
+    capability: Option<f64>,
+    architecture: Option<Text>,
+    #[serde(skip)]
+    listed_as: Text,
     price_per_hour: Option<f64>,
     price_date: Option<Text>,
     chips_per_node: Vec<u64>,
@@ -43,7 +49,12 @@ impl Facts {
             memory_bytes: chip.memory,
             least_memory_bytes: chip.least_memory,
             tflops: chip.tflops,
+            fp8_tflops: chip.fp8_tflops,
             bandwidth_gb_per_s: chip.bandwidth,
+            link_gb_per_s: chip.link,
+            capability: chip.capability,
+            architecture: chip.architecture.clone(),
+            listed_as: chip.listed_as.clone().unwrap_or(chip.name.clone()),
             price_per_hour: chip.price,
             price_date: chip.price.and(chip.price_date.clone()),
             chips_per_node: counts(&chip.counts),
@@ -62,7 +73,7 @@ impl Facts {
     }
 
     /// Its figures, by what they are.
-    pub fn figures(&self) -> [(&'static str, String); 6] {
+    pub fn figures(&self) -> [(&'static str, String); 8] {
         let least = self
             .least_memory_bytes
             .map(|bytes| format!("{} to ", gib(bytes as f64).trim_end_matches(" GiB")))
@@ -70,6 +81,8 @@ impl Facts {
         [
             ("memory", self.marked("memory", self.memory_bytes.map(|bytes| least + &gib(bytes as f64)))),
             ("TFLOPS", self.marked("tflops", self.tflops.map(|tflops| tflops.to_string()))),
+            ("fp8 TFLOPS", self.marked("fp8_tflops", self.fp8_tflops.map(|tflops| tflops.to_string()))),
+            ("link GB/s", self.marked("link", self.link_gb_per_s.map(|link| link.to_string()))),
             ("GB/s", self.marked("bandwidth", self.bandwidth_gb_per_s.map(|bandwidth| bandwidth.to_string()))),
             ("$/hour", self.marked("price", self.price_per_hour.map(dollars))),
             (
@@ -91,14 +104,14 @@ pub struct AllChips(pub Vec<Facts>);
 impl Report for AllChips {
     fn to_text(&self) -> String {
         let row = |facts: &Facts| {
-            let [memory, tflops, bandwidth, price, counts, resource] = facts.figures().map(|(_, figure)| figure);
-            [facts.name.to_string(), facts.vendor.to_string(), memory, tflops, bandwidth, price, counts, resource]
+            let [memory, tflops, fp8, link, bandwidth, price, counts, _] = facts.figures().map(|(_, figure)| figure);
+            [facts.listed_as.to_string(), facts.vendor.to_string(), memory, tflops, fp8, bandwidth, link, price, counts]
         };
         let table = table(
-            ["NAME", "VENDOR", "MEMORY", "TFLOPS", "GB/S", "$/HOUR", "PER POD", "RESOURCE"],
+            ["NAME", "VENDOR", "MEMORY", "TFLOPS", "FP8", "GB/S", "LINK", "$/HOUR", "PER POD"],
             self.0.iter().map(row),
         );
-        format!("{table}\n{UNCONFIRMED} `accelc chips NAME` gives shapes, dates and sources.\n")
+        format!("{table}\n{UNCONFIRMED} `accelc chips NAME` gives the resource, shapes, dates and sources.\n")
     }
 }
 
@@ -143,7 +156,7 @@ impl OneChip {
                 chips: shape.chips(),
                 hosts: shape.nodes,
                 chips_per_host: shape.chips_per_node,
-                machine_type: chip.machine(shape.chips_per_node).map(|machine| machine.name.clone()),
+                machine_type: chip.gke_machine(shape.chips_per_node).map(|machine| machine.name.clone()),
             }));
         }
         Ok(Self { facts: Facts::of(chip), slices })
@@ -157,6 +170,8 @@ impl Report for OneChip {
         let several = Some(describe_counts(&facts.multi_node_chips)).filter(|_| !facts.multi_node_chips.is_empty());
         let more = [
             ("price of", facts.price_date.as_ref().map(Text::to_string)),
+            ("compute capability", facts.capability.map(|capability| format!("{capability:.1}"))),
+            ("CPU", facts.architecture.as_ref().map(Text::to_string)),
             ("each of several pods", several),
             ("precisions", Some(and_list(&facts.precisions)).filter(|_| !facts.precisions.is_empty())),
             ("shares", list(&facts.shares)),

@@ -1,7 +1,10 @@
 //! The tables that commands print, each as text and as JSON.
 
 pub mod chips;
+mod estimate;
 pub mod inventory;
+pub mod machines;
+pub mod models;
 pub mod plan;
 pub mod recommend;
 
@@ -35,4 +38,39 @@ fn or_dash(figure: Option<impl ToString>) -> String {
 
 fn dollars(amount: f64) -> String {
     format!("${amount:.2}")
+}
+
+/// Three digits and a word: "8.03 billion", "950".
+fn large(number: f64) -> String {
+    let units = [(1e12, " trillion"), (1e9, " billion"), (1e6, " million")];
+    match units.into_iter().find(|(unit, _)| number >= *unit) {
+        Some((unit, word)) => format!("{}{word}", three_digits(number / unit)),
+        None => three_digits(number),
+    }
+}
+
+/// An estimate has no more digits that mean anything: "74,300", "8.03".
+fn three_digits(number: f64) -> String {
+    let rounded: f64 = format!("{number:.2e}").parse().unwrap_or(number);
+    let mut text = rounded.to_string();
+    for place in (1..text.len()).rev().skip(2).step_by(3).filter(|_| rounded >= 1_000.0) {
+        text.insert(place, ',');
+    }
+    text
+}
+
+/// "3h 44m", "2d 5h".
+fn time_span(seconds: f64) -> String {
+    let minutes = (seconds / 60.0).round() as u64;
+    match (minutes / 1_440, minutes / 60 % 24, minutes % 60) {
+        (0, 0, 0) => format!("{seconds:.0}s"),
+        (0, 0, minutes) => format!("{minutes}m"),
+        (0, hours, minutes) => format!("{hours}h {minutes}m"),
+        (days, hours, _) => format!("{days}d {hours}h"),
+    }
+}
+
+/// An estimated amount of dollars.
+fn about_dollars(amount: f64) -> String {
+    if (0.1..100.0).contains(&amount) { dollars(amount) } else { format!("${}", three_digits(amount)) }
 }

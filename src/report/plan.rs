@@ -3,14 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use anstyle::Style;
 use serde::Serialize;
 
-use super::{Report, dollars, or_dash, table};
 use crate::base::text::{Text, and_list, count};
 use crate::base::units::gib;
 use crate::catalog::Cluster;
-use crate::plan::{Group, Workload};
+use crate::plan::{Connection, Group, Workload};
 use crate::project::Project;
+use super::{Report, dollars, or_dash, table};
+use super::estimate::Estimate;
+
+
 
 #[derive(Serialize, Default)]
 pub struct Plan {
@@ -19,6 +23,8 @@ pub struct Plan {
     pools: Vec<Demand>,
     /// Of the workloads whose price is known.
     cost_per_hour: f64,
+    #[serde(skip)]
+    pub has_color: bool,
 }
 
 #[derive(Serialize)]
@@ -28,6 +34,9 @@ pub struct Row {
     namespace: Option<Text>,
     kind: &'static str,
     accelerator: Text,
+    machine_type: Option<Text>,
+    /// A fabric, or "tcp". It is null where there are no peers, or where accelc adds nothing and was told nothing.
+    network: Option<Text>,
     share: Option<Text>,
     topology: Option<String>,
     /// Chips and nodes are those of one slice of one replica.
@@ -36,7 +45,9 @@ pub struct Row {
     chips_per_node: u64,
     slices: u64,
     replicas: u64,
+    /// The floor.
     memory: Option<Memory>,
+    estimate: Estimate,
     cluster: Option<Text>,
     pool: Option<Text>,
     why: Option<String>,
@@ -74,6 +85,11 @@ impl Row {
             namespace: workload.namespace().cloned(),
             kind: workload.kind().map_or("Slurm", |kind| kind.name),
             accelerator: hardware.chip.name.clone(),
+            machine_type: hardware.machine.as_ref().map(|machine| machine.name.clone()),
+            network: hardware
+                .fabric_name()
+                .cloned()
+                .or(matches!(hardware.connection, Connection::Tcp).then(|| "tcp".into())),
             share: hardware.share.as_ref().map(|share| share.name.clone()),
             topology: shape.topology.map(|topology| topology.to_string()),
             chips: shape.chips(),
@@ -86,6 +102,7 @@ impl Row {
                 available_bytes: fit.available as u64,
                 fits: fit.is_possible(),
             }),
+            estimate: Estimate::of(group),
             cluster: workload.cluster.as_ref().map(|cluster| cluster.name.clone()),
             pool: hardware.pool.as_ref().map(|pool| pool.name.clone()),
             why: workload.why_there.clone(),
@@ -103,6 +120,13 @@ impl Row {
             .fold(self.accelerator.to_string(), |chip, detail| format!("{chip} {detail}"))
     }
 
+    /// "h100 on p5.48xlarge with efa".
+    fn hardware(&self) -> String {
+        let machine = self.machine_type.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+        let network = self.network.as_ref().map(|name| format!(" with {name}")).unwrap_or_default();
+        format!("{}{machine}{network}", self.chip())
+    }
+
     fn times(&self, each: u64) -> String {
         match self.slices * self.replicas {
             1 => each.to_string(),
@@ -112,6 +136,10 @@ impl Row {
 
     fn cost(&self) -> String {
         or_dash(self.cost_per_hour.map(|cost| dollars(cost) + if self.price_unconfirmed { "?" } else { "" }))
+    }
+
+    fn estimates(&self, has_color: bool) -> Vec<(&'static str, String)> {
+        self.estimate.lines(self.memory.as_ref().map(Memory::bar), has_color)
     }
 
     fn place(&self) -> Option<String> {
@@ -130,8 +158,8 @@ impl Row {
             self.price_date.as_ref().map_or("the pool's price".into(), |date| format!("the list price of {date}"));
         let lines = [
             Some(format!("**{}** ({}{role})\n", self.name, self.kind)),
-            Some(format!("- {}: {size}{copies}", self.chip())),
-            self.memory.as_ref().map(|memory| format!("- memory: {} on each device", memory.bar())),
+            Some(format!("- {}: {size}{copies}", self.hardware())),
+            Some(self.estimates(false).iter().map(|(what, line)| format!("- {what}{} {line}", if what.is_empty() { " " } else { ":" })).collect::<Vec<_>>().join("\n")).filter(|lines| !lines.is_empty()),
             self.place().zip(self.why.as_ref()).map(|(place, why)| format!("- in {place}: {why}")),
             self.cost_per_hour.map(|_| format!("- {} an hour, at {date}", self.cost())),
         ];
@@ -201,17 +229,22 @@ impl Report for Plan {
             [
                 name(row),
                 row.kind.into(),
-                row.chip(),
+                row.hardware(),
                 row.times(row.chips),
                 row.times(row.nodes),
-                or_dash(row.memory.as_ref().map(Memory::bar)),
+                
                 row.cost(),
             ]
         };
         let mut sections = vec![table(
-            ["WORKLOAD", "KIND", "ACCELERATOR", "CHIPS", "NODES", "MEMORY PER DEVICE", "$/HOUR"],
+            ["WORKLOAD", "KIND", "ACCELERATOR", "CHIPS", "NODES",  "$/HOUR"],
             self.workloads.iter().map(row),
         )];
+        let bold = if self.has_color { Style::new().bold() } else { Style::new() };
+        for row in self.workloads.iter().filter(|row| !row.estimate.is_empty()) {
+            let lines: String = row.estimates(self.has_color).iter().map(|(what, line)| format!("  {what:<8}{line}\n")).collect();
+            sections.push(format!("{bold}{}{bold:#}\n{lines}", name(row)));
+        }
         if !self.pools.is_empty() {
             sections.push(table(
                 ["WORKLOAD", "CLUSTER/POOL", "WHY"],
@@ -236,10 +269,7 @@ impl Report for Plan {
             (!dates.is_empty()).then(|| format!("List prices are those of {}.", and_list(dates))),
             self.workloads.iter().any(|row| row.price_unconfirmed).then(|| "? marks a second-hand price.".into()),
             (unpriced > 0).then(|| format!("No price is known for {}.", count(unpriced as u64, "row"))),
-            self.workloads
-                .iter()
-                .any(|row| row.memory.is_some())
-                .then(|| "Memory is a lower bound: activations come on top.".into()),
+            self.workloads.iter().any(|row| !row.estimate.is_empty()).then(|| "Memory, speed, time and cost are estimates, not measurements.".into()),
         ];
         sections.push(notes.into_iter().flatten().map(|note| note + "\n").collect());
         sections.join("\n")

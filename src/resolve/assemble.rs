@@ -3,16 +3,16 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Assignment, BEFORE_THE_REST, Checker, Draft, EARLY, Part, blocks, kind, patch, pod, slurm};
+use super::{Assignment, BEFORE_THE_REST, Checker, Draft, EARLY, Part, blocks, kind, objects, patch, pod, slurm};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
 use crate::base::value::ValueKind;
 use crate::catalog::Cluster;
-use crate::kube::names::{check_dns_label, check_label_value};
+use crate::kube::names::{self, check_dns_label, check_label_value};
 use crate::lang::eval::{Stack, This};
 use crate::lang::schema::{FieldName, Given, INT32, Record, Wanted};
-use crate::plan::{Group, Running, Target, Workload, fields};
+use crate::plan::{Group, Queueing, Running, Target, Workload, fields};
 
 /// What a job's roles share, and a role cannot set.
 const WHOLE_JOB: &[FieldName] = &[
@@ -23,6 +23,7 @@ const WHOLE_JOB: &[FieldName] = &[
     fields::KEEP.name,
     fields::SETUP.name,
     fields::SBATCH.name,
+    fields::OBJECTS.name,
 ];
 
 /// Where a job runs. Its roles share that too.
@@ -120,16 +121,28 @@ impl<'a> Checker<'_, 'a> {
         let is_label = |queue: &Spanned<Text>| {
             self.may_be_slurm(&parts[0]) || report.ok(check_label_value(queue, queue.span)).is_some()
         };
+        let slurm = cluster.filter(|cluster| cluster.is_slurm());
+        let kind = kind::choose(whole, parts);
+        let queueing = if slurm.is_some() {
+            Queueing::Slurm
+        } else if kind.uses_volcano {
+            Queueing::Volcano
+        } else if parts[0].record.value(fields::SCHEDULER_NAME).is_some_and(|name| name == names::KAI_SCHEDULER) {
+            Queueing::Kai
+        } else {
+            Queueing::Kueue
+        };
         let running = Running {
+            queueing,
             queue: whole.get(fields::QUEUE).filter(is_label),
             retries: whole.value(fields::RETRIES).unwrap_or(0),
-            timeout: whole.value(fields::TIMEOUT),
+            timeout: whole.value(fields::TIMEOUT), timeout_at: whole.at(fields::TIMEOUT), continues_past_timeout: false,
             keep: whole.value(fields::KEEP),
         };
         check_durations(whole, report);
-        let target = match cluster.filter(|cluster| cluster.is_slurm()) {
+        let target = match slurm {
             Some(cluster) => Target::Slurm(Box::new(slurm::batch(&object_name, &running, &parts[0], cluster, report)?)),
-            None => Target::Kubernetes { kind: kind::choose(whole, parts), namespace: namespace.cloned() },
+            None => Target::Kubernetes { kind, namespace: namespace.cloned() },
         };
         let (object_patch, service_patch) = patch::of_workload(whole, &target, report);
         Some(Workload {
@@ -139,6 +152,7 @@ impl<'a> Checker<'_, 'a> {
             labels: pod::labels(name, whole, report),
             annotations: pod::annotations(whole, report),
             running,
+            objects: objects::read(whole, report),
             object_patch,
             service_patch,
             groups: Vec::new(),

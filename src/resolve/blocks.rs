@@ -2,11 +2,12 @@
 
 use std::sync::LazyLock;
 
-use super::{placement, training};
+use crate::{engines, kinds, vendors};
 use crate::catalog::mount;
 use crate::lang::schema::{BlockSpec, FieldName, FieldSpec, Form, Type, keys};
 use crate::plan::{Engine, Kind, fields};
-use crate::{engines, kinds, vendors};
+use super::{placement, served, serving, training};
+
 
 const KIND_FORM: Form<&Kind> = Form {
     ty: Type::Choice(|| kinds::of_jobs().map(|kind| kind.name).collect()),
@@ -39,6 +40,7 @@ pub static INIT: BlockSpec = BlockSpec {
     name: Some("name"),
     doc: "A container that runs to its end before the program starts.",
     fields: &[fields::PROGRAM_FIELDS],
+    blocks: &[&mount::BLOCK],
     alternatives: &[PROGRAMS],
     ..BlockSpec::EMPTY
 };
@@ -47,7 +49,8 @@ pub static SIDECAR: BlockSpec = BlockSpec {
     keyword: "sidecar",
     name: Some("name"),
     doc: "A container that runs beside the program, and ends with it.",
-    fields: &[fields::PROGRAM_FIELDS],
+    fields: &[fields::PROGRAM_FIELDS, fields::SIDECAR_FIELDS],
+    blocks: &[&mount::BLOCK],
     alternatives: &[PROGRAMS],
     ..BlockSpec::EMPTY
 };
@@ -107,7 +110,7 @@ pub static SERVICE: LazyLock<BlockSpec> = LazyLock::new(|| {
         keyword: "service",
         doc: "A server that keeps running: a Deployment, or a LeaderWorkerSet when one replica spans nodes.",
         fields: SERVICE_FIELDS,
-        blocks: inner(&[], &[&placement::BLOCK].into_iter().chain(of_engines).collect::<Vec<_>>()),
+        blocks: inner(&[], &[&placement::BLOCK, &served::LOAD, &serving::AUTOSCALE].into_iter().chain(of_engines).collect::<Vec<_>>()),
         ..OF_WORKLOADS
     }
 });

@@ -4,10 +4,14 @@ use super::assemble::Resolved;
 use super::program::Programs;
 use super::{Checker, blocks, flavors, launcher, mounts, pod, serving, training};
 use crate::base::source::Spanned;
-use crate::catalog::{Chip, Cluster, Runtime};
-use crate::kube::{Needs, Pod};
+use crate::base::text::text;
+use crate::base::units::MIB;
+use crate::catalog::{Allocation, Chip, Cluster, Runtime};
+use crate::kube::{Content, Needs, Pod};
 use crate::lang::schema::Record;
-use crate::plan::{Context, Framework, Group, Hardware, Kind, Replica, Served, Server, Trained, Workload, fields};
+use crate::plan::{
+    Connection, Context, Framework, Group, Hardware, Kind, Replica, Served, Server, Trained, Workload, fields,
+};
 use crate::vendors;
 
 impl<'a> Checker<'_, 'a> {
@@ -18,15 +22,16 @@ impl<'a> Checker<'_, 'a> {
         if !record.may_have(blocks::ENGINE) && !part.cluster.map_or_else(|| self.may_be_slurm(part), runs_bare) {
             record.require(fields::IMAGE, "\"example.com/team/train:1.0\"", report);
         }
-        let mut programs = Programs::read(record, kind, report);
-        let own_mounts = mounts::read(record, self.platform(part).map(|platform| platform.value), report);
+        let platform = self.platform(part).map(|platform| platform.value);
+        let mut programs = Programs::read(record, kind, platform, report);
+        let own_mounts = mounts::read(record, platform, report);
         // Every helper gets a copy of every mount.
         let copies = programs.helpers.len() as u64 * (own_mounts.len() + programs.main.container.files.len()) as u64;
         self.catalog.evaluator.copy(copies * 1_024, record.name.span).then_some(())?;
         let trained = record.block(&training::BLOCK).and_then(|block| self.trained(block, part));
-        let server = record.is(&blocks::SERVICE).then(|| serving::server(record, report));
+        let mut server = record.is(&blocks::SERVICE).then(|| serving::server(record, report));
         let mut pod = pod::declared(part, workload, &programs, report);
-        let Some((hardware, selector)) = self.hardware(part) else {
+        let Some((hardware, selector)) = self.hardware(part, parts) else {
             self.requests(part, &Needs::default());
             return None;
         };
@@ -41,7 +46,7 @@ impl<'a> Checker<'_, 'a> {
         if let Some(engine) = engine.filter(|_| !record.may_have(fields::IMAGE)) {
             programs.main.container.image = (engine.image)(&context).map(Spanned::nowhere);
         }
-        let served = self.served(&context, &programs.main.container.args);
+        let served = self.served(&context, &programs.main.container);
         let launched = served.as_ref().filter(|_| engine.is_some());
 
         let peers = launcher::Peers::new(&context, part, framework.value, Server::copies(server.as_ref()));
@@ -58,12 +63,12 @@ impl<'a> Checker<'_, 'a> {
             && hardware.shape.all_chips().max(hardware.shape.nodes) > 1
             && kind.is_some_and(|kind| kind.rendezvous.has_scheduler_pod);
         let scheduler = needs_scheduler.then(|| Box::new(without_chips(&pod, &hardware.chip)));
-        let Replica { leader, worker } = match &server {
+        let Replica { leader, worker, .. } = match &mut server {
             Some(server) => serving::serve(&context, server, launched, pod),
-            None => Replica { leader: pod, worker: None },
+            None => Replica { leader: pod, worker: None, all_serve: false },
         };
         Some(Group {
-            role: part.role.clone(),
+            role: part.role.clone(), is_on_slurm: kind.is_none(),
             hardware,
             framework,
             pod: leader,
@@ -86,21 +91,43 @@ fn needs(
     trained: Option<&Trained>,
     served: Option<&Served>,
 ) -> Needs {
-    let Hardware { chip, shape, .. } = context.hardware;
+    let Context { record, workload, hardware, .. } = *context;
+    let Hardware { chip, shape, share, machine, .. } = hardware;
     let of_vendors: Vec<Needs> = vendors::ALL.iter().filter_map(|vendor| (vendor.needs)(context)).collect();
     let mut needs = peers.needs(of_vendors.iter().any(|needs| needs.lists_peers));
     needs.add(&chip.needs);
-    if shape.nodes > 1 {
+    match hardware.allocation {
+        Allocation::Plugin => {}
+        Allocation::Dra => needs.claims.extend(chip.claim(shape.chips_per_node, share.as_ref())),
+        Allocation::Hami => {
+            let mebibytes = share.as_ref().and_then(|share| share.memory).map(|bytes| text!("{}", bytes / MIB));
+            needs.resources.extend(chip.other_names.hami_memory.clone().zip(mebibytes));
+        }
+    }
+    if hardware.takes_multi_node_needs() {
         needs.add(&chip.multi_node_needs);
     }
+    match &hardware.connection {
+        Connection::Fabric(fabric) if workload.kind().is_none() => needs.add(&fabric.on_slurm),
+        Connection::Fabric(fabric) => {
+            let machine = machine.as_ref().map(|machine| &*machine.value);
+            needs.add(&fabric.needs(shape.chips_per_node, machine, record.is_on(fields::HOST_NETWORK)));
+        }
+        _ => {}
+    }
     if let Some(trained) = trained {
-        needs.add(&training::needs(&trained.setup, context));
+        needs.add(&training::needs(trained, context));
     }
     for of_vendor in &of_vendors {
         needs.add(of_vendor);
     }
     if let Some(served) = served {
         needs.add(&(served.engine.needs)(context, served));
+        // The images run as root, and another user has neither a home for the caches nor a name.
+        if record.may_have(fields::SECURITY) || record.value(fields::RUN_AS).is_some_and(|user| user > 0) {
+            needs.env.set("HOME", Content::text("/tmp"));
+            needs.env.set("USER", Content::text("accel"));
+        }
     }
     needs
 }
@@ -120,9 +147,9 @@ fn framework(record: &Record, chip: &Chip, kind: Option<&Kind>) -> Spanned<Frame
 
 /// The pod of MindSpore's scheduler. It runs the same program, on any node that has the image's architecture.
 fn without_chips(pod: &Pod, chip: &Chip) -> Pod {
-    let mut pod = Pod { together: Vec::new(), apart: Vec::new(), ..pod.clone() };
+    let mut pod = Pod { together: Vec::new(), apart: Vec::new(), claims: Vec::new(), ..pod.clone() };
     let main = &mut pod.containers[0];
-    (main.requests, main.limits) = Default::default();
+    (main.requests, main.limits, main.claims) = Default::default();
     main.env.0.retain(|variable| !chip.owned_env.contains(&variable.name));
     pod
 }

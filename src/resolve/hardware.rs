@@ -3,16 +3,33 @@
 use std::sync::Arc;
 
 use super::assemble::Resolved;
-use super::{Assignment, Checker};
+use super::{Assignment, Checker, HARDWARE};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, shown};
-use crate::catalog::{Capacity, Chip, Platform, Pool, Selector, ShapeRequest, Share};
-use crate::plan::{Hardware, Price, fields};
+use crate::base::units::parse_size;
+use crate::catalog::{Allocation, Capacity, Chip, Cluster, NodeWish, Platform, Pool, Selector, ShapeRequest, Share};
+use crate::plan::{Connection, Hardware, Price, fields};
 
 /// The part of a chip that `share` names. Such a part cannot talk to others, so there is one.
-pub fn share(chip: &Chip, name: &Spanned<Text>, request: &ShapeRequest) -> Result<Share, Diagnostic> {
-    let share = chip.share(name, request)?;
+pub fn share(
+    chip: &Chip,
+    name: &Spanned<Text>,
+    request: &ShapeRequest,
+    allocation: Allocation,
+) -> Result<Share, Diagnostic> {
+    let share = match parse_size(name) {
+        // Only NVIDIA's can be parts of several chips.
+        Some(bytes) if chip.other_names.hami_resource.is_none() => {
+            return chip.sized_share(Spanned::new(bytes, name.span), allocation);
+        }
+        Some(bytes) => &chip.sized_share(Spanned::new(bytes, name.span), allocation)?,
+        None if allocation == Allocation::Hami => {
+            return Err(Diagnostic::new(Code::Share, name.span, "with HAMi, `share` is a size")
+                .help("write it as in `share = 20Gi`"));
+        }
+        None => chip.share(name, request)?,
+    };
     match [request.chips, request.chips_per_node, request.nodes].into_iter().flatten().find(|amount| amount.value > 1) {
         None => Ok(share.clone()),
         Some(amount) => {
@@ -32,21 +49,33 @@ impl<'a> Checker<'_, 'a> {
     /// The platform that the flag, the cluster or the workload names, and where a message about it should point.
     pub(super) fn platform(&self, part: &Resolved<'_>) -> Option<Spanned<Platform>> {
         let elsewhere = self.flags.platform.or_else(|| part.cluster?.platform);
+        let of_machine = || {
+            part.assignment?
+                .machine
+                .as_ref()
+                .filter(|_| !part.cluster.is_some_and(Cluster::is_slurm))
+                .map(|machine| machine.platform)
+        };
+        let at_hardware = |name: Platform| Spanned::new(name, part.early.place(HARDWARE));
         elsewhere
-            .map(|name| Spanned::new(name, part.early.at(fields::ACCELERATOR)))
+            .map(at_hardware)
             .or_else(|| part.record.get(fields::PLATFORM))
+            .or_else(|| of_machine().map(at_hardware))
     }
 
     /// The hardware, and what steers a pod to it before the user has a say.
-    pub(super) fn hardware(&self, part: &Resolved<'_>) -> Option<(Hardware, Selector)> {
+    pub(super) fn hardware(&self, part: &Resolved<'_>, parts: &[Resolved<'_>]) -> Option<(Hardware, Selector)> {
         let (record, report) = (&part.record, self.report());
         let asked = Capacity::read(record.get(fields::SPOT), record.get(fields::RESERVATION), report);
-        let Assignment { chip, shape, share, pool, request, .. } = part.assignment?;
+        let Assignment { chip, shape, share, pool, request, machine, allocation, .. } = part.assignment?;
         let platform = self.platform(part);
         if let Some(platform) = platform {
             report.check(chip.check_platform(platform.value, platform.span));
         }
         let platform = platform.map(|platform| platform.value);
+        if let Some(machine) = machine.as_ref().filter(|machine| machine.span.is_written()) {
+            report.ok(machine.check_platform(platform, machine.span))?;
+        }
         let capacity = match pool {
             Some(pool) => report.ok(self.agree_with(pool, part, &asked)).map_or(&asked, |()| &pool.capacity),
             None => &asked,
@@ -58,19 +87,42 @@ impl<'a> Checker<'_, 'a> {
                 record.place(&[fields::RESERVATION.name, fields::SPOT.name]),
                 "a generic cluster has no standard label for spot or reserved nodes",
             );
-            report.push(error.help("select them with `node_selector`, or set `platform` to \"gke\" or \"eks\""));
+            report.push(error.help("select them with `node_selector`, or set `platform` to a cloud's"));
+        } else if asked.reservation().is_some() && platform == Some(Platform::Aks) && pool.is_none() {
+            let error = Diagnostic::new(
+                Code::Platform,
+                record.at(fields::RESERVATION),
+                "AKS has no standard label for reserved nodes",
+            );
+            report.push(error.help("select their pool with `node_selector`"));
         }
-        let selector = Selector::new(chip, *shape, share.as_ref(), platform, capacity, pool.map(Arc::as_ref));
-        let hardware = Hardware {
+        let mut hardware = Hardware {
             chip: chip.clone(),
             shape: *shape,
             share: share.clone(),
             platform,
-            resource: selector.resource.clone(),
+            resource: Text::default(),
             pool: pool.cloned(),
-            price: price(part.assignment?),
+            machine: machine.clone(),
+            allocation: *allocation,
+            connection: Connection::Alone,
+            price: None,
             request: *request,
         };
+        let with_chips = parts.iter().filter_map(|part| part.assignment).filter(|other| !other.chip.is_cpu());
+        self.connect(&mut hardware, part, shape.pods() > 1 || (!chip.is_cpu() && with_chips.count() > 1))?;
+        let selector = Selector::new(NodeWish {
+            chip,
+            shape: *shape,
+            share: share.as_ref(),
+            platform: hardware.platform,
+            capacity,
+            pool: pool.map(Arc::as_ref),
+            machine: hardware.machine.as_ref().map(|machine| &*machine.value),
+            allocation: *allocation,
+        });
+        hardware.resource = selector.resource.clone();
+        hardware.price = price(&hardware, *capacity == Capacity::Spot);
         Some((hardware, selector))
     }
 
@@ -100,19 +152,12 @@ impl<'a> Checker<'_, 'a> {
     }
 }
 
-fn price(Assignment { chip, shape, share, pool, .. }: &Assignment<'_>) -> Option<Price> {
+fn price(Hardware { chip, shape, share, pool, machine, .. }: &Hardware, is_spot: bool) -> Option<Price> {
     let parts = share.as_ref().map_or(Some(1), |share| share.per_chip)?;
     let units = if chip.is_cpu() { shape.pods() } else { shape.all_chips() } as f64 / parts as f64;
-    let of_site = pool.and_then(|pool| pool.price).map(|price| Price {
-        per_hour: price * units,
-        date: None,
-        is_unconfirmed: false,
-    });
-    of_site.or_else(|| {
-        Some(Price {
-            per_hour: chip.price? * units,
-            date: chip.price_date.clone(),
-            is_unconfirmed: chip.is_unconfirmed("price"),
-        })
-    })
+    let each = match pool.as_ref().and_then(|pool| pool.price) {
+        Some(per_hour) => Price { per_hour, date: None, is_unconfirmed: false },
+        None => Price::of_one(chip, machine.as_ref().map(|machine| &*machine.value), is_spot)?,
+    };
+    Some(Price { per_hour: each.per_hour * units, ..each })
 }

@@ -10,7 +10,7 @@ use crate::catalog::{Shape, mount};
 use crate::kinds;
 use crate::kube::names::{LONGEST_LABEL, is_dns_label};
 use crate::lang::schema::{Given, Record};
-use crate::plan::{Group, Hardware, Kind, PeerService, Retries, Workload, fields};
+use crate::plan::{Abilities, Connection, Group, Hardware, Kind, PeerService, Retries, Workload, fields};
 
 pub fn choose(whole: &Record, parts: &[Resolved<'_>]) -> &'static Kind {
     let Shape { nodes, slices, .. } = parts[0].assignment.map_or(Shape::plain(1, 0), |assignment| assignment.shape);
@@ -32,6 +32,7 @@ pub fn check(workload: &Workload, kind: &Kind, whole: &Record, parts: &[Resolved
             None => check.framework(group),
         }
         check.pod(&part.record);
+        check.additions(group);
         check.name(group);
     }
     check.running();
@@ -89,6 +90,26 @@ impl KindCheck<'_> {
             let help = format!("use framework {others}, or kind \"{}\"", kinds::for_job(false, 1, 0).name);
             self.refuse(framework.span, &format!("cannot carry framework \"{}\"", framework.value), help);
         }
+    }
+
+    /// What the hardware adds to a pod must have a place in the kind's schema too.
+    fn additions(&self, Group { pod, hardware, .. }: &Group) {
+        let fabric = if let Connection::Fabric(fabric) = &hardware.connection { Some(fabric) } else { None };
+        let needs = fabric.map(|fabric| fabric.needs(1, None, false)).unwrap_or_default();
+        let problem = match &self.kind.can {
+            Abilities { have_sidecars: false, .. } if !pod.claims.is_empty() => "cannot claim devices",
+            Abilities { have_sidecars: false, .. } if !needs.helpers.is_empty() => "cannot have its fabric's sidecar",
+            Abilities { mark_pods: false, .. } if !needs.on_pod.is_empty() => {
+                "cannot annotate its pods for their fabric"
+            }
+            _ => return,
+        };
+        let problem = format!("{problem}: its schema has no place for that");
+        self.refuse(
+            hardware.request.all_accelerators,
+            &problem,
+            use_kind(|kind| kind.can.have_sidecars && kind.can.most_nodes > 1),
+        );
     }
 
     fn pod(&self, record: &Record) {

@@ -12,11 +12,14 @@ mod hardware;
 mod kind;
 mod launcher;
 mod mounts;
+mod network;
+mod objects;
 mod patch;
 mod placement;
 mod pod;
 mod program;
 mod requests;
+mod served;
 mod serving;
 mod slurm;
 mod training;
@@ -29,12 +32,13 @@ use std::sync::Arc;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
-use crate::catalog::{Catalog, Choice, Cluster, Platform, Pool, Shape, ShapeRequest, Share};
+use crate::catalog::{Allocation, Catalog, Chip, Choice, Cluster, Machine, Platform, Pool, Shape, ShapeRequest, Share};
 use crate::kube::names::check_dns_label;
 use crate::lang::eval::{Declaration, Module, Stack, This};
 use crate::lang::schema::{BlockSpec, FieldName, Record, Wanted};
 use crate::plan::{Workload, fields};
 
+pub use program::pod_parts;
 pub use view::pod_sets;
 
 /// The flags that change what a workload becomes.
@@ -52,6 +56,8 @@ const EARLY: &[FieldName] = BEFORE_THE_REST.split_at(BEFORE_THE_REST.len() - 1).
 /// That, and the namespace, which is read second.
 const BEFORE_THE_REST: &[FieldName] = &[
     fields::ACCELERATOR.name,
+    fields::MACHINE_TYPE.name,
+    fields::ALLOCATION.name,
     fields::CHIPS.name,
     fields::NODES.name,
     fields::CHIPS_PER_NODE.name,
@@ -63,6 +69,10 @@ const BEFORE_THE_REST: &[FieldName] = &[
     fields::NAMESPACE.name,
 ];
 
+/// The fields that name the chip.
+const HARDWARE: &[FieldName] = &[fields::ACCELERATOR.name, fields::MACHINE_TYPE.name];
+
+#[derive(Clone, Copy)]
 pub struct Checker<'c, 'a> {
     pub catalog: &'c Catalog<'c, 'a>,
     pub module: &'c Module<'a>,
@@ -90,7 +100,10 @@ struct Part {
     early: Record,
     /// The accelerators that it accepts, in order. It is empty if any of its early fields has an error.
     options: Vec<(Choice, ShapeRequest)>,
+    machine: Option<Spanned<Arc<Machine>>>,
 }
+
+type OnMachine = (Vec<(Choice, ShapeRequest)>, Option<Spanned<Arc<Machine>>>);
 
 /// The hardware that a part gets.
 #[derive(Clone)]
@@ -98,10 +111,13 @@ struct Assignment<'p> {
     /// The position in the part's options of what it asked for. A pool may have a more exact chip.
     option: usize,
     request: ShapeRequest,
-    chip: std::sync::Arc<crate::catalog::Chip>,
+    chip: Arc<Chip>,
     shape: Shape,
     share: Option<Share>,
     pool: Option<&'p Arc<Pool>>,
+    /// It has a place if the workload names it.
+    machine: Option<Spanned<Arc<Machine>>>,
+    allocation: Allocation,
 }
 
 impl Draft<'_, '_> {
@@ -196,7 +212,9 @@ impl<'c, 'a> Checker<'c, 'a> {
     }
 
     fn part(&self, role: Option<usize>, early: Record) -> Part {
-        early.require(fields::ACCELERATOR, "\"h100\"", self.report());
+        if !early.may_have(fields::MACHINE_TYPE) {
+            early.require(fields::ACCELERATOR, "\"h100\"", self.report());
+        }
         if let Some(empty) = early.raw(fields::ACCELERATOR).filter(|list| list.items().is_empty()) {
             self.report().push(
                 Diagnostic::new(Code::InvalidValue, empty.span, "`accelerator` cannot be an empty list")
@@ -205,7 +223,7 @@ impl<'c, 'a> Checker<'c, 'a> {
         }
         let request = ShapeRequest {
             accelerator: Span::NOWHERE,
-            all_accelerators: early.at(fields::ACCELERATOR),
+            all_accelerators: early.place(HARDWARE),
             chips: early.get(fields::CHIPS),
             nodes: early.get(fields::NODES),
             chips_per_node: early.get(fields::CHIPS_PER_NODE),
@@ -216,8 +234,37 @@ impl<'c, 'a> Checker<'c, 'a> {
             Some((self.catalog.choice(self.module, &name)?, ShapeRequest { accelerator: name.span, ..request }))
         };
         let options: Vec<Option<_>> = early.texts_at(fields::ACCELERATOR).map(option).collect();
-        let options = options.into_iter().collect::<Option<_>>().filter(|_| !early.has_failure()).unwrap_or_default();
-        Part { role, early, options }
+        let options: Option<Vec<_>> = options.into_iter().collect();
+        // A role without chips runs on any node, whatever machine the job's other roles have.
+        let is_cpu_role = role.is_some() && options.iter().flatten().any(|(choice, _)| choice.chip.is_cpu());
+        let on_machine = options.and_then(|options| match early.get(fields::MACHINE_TYPE).filter(|_| !is_cpu_role) {
+            Some(name) => self.report().ok(self.on_machine(&name, options, request)),
+            None => Some((options, None)),
+        });
+        let (options, machine) = on_machine.filter(|_| !early.has_failure()).unwrap_or_default();
+        Part { role, early, options, machine }
+    }
+
+    /// The options that a machine leaves, and that machine.
+    fn on_machine(
+        &self,
+        name: &Spanned<Text>,
+        options: Vec<(Choice, ShapeRequest)>,
+        request: ShapeRequest,
+    ) -> Result<OnMachine, Diagnostic> {
+        let known =
+            self.catalog.machine(self.module, name).ok_or_else(|| self.catalog.unknown_machine(self.module, name))?;
+        let mut agreed: Vec<_> =
+            options.iter().filter_map(|(choice, request)| Some((known.agree(choice)?, *request))).collect();
+        match options.first() {
+            None => agreed
+                .push((Choice { chip: known.chip, slice: None }, ShapeRequest { accelerator: name.span, ..request })),
+            Some((first, request)) if agreed.is_empty() => {
+                return Err(known.conflict(&first.chip, request.accelerator, name.span));
+            }
+            Some(_) => {}
+        }
+        Ok((agreed, Some(Spanned::new(known.machine, name.span))))
     }
 
     /// The first of a part's accelerators that has the shape it asks for, when there are no pools to choose from.
@@ -235,9 +282,27 @@ impl Part {
         let (asked, request) = &self.options[option];
         let chip = pool.map(|pool| &pool.chip).filter(|chip| chip.is_a(&asked.chip)).unwrap_or(&asked.chip);
         let choice = Choice { chip: chip.clone(), slice: asked.slice };
-        let share = self.early.get(fields::SHARE).map(|name| hardware::share(chip, &name, request)).transpose()?;
-        let request = if share.is_some() { ShapeRequest { nodes: None, ..*request } } else { *request };
-        let shapes = choice.shapes(&request, pool.map(|pool| pool.shape.chips_per_node))?;
+        // A cluster's way is meant for those of its chips that can be handed out in that way.
+        let of_pool =
+            pool.and_then(|pool| pool.allocation).filter(|way| chip.check_allocation(*way, Span::NOWHERE).is_ok());
+        let allocation =
+            self.early.value(fields::ALLOCATION).or(of_pool).filter(|_| !chip.is_cpu()).unwrap_or_default();
+        chip.check_allocation(allocation, self.early.at(fields::ALLOCATION))?;
+        let share =
+            self.early.get(fields::SHARE).map(|name| hardware::share(chip, &name, request, allocation)).transpose()?;
+        let mut request = if share.as_ref().is_some_and(|share| !share.is_sized) {
+            ShapeRequest { nodes: None, ..*request }
+        } else {
+            *request
+        };
+        let has_count = request.chips.or(request.nodes).is_some() || share.is_some();
+        if let Some(machine) = self.machine.as_ref().filter(|_| chip.torus.is_some() || !has_count) {
+            request.chips_per_node = request.chips_per_node.or(Some(Spanned::new(machine.chips, machine.span)));
+        }
+        let node_size =
+            self.machine.as_ref().map(|machine| machine.chips).or(pool.map(|pool| pool.shape.chips_per_node));
+        let shapes = choice.shapes(&request, node_size)?;
+        let machine = self.machine.clone().or_else(|| pool?.machine.clone().map(Spanned::nowhere));
         Ok(shapes
             .into_iter()
             .map(|shape| Assignment {
@@ -247,6 +312,8 @@ impl Part {
                 shape,
                 share: share.clone(),
                 pool,
+                machine: machine.clone(),
+                allocation,
             })
             .collect())
     }

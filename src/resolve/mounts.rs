@@ -15,8 +15,7 @@ use crate::plan::fields;
 
 /// The user's own mounts.
 pub fn read(record: &Record, platform: Option<Platform>, report: &Reporter) -> Vec<Mount> {
-    let own: Vec<Mount> =
-        record.blocks(&mount::BLOCK).filter_map(|block| report.ok(mount(block, platform, report))?).collect();
+    let own = of_container(record, platform, report);
     check_files(record, report);
     check_names(record, report);
     if let Some(shm) = record.span(fields::SHM)
@@ -26,6 +25,11 @@ pub fn read(record: &Record, platform: Option<Platform>, report: &Reporter) -> V
         report.push(error.label(replacement.path.span, "mounted here").help("keep one of the two"));
     }
     own
+}
+
+/// The `mount` blocks that stand directly in a block.
+pub fn of_container(record: &Record, platform: Option<Platform>, report: &Reporter) -> Vec<Mount> {
+    record.blocks(&mount::BLOCK).filter_map(|block| report.ok(mount(block, platform, report))?).collect()
 }
 
 /// Shared memory, what is needed, then the user's own. For one path or name the user's wins. As with `files`, a
@@ -115,7 +119,7 @@ fn source(block: &Record, field: FieldName, platform: Option<Platform>) -> Resul
             invalid("\"gs://name\"")
                 .help("only Cloud Storage is mounted this way; for another store, mount its claim with `pvc`")
         })?;
-        if let Some(platform) = platform.filter(|&platform| platform == Platform::Eks) {
+        if let Some(platform) = platform.filter(|&platform| matches!(platform, Platform::Eks | Platform::Aks)) {
             return Err(Diagnostic::new(
                 Code::Platform,
                 text.span,
@@ -172,7 +176,8 @@ fn check_files(record: &Record, report: &Reporter) {
 /// Mounts may share a volume's name only if they share its source.
 fn check_names(record: &Record, report: &Reporter) {
     let mut named: FxHashMap<Text, &Record> = FxHashMap::default();
-    for (block, name) in record.blocks(&mount::BLOCK).filter_map(|block| Some((block, block.get(mount::NAME)?))) {
+    let all = std::iter::once(record).chain(&record.blocks).flat_map(|holder| holder.blocks(&mount::BLOCK));
+    for (block, name) in all.filter_map(|block| Some((block, block.get(mount::NAME)?))) {
         let first = *named.entry(name.value.clone()).or_insert(block);
         let same = |field: &FieldName| first.raw(*field).zip(block.raw(*field)).is_some_and(|(a, b)| a.equals(b));
         if !std::ptr::eq(first, block) && !SOURCES.iter().any(same) && !first.has_failure() && !block.has_failure() {

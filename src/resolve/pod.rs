@@ -9,20 +9,16 @@ use crate::base::data::{Data, lookup, map, override_last};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::Spanned;
-use crate::base::text::{Text, shown, text};
-use crate::catalog::{Selector, label_overrides, tolerations};
+use crate::base::text::{Text, text};
+use crate::catalog::{Allocation, Selector, label_overrides, tolerations};
 use crate::kube::names::{
-    MANAGED_BY_LABEL, NAME_LABEL, SERVICE_LABEL, VOLCANO_SCHEDULER, check_key, check_object_name,
+    self, MANAGED_BY_LABEL, NAME_LABEL, SERVICE_LABEL, VOLCANO_SCHEDULER, check_key, check_object_name,
 };
-use crate::kube::{Needs, Overrides, Pair, Pod, PodSettings, Relation, Requirement, Source, Variables};
+use crate::kube::{Container, Needs, Overrides, Pair, Pod, PodSettings, Relation, Requirement, Source, Variables};
 use crate::lang::schema::{Key, Record};
-use crate::plan::{Context, Hardware, PeerService, Workload, fields};
+use crate::plan::{Context, Hardware, PeerService, Queueing, Workload, fields};
 
-const CAPABILITIES: &str = "ALL AUDIT_CONTROL AUDIT_READ AUDIT_WRITE BLOCK_SUSPEND BPF CHECKPOINT_RESTORE CHOWN \
-    DAC_OVERRIDE \
-    DAC_READ_SEARCH FOWNER FSETID IPC_LOCK IPC_OWNER KILL LEASE LINUX_IMMUTABLE MAC_ADMIN MAC_OVERRIDE MKNOD NET_ADMIN \
-    NET_BIND_SERVICE NET_BROADCAST NET_RAW PERFMON SETFCAP SETGID SETPCAP SETUID SYSLOG SYS_ADMIN SYS_BOOT SYS_CHROOT \
-    SYS_MODULE SYS_NICE SYS_PACCT SYS_PTRACE SYS_RAWIO SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG WAKE_ALARM";
+const USUAL_USER: u64 = 1_000;
 
 /// What does not depend on the hardware.
 pub fn declared(part: &Resolved<'_>, workload: &Workload, programs: &Programs, report: &Reporter) -> Pod {
@@ -35,9 +31,7 @@ pub fn declared(part: &Resolved<'_>, workload: &Workload, programs: &Programs, r
         let message = format!("the label `{SERVICE_LABEL}` is accelc's own: Services select by it");
         report.push(Diagnostic::new(Code::InvalidName, entry.key, message).help("remove it"));
     }
-    for name in record.texts_at(fields::CAPABILITIES) {
-        report.ok(capability(&name));
-    }
+
     // These two are merged once all that they override is known.
     annotations(record, report);
     label_overrides(record.entries(fields::NODE_SELECTOR), report);
@@ -53,6 +47,9 @@ pub fn declared(part: &Resolved<'_>, workload: &Workload, programs: &Programs, r
         scheduler: name_of(fields::SCHEDULER_NAME, "a scheduler").or(of_kind),
         host_network: record.is_on(fields::HOST_NETWORK),
         host_ipc: false,
+        restricted: record.span(fields::SECURITY),
+        run_as: record.get(fields::RUN_AS).or(record.span(fields::SECURITY).map(|_| Spanned::nowhere(USUAL_USER))),
+        mounts_token: record.value(fields::AUTOMOUNT_TOKEN),
         pull_secrets: secrets.cloned().collect::<IndexSet<_>>().into_iter().collect(),
     };
     Pod {
@@ -97,12 +94,25 @@ pub fn add_programs(
         }
         pod.helpers.push(helper);
     }
+    // A sidecar of the user's replaces one of the same name.
+    let is_kept = |needed: &&Container| pod.helpers.iter().all(|own| own.name.value != needed.name.value);
+    let needed: Vec<Container> = needs.helpers.iter().filter(is_kept).cloned().collect();
+    pod.helpers.extend(needed);
     description.put_all(&needs.env);
     let mut main = main.on_top_of(description);
-    let own = record.texts_at(fields::CAPABILITIES).filter_map(|name| capability(&name).ok());
-    main.capabilities = needs.capabilities.iter().cloned().chain(own).collect::<IndexSet<_>>().into_iter().collect();
-    let Hardware { chip, shape, resource, request, .. } = context.hardware;
-    if !chip.is_cpu() {
+    main.capabilities =
+        needs.capabilities.iter().chain(&main.capabilities).cloned().collect::<IndexSet<_>>().into_iter().collect();
+    main.mounts = needs
+        .own_mounts
+        .iter()
+        .filter(|needed| !pod.mounts.iter().any(|own| own.is_at(&needed.path)))
+        .cloned()
+        .collect();
+    main.prelude.clone_from(&needs.prelude);
+    main.claims = needs.claims.iter().map(|claim| claim.name.clone()).collect();
+    pod.claims.clone_from(&needs.claims);
+    let Hardware { chip, shape, resource, request, allocation, .. } = context.hardware;
+    if !chip.is_cpu() && *allocation != Allocation::Dra {
         let chips = Pair::at(resource.clone(), text!("{}", shape.chips_per_node), request.node_size());
         main.requests.insert(0, chips.clone());
         main.limits.insert(0, chips);
@@ -128,8 +138,17 @@ pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
     if record.is(&blocks::SERVICE) {
         pod.labels.push(Pair::new(SERVICE_LABEL, workload.object_name.clone()));
     }
+    if let Some(queue) = workload.running.queue.as_ref().filter(|_| workload.running.queueing == Queueing::Kai) {
+        Pair::new(names::KAI_QUEUE_LABEL, queue.value.clone()).put_in(&mut pod.labels);
+    }
+    pod.together.extend_from_slice(&needs.together);
     pod.annotations.clone_from(&needs.on_pod.annotations);
-    if pod.mounts.iter().any(|mount| matches!(mount.source, Source::Bucket { .. })) {
+    if pod
+        .mounts
+        .iter()
+        .chain(pod.helpers.iter().flat_map(|helper| &helper.mounts))
+        .any(|mount| matches!(mount.source, Source::Bucket { .. }))
+    {
         pod.annotations.push(("gke-gcsfuse/volumes".into(), "true".into()));
     }
     let own = record.entries(fields::ANNOTATIONS).map(|(key, entry)| (key.clone(), entry.value.as_text().cloned()));
@@ -180,13 +199,4 @@ pub fn annotations(record: &Record, report: &Reporter) -> Overrides {
         report.push(error.help("put the text in `files`"));
     }
     all
-}
-
-fn capability(name: &Spanned<Text>) -> Result<Text, Diagnostic> {
-    let bare = name.strip_prefix("CAP_").unwrap_or(name);
-    match CAPABILITIES.split(' ').find(|known| *known == bare) {
-        Some(known) => Ok(Text::new_static(known)),
-        None => Err(Diagnostic::new(Code::InvalidValue, name.span, format!("Linux has no capability {}", shown(name)))
-            .suggest_string(bare, CAPABILITIES.split(' '))),
-    }
 }

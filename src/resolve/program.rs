@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{blocks, launcher, words};
+use super::{Platform, blocks, launcher, mounts, words};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::{Span, Spanned};
@@ -13,7 +13,7 @@ use crate::kube::expansion::{is_variable_name, verbatim};
 use crate::kube::names::{
     check_absolute, check_dns_label, check_image, check_object_name, is_data_key, is_qualified_name,
 };
-use crate::kube::{Container, Content, Pair, Port, Stage, Variable, Variables};
+use crate::kube::{Container, Content, Needs, Pair, Port, Stage, Variable, Variables, capability};
 use crate::lang::schema::Record;
 use crate::plan::Kind;
 use crate::plan::fields::{self, Shell};
@@ -32,7 +32,7 @@ pub struct Programs {
 }
 
 impl Programs {
-    pub fn read(record: &Record, kind: Option<&Kind>, report: &Reporter) -> Self {
+    pub fn read(record: &Record, kind: Option<&Kind>, platform: Option<Platform>, report: &Reporter) -> Self {
         let name = Text::new_static(kind.map_or(Kind::PLAIN.container, |kind| kind.container));
         check_helper_names(record, &name, report);
         if kind.is_none_or(|kind| kind.rendezvous.describes_itself) {
@@ -43,15 +43,34 @@ impl Programs {
                 report.push(error.help("it follows from the hardware fields; change those"));
             }
         }
-        let helper = |block: &Record| {
-            let stages = [(&blocks::INIT, Stage::Init), (&blocks::SIDECAR, Stage::Sidecar)];
-            let (_, stage) = stages.into_iter().find(|(spec, _)| block.is(spec))?;
-            Some(Program::read(block, block.name.clone(), stage, report))
-        };
         Self {
             main: Program::read(record, Spanned::nowhere(name), Stage::Main, report),
-            helpers: record.blocks.iter().filter_map(helper).collect(),
+            helpers: helpers(record, platform, report),
         }
+    }
+}
+
+fn helpers(record: &Record, platform: Option<Platform>, report: &Reporter) -> Vec<Program> {
+    let helper = |block: &Record| {
+        let stages = [(&blocks::INIT, Stage::Init), (&blocks::SIDECAR, Stage::Sidecar)];
+        let (_, stage) = stages.into_iter().find(|(spec, _)| block.is(spec))?;
+        let mut program = Program::read(block, block.name.clone(), stage, report);
+        program.container.mounts = mounts::of_container(block, platform, report);
+        Some(program)
+    };
+    record.blocks.iter().filter_map(helper).collect()
+}
+
+/// What the `mount` and `sidecar` blocks of a fabric add to a pod.
+pub fn pod_parts(fabric: &Record, report: &Reporter) -> Needs {
+    for sidecar in fabric.blocks(&blocks::SIDECAR) {
+        sidecar.require(fields::IMAGE, "\"example.com/team/daemon:1.0\"", report);
+        report.check(check_dns_label(&sidecar.name, "a container"));
+    }
+    Needs {
+        own_mounts: mounts::of_container(fabric, None, report),
+        helpers: helpers(fabric, None, report).into_iter().map(|program| program.container).collect(),
+        ..Needs::default()
     }
 }
 
@@ -81,6 +100,11 @@ impl Program {
             env_from: sources.filter_map(|item| report.ok(whole_source(item))).collect(),
             ports: ports.filter(|port| seen.insert(port.value)).map(Port::numbered).collect(),
             files: record.entries(fields::FILES).filter_map(Pair::of).collect(),
+            capabilities: record
+                .texts_at(fields::CAPABILITIES)
+                .filter_map(|name| report.ok(capability(&name)))
+                .collect(),
+            ready_file: record.value(fields::READY_FILE),
             ..Container::default()
         };
         let container = if stage == Stage::Main {

@@ -1,7 +1,7 @@
 //! The main container's requests and limits beside its chips.
 
-use super::Checker;
 use super::assemble::Resolved;
+use super::{Checker, HARDWARE};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, shown};
@@ -18,7 +18,7 @@ impl<'a> Checker<'_, 'a> {
         let size = |resource: &'static str, bytes: Spanned<u64>| Pair::at(resource, size_text(bytes.value), bytes.span);
         let mut limits: Vec<Pair> = memory(part).map(|bytes| size(resources::MEMORY, bytes)).into_iter().collect();
         limits.extend(record.get(fields::DISK).map(|bytes| size(resources::DISK, bytes)));
-        let hardware = part.early.at(fields::ACCELERATOR);
+        let hardware = part.early.place(HARDWARE);
         limits.extend(needs.resources.iter().map(|(name, amount)| Pair::at(name.clone(), amount.clone(), hardware)));
         let is_legal = |(name, entry): &(&Text, &Entry)| report.ok(self.check_resource(name, entry, part)).is_some();
         Pair::override_all(&mut limits, record.entries(fields::RESOURCES).filter(is_legal));

@@ -1,60 +1,106 @@
-//! A service's own fields: its port and probes, its engine, and the model that it serves.
+//! A service's own fields: its port, its probes, how it is scaled and how it stops.
 
-use super::{Checker, blocks};
 use crate::base::data::map;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
-use crate::engines;
-use crate::estimate::{Parallel, nearest_precision};
+use crate::base::units::duration_text;
+use crate::engines::{self, syshax};
 use crate::kube::Pod;
-use crate::lang::schema::{FieldName, Given, Record};
-use crate::plan::{Context, Replica, Serve, Served, Server, fields};
+use crate::lang::schema::{BlockSpec, FieldName, Form, Given, INT32, Record, keys};
+use crate::plan::{Autoscale, Context, Engine, Replica, Served, Server, fields};
+use super::{blocks, served};
+
+keys! {
+    static AUTOSCALE_FIELDS;
+    MIN: u64 = "min", Form::AMOUNT, "The fewest replicas. Default 1.";
+    MAX: u64 = "max", Form::COUNT, "The most replicas. Required. Room, quota and cost are judged at this number.";
+    WAITING: f64 = "waiting", Form::NUMBER, "The waiting requests of one replica above which another is added. Default 5.";
+    METRIC: Text = "metric", Form::TEXT, "Another metric to hold at `waiting`. It is required without an engine.";
+    PROMETHEUS: Text = "prometheus", Form::TEXT, "The address of a Prometheus. With it, KEDA scales the service.";
+}
+
+pub static AUTOSCALE: BlockSpec = BlockSpec {
+    keyword: fields::AUTOSCALE_KEYWORD,
+    doc: "Scales the service by the requests that wait, with a HorizontalPodAutoscaler or a KEDA ScaledObject.",
+    fields: &[AUTOSCALE_FIELDS],
+    ..BlockSpec::EMPTY
+};
 
 /// Fields that mean nothing without an engine, or at least a model to check.
-const OF_ENGINE: [FieldName; 5] = [
-    fields::WEIGHTS.name,
-    fields::TENSOR_PARALLEL.name,
-    fields::PIPELINE_PARALLEL.name,
-    fields::CONTEXT.name,
-    fields::PRECISION.name,
+const OF_ENGINE: [FieldName; 10] = [
+    fields::WEIGHTS.name, fields::TENSOR_PARALLEL.name, fields::PIPELINE_PARALLEL.name, fields::DATA_PARALLEL.name, fields::EXPERT_PARALLEL.name,
+    fields::CONTEXT.name, fields::PRECISION.name, fields::QUANTIZATION.name, fields::KV_PRECISION.name, fields::MEMORY_FRACTION.name,
 ];
 
+/// The seconds in which every proxy learns that a stopping pod takes no new requests.
+const UNLISTING_SECONDS: u64 = 15;
+/// The seconds that a drained server gets to end in.
+const EXIT_SECONDS: u64 = 15;
+
 pub fn server(record: &Record, report: &Reporter) -> Server {
-    if let Some(health) = record.get(fields::HEALTH).filter(|health| health.value != "tcp" && !health.starts_with('/'))
-    {
+    if let Some(health) = record.get(fields::HEALTH).filter(|health| health.value != "tcp" && !health.starts_with('/')) {
         let error = Diagnostic::new(Code::InvalidValue, health.span, "`health` is a path or \"tcp\"");
         report.push(error.help(format!("write \"/{}\"", health.value)).fix(format!("\"/{}\"", health.value)));
     }
     let engine = record.get(blocks::ENGINE);
     match engine {
-        Some(engine) => check_with_engine(record, engine.span, report),
+        Some(engine) => check_with_engine(record, *engine, engine.span, report),
         None if record.may_have(blocks::ENGINE) => {}
         None => check_without_engine(record, report),
     }
+    let autoscale = record.block(&AUTOSCALE).and_then(|block| autoscale(block, record, report));
     Server {
-        replicas: record.value(fields::REPLICAS).map_or(Some(1), |replicas| replicas.as_amount()),
+        replicas: record.value(fields::REPLICAS).map_or(Some(1), |replicas| replicas.as_amount()).filter(|_| autoscale.is_none()),
         port: record.get(fields::PORT).unwrap_or(Spanned::nowhere(fields::DEFAULT_PORT)),
+        service_port: record.value(fields::SERVICE_PORT),
         health: record.value(fields::HEALTH).or(engine.map(|engine| engine.health.into())),
         exposure: record.value(fields::EXPOSE).unwrap_or_default(),
+        all_pods_serve: false,
+        autoscale,
+        surge: record.span(fields::SURGE).filter(|_| record.is_on(fields::SURGE)),
     }
 }
 
-fn check_with_engine(record: &Record, engine: Span, report: &Reporter) {
+fn autoscale(block: &Record, service: &Record, report: &Reporter) -> Option<Autoscale> {
+    let say = |code, span, message: &str, help: &str| report.push(Diagnostic::new(code, span, message).help(help));
+    block.require(MAX, "8", report);
+    if !service.may_have(blocks::ENGINE) {
+        block.require(METRIC, "\"requests_waiting\"", report);
+    }
+    if let Some(replicas) = service.raw(fields::REPLICAS).filter(|replicas| replicas.as_amount().is_some()) {
+        let help = "remove it, or set `replicas = \"auto\"`: each `apply` would undo the scaling";
+        say(Code::Conflict, replicas.span, "a service that is scaled cannot have a fixed number of `replicas`", help);
+    }
+    let (least, most) = (block.value(MIN).unwrap_or(1), block.value(MAX)?);
+    if least > most {
+        say(Code::Conflict, block.at(MIN), &format!("`min` is {least}, which is above the `max` of {most}"), "swap them");
+    }
+    if least == 0 && (block.raw(PROMETHEUS).is_none() || block.raw(METRIC).is_none()) {
+        let help = "use 1, or give `prometheus` and a `metric` from outside the pods";
+        say(Code::InvalidValue, block.at(MIN), "with no replica left, none could report a waiting request", help);
+    }
+    if let Some(zero) = block.get(WAITING).filter(|target| target.value == 0.0) {
+        say(Code::InvalidValue, zero.span, "`waiting` must be more than zero", "use 1 or more");
+    }
+    if let Some(address) = block.get(PROMETHEUS).filter(|address| !address.starts_with("http://") && !address.starts_with("https://")) {
+        say(Code::InvalidValue, address.span, "`prometheus` is a URL", "write it as \"http://prometheus.monitoring:9090\"");
+    }
+    let metric = block.value(METRIC).or_else(|| Some(service.value(blocks::ENGINE)?.waiting_metric.into()))?;
+    Some(Autoscale { least, most, target: block.value(WAITING).unwrap_or(5.0), metric, prometheus: block.value(PROMETHEUS) })
+}
+
+fn check_with_engine(record: &Record, engine: &Engine, span: Span, report: &Reporter) {
     record.require(fields::MODEL, "\"llama-3.1-8b\"", report);
-    for Given { name, key, .. } in
-        [fields::COMMAND.name, fields::SCRIPT.name].into_iter().filter_map(|name| record.field(name))
-    {
-        let error = Diagnostic::new(
-            Code::Conflict,
-            *key,
-            format!("the engine supplies the command, so there can be no `{name}`"),
-        );
-        report.push(
-            error
-                .label(engine, "the engine")
-                .help(format!("pass further flags in `args`; `{name} = null` drops an inherited one")),
-        );
+    for Given { name, key, .. } in [fields::COMMAND.name, fields::SCRIPT.name].into_iter().filter_map(|name| record.field(name)) {
+        let error = Diagnostic::new(Code::Conflict, *key, format!("the engine supplies the command, so there can be no `{name}`"));
+        report.push(error.label(span, "the engine").help(format!("pass further flags in `args`; `{name} = null` drops an inherited one")));
+    }
+    for other in engines::ALL.iter().filter(|other| other.name != engine.name) {
+        for block in other.blocks.iter().filter_map(|spec| record.block(spec)) {
+            let error = Diagnostic::new(Code::Unsupported, block.name.span, format!("`{}` is for {}", block.spec.keyword, other.title));
+            report.push(error.label(span, "the engine").help("remove it"));
+        }
     }
 }
 
@@ -64,75 +110,56 @@ fn check_without_engine(record: &Record, report: &Reporter) {
         let warning = Diagnostic::new(Code::Doubtful, weights, "`weights` does nothing without an engine");
         report.push(warning.help("pass the path to your own command, or add `engine`"));
     }
-    let given = OF_ENGINE.iter().filter_map(|name| Some((name.0, record.field(*name)?.key)));
-    let blocks = engines::ALL
-        .iter()
-        .flat_map(|engine| engine.blocks)
-        .filter_map(|spec| Some((spec.keyword, record.block(spec)?.name.span)));
+    let load = record.block(&served::LOAD).map(|block| (block.spec.keyword, block.name.span));
+    let given = OF_ENGINE.iter().filter_map(|name| Some((name.0, record.field(*name)?.key))).chain(load);
+    let blocks = engines::ALL.iter().flat_map(|engine| engine.blocks).filter_map(|spec| Some((spec.keyword, record.block(spec)?.name.span)));
     for (name, span) in given.filter(|_| !record.may_have(fields::MODEL)).chain(blocks) {
         let error = Diagnostic::new(Code::Unsupported, span, format!("`{name}` does nothing without an engine"));
         report.push(error.help(format!("add `engine = \"{}\"`, or pass it to your own command", engines::ALL[0].name)));
     }
 }
 
-impl Checker<'_, '_> {
-    /// The model of a service. Without an engine it is still checked, for a command of the user's own that loads it.
-    pub(super) fn served(
-        &self,
-        Context { record, hardware, .. }: &Context<'_>,
-        args: &[Spanned<Text>],
-    ) -> Option<Served> {
-        let name = record.get(fields::MODEL).filter(|_| !record.has_failure())?;
-        let model = match self.catalog.model(self.module, &name) {
-            Some(known) => Some(known?),
-            None => None,
-        };
-        let engine = record.value(blocks::ENGINE).unwrap_or(engines::ALL[0]);
-        let flags = (engine.parse)(args);
-        let given = Serve {
-            tensor: flags.tensor.or(record.get(fields::TENSOR_PARALLEL)),
-            pipeline: flags.pipeline.or(record.get(fields::PIPELINE_PARALLEL)),
-            context: record.get(fields::CONTEXT).or(flags.context),
-            precision: record.get(fields::PRECISION),
-            ..flags
-        };
-        let per_node = hardware.processes_per_node();
-        // With data parallelism, each copy of the model has its own devices.
-        let devices = (per_node * hardware.shape.nodes / given.data.map_or(1, |copies| copies.value)).max(1);
-        let rest = |taken: u64| (devices / taken).max(1);
-        let (tensor, pipeline) = match (given.tensor, given.pipeline) {
-            (None, None) => (per_node.min(devices), rest(per_node)),
-            (Some(tensor), None) => (tensor.value, rest(tensor.value)),
-            (None, Some(pipeline)) => (rest(pipeline.value), pipeline.value),
-            (Some(tensor), Some(pipeline)) => (tensor.value, pipeline.value),
-        };
-        let usual = nearest_precision(&hardware.chip, engines::usual_precision(model.as_deref()));
-        Some(Served {
-            engine,
-            name,
-            model,
-            precision: given.precision.map_or(usual, |precision| precision.value),
-            given,
-            parallel: Parallel { tensor, pipeline },
-            devices,
-            budget: (engine.budget)(Some(record)),
-            checks_memory: record.value(fields::CHECK_MEMORY) != Some(false),
-        })
-    }
-}
-
 /// Makes a pod the one that serves. `served` is given if an engine starts it.
-pub fn serve(context: &Context<'_>, server: &Server, served: Option<&Served>, pod: Pod) -> Replica {
+pub fn serve(context: &Context<'_>, server: &mut Server, served: Option<&Served>, pod: Pod) -> Replica {
+    // With sysHAX, the flags go to a vLLM behind the port that is served.
+    let of_flag = served.filter(|_| context.record.block(&syshax::BLOCK).is_none()).and_then(|served| served.given.port);
+    server.port = of_flag.unwrap_or(server.port);
     let port = server.port.value;
     let mut replica = match served {
         Some(served) => (served.engine.launch)(context, served, port, pod),
-        None => Replica { worker: (context.hardware.shape.nodes > 1).then(|| pod.clone()), leader: pod },
+        None => Replica { worker: (context.hardware.shape.nodes > 1).then(|| pod.clone()), leader: pod, all_serve: false },
     };
-    let main = &mut replica.leader.containers[0];
-    main.listen("http", server.port);
-    main.probe = server.health.as_deref().map(|health| match health {
-        "tcp" => map! { "tcpSocket" => map! { "port" => port } },
-        path => map! { "httpGet" => map! { "path" => path, "port" => port } },
-    });
+    server.all_pods_serve = replica.all_serve;
+    let listed = context.record.amounts(fields::PORTS);
+    if let Some(taken) = context.record.get(fields::SERVICE_PORT).filter(|outside| outside.value != port && listed.contains(outside)) {
+        let error = Diagnostic::new(Code::Collision, taken.span, format!("the Service has port {} already, for one of `ports`", taken.value));
+        context.report.push(error.help("use another"));
+    }
+    for pod in std::iter::once(&mut replica.leader).chain(replica.worker.as_mut().filter(|_| replica.all_serve)) {
+        let main = &mut pod.containers[0];
+        main.listen("http", server.port);
+        main.probe_seconds = served.and_then(|served| served.engine.health_seconds);
+        main.probe = server.health.as_deref().map(|health| match health {
+            "tcp" => map! { "tcpSocket" => map! { "port" => port } },
+            path => map! { "httpGet" => map! { "path" => path, "port" => port } },
+        });
+    }
+    if let Some(drain) = context.record.get(fields::DRAIN).filter(|drain| drain.value > 0) {
+        let_drain(&mut replica, drain, served.is_some() && context.record.block(&syshax::BLOCK).is_none(), context);
+    }
     replica
+}
+
+/// A server that drains by itself is told to stop once no new request can reach it. Any other keeps running all the while.
+fn let_drain(replica: &mut Replica, drain: Spanned<u64>, drains_itself: bool, Context { record, report, .. }: &Context<'_>) {
+    let whole = UNLISTING_SECONDS + drain.min(INT32);
+    if let Some(grace) = record.get(fields::GRACE).filter(|grace| grace.value <= whole) {
+        let error = Diagnostic::new(Code::Conflict, grace.span, format!("this pod is killed after {}, before it has drained", duration_text(*grace)));
+        report.push(error.label(drain.span, "the time to drain").help("remove `grace`, which then follows from `drain`"));
+    }
+    let workers = replica.worker.iter_mut().map(|worker| (worker, replica.all_serve));
+    for (pod, serves) in std::iter::once((&mut replica.leader, true)).chain(workers) {
+        pod.containers[0].stop_delay = Some(if serves && drains_itself { UNLISTING_SECONDS } else { whole });
+        pod.settings.grace = pod.settings.grace.or(Some(whole + EXIT_SECONDS));
+    }
 }

@@ -6,7 +6,7 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Span;
 use crate::base::text::{Text, is_identifier, shown};
 use crate::base::value::ValueKind;
-use crate::catalog::{Cluster, Runtime, mount};
+use crate::catalog::{Allocation, Cluster, Runtime, mount};
 use crate::kinds;
 use crate::kube::Pair;
 use crate::kube::names::tidy_path;
@@ -31,6 +31,10 @@ const OF_KUBERNETES: &[FieldName] = &[
     fields::ENV_FROM.name,
     fields::SHM.name,
     fields::PLATFORM.name,
+    fields::OBJECTS.name,
+    fields::SECURITY.name,
+    fields::RUN_AS.name,
+    fields::AUTOMOUNT_TOKEN.name,
 ];
 /// Variables that bash will not let a script set, or whose value would change how the script itself runs.
 const OF_BASH: [&str; 8] = ["UID", "EUID", "PPID", "SHELLOPTS", "BASHOPTS", "BASH_VERSINFO", "RANDOM", "_"];
@@ -102,6 +106,9 @@ impl SlurmCheck<'_> {
             .filter(|field| !is_idle(field))
         {
             self.refuse(field.key, &format!("`{}`", field.name), HELP);
+        }
+        if let Some(allocation) = part.early.get(fields::ALLOCATION).filter(|given| given.value != Allocation::Plugin) {
+            self.refuse(allocation.span, &format!("allocation \"{}\"", allocation.value), HELP);
         }
         for block in record.blocks(&blocks::INIT).chain(record.blocks(&blocks::SIDECAR)) {
             self.refuse(

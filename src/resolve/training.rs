@@ -1,23 +1,35 @@
 //! The `training` block: its settings, and the files that hold them.
 
-use super::Checker;
-use super::assemble::Resolved;
-use crate::base::choice::choices;
+use crate::vendors;
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::Text;
 use crate::catalog::{Chip, Precision};
-use crate::estimate::{Offloaded, Training, nearest_precision};
+use crate::estimate::{LoraTargets, Loss, Method, Offloaded, Recompute, Split, Trainer, Training, nearest_precision};
 use crate::kube::{Needs, Pair};
 use crate::lang::schema::{BlockSpec, Form, Record, keys};
 use crate::plan::{Context, Hardware, Trained};
-use crate::vendors;
+use super::Checker;
+use super::assemble::Resolved;
 
 keys! {
     static FIELDS;
     MODEL: Text = "model", Form::TEXT, "A model of the standard library or of a `model` block. Required.";
-    METHOD: Method = "method", Form::CHOICE, "Train every weight (default), or adapters on frozen ones.";
-    PRECISION: Precision = "precision", Form::among(Precision::computed_in),
+    METHOD: Method = "method", Form::CHOICE, "Train every weight (default), or adapters on frozen ones, which \"qlora\" keeps in 4 bits.";
+    LORA_RANK: u64 = "lora_rank", Form::integer(1, 65_536), "The rank of the adapters. Default 16.";
+    LORA_TARGETS: LoraTargets = "lora_targets", Form::CHOICE, "The matrices that get adapters. Default \"all\".";
+    TRAINER: Trainer = "trainer", Form::CHOICE, "Whose memory layout and speed are estimated. Only the default, \"deepspeed\", gets deepspeed.json.";
+    SEQUENCE: u64 = "sequence", Form::COUNT, "The tokens of a sample. Without it, only the floor of the memory is known.";
+    TOKENS: u64 = "tokens", Form::integer(1, 1 << 53), "The tokens of the whole run, which give its time and cost. By default they follow from `max_steps`.";
+    TENSOR_PARALLEL: u64 = "tensor_parallel", Form::COUNT, "Devices that share each layer. Default 1.";
+    PIPELINE_PARALLEL: u64 = "pipeline_parallel", Form::COUNT, "Stages that the layers are split into. Default 1.";
+    CONTEXT_PARALLEL: u64 = "context_parallel", Form::COUNT, "Devices that share each sequence. Default 1.";
+    EXPERT_PARALLEL: u64 = "expert_parallel", Form::COUNT, "Devices among which the experts are dealt out. Default 1.";
+    RECOMPUTE: Recompute = "recompute", Form::CHOICE, "Which activations are computed again rather than saved. Default \"none\".";
+    MASTER_WEIGHTS: bool = "master_weights", Form::FLAG, "`false` keeps all states in 16 bits.";
+    COMPILE: bool = "compile", Form::FLAG, "The model is compiled, which fuses its kernels.";
+    LOSS: Loss = "loss", Form::CHOICE, "How the loss is computed, which decides the memory of the logits. Default \"eager\".";
+    PRECISION: Precision = "precision", Form::CHOICE,
         "By default bf16, or fp16 where the chip lacks it.";
     ZERO: u64 = "zero", Form::integer(0, 3), "The ZeRO stage. Default 0. FSDP shards like 3.";
     OFFLOAD: Offloaded = "offload", Form::CHOICE, "What is kept in host memory. Default \"none\".";
@@ -31,12 +43,12 @@ keys! {
 
 pub static BLOCK: BlockSpec = BlockSpec {
     keyword: "training",
-    doc: "Checks that the model's states fit, and mounts /etc/accel/deepspeed.json and /etc/accel/training.json.",
+    doc: "Checks that the model fits, estimates the run, and mounts /etc/accel/deepspeed.json and /etc/accel/training.json.",
     fields: &[FIELDS],
     ..BlockSpec::EMPTY
 };
 
-choices! { pub enum Method { Full = "full", Lora = "lora" } }
+
 
 /// DeepSpeed's configuration, and the script's own.
 const FILES: [&str; 2] = ["/etc/accel/deepspeed.json", "/etc/accel/training.json"];
@@ -54,36 +66,48 @@ impl Checker<'_, '_> {
             return None;
         };
         let chip = &part.assignment.filter(|_| is_consistent)?.chip;
+        let usual = Training::new(model?, block.value(PRECISION).unwrap_or_else(|| nearest_precision(chip, Precision::Bf16)));
+        let sizes = [TENSOR_PARALLEL, PIPELINE_PARALLEL, CONTEXT_PARALLEL, EXPERT_PARALLEL];
+        let [tensor, pipeline, context, expert] = sizes.map(|key| block.value(key).unwrap_or(1));
         let setup = Training {
-            model: model?,
-            is_lora: block.value(METHOD) == Some(Method::Lora),
-            precision: block.value(PRECISION).unwrap_or_else(|| nearest_precision(chip, Precision::Bf16)),
+            method: block.value(METHOD).unwrap_or_default(),
+            lora_rank: block.value(LORA_RANK).unwrap_or(usual.lora_rank),
+            lora_targets: block.value(LORA_TARGETS).unwrap_or_default(),
+            master_weights: block.value(MASTER_WEIGHTS) != Some(false),
+            trainer: block.value(TRAINER).unwrap_or_default(),
             zero,
             offload,
+            split: Split { tensor, pipeline, context, expert },
+            recompute: block.value(RECOMPUTE).unwrap_or_default(),
+            is_compiled: block.is_on(COMPILE),
+            loss: block.value(LOSS).unwrap_or_default(),
+            sequence: block.value(SEQUENCE),
             micro_batch: block.value(MICRO_BATCH).unwrap_or(1),
             accumulation: block.value(ACCUMULATION).unwrap_or(1),
-            learning_rate: block.value(LEARNING_RATE),
-            warmup_steps: block.value(WARMUP_STEPS),
-            max_steps: block.value(MAX_STEPS),
+            ..usual
         };
         Some(Trained {
             setup,
             model: name.span,
             precision: block.at(PRECISION),
             offload: block.at(OFFLOAD),
+            split: sizes.map(|key| block.span(key).unwrap_or_default()),
+            tokens: block.value(TOKENS),
+            max_steps: block.value(MAX_STEPS),
             checks_memory: block.value(CHECK_MEMORY) != Some(false),
         })
     }
 }
 
-pub fn needs(training: &Training, Context { record, hardware, .. }: &Context<'_>) -> Needs {
-    let span = record.block(&BLOCK).unwrap_or(record).name.span;
-    let files = FILES.into_iter().zip([deepspeed(training, hardware), settings(training, &hardware.chip)]);
-    Needs { files: files.map(|(path, content)| Pair::at(path, content.to_json(), span)).collect(), ..Needs::default() }
+pub fn needs(Trained { setup, .. }: &Trained, Context { record, hardware, .. }: &Context<'_>) -> Needs {
+    let block = record.block(&BLOCK).unwrap_or(record);
+    let contents = [(setup.trainer == Trainer::DeepSpeed).then(|| deepspeed(setup, hardware)), Some(settings(setup, block, &hardware.chip))];
+    let file = |(path, content): (&str, Option<Data>)| Some(Pair::at(path, content?.to_json(), block.name.span));
+    Needs { files: FILES.into_iter().zip(contents).filter_map(file).collect(), ..Needs::default() }
 }
 
 fn deepspeed(training: &Training, hardware: &Hardware) -> Data {
-    let processes = hardware.processes_per_node() * hardware.shape.pods();
+    let processes = training.split.copies(hardware.processes_per_node() * hardware.shape.pods());
     let to_host = |offloaded: Offloaded| {
         (training.offload >= offloaded).then(|| map! { "device" => "cpu", "pin_memory" => true })
     };
@@ -91,7 +115,7 @@ fn deepspeed(training: &Training, hardware: &Hardware) -> Data {
         "train_batch_size" => (training.micro_batch * training.accumulation).saturating_mul(processes),
         "train_micro_batch_size_per_gpu" => training.micro_batch,
         "gradient_accumulation_steps" => training.accumulation,
-        "bf16" => map! { "enabled" => training.precision == Precision::Bf16 },
+        "bf16" => map! { "enabled" => matches!(training.precision, Precision::Bf16 | Precision::Fp8) },
         "fp16" => map! { "enabled" => training.precision == Precision::Fp16 },
         "zero_optimization" => map! {
             "stage" => training.zero,
@@ -101,7 +125,7 @@ fn deepspeed(training: &Training, hardware: &Hardware) -> Data {
     }
 }
 
-fn settings(training: &Training, chip: &Chip) -> Data {
+fn settings(training: &Training, block: &Record, chip: &Chip) -> Data {
     let model = &training.model;
     let mut settings = map! {
         "model" => map! {
@@ -111,11 +135,21 @@ fn settings(training: &Training, chip: &Chip) -> Data {
         "training" => map! {
             "batch_size" => training.micro_batch,
             "gradient_accumulation_steps" => training.accumulation,
-            "learning_rate" => training.learning_rate,
-            "warmup_steps" => training.warmup_steps,
-            "max_steps" => training.max_steps,
+            "learning_rate" => block.value(LEARNING_RATE),
+            "warmup_steps" => block.value(WARMUP_STEPS),
+            "max_steps" => block.value(MAX_STEPS),
         },
     };
+    // What the estimate assumes is told to the script too, which must make it true.
+    let assumed = [
+        SEQUENCE.name, TOKENS.name, LORA_RANK.name, LORA_TARGETS.name, TENSOR_PARALLEL.name, PIPELINE_PARALLEL.name, CONTEXT_PARALLEL.name,
+        EXPERT_PARALLEL.name, RECOMPUTE.name, MASTER_WEIGHTS.name, COMPILE.name, LOSS.name,
+    ];
+    if let Some(section) = settings.at_mut("training") {
+        for (name, value) in assumed.into_iter().filter_map(|name| Some((name, block.raw(name)?.to_data().ok()?))) {
+            section.set(name.0, value);
+        }
+    }
     for (name, section) in vendors::ALL.iter().filter_map(|vendor| (vendor.training_section)(chip)) {
         settings.set(name, section);
     }

@@ -44,7 +44,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             format!("parts of chips cannot talk to each other, so {asked} of {} will not work together", share.name);
         return found.extend((asked > 1).then(|| Diagnostic::new(Code::Doubtful, span, message)));
     }
-    let takes = |chip: &&Arc<Chip>| chip.legal_counts(pods, chip.node_size()).contains(&asked);
+    let takes = |chip: &&Arc<Chip>| chip.legal_counts(pods, chip.largest_node()).contains(&asked);
     let (taking, refusing): (Vec<_>, Vec<_>) = candidates.iter().map(|candidate| &candidate.chip).partition(takes);
     let Some(chip) = refusing.iter().max_by_key(|chip| chip.counts.len()) else { return };
     // Sites do build nodes larger than any in the tables.

@@ -5,8 +5,10 @@ mod chip_count;
 mod claim_twice;
 mod container_name;
 mod context_length;
+mod fabric_script;
 mod fit;
 mod framework;
+mod hami_request;
 mod huge_pages;
 mod image_file;
 mod machine_size;
@@ -23,6 +25,7 @@ mod owned_variable;
 mod parallelism;
 mod peer_service;
 mod placement_policy;
+mod pod_security;
 mod pool_label;
 mod pool_room;
 mod pool_size;
@@ -36,11 +39,17 @@ mod queue_setup;
 mod renamed_object;
 mod request_and_limit;
 mod retyped_text;
+mod launches;
 mod rule;
+mod weights;
+mod engine_flag;
+mod deadline;
 mod serving_memory;
+mod shared_chip;
 mod shared_memory;
 mod shell_variable;
 mod slice;
+mod slow_network;
 mod tpu_hosts;
 mod tpu_selector;
 mod tpu_topology;
@@ -48,6 +57,7 @@ mod training_memory;
 mod two_vendors;
 mod undefined_variable;
 mod unknown_model;
+mod unselected_chip;
 mod volume_size;
 
 use crate::base::diagnostic::Diagnostic;
@@ -93,6 +103,15 @@ pub static ALL: &[&Rule] = &[
     &image_file::RULE,
     &shell_variable::RULE,
     &queue_setup::RULE,
+    &slow_network::RULE,
+    &fabric_script::RULE,
+    &pod_security::RULE,
+    &hami_request::RULE,
+    &shared_chip::RULE,
+    &unselected_chip::RULE,
+    &deadline::RULE,
+    &engine_flag::RULE,
+    &weights::RULE,
     &queue_platform::RULE,
     &machine_size::RULE,
     &pool_label::RULE,

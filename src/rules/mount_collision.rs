@@ -65,7 +65,10 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     for container in pod.all_containers() {
         let mut own = FxHashMap::default();
         for path in paths(&container.mounts, &container.files) {
-            claim(&mut own, path, shared.get(&tidy_path(path)));
+            // A container's own mount replaces the pod's.
+            let is_replacement =
+                [&pod.mounts, &container.mounts].iter().all(|mounts| mounts.iter().any(|mount| mount.is_at(path)));
+            claim(&mut own, path, shared.get(&tidy_path(path)).filter(|_| !is_replacement));
         }
     }
 }

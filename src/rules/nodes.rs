@@ -21,5 +21,7 @@ pub fn is_open_to(pod: &Pod, node: &Node) -> bool {
 
 /// Each resource that the pod asks for, and how much of it.
 pub fn demands(pod: &Pod) -> Vec<(&str, Spanned<u64>)> {
-    pod.demands().into_iter().collect()
+    // An inventory counts a driver's devices under its name.
+    let claimed = pod.claims.iter().map(|claim| (claim.class.as_str(), Spanned::nowhere(claim.count)));
+    pod.demands().into_iter().chain(claimed).collect()
 }

@@ -31,6 +31,11 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     let Hardware { chip, shape, request, .. } = &group.hardware;
     let span = request.slices.map_or(request.size(), |slices| slices.span);
     if taken + group.pods() as f64 / room as f64 <= 1.0 + 1e-9 {
+        let with_spare = group.pods().saturating_add(shape.pods());
+        if let Some(surge) = group.server.as_ref().and_then(|server| server.surge).filter(|_| self::room(set, with_spare) < Some(with_spare)) {
+            let message = format!("pool `{}` has no room for one more replica, so a rollout would wait for ever", pool.name);
+            found.push(Diagnostic::new(Code::MayWait, surge, message).help("remove `surge`, or run one replica fewer"));
+        }
         if pool.observed.is_none() && group.pods() > pool.shape.pods().saturating_mul(USUAL_PODS_PER_NODE) {
             let message = format!(
                 "pool `{}` has {}, and a node usually holds at most {USUAL_PODS_PER_NODE} pods",
@@ -65,8 +70,13 @@ fn room(set: &PodSet<'_>, enough: u64) -> Option<u64> {
     let is_spread = hardware.chip.one_pod_per_node && hardware.shape.nodes > 1;
     let most = if set.kind.is_none() || is_spread || pod.host_port().is_some() { 1 } else { u64::from(u32::MAX) };
     let demands = nodes::demands(pod);
+    let of_hami = hardware.share.as_ref().filter(|share| share.is_sized).and_then(|share| share.per_chip);
+    let tenants = of_hami.or(pool.observed.as_ref().and_then(|observed| observed.time_slices)).unwrap_or(1);
     let on_node = |node: &Node| {
-        let times = demands.iter().filter_map(|(resource, asks)| node.allocatable(resource)?.checked_div(asks.value));
+        let times = demands.iter().filter_map(|(resource, asks)| {
+            let times = node.allocatable(resource)?.checked_div(asks.value)?;
+            Some(if *resource == hardware.resource { times.saturating_mul(tenants) } else { times })
+        });
         times.chain(node.allocatable(resources::PODS)).fold(most, u64::min)
     };
     let Some(listed) = pool.observed.as_ref().filter(|observed| !observed.counts_only) else {

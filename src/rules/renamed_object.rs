@@ -42,7 +42,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     let is_left_behind = |other: &&Value| {
         other.text_at("metadata.namespace").is_some_and(|theirs| Some(theirs) != namespace.and_then(Value::as_text))
     };
-    let others = &around.objects.all()[..around.objects.all().len() - 1];
+    let others = &around.objects.all()[workload.objects.len()..around.objects.all().len() - 1];
     // Objects without a namespace go to the one that kubectl is told, which may be the same.
     let may_be_left = others.iter().find(|other| namespace.is_some() && other.at("metadata.namespace").is_none());
     if let Some(other) = others.iter().find(is_left_behind).or(may_be_left) {

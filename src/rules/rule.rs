@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::base::diagnostic::Diagnostic;
+use crate::base::text::Text;
 use crate::base::value::Value;
 use crate::catalog::Catalog;
 use crate::lang::eval::Module;
@@ -58,7 +59,7 @@ pub struct Surroundings<'s, 'a> {
 #[derive(Default)]
 pub struct Objects<'o> {
     all: &'o [Value],
-    by_kind_and_name: FxHashMap<(&'o str, &'o str), Vec<&'o Value>>,
+    by_kind_and_name: FxHashMap<(Text, Text), Vec<&'o Value>>,
 }
 
 impl<'o> Objects<'o> {
@@ -66,7 +67,7 @@ impl<'o> Objects<'o> {
         let mut objects = Self { all, ..Self::default() };
         for object in all {
             if let Some((kind, name)) = object.text_at("kind").zip(object.text_at("metadata.name")) {
-                objects.by_kind_and_name.entry((kind, name)).or_default().push(object);
+                objects.by_kind_and_name.entry((kind.clone(), name.clone())).or_default().push(object);
             }
         }
         objects
@@ -76,12 +77,16 @@ impl<'o> Objects<'o> {
         self.all
     }
 
+    pub fn named(&self, kind: &str, name: &str) -> impl Iterator<Item = &'o Value> + use<'o, '_> {
+        self.by_kind_and_name.get(&(kind.into(), name.into())).into_iter().flatten().copied()
+    }
+
     /// The object of this kind and name that is, or may be, in the namespace of `other`.
-    pub fn beside(&self, other: &Value, kind: &'o str, name: &'o str) -> Option<&'o Value> {
+    pub fn beside(&self, other: &Value, kind: &str, name: &str) -> Option<&'o Value> {
         let namespace = other.text_at("metadata.namespace");
         let is_near = |object: &&Value| {
             namespace.zip(object.text_at("metadata.namespace")).is_none_or(|(own, theirs)| own == theirs)
         };
-        self.by_kind_and_name.get(&(kind, name))?.iter().copied().find(is_near)
+        self.named(kind, name).find(is_near)
     }
 }

@@ -1,7 +1,10 @@
 //! NVIDIA's GPUs.
 
+use crate::base::data::map;
+use crate::base::text::text;
 use crate::catalog::Habits;
-use crate::plan::Vendor;
+use crate::kube::{Claim, Companion, Needs};
+use crate::plan::{Connection, Context, Usage, Vendor};
 
 pub static VENDOR: Vendor = Vendor {
     name: "nvidia",
@@ -11,5 +14,41 @@ pub static VENDOR: Vendor = Vendor {
         shuns_privilege: true,
         shares_cache_with_cpu: true,
     },
+    needs,
     ..Vendor::PLAIN
 };
+
+const DOMAIN_LABEL: &str = "accelc/domain";
+
+/// Where NVLink joins nodes, the pods may use it only through a ComputeDomain.
+fn needs(Context { workload, hardware, roles, .. }: &Context<'_>) -> Option<Needs> {
+    let (rack, kind) = (hardware.chip.linked_nodes?, workload.kind()?);
+    if matches!(hardware.connection, Connection::Alone) {
+        return None;
+    }
+    let nodes: u64 = roles.iter().filter(|(chip, _)| chip.linked_nodes.is_some()).map(|(_, shape)| shape.nodes).sum();
+    // A domain cannot be changed, so its size is in its name. A service's pods come and go, for which the size is 0.
+    let size = if kind.usage == Usage::Service { 0 } else { nodes };
+    let name = text!("{}-nvlink-{size}", workload.object_name);
+    let fields = map! { "nodes" => size, "channel" => &name };
+    let mut needs = Needs {
+        claims: vec![Claim { name: "nvlink".into(), template: Some(name.clone()), ..Claim::default() }],
+        objects: vec![Companion {
+            kind: "ComputeDomain",
+            name,
+            labels: Vec::new(),
+            template: "compute-domain",
+            fields,
+        }],
+        ..Needs::default()
+    };
+    if nodes <= rack {
+        needs.on_pod.labels.push((DOMAIN_LABEL.into(), workload.object_name.clone()));
+        needs.together.push(map! {
+            "topologyKey" => "nvidia.com/gpu.clique",
+            "labelSelector" => map! { "matchLabels" => map! { DOMAIN_LABEL => &workload.object_name } },
+            "matchLabelKeys" => kind.rendezvous.replica_label.map(|label| vec![label]),
+        });
+    }
+    Some(needs)
+}

@@ -62,6 +62,7 @@ codes! {
     Patch = "E209",
     Collision = "E210",
     Unsupported = "E211",
+    Security = "E212",
 
     UnknownAccelerator = "E301",
     Topology = "E302",
@@ -71,6 +72,7 @@ codes! {
     Share = "E306",
     Platform = "E307",
     RankTable = "E308",
+    Network = "E309",
 
     OutOfMemory = "E401",
     Parallelism = "E402",
@@ -102,6 +104,7 @@ codes! {
 
     OutsidePool = "W011",
     Replaced = "W012",
+    Slow = "W013",
     Unchecked = "N001",
     CutShort = "N002",
     ClusterSetup = "N003",

@@ -100,6 +100,11 @@ impl Diagnostic {
         self
     }
 
+    pub fn with_severity(mut self, severity: Severity) -> Self {
+        self.0.severity = severity;
+        self
+    }
+
     /// Points at a second place, unless it is the first or is nowhere.
     pub fn label(mut self, span: Span, text: impl Into<String>) -> Self {
         if span.is_written() && self.span != Some(span) && self.related.iter().all(|label| label.span != span) {

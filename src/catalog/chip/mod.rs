@@ -2,9 +2,12 @@
 
 pub mod keys;
 
+use std::sync::Arc;
+
+use super::allocation::OtherNames;
 use super::pod_fields::{label_overrides, tolerations};
 use super::torus::{self, Torus};
-use super::{EngineSetup, Machine, Platform, Precision, ShapeRequest, Share, Volcano, machine, mount, volcano};
+use super::{EngineSetup, Machine, Platform, Precision, ShapeRequest, Share, Volcano, mount, volcano};
 use crate::base::choice::Named;
 use crate::base::data::{Data, lookup};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
@@ -33,7 +36,18 @@ pub struct Chip {
     pub memory: Option<u64>,
     pub least_memory: Option<u64>,
     pub tflops: Option<f64>,
+    pub fp8_tflops: Option<f64>,
     pub bandwidth: Option<f64>,
+    pub utilization: Option<f64>,
+    pub is_inference_only: bool,
+    pub link: Option<f64>,
+    pub linked_nodes: Option<u64>,
+    pub capability: Option<f64>,
+    pub architecture: Option<Text>,
+    pub is_sold_with_fabric: bool,
+    pub most_per_node: Vec<(Text, u64)>,
+    pub listed_as: Option<Text>,
+    pub other_names: OtherNames,
     pub price: Option<f64>,
     pub price_date: Option<Text>,
     pub ecosystem: Option<f64>,
@@ -58,7 +72,7 @@ pub struct Chip {
     pub owned_env: Vec<Text>,
     pub share_kind: Option<Text>,
     pub shares: Vec<Share>,
-    pub machines: Vec<Machine>,
+    pub machines: Vec<Arc<Machine>>,
     pub torus: Option<Torus>,
     pub volcano: Option<Volcano>,
     /// By the engine's name.
@@ -120,6 +134,7 @@ impl Chip {
         let one_node = counts(keys::CHIPS_PER_NODE).unwrap_or(vec![0]);
         Some(Self {
             name: record.name.value.clone(),
+            machines: Machine::of_chip(record, &lineage, report),
             lineage,
             aliases: if is_own(keys::ALIASES.name) || adjusts { record.texts(keys::ALIASES) } else { Vec::new() },
             description: record
@@ -135,6 +150,25 @@ impl Chip {
             least_memory: record.value(keys::LEAST_MEMORY).filter(|least| record.value(keys::MEMORY) > Some(*least)),
             tflops: record.value(keys::TFLOPS),
             bandwidth: record.value(keys::BANDWIDTH),
+            fp8_tflops: record.value(keys::FP8_TFLOPS),
+            utilization: record.value(keys::UTILIZATION), is_inference_only: record.is_on(keys::INFERENCE_ONLY), link: record.value(keys::LINK),
+            linked_nodes: record.value(keys::LINKED_NODES),
+            capability: record.value(keys::CAPABILITY),
+            architecture: record.value(keys::ARCHITECTURE),
+            is_sold_with_fabric: record.is_on(keys::SOLD_WITH_FABRIC),
+            most_per_node: record
+                .entries(keys::MOST_PER_NODE)
+                .filter_map(|(name, entry)| Some((name.clone(), entry.value.as_amount()?)))
+                .collect(),
+            listed_as: record.value(keys::LISTED_AS).filter(|_| is_own(keys::LISTED_AS.name)),
+            other_names: OtherNames {
+                device_class: record.value(keys::DEVICE_CLASS),
+                share_class: record.value(keys::SHARE_CLASS),
+                device_model: record.value(keys::DEVICE_MODEL),
+                device_group: record.value(keys::DEVICE_GROUP),
+                hami_resource: record.value(keys::HAMI_RESOURCE),
+                hami_memory: record.value(keys::HAMI_MEMORY),
+            },
             price: record.value(keys::PRICE),
             price_date: record.value(keys::PRICE_DATE).filter(|_| {
                 is_own(keys::PRICE_DATE.name)
@@ -170,7 +204,7 @@ impl Chip {
                 .filter(|(_, entry)| !entry.value.is_null())
                 .filter_map(|(name, entry)| report.ok(Share::read(name, &entry.value)))
                 .collect(),
-            machines: record.blocks(&machine::BLOCK).filter_map(|machine| Machine::read(machine, report)).collect(),
+
             torus: record.block(&torus::BLOCK).and_then(|torus| Torus::read(torus, report)),
             volcano: record.block(&volcano::BLOCK).and_then(|volcano| Volcano::read(volcano, report)),
             engines: record
@@ -217,8 +251,22 @@ impl Chip {
         self.unconfirmed.iter().any(|name| name == field)
     }
 
-    pub fn machine(&self, chips: u64) -> Option<&Machine> {
-        self.machines.iter().find(|machine| machine.chips == chips)
+    /// GKE's usual machine for this many chips.
+    pub fn gke_machine(&self, chips: u64) -> Option<&Arc<Machine>> {
+        self.machines.iter().find(|machine| machine.chips == chips && machine.platform == Platform::Gke)
+    }
+
+    /// The chips of the largest machine, which can be more than those of a usual whole node.
+    pub fn largest_node(&self) -> u64 {
+        self.machines.iter().map(|machine| machine.chips).fold(self.node_size(), u64::max)
+    }
+
+    /// The fabric whose devices `multi_node_needs` already asks for.
+    pub fn built_in_fabric(&self) -> Option<&Text> {
+        let has_them = |machine: &&Arc<Machine>| {
+            self.multi_node_needs.resources.iter().any(|(name, _)| machine.for_pods(name).is_some())
+        };
+        self.machines.iter().filter(has_them).find_map(|machine| machine.fabric.as_deref())
     }
 
     pub fn engine(&self, name: &str) -> Option<&EngineSetup> {

@@ -2,12 +2,12 @@
 
 use serde::Deserialize;
 
+use super::{sharing, slices};
 use crate::base::data::Data;
 use crate::base::text::Text;
 use crate::base::units;
-use crate::catalog::Node;
-use crate::kube::names;
-use crate::kube::resources;
+use crate::catalog::{Allocation, Node};
+use crate::kube::{names, resources};
 
 #[derive(Default)]
 pub struct Dump {
@@ -21,13 +21,20 @@ pub struct ListedNode {
     pub is_ready: bool,
     pub is_cordoned: bool,
 
-    pub devices: Box<[Offered]>,
+    pub devices: Vec<Offered>,
 }
 
+#[derive(Default)]
 pub struct Offered {
     pub resource: Text,
     pub capacity: u64,
     pub allocatable: u64,
+    pub allocation: Option<Allocation>,
+    /// How many pods take turns on each chip, if it is time-sliced.
+    pub time_slices: Option<u64>,
+    /// For a DRA driver, whose name is the `resource`: the product with hyphens for spaces, and the profile of a part.
+    pub product: Option<Text>,
+    pub profile: Option<Text>,
 }
 
 /// A pod that holds devices on a node.
@@ -37,7 +44,9 @@ pub struct BoundPod {
 }
 
 /// Extended resources that are no chips, or that count the same chips again.
-const NOT_CHIPS: [&str; 14] = [
+const NOT_CHIPS: [&str; 16] = [
+    "gpumem",
+    "gpucores",
     "rdma",
     "vpc.amazonaws.com",
     "networking.gke.io",
@@ -78,7 +87,7 @@ pub fn parse(text: &str) -> Result<Dump, String> {
             .map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?
     };
     let mut objects = Dump::default();
-    let mut is_listing = false;
+    let (mut is_listing, mut slices, mut claimed) = (false, Vec::new(), Vec::new());
     let mut pending: Vec<Listed> = documents.into_iter().rev().collect();
     while let Some(object) = pending.pop() {
         is_listing |= !matches!(object, Listed::Other);
@@ -86,9 +95,12 @@ pub fn parse(text: &str) -> Result<Dump, String> {
             Listed::List(items) => pending.extend(items.into_iter().rev()),
             Listed::Node(node) => objects.nodes.push(*node),
             Listed::Pod(pod) => objects.pods.extend(pod.map(|pod| *pod)),
+            Listed::Slice(slice) => slices.push(*slice),
+            Listed::Claim(results) => claimed.extend(results),
             Listed::Other => {}
         }
     }
+    slices::add(&mut objects, &slices, &claimed);
     if is_listing { Ok(objects) } else { Err("it has no nodes or pods".into()) }
 }
 
@@ -98,6 +110,9 @@ enum Listed {
     List(Vec<Listed>),
     Node(Box<ListedNode>),
     Pod(Option<Box<BoundPod>>),
+    Slice(Box<slices::DeviceList>),
+    /// The devices that a claim was given.
+    Claim(Vec<Data>),
     Other,
 }
 
@@ -116,6 +131,14 @@ struct RawObject {
 struct Metadata {
     name: Option<Text>,
     labels: Data,
+    annotations: Annotations,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Annotations {
+    #[serde(rename = "hami.io/node-nvidia-register")]
+    hami_devices: Option<Text>,
 }
 
 #[derive(Deserialize, Default)]
@@ -126,6 +149,9 @@ struct Spec {
     node_name: Option<Text>,
     containers: Option<Vec<RawContainer>>,
     init_containers: Option<Vec<RawContainer>>,
+    driver: Option<Text>,
+    pool: Data,
+    devices: Data,
 }
 
 #[derive(Deserialize, Default)]
@@ -142,6 +168,7 @@ struct Status {
     allocatable: Data,
     conditions: Option<Vec<Condition>>,
     phase: Option<Text>,
+    allocation: Data,
 }
 
 #[derive(Deserialize, Default)]
@@ -159,6 +186,13 @@ impl From<RawObject> for Listed {
         match (raw.items, raw.kind.as_deref()) {
             (Some(items), _) => Self::List(items),
             (None, Some(names::POD) | None) if spec.containers.is_some() => Self::Pod(pod(spec, &status).map(Box::new)),
+            (None, Some("ResourceSlice") | None) if spec.driver.is_some() => Self::Slice(Box::new(slices::DeviceList {
+                driver: spec.driver.unwrap_or_default(),
+                node: spec.node_name.unwrap_or_default(),
+                pool: spec.pool,
+                devices: spec.devices,
+            })),
+            (None, Some("ResourceClaim")) => Self::Claim(status.allocation.at("devices.results").items().to_vec()),
             (None, Some("Node")) => Self::Node(Box::new(node(metadata, spec, &status))),
             (None, kind) if !status.allocatable.is_empty() || (kind.is_none() && !status.capacity.is_empty()) => {
                 Self::Node(Box::new(node(metadata, spec, &status)))
@@ -182,6 +216,7 @@ fn node(metadata: Metadata, spec: Spec, status: &Status) -> ListedNode {
                 resource: resource.clone(),
                 capacity,
                 allocatable: amount(allocatable.get(resource)).unwrap_or(0).min(capacity),
+                ..Offered::default()
             })
         });
     let labels = metadata.labels.entries().iter().filter_map(|(key, value)| Some((key.clone(), value.scalar()?)));
@@ -195,7 +230,7 @@ fn node(metadata: Metadata, spec: Spec, status: &Status) -> ListedNode {
     }
     let is_tainted = |key: &str| taints.iter().any(|taint| taint.get("key").text() == Some(key));
     let ready = status.conditions.iter().flatten().find(|condition| condition.r#type.as_deref() == Some("Ready"));
-    ListedNode {
+    let mut node = ListedNode {
         name: metadata.name.unwrap_or_default(),
         is_ready: ready
             .is_none_or(|ready| ready.status.scalar().is_some_and(|status| status.eq_ignore_ascii_case("true"))),
@@ -207,7 +242,9 @@ fn node(metadata: Metadata, spec: Spec, status: &Status) -> ListedNode {
             resources: allocatable.entries().iter().filter_map(quantity).collect(),
             is_listed: true,
         },
-    }
+    };
+    sharing::count_real_chips(&mut node, metadata.annotations.hami_devices.as_deref());
+    node
 }
 
 /// The devices that the scheduler counts for a pod: those of its containers and sidecars, or of its largest init

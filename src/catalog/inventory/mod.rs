@@ -3,6 +3,8 @@
 mod kubectl;
 mod nodes;
 mod pcm;
+mod sharing;
+mod slices;
 
 use std::path::Path;
 use std::sync::Arc;

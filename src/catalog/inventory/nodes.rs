@@ -10,12 +10,11 @@ use super::{Site, Stock};
 use crate::base::data::lookup;
 use crate::base::text::Text;
 use crate::base::units::Topology;
-use crate::catalog::Node;
 use crate::catalog::pool::Observed;
-use crate::catalog::{Capacity, Chip, Cluster, Identified, Platform, Pool, Shape, identify};
+use crate::catalog::{Allocation, Capacity, Chip, Cluster, Identified, Machine, Node, Platform, Pool, Shape, identify};
 use crate::kube::names::{
-    CHIP_COUNT_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, PLACEMENT_POLICY_LABEL,
-    TPU_TOPOLOGY_LABEL,
+    CHIP_COUNT_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, INSTANCE_TYPE_LABEL,
+    PLACEMENT_POLICY_LABEL, TPU_TOPOLOGY_LABEL,
 };
 use crate::kube::resources;
 
@@ -49,7 +48,12 @@ pub fn site<'p>(
         let is_usable = node.is_ready && !node.is_cordoned;
         let values = |key: &str| lookup(&node.offers.labels, key).cloned().into_iter().collect();
         for device in node.devices.iter().map(Some).chain(node.devices.is_empty().then_some(None)) {
-            let found = identify(chips, device.map_or("", |device| &device.resource), &values);
+            let found = match device.filter(|device| device.allocation == Some(Allocation::Dra)) {
+                Some(claimed) => identify_claimed(chips, claimed, &values),
+                None => {
+                    identify(chips, device.map_or("", |device| device.resource.trim_end_matches(".shared")), &values)
+                }
+            };
             let identified = <[Identified; 1]>::try_from(found).ok().map(|[only]| only);
             let labels = identified
                 .iter()
@@ -63,7 +67,19 @@ pub fn site<'p>(
                 device.map_or(node.offers.allocatable(resources::CPU).unwrap_or(0) / 1000, |device| device.capacity);
             let key = format!(
                 "{:?}",
-                (device.map(|device| &device.resource), size, labels.collect::<Vec<_>>(), product(node), taints)
+                (
+                    device.map(|device| (
+                        &device.resource,
+                        device.allocation,
+                        device.time_slices,
+                        &device.product,
+                        &device.profile
+                    )),
+                    size,
+                    labels.collect::<Vec<_>>(),
+                    product(node),
+                    taints
+                )
             );
             let group = groups.entry(key).or_insert(AlikeNodes { identified, members: Vec::new(), usable: Vec::new() });
             group.members.push((node, device));
@@ -78,6 +94,8 @@ pub fn site<'p>(
         Platform::Gke
     } else if has_label("karpenter.k8s.aws/") || has_label("eks.amazonaws.com/") {
         Platform::Eks
+    } else if has_label("kubernetes.azure.com/") {
+        Platform::Aks
     } else {
         Platform::Generic
     };
@@ -87,12 +105,30 @@ pub fn site<'p>(
     };
     for group in groups.values() {
         let stock = group.stock(&in_use);
-        site.cluster.pools.extend(group.pool(&site, stock.free, &all_usable).map(Arc::new));
+        site.cluster.pools.extend(group.pool(&site, stock.free, &all_usable, chips).map(Arc::new));
         if stock.total > 0 {
             site.add_stock(stock);
         }
     }
     site
+}
+
+/// The driver tells the product, where the node's labels may not.
+fn identify_claimed(chips: &[Arc<Chip>], device: &Offered, labels: &dyn Fn(&str) -> Vec<Text>) -> Vec<Identified> {
+    let Some(family) = chips.iter().find(|chip| chip.other_names.device_class.as_ref() == Some(&device.resource))
+    else {
+        return Vec::new();
+    };
+    let product = device.product.as_ref().filter(|_| family.other_names.device_model.is_some());
+    let values = |key: &str| match product {
+        Some(product) => key.ends_with(".product").then(|| product.clone()).into_iter().collect(),
+        None => labels(key),
+    };
+    let mut found = identify(chips, &family.resource, &values);
+    for each in &mut found {
+        each.share = each.chip.shares.iter().find(|share| Some(&share.name) == device.profile.as_ref()).cloned();
+    }
+    found
 }
 
 /// What the node's labels call its chip.
@@ -125,8 +161,12 @@ impl AlikeNodes<'_> {
             Stock { model, known: known.is_some(), nodes: Some(self.members.len() as u64), ..Stock::default() };
         for (node, device) in self.members.iter().filter_map(|(node, device)| Some((node, (*device)?))) {
             let working = if node.is_ready { device.allocatable } else { 0 };
-            let used =
-                in_use.get(&(node.name.as_str(), device.resource.as_str())).copied().unwrap_or(0).min(device.capacity);
+            let used = in_use
+                .get(&(node.name.as_str(), device.resource.as_str()))
+                .copied()
+                .unwrap_or(0)
+                .div_ceil(device.time_slices.unwrap_or(1))
+                .min(device.capacity);
             stock.total += device.capacity;
             stock.in_use += used;
             stock.unhealthy += device.capacity - working;
@@ -135,7 +175,7 @@ impl AlikeNodes<'_> {
         stock
     }
 
-    fn pool(&self, site: &Site, free_chips: u64, all: &Arc<[Node]>) -> Option<Pool> {
+    fn pool(&self, site: &Site, free_chips: u64, all: &Arc<[Node]>, chips: &[Arc<Chip>]) -> Option<Pool> {
         let found = self.identified.as_ref()?;
         let usable: Vec<_> = self.members.iter().filter(|(node, _)| node.is_ready && !node.is_cordoned).collect();
         let (first, device) = *usable.first()?;
@@ -163,7 +203,29 @@ impl AlikeNodes<'_> {
             .topology
             .map(|topology| topology.to_string())
             .or(found.share.as_ref().map(|share| share.name.to_string()));
+        let allocation = device.and_then(|device| device.allocation);
+        let has_type = |machine: &&Arc<Machine>| {
+            usable.iter().all(|(node, _)| lookup(&node.offers.labels, INSTANCE_TYPE_LABEL) == Some(&machine.name))
+        };
+        // Queues name pools, so a board keeps the name of the chip that it is a form of.
+        let is_base = |chip: &&Arc<Chip>| {
+            let accepts = |key: &Text| {
+                chip.label_values(key).any(|value| label(key).is_some_and(|own| own.starts_with(value.as_str())))
+            };
+            !chip.is_variant
+                && found.chip.is_a(chip)
+                && found.chip.listed_as.is_none()
+                && found.keys.iter().all(accepts)
+        };
+        let name = &chips
+            .iter()
+            .filter(|chip| !chip.machines.is_empty() && found.chip.machines.is_empty())
+            .find(is_base)
+            .unwrap_or(&found.chip)
+            .name;
         Some(Pool {
+            allocation,
+            machine: found.chip.machines.iter().find(has_type).cloned(),
             share: found.share.clone(),
             millicores: usable.iter().filter_map(|(node, _)| node.offers.allocatable(resources::CPU)).min(),
             memory: usable.iter().filter_map(|(node, _)| node.offers.allocatable(resources::MEMORY)).min(),
@@ -172,20 +234,17 @@ impl AlikeNodes<'_> {
             } else {
                 label(GKE_RESERVATION_LABEL).map_or(Capacity::OnDemand, Capacity::Reserved)
             },
-            resource: device.map(|device| device.resource.clone()),
+            resource: device.filter(|_| allocation != Some(Allocation::Dra)).map(|device| device.resource.clone()),
             node_selector,
             observed: Some(Observed {
                 free_chips,
                 partial_nodes,
                 all: all.clone(),
                 own: self.usable.clone(),
+                time_slices: device.and_then(|device| device.time_slices),
                 ..Observed::default()
             }),
-            ..Pool::new(
-                site.pool_name(&format!("{} {}", found.chip.name, suffix.unwrap_or_default())),
-                found.chip.clone(),
-                shape,
-            )
+            ..Pool::new(site.pool_name(&format!("{name} {}", suffix.unwrap_or_default())), found.chip.clone(), shape)
         })
     }
 }

@@ -3,11 +3,13 @@
 use crate::base::choice::choices;
 use crate::base::text::Text;
 use crate::base::units::Topology;
+use crate::catalog::Allocation;
 use crate::lang::schema::{BlockSpec, Form, List, Map, keys};
 
 keys! {
     pub static FIELDS;
-    ACCELERATOR: Text = "accelerator", Form::TEXT, "Their chip, or a TPU slice name. Required.";
+    ACCELERATOR: Text = "accelerator", Form::TEXT, "Their chip, or a TPU slice name. Required without a known \
+        `machine_type`.";
     NODES: u64 = "nodes", Form::COUNT,
         "How many nodes there are, or can be. For TPUs, the hosts of one slice. Default 1.";
     CHIPS: u64 = "chips", Form::COUNT, "The chips of all nodes, in place of `nodes`.";
@@ -33,7 +35,10 @@ keys! {
     MIN_NODES: u64 = "min_nodes", Form::AMOUNT,
         "The least that an autoscaled pool keeps. Default 0. It implies `autoscale`.";
     MACHINE_TYPE: Text = "machine_type", Form::TEXT,
-        "The GKE machine type, where the standard library has none or you want another.";
+        "Their machine, which gives the chip, the size of a node and the price. Beside `accelerator` it may be one \
+         that is not known.";
+    NETWORK: Text = "network", Form::TEXT, "The `network` of whatever runs here, unless that names its own.";
+    ALLOCATION: Allocation = "allocation", Form::CHOICE, "How their chips are handed out. By default as in the cluster.";
     PLACEMENT_POLICY: Text = "placement_policy", Form::TEXT, "The workload policy of a multi-host tpu7x pool.";
     MIG_STRATEGY: MigStrategy = "mig_strategy", Form::CHOICE,
         "How NVIDIA's plugin offers MIG devices. By default mixed if anything uses `share`.";

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::chip::check_resource;
 use super::{
-    Capacity, Catalog, Chip, Cluster, Defaults, MigStrategy, Selector, Shape, ShapeRequest, Share, label_overrides,
-    tolerations,
+    Allocation, Capacity, Catalog, Chip, Choice, Cluster, Defaults, Machine, MachineChoice, MigStrategy, Network,
+    NodeWish, Selector, Shape, ShapeRequest, Share, label_overrides, tolerations,
 };
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
@@ -41,6 +41,11 @@ pub struct Pool {
     /// The least nodes that it keeps, if it is autoscaled.
     pub min_nodes: Option<u64>,
     pub machine_type: Option<Text>,
+    /// What is known about that type.
+    pub machine: Option<Arc<Machine>>,
+    /// It is never `Auto`, which has been looked up.
+    pub network: Option<Network>,
+    pub allocation: Option<Allocation>,
     pub placement_policy: Option<Text>,
     pub mig_strategy: Option<MigStrategy>,
     pub defaults: Option<Defaults>,
@@ -60,6 +65,8 @@ pub struct Observed {
     pub own: Vec<usize>,
     /// The inventory counts chips and not nodes, so CPU and memory are an average node's.
     pub counts_only: bool,
+    /// How many pods take turns on each chip, if it is time-sliced.
+    pub time_slices: Option<u64>,
 }
 
 impl Pool {
@@ -82,6 +89,9 @@ impl Pool {
             is_queued_resource: false,
             min_nodes: None,
             machine_type: None,
+            machine: None,
+            network: None,
+            allocation: None,
             placement_policy: None,
             mig_strategy: None,
             defaults: None,
@@ -89,24 +99,32 @@ impl Pool {
         }
     }
 
-    pub(super) fn read<'a>(record: &Record, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Option<Self> {
+    /// `cluster` has no pools yet.
+    pub(super) fn read<'a>(
+        record: &Record,
+        cluster: &Cluster,
+        catalog: &Catalog<'_, 'a>,
+        module: &Module<'a>,
+    ) -> Option<Self> {
         let report = catalog.report();
         report.check(check_dns_label(&record.name, "a pool"));
-        record.require(keys::ACCELERATOR, "\"h100\"", report);
+
         if let Some(resource) = record.get(keys::RESOURCE) {
             report.check(check_resource(&resource));
         }
         if let Some(policy) = record.get(keys::PLACEMENT_POLICY) {
             report.check(check_dns_label(&policy, "a workload policy"));
         }
-        let accelerator = record.get(keys::ACCELERATOR)?;
-        let choice = catalog.choice(module, &accelerator).filter(|_| !record.has_failure())?;
+        let (choice, machine) = hardware(record, cluster, catalog, module).filter(|_| !record.has_failure())?;
+        let accelerator = record.place(&[keys::ACCELERATOR.name, keys::MACHINE_TYPE.name]);
+        let of_machine = machine.as_ref().map(|machine| Spanned::new(machine.chips, record.at(keys::MACHINE_TYPE)));
+        let is_sized = choice.chip.torus.is_some() && (choice.slice.is_some() || record.raw(keys::TOPOLOGY).is_some());
         let request = ShapeRequest {
-            accelerator: accelerator.span,
-            all_accelerators: accelerator.span,
+            accelerator,
+            all_accelerators: accelerator,
             chips: record.get(keys::CHIPS),
             nodes: record.get(keys::NODES),
-            chips_per_node: record.get(keys::CHIPS_PER_NODE),
+            chips_per_node: record.get(keys::CHIPS_PER_NODE).or(of_machine.filter(|_| !is_sized)),
             topology: record.get(keys::TOPOLOGY),
             slices: record.get(keys::SLICES),
         };
@@ -122,11 +140,34 @@ impl Pool {
                 format!("`min_nodes` is more than the pool's {}", count(shape.pods(), "node")),
             ));
         }
+        if let Some(given) = of_machine.filter(|chips| chips.value != shape.chips_per_node) {
+            let message =
+                format!("this machine has {}, and the pool's nodes {}", count(*given, "chip"), shape.chips_per_node);
+            report.push(Diagnostic::new(Code::Doubtful, given.span, message).help("leave `chips_per_node` out"));
+        }
+        let allocation = record.value(keys::ALLOCATION).or(cluster.allocation);
+        report.check(
+            choice
+                .chip
+                .check_allocation(record.value(keys::ALLOCATION).unwrap_or_default(), record.at(keys::ALLOCATION)),
+        );
+        let (mut machine, mut network) = (machine, None);
+        if let Some(name) = record.get(keys::NETWORK) {
+            let hosts = cluster.hosts(&choice.chip, shape.chips_per_node, machine.as_ref());
+            let wiring =
+                report.ok(catalog.wire(module, &Spanned::new(catalog.network(module, &name)?, name.span), hosts))?;
+            (machine, network) = (wiring.machine, Some(wiring.fabric.map_or(Network::Tcp, Network::Named)));
+        }
+        let for_pods = |resource: &str| machine.as_ref()?.for_pods(resource);
         Some(Self {
             span: Some(record.name.span),
             share,
-            millicores: record.value(keys::CPU),
-            memory: record.value(keys::MEMORY),
+            millicores: record.value(keys::CPU).or(for_pods(resources::CPU)),
+            memory: record.value(keys::MEMORY).or(for_pods(resources::MEMORY)),
+            machine_type: machine.as_ref().map(|machine| machine.name.clone()).or(record.value(keys::MACHINE_TYPE)),
+            machine,
+            network,
+            allocation,
             price: record.value(keys::PRICE),
             capacity: Capacity::read(record.get(keys::SPOT), record.get(keys::RESERVATION), report),
             resource: record.value(keys::RESOURCE),
@@ -136,7 +177,7 @@ impl Pool {
             gres: record.value(keys::GRES),
             is_queued_resource: record.value(keys::PROVISION) == Some(keys::Provision::QueuedResource),
             min_nodes: min_nodes.filter(|_| record.value(keys::AUTOSCALE) != Some(false)),
-            machine_type: record.value(keys::MACHINE_TYPE),
+
             placement_policy: record.value(keys::PLACEMENT_POLICY),
             mig_strategy: record.value(keys::MIG_STRATEGY),
             defaults: catalog.defaults(record.get(keys::DEFAULTS), module),
@@ -146,7 +187,16 @@ impl Pool {
 
     /// What steers a pod to this pool, before the workload has its say.
     pub fn selector(&self, cluster: &Cluster, share: Option<&Share>) -> Selector {
-        Selector::new(&self.chip, self.shape, share, cluster.platform, &self.capacity, Some(self))
+        Selector::new(NodeWish {
+            chip: &self.chip,
+            shape: self.shape,
+            share,
+            platform: cluster.platform.or(self.machine.as_ref().map(|machine| machine.platform)),
+            capacity: &self.capacity,
+            pool: Some(self),
+            machine: self.machine.as_deref(),
+            allocation: self.allocation.unwrap_or_default(),
+        })
     }
 
     /// What a node offers pods: its chips, or the parts that a declared pool splits them into.
@@ -219,6 +269,41 @@ impl Pool {
                 count(shape.nodes, "node"),
                 shape.chips_per_node
             ),
+        }
+    }
+}
+
+/// The chip and the machine that a pool names.
+fn hardware<'a>(
+    record: &Record,
+    cluster: &Cluster,
+    catalog: &Catalog<'_, 'a>,
+    module: &Module<'a>,
+) -> Option<(Choice, Option<Arc<Machine>>)> {
+    let (report, name) = (catalog.report(), record.get(keys::MACHINE_TYPE));
+    let known = name.as_ref().and_then(|name| catalog.machine(module, name));
+    let span = record.at(keys::MACHINE_TYPE);
+    let on_platform = |known: &MachineChoice| known.machine.check_platform(cluster.platform, span);
+    let Some(accelerator) = record.get(keys::ACCELERATOR) else {
+        match (&name, &known) {
+            (Some(name), None) if !record.may_have(keys::ACCELERATOR) => {
+                report.push(catalog.unknown_machine(module, name))
+            }
+            (None, _) if !record.may_have(keys::MACHINE_TYPE) => record.require(keys::ACCELERATOR, "\"h100\"", report),
+            _ => {}
+        }
+        let known = known.filter(|known| report.ok(on_platform(known)).is_some())?;
+        return Some((Choice { chip: known.chip, slice: None }, Some(known.machine)));
+    };
+    let choice = catalog.choice(module, &accelerator)?;
+    let Some(known) = known else { return Some((choice, None)) };
+    // Beside `accelerator`, the machine was once only passed on to GKE, so jobs that ignore it must still build.
+    let agreed = known.agree(&choice).ok_or_else(|| known.conflict(&choice.chip, accelerator.span, span));
+    match on_platform(&known).and(agreed) {
+        Ok(agreed) => Some((agreed, Some(known.machine))),
+        Err(error) => {
+            report.push(if record.may_have(keys::NETWORK) { error } else { error.lenient() });
+            Some((choice, None))
         }
     }
 }

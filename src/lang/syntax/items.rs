@@ -8,7 +8,7 @@ use crate::base::limits;
 use crate::base::source::Spanned;
 
 /// Blocks that never stand inside another. One found there shows where a closing brace is missing.
-const OUTERMOST: [&str; 6] = ["job", "service", "template", "cluster", "accelerator", "model"];
+const OUTERMOST: [&str; 8] = ["job", "service", "template", "cluster", "accelerator", "model", "fabric", "policy"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {

@@ -1,19 +1,21 @@
 //! GKE node pools and TPU queued resources: the fields of their REST bodies, and the gcloud commands that do the same.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::{Demands, networks};
+use crate::base::choice::Named;
 use crate::base::data::{Data, lookup, map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
-use crate::base::text::{Text, text};
-use crate::catalog::{Capacity, Cluster, Platform, Pool};
-use crate::kube::names::GKE_PARTITION_LABEL;
+use crate::base::text::{Text, or_list, text};
+use crate::catalog::{Capacity, Cluster, Platform, Pool, Wiring};
+use crate::kube::names::{GKE_GPU_LABEL, GKE_PARTITION_LABEL};
 use crate::plan::Fragment;
 
 const LONGEST_POOL_NAME: usize = 40;
-const GPU_LABEL: &str = "cloud.google.com/gke-accelerator";
 
 /// The bodies by file name, and the script.
-pub fn requests(cluster: &Cluster, report: &Reporter) -> (Vec<(Text, Fragment)>, Option<Fragment>) {
+pub fn requests(cluster: &Cluster, demands: &Demands, report: &Reporter) -> (Vec<(Text, Fragment)>, Option<Fragment>) {
     let is_ours =
         |pool: &&Pool| pool.observed.is_none() && (pool.is_queued_resource || cluster.platform == Some(Platform::Gke));
     let pools: Vec<&Pool> = cluster.pools.iter().map(Arc::as_ref).filter(is_ours).collect();
@@ -40,15 +42,18 @@ pub fn requests(cluster: &Cluster, report: &Reporter) -> (Vec<(Text, Fragment)>,
         }
         let is_sliced = pool.shape.topology.is_some() && pool.shape.nodes > 1;
         let needs_policy = is_sliced && pool.chip.torus.as_ref().is_some_and(|torus| torus.needs_policy);
-        let policy = needs_policy.then(|| pool.placement_policy.clone().unwrap_or(text!("{}-policy", pool.name)));
-        policies.extend(policy.iter().map(
-            |name| map! { "name" => name, "topology" => pool.shape.topology.map(|topology| topology.to_string()) },
-        ));
+        // Nodes that NVLink joins are made as whole racks.
+        let rack = pool.chip.linked_nodes.map(|nodes| format!("1x{}", nodes * pool.shape.chips_per_node));
+        let policy = (needs_policy || rack.is_some())
+            .then(|| pool.placement_policy.clone().unwrap_or(text!("{}-policy", pool.name)));
+        let topology = pool.shape.topology.map(|topology| topology.to_string()).or(rack);
+        policies.extend(policy.iter().map(|name| map! { "name" => name, "topology" => topology.clone() }));
         // A multi-host slice is a node pool of its own.
         let copies = if is_sliced { pool.shape.slices } else { 1 };
         for name in (0..copies).map(|index| if copies > 1 { text!("{}-{index}", pool.name) } else { pool.name.clone() })
         {
-            let Some(fields) = report.ok(node_pool(pool, cluster, &name, zone, policy.as_ref()).map_err(at_pool))
+            let Some(fields) = report
+                .ok(node_pool(pool, cluster, &name, zone, policy.as_ref(), &demands.wiring(pool)).map_err(at_pool))
             else {
                 break;
             };
@@ -75,31 +80,46 @@ fn node_pool(
     name: &Text,
     zone: &Text,
     policy: Option<&Text>,
+    wiring: &Wiring,
 ) -> Result<Data, Diagnostic> {
     let (chip, shape) = (&pool.chip, pool.shape);
     if name.len() > LONGEST_POOL_NAME || !name.starts_with(|c: char| c.is_ascii_lowercase()) {
         let error = Diagnostic::general(Code::InvalidName, format!("`{name}` is no name for a GKE node pool"));
         return Err(error.help(format!("it starts with a letter, and has at most {LONGEST_POOL_NAME} characters")));
     }
-    let machine = pool
-        .machine_type
-        .clone()
-        .or_else(|| Some(chip.machine(shape.chips_per_node)?.name.clone()))
-        .ok_or_else(|| {
-            let known = crate::base::text::or_list(chip.machines.iter().map(|machine| machine.chips));
-            let or_sizes =
-                if chip.machines.is_empty() { String::new() } else { format!(", or `chips_per_node` of {known}") };
-            Diagnostic::general(Code::MissingField, format!("no GKE machine type is known for pool `{}`", pool.name))
-                .help(format!("give it a `machine_type`{or_sizes}"))
-        })?;
+    if let Some(most) = lookup(&chip.most_per_node, Platform::Gke.name()).filter(|most| **most < shape.chips_per_node) {
+        let error =
+            Diagnostic::general(Code::ChipCount, format!("GKE attaches at most {most} {} chips to a node", chip.name));
+        return Err(error.help(format!("set `chips_per_node = {most}`")));
+    }
+    let known =
+        wiring.machine.as_ref().or(chip.gke_machine(shape.chips_per_node).filter(|_| pool.machine_type.is_none()));
+    let machine = pool.machine_type.clone().or(known.map(|known| known.name.clone())).ok_or_else(|| {
+        let sizes: BTreeSet<u64> = chip
+            .machines
+            .iter()
+            .filter(|machine| machine.platform == Platform::Gke)
+            .map(|machine| machine.chips)
+            .collect();
+        let or_sizes =
+            if sizes.is_empty() { String::new() } else { format!(", or `chips_per_node` of {}", or_list(sizes)) };
+        let error =
+            Diagnostic::general(Code::MissingField, format!("no GKE machine type is known for pool `{}`", pool.name));
+        error.help(format!("give it a `machine_type`{or_sizes}"))
+    })?;
     let is_sliced = shape.topology.is_some() && shape.nodes > 1;
     let most = if is_sliced { shape.nodes } else { shape.pods() };
     if is_sliced && pool.min_nodes.is_some_and(|least| least != 0) {
         return Err(Diagnostic::general(Code::Conflict, "a slice of several hosts is scaled all or nothing")
             .help("write `autoscale = true` without `min_nodes`"));
     }
-    let of_gke = chip.labels_on(Platform::Gke).and_then(|terms| lookup(terms.first()?, GPU_LABEL)?.first().cloned());
-    let gpu = lookup(&pool.node_selector, GPU_LABEL).cloned().flatten().or(of_gke);
+    let of_gke =
+        chip.labels_on(Platform::Gke).and_then(|terms| lookup(terms.first()?, GKE_GPU_LABEL)?.first().cloned());
+    let gpu = lookup(&pool.node_selector, GKE_GPU_LABEL)
+        .cloned()
+        .flatten()
+        .or(known.and_then(|known| known.label.clone()))
+        .or(of_gke);
     if gpu.is_none() && !chip.is_cpu() && chip.torus.is_none() {
         return Err(Diagnostic::general(Code::Platform, format!("GKE has no accelerator type for {}", chip.name))
             .help("name the exact GPU"));
@@ -127,6 +147,10 @@ fn node_pool(
         "autoscaling" => pool.min_nodes.map(|least| map! { "least" => least, "most" => most }),
         "topology" => shape.topology.filter(|_| is_sliced && policy.is_none()).map(|topology| topology.to_string()),
         "policy" => policy,
+        "has_fabric" => wiring.fabric.is_some(),
+        // A reservation has a placement of its own.
+        "is_compact" => wiring.fabric.is_some() && pool.capacity.reservation().is_none(),
+        "networks" => wiring.fabric.as_ref().map(|fabric| networks::of_pool(cluster, pool, fabric)),
         "gpu" => gpu,
         "spot" => pool.capacity == Capacity::Spot,
         "reservation" => pool.capacity.reservation(),

@@ -10,7 +10,7 @@ use super::Demands;
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, text};
-use crate::catalog::{Capacity, Cluster, Pool, Queue, Share};
+use crate::catalog::{Capacity, Cluster, Pool, Queue, Share, Wiring};
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
 use crate::kube::resources;
 use crate::plan::Fragment;
@@ -55,6 +55,7 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
         by_resource.entry(&flavor.resource).or_default().push(flavor);
     }
 
+    let of_fabrics: Vec<Text> = cluster.pools.iter().flat_map(|pool| fabric_resources(pool, demands)).collect();
     let of_chips = cluster
         .pools
         .iter()
@@ -63,7 +64,7 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
     let all = ["cpu", "memory", "ephemeral-storage"]
         .into_iter()
         .chain(of_chips)
-        .chain(demands.resources.iter().map(Text::as_str));
+        .chain(demands.resources.iter().chain(&of_fabrics).map(Text::as_str));
     let others: indexmap::IndexSet<&str> =
         all.filter(|resource| by_resource.keys().all(|chips| chips != resource)).collect();
 
@@ -108,6 +109,18 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
         "infra/kueue",
         map! { "flavors" => described, "queues" => cluster.queues.iter().map(queue).collect::<Data>() },
     )
+}
+
+fn fabric_resources(pool: &Pool, demands: &Demands) -> Vec<Text> {
+    let Wiring { machine, fabric: Some(fabric) } = demands.wiring(pool) else { return Vec::new() };
+    let chips = pool.shape.chips_per_node;
+    let mut names: Vec<Text> =
+        fabric.needs(chips, machine.as_deref(), false).resources.into_iter().map(|(name, _)| name).collect();
+    // GKE turns each of a pod's networks into requests.
+    for network in fabric.networks(chips).iter().filter(|_| fabric.first_interface.is_some()) {
+        names.extend(["", ".IP"].map(|end| text!("networking.gke.io.networks/{network}{end}")));
+    }
+    names
 }
 
 fn unlimited(resource: &str) -> Data {

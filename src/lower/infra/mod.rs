@@ -2,14 +2,16 @@
 
 mod gke;
 mod kueue;
+mod networks;
 mod plugins;
 
 use indexmap::IndexSet;
 
+use crate::base::data::{lookup, upsert};
 use crate::base::diagnostic::Reporter;
 use crate::base::text::Text;
-use crate::catalog::{Cluster, Share};
-use crate::plan::{Fragment, PodSet};
+use crate::catalog::{Cluster, Network, Pool, Share, Wiring};
+use crate::plan::{Connection, Fragment, PodSet};
 use crate::vendors::ascend;
 
 /// What the workloads that were placed in a cluster need of it.
@@ -19,16 +21,28 @@ pub struct Demands {
     resources: IndexSet<Text>,
     /// The parts of chips that they use, by pool.
     shares: Vec<(Text, Share)>,
+    /// The fabrics that they use, by pool.
+    fabrics: Vec<(Text, Wiring)>,
     needs_volcano: bool,
 }
 
 impl Demands {
+    /// A pool's own machine and fabric, or else those that its workloads took it to have.
+    fn wiring(&self, pool: &Pool) -> Wiring {
+        let used = lookup(&self.fabrics, &pool.name).cloned().unwrap_or_default();
+        let own = if let Some(Network::Named(fabric)) = &pool.network { Some(fabric.clone()) } else { None };
+        Wiring { machine: pool.machine.clone().or(used.machine), fabric: own.or(used.fabric) }
+    }
     pub fn add(&mut self, sets: &[PodSet<'_>]) {
         for set in sets {
             self.resources.extend(set.pod.demands().into_keys().map(Text::new));
             let Some(hardware) = set.hardware() else { continue };
             let share = hardware.pool.as_ref().map(|pool| pool.name.clone()).zip(hardware.share.clone());
-            self.shares.extend(share.filter(|share| !self.shares.contains(share)));
+            self.shares.extend(share.filter(|share| !share.1.is_sized && !self.shares.contains(share)));
+            if let (Some(pool), Connection::Fabric(fabric)) = (&hardware.pool, &hardware.connection) {
+                let wiring = Wiring { machine: hardware.machine.as_deref().cloned(), fabric: Some(fabric.clone()) };
+                upsert(&mut self.fabrics, pool.name.clone(), wiring);
+            }
             self.needs_volcano |= ascend::is_placed_by_volcano(&hardware.chip, set.pod.settings.scheduler.as_deref());
         }
     }
@@ -44,10 +58,11 @@ pub struct Infrastructure {
 }
 
 pub fn lower(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Infrastructure {
-    let (bodies, script) = gke::requests(cluster, report);
+    let (bodies, script) = gke::requests(cluster, demands, report);
     let mut manifests = Vec::new();
     if !cluster.is_slurm() {
         manifests.extend(plugins::of_cluster(cluster, demands, report));
+        manifests.extend(networks::of_cluster(cluster, demands, report).map(|objects| ("networks".into(), objects)));
         manifests
             .extend((!cluster.queues.is_empty()).then(|| ("kueue".into(), kueue::objects(cluster, demands, report))));
     }

@@ -8,15 +8,18 @@ use super::Demands;
 use crate::base::choice::Named;
 use crate::base::data::{Data, lookup, map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::source::Span;
 use crate::base::text::{Text, text};
-use crate::catalog::{Cluster, MigStrategy, Platform, Pool};
+use crate::catalog::{Allocation, Cluster, MigStrategy, Platform, Pool};
 use crate::plan::Fragment;
 
 pub fn of_cluster(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Vec<(Text, Fragment)> {
     let mut by_plugin: IndexMap<&Text, Vec<&Pool>> = IndexMap::new();
     // GKE runs its own plugins, for GPUs and TPUs alike.
     let needs_plugin = |pool: &&Pool| {
-        !pool.chip.is_cpu()
+        let way = pool.allocation.filter(|way| pool.chip.check_allocation(*way, Span::NOWHERE).is_ok());
+        way.is_none_or(|way| way == Allocation::Plugin)
+            && !pool.chip.is_cpu()
             && pool.chip.torus.is_none()
             && !(cluster.platform == Some(Platform::Gke) && pool.chip.habits.comes_with_gke)
     };
@@ -60,11 +63,14 @@ fn fields(cluster: &Cluster, pools: &[&Pool], demands: &Demands) -> Data {
             selectors.iter().flat_map(|selector| &selector.terms).filter_map(|term| lookup(term, key)).flatten();
         distinct(selectors.iter().filter_map(|selector| lookup(&selector.labels, key)).chain(of_terms).map(Data::from))
     };
-    let selects_by_labeller = |pool: &&&Pool| !pool.chip.node_labels.is_empty() && pool.node_selector.is_empty();
+    let selects_by_labeller =
+        |pool: &&&Pool| !pool.chip.node_labels.is_empty() && pool.machine.is_none() && pool.node_selector.is_empty();
     let labelled_by_platform = |pool: &&Pool| {
-        cluster
-            .platform
-            .is_some_and(|platform| platform != Platform::Generic && pool.chip.labels_on(platform).is_some())
+        cluster.platform.is_some_and(|platform| {
+            platform != Platform::Generic
+                && (pool.chip.labels_on(platform).is_some()
+                    || pool.chip.machines.iter().any(|machine| machine.platform == platform))
+        })
     };
     map! {
         "tolerations" => distinct(selectors.iter().flat_map(|selector| selector.tolerations.iter().cloned())),

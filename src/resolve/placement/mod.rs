@@ -38,7 +38,8 @@ pub static BLOCK: BlockSpec = BlockSpec {
 choices! { pub enum Preference { Headroom = "headroom", Cost = "cost", Performance = "performance" } }
 
 /// Errors that say "not here" rather than "not anywhere".
-const LACKS: [Code; 12] = [
+const LACKS: [Code; 13] = [
+    Code::Network,
     Code::FitsNowhere,
     Code::MachineSize,
     Code::PoolMismatch,
@@ -184,6 +185,7 @@ impl<'a> Checker<'_, 'a> {
                 fields::CHIPS.name,
                 fields::NODES.name,
                 fields::ACCELERATOR.name,
+                fields::MACHINE_TYPE.name,
             ]);
             let message = format!("{} {} fits in no pool", draft.spec.keyword, shown(&draft.declaration.name));
             report.push(Diagnostic::new(Code::FitsNowhere, span, message).help(listed(&lacks)));
@@ -197,7 +199,7 @@ impl<'a> Checker<'_, 'a> {
         let mut ranked: Vec<_> = fitting.into_iter().map(|attempt| (Score::of(&attempt, &datasets), attempt)).collect();
         let compare = |(a, first): &(Score, Attempt<'_>), (b, second): &(Score, Attempt<'_>)| {
             let steps = [
-                (first.is_outside().cmp(&second.is_outside()), "it has the labels that the workload selects"),
+                (first.is_outside().cmp(&second.is_outside()), "it suits what the workload selects and needs"),
                 (first.preference.0.cmp(&second.preference.0), "it has the accelerator that is listed first"),
                 (first.preference.1.cmp(&second.preference.1), "it is in the region that is listed first"),
                 (
@@ -249,7 +251,7 @@ impl<'t> Attempt<'t> {
         self.found.iter().filter(|diagnostic| diagnostic.is_error())
     }
 
-    /// Whether the workload's own selector leads away from its pool.
+    /// Whether the workload's own selector leads away from its pool, or that pool shares its chips with others.
     fn is_outside(&self) -> bool {
         self.found.iter().any(|diagnostic| diagnostic.code == Code::OutsidePool)
     }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::base::text::count;
-use crate::catalog::{Cluster, Pool};
+use crate::catalog::{Allocation, Cluster, Pool};
+use crate::plan::fields;
 use crate::resolve::{Assignment, Draft, Part};
 
 /// How many ways of giving pools to the roles are tried in one cluster.
@@ -41,6 +42,16 @@ fn offer<'t>(part: &Part, pool: &'t Arc<Pool>) -> Result<Assignment<'t>, String>
     if pool.is_queued_resource {
         return Err("is made of TPU VMs outside Kubernetes".into());
     }
+    if let Some((wanted, has)) = part
+        .machine
+        .as_ref()
+        .zip(pool.machine_type.as_ref().or(pool.machine.as_ref().map(|machine| &machine.name)))
+        .filter(|(wanted, has)| wanted.name != **has)
+    {
+        return Err(format!("has machines of type {has}, not {}", wanted.name));
+    }
+    let way = pool.allocation.or(pool.observed.as_ref().map(|_| Allocation::Plugin)).filter(|_| !pool.chip.is_cpu());
+    let other_way = part.early.value(fields::ALLOCATION).zip(way).filter(|(wanted, has)| wanted != has);
     let mut lack = None;
     for (option, (asked, _)) in part.options.iter().enumerate() {
         // Where no label tells a family's members apart, a pool of the family may hold any of them.
@@ -59,7 +70,24 @@ fn offer<'t>(part: &Part, pool: &'t Arc<Pool>) -> Result<Assignment<'t>, String>
             }
         };
         let (wanted, has) = (&assignments[0], pool.shape);
-        let is_split_so = wanted.share == pool.share || (pool.share.is_none() && pool.observed.is_none());
+        let is_time_sliced = pool.observed.as_ref().is_some_and(|observed| observed.time_slices.is_some());
+        let problem = match other_way {
+            Some((wanted, has)) => Some(format!("hands its chips out by \"{has}\", not by \"{wanted}\"")),
+            None if is_time_sliced && wanted.shape.chips() > 1 => {
+                Some(format!("has {}, time-sliced, and this needs whole chips", pool.describe()))
+            }
+            None => part
+                .machine
+                .as_ref()
+                .filter(|machine| has.topology.is_none() && machine.chips != has.chips_per_node && pool.share.is_none())
+                .map(|machine| format!("has {}, and a {} has {}", pool.describe(), machine.name, machine.chips)),
+        };
+        if problem.is_some() {
+            lack = lack.or(problem);
+            continue;
+        }
+        let is_cut_on_demand = pool.observed.is_none() || wanted.allocation == Allocation::Hami;
+        let is_split_so = wanted.share == pool.share || (pool.share.is_none() && is_cut_on_demand);
         let needs =
             wanted.shape.topology.map_or(
                 wanted.share.as_ref().map_or("whole chips".into(), |share| share.name.to_string()),

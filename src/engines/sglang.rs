@@ -1,0 +1,127 @@
+//! SGLang: its flags, and how it is started. Every node runs the same command.
+
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::Spanned;
+use crate::base::text::Text;
+use crate::catalog::engine_setup;
+use crate::estimate::Parallel;
+use crate::kube::{Container, Pod};
+use crate::lang::schema::BlockSpec;
+use crate::plan::{Context, Engine, MemoryBudget, Replica, Serve, Served, fields};
+use super::common::{Loading, above_one, number, self, switch};
+use super::flags::{CommandLine, Flag, self};
+
+const NAME: &str = "sglang";
+
+const MODEL: Flag = &["--model-path", "--model"];
+/// The size of the whole group, of which each of `ATTENTION_DATA` copies of the attention has a part.
+const TENSOR: Flag = &["--tp-size", "--tensor-parallel-size", "--tp"];
+const PIPELINE: Flag = &["--pp-size", "--pipeline-parallel-size", "--pp"];
+const DATA: Flag = &["--dp-size", "--data-parallel-size", "--dp"];
+const ATTENTION_DATA: Flag = &["--attn-dp-size", "--attention-data-parallel-size"];
+const EXPERTS: Flag = &["--ep-size", "--expert-parallel-size", "--ep"];
+const CONTEXT: Flag = &["--context-length"];
+const FRACTION: Flag = &["--mem-fraction-static"];
+const NODES: Flag = &["--nnodes"];
+
+const OLD_ATTENTION_DATA: &str = "--enable-dp-attention";
+const REMOVED: [(&str, &str); 1] = [(OLD_ATTENTION_DATA, "give `--attn-dp-size` in place of it and of `--dp-size`")];
+
+pub static ENGINE: Engine = Engine {
+    name: NAME,
+    title: "SGLang",
+    health: "/health",
+    // It generates a token, and waits up to 20 seconds for that.
+    health_seconds: Some(25),
+    default_port: 30_000,
+    default_host: "127.0.0.1",
+    waiting_metric: "sglang:num_queue_reqs",
+    chip_block: &BlockSpec { keyword: NAME, doc: "How SGLang runs on this chip.", fields: &[engine_setup::FIELDS], ..BlockSpec::EMPTY },
+    blocks: &[],
+    find,
+    parse,
+    split,
+    budget: |_| MemoryBudget { fraction: 0.9, headroom: None },
+    image: |context| common::image(&ENGINE, context),
+    needs: common::needs,
+    launch,
+};
+
+fn find(container: &Container) -> Option<Vec<Spanned<Text>>> {
+    container.command_lines().into_iter().find_map(|words| {
+        let served = words.windows(2).position(|pair| pair[0].rsplit('/').next() == Some(NAME) && pair[1].value == "serve").map(|at| at + 2);
+        let module = || words.iter().position(|word| word.value == "sglang.launch_server").map(|at| at + 1);
+        Some(words[served.or_else(module)?..].to_vec())
+    })
+}
+
+fn parse(words: &[Spanned<Text>]) -> Serve {
+    let line = CommandLine::new(words);
+    let (copies, is_old) = (line.count(DATA), line.place(&[OLD_ATTENTION_DATA]).is_some());
+    let (whole_copies, sharing) = if is_old { (None, copies) } else { (copies, line.count(ATTENTION_DATA)) };
+    let (group, inside) = (line.count(TENSOR), sharing.map_or(1, |copies| copies.value));
+    let nodes = line.text(NODES).and_then(|nodes| Some(Spanned::new(nodes.parse::<u32>().ok()?.into(), nodes.span)));
+    let refusals = [
+        group.filter(|group| !group.is_multiple_of(inside)).map(|group| Spanned::new("its data parallelism of the attention must divide this size", group.span)),
+        whole_copies.filter(|copies| copies.value > 1 && nodes.is_some_and(|nodes: Spanned<u64>| nodes.value > 1)).map(|copies| Spanned::new(ONE_NODE, copies.span)),
+    ];
+    Serve {
+        source: line.text(MODEL).or_else(|| words.first().filter(|word| !word.starts_with('-')).cloned()),
+        tensor: group.map(|group| Spanned::new((*group / inside).max(1), group.span)),
+        pipeline: line.count(PIPELINE),
+        data: whole_copies.or(sharing).map(|first| Spanned::new(whole_copies.map_or(1, |copies| copies.value) * inside, first.span)),
+        sharing_experts: sharing.or(whole_copies.map(|copies| Spanned::new(1, copies.span))),
+        expert_parallel: line.count(EXPERTS).map(|size| Spanned::new(*size > 1, size.span)),
+        nodes,
+        spans_nodes: line.place(NODES).is_some(),
+        context: line.tokens(CONTEXT),
+        memory_fraction: line.fraction(FRACTION),
+        batch_sequences: line.count(&["--max-running-requests"]).map(|count| count.value),
+        stretches_context: line.place(&["--json-model-override-args"]).is_some(),
+        refusals: refusals.into_iter().flatten().collect(),
+        is_opaque: line.has_unread_value() || line.place(&["--config"]).is_some(),
+        ..common::parse(&line, &REMOVED)
+    }
+}
+
+const ONE_NODE: &str = "`--dp-size` works on one node only; on several, use `--attn-dp-size`";
+
+/// By default the whole replica shares each layer. Its copies stand inside that group where they must, or share experts.
+fn split(given: &Serve, nodes: u64, per_node: u64) -> Parallel {
+    let data = given.data.map_or(1, |copies| copies.value);
+    let rest = |taken: u64| (per_node * nodes / data / taken).max(1);
+    let pipeline = given.pipeline.map_or(given.tensor.map_or(1, |tensor| rest(tensor.value)), |stages| stages.value);
+    let tensor = given.tensor.map_or(rest(pipeline), |tensor| tensor.value);
+    let is_inside = nodes > 1 || given.expert_parallel.is_some_and(|is_on| is_on.value);
+    let sharing = given.sharing_experts.map_or(if is_inside { data } else { 1 }, |copies| copies.value);
+    Parallel { tensor, pipeline, data, expert_shards: tensor.saturating_mul(sharing) }
+}
+
+fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) -> Replica {
+    let (loading, given, main) = (Loading::new(context, served), &served.given, &mut leader.containers[0]);
+    let Parallel { tensor, pipeline, data, expert_shards: group } = served.parallel;
+    let (sharing, is_spread) = (group / tensor, served.nodes > 1);
+    if let Some(copies) = given.data.filter(|_| is_spread && data > sharing) {
+        context.report.push(Diagnostic::new(Code::Parallelism, copies.span, format!("SGLang refuses this: {ONE_NODE}")));
+    }
+    let is_on = |setting: Option<Spanned<bool>>| setting.is_some_and(|setting| setting.value);
+    let when_spread = |value: &str| is_spread.then(|| Text::new(value));
+    let first: [(Flag, Option<Text>); 2] = [(MODEL, Some(loading.source.clone())), (flags::HOST, Some("0.0.0.0".into()))];
+    let last: [(Flag, Option<Text>); 11] = [
+        (TENSOR, number(group)),
+        (PIPELINE, above_one(pipeline)),
+        (DATA, above_one(data / sharing)),
+        (ATTENTION_DATA, above_one(sharing)),
+        (EXPERTS, number(group).filter(|_| is_on(given.expert_parallel))),
+        (flags::CACHE_DTYPE, is_on(given.has_fp8_cache).then(|| "fp8_e4m3".into())),
+        // Unset, SGLang works it out, and leaves room for the activations that come on top.
+        (FRACTION, given.memory_fraction.and_then(|fraction| number(fraction.value))),
+        (&["--enable-metrics"], switch(context.record.blocks.iter().any(|block| block.spec.keyword == fields::AUTOSCALE_KEYWORD))),
+        (NODES, when_spread("$(LWS_GROUP_SIZE)")),
+        (&["--node-rank"], when_spread("$(LWS_WORKER_INDEX)")),
+        (&["--dist-init-addr", "--nccl-init-addr"], when_spread("$(LWS_LEADER_ADDRESS):20000")),
+    ];
+    let settings = CommandLine::new(&main.args).missing(first.into_iter().chain(loading.settings(port, CONTEXT)).chain(last));
+    main.run([NAME.into(), "serve".into()].into_iter().chain(settings));
+    Replica { worker: is_spread.then(|| leader.clone()), leader, all_serve: false }
+}

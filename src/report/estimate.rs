@@ -1,0 +1,113 @@
+//! A workload's estimates: as JSON, and as a bar of its memory above its speed, time and cost.
+
+use anstyle::{AnsiColor, Style};
+use indexmap::IndexSet;
+use serde::Serialize;
+
+use crate::base::data::Data;
+use crate::base::text::and_list;
+use crate::base::units::gib;
+use crate::estimate::Peak;
+use crate::plan::{Forecast, Group};
+use super::{about_dollars, large, time_span};
+
+
+const BAR_WIDTH: f64 = 56.0;
+/// In the order of [`Peak::parts`]. Without colour, the characters tell the parts apart.
+const LOOKS: [(char, AnsiColor); 7] = [
+    ('█', AnsiColor::Blue),
+    ('▓', AnsiColor::Cyan),
+    ('▒', AnsiColor::Magenta),
+    ('▚', AnsiColor::Green),
+    ('▄', AnsiColor::Yellow),
+    ('▒', AnsiColor::Cyan),
+    ('░', AnsiColor::BrightBlack),
+];
+
+#[derive(Default, Serialize)]
+pub struct Estimate {
+    parameters: Option<u64>,
+    memory_bytes: Option<u64>,
+    /// What a program can have of the device.
+    available_bytes: Option<u64>,
+    parts: Data,
+    tokens_per_second: Option<f64>,
+    seconds: Option<f64>,
+    cost: Option<f64>,
+    cost_per_million_tokens: Option<f64>,
+    /// The figures for want of which some of the above are null.
+    unknown: Vec<&'static str>,
+    caveats: Vec<&'static str>,
+    #[serde(skip)]
+    peak: Option<Peak>,
+    #[serde(skip)]
+    is_served: bool,
+}
+
+impl Estimate {
+    pub fn of(group: &Group) -> Self {
+        let Some(forecast) = group.forecast() else { return Self::default() };
+        let Forecast { parameters, peak, memory, tokens_per_second, seconds, cost, cost_per_million_tokens, caveats } = forecast;
+        let lacks = [peak.err(), memory.err(), tokens_per_second.err(), seconds.err(), cost_per_million_tokens.err()];
+        let bytes = |peak: Peak| Data::Map(peak.parts().map(|(key, _, bytes)| (key.into(), Data::from(bytes as u64))).into());
+        Self {
+            parameters,
+            memory_bytes: peak.ok().map(|peak| peak.total() as u64),
+            available_bytes: memory.ok().map(|bytes| bytes as u64),
+            parts: peak.map(bytes).unwrap_or_default(),
+            tokens_per_second: tokens_per_second.ok(),
+            seconds: seconds.ok(),
+            cost: cost.ok(),
+            cost_per_million_tokens: cost_per_million_tokens.ok(),
+            unknown: lacks.into_iter().flatten().filter(|lack| !lack.is_empty()).collect::<IndexSet<_>>().into_iter().collect(),
+            caveats,
+            peak: peak.ok(),
+            is_served: group.server.is_some(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.parameters.is_none() && self.unknown.is_empty()
+    }
+
+    /// Its lines, each with what it is about. `floor` stands in for the memory where that has no estimate.
+    pub fn lines(&self, floor: Option<String>, has_color: bool) -> Vec<(&'static str, String)> {
+        let mut lines: Vec<_> = self.parameters.map(|count| ("model", format!("{} parameters", large(count as f64)))).into_iter().collect();
+        match self.peak.zip(self.available_bytes) {
+            Some((peak, available)) => lines.extend(memory(&peak, available as f64, has_color)),
+            None => lines.extend(floor.map(|bar| ("memory", format!("{bar} on each device, at the very least")))),
+        }
+        let whose = if self.is_served { " from each replica" } else { "" };
+        lines.extend(self.tokens_per_second.map(|speed| ("speed", format!("about {} tokens a second{whose}", large(speed)))));
+        lines.extend(self.seconds.map(|seconds| ("time", format!("about {}", time_span(seconds)))));
+        lines.extend(self.cost_per_million_tokens.map(|each| {
+            let whole = self.cost.map(|cost| format!("{}, or ", about_dollars(cost))).unwrap_or_default();
+            ("cost", format!("about {whole}{} for a million tokens", about_dollars(each)))
+        }));
+        lines.extend((!self.unknown.is_empty()).then(|| ("note", format!("more can be estimated with {}", and_list(&self.unknown)))));
+        lines.extend(self.caveats.iter().map(|caveat| ("note", (*caveat).into())));
+        lines
+    }
+}
+
+/// The bar, and its legend.
+fn memory(peak: &Peak, available: f64, has_color: bool) -> Vec<(&'static str, String)> {
+    const LEGEND_COLUMNS: usize = 3;
+    let paint = |color: AnsiColor, text: String| {
+        let style = if has_color { color.on_default() } else { Style::new() };
+        format!("{style}{text}{style:#}")
+    };
+    let cells = |bytes: f64| (bytes / available.max(peak.total()) * BAR_WIDTH).round() as usize;
+    let (mut bar, mut legend, mut so_far) = (String::new(), Vec::new(), 0.0);
+    for ((_, name, bytes), (plain, color)) in peak.parts().into_iter().zip(LOOKS).filter(|((.., bytes), _)| *bytes > 0.0) {
+        let block = if has_color { '█' } else { plain }.to_string();
+        bar += &paint(color, block.repeat(cells(so_far + bytes) - cells(so_far)));
+        legend.push(format!("{} {:<22}", paint(color, block), format!("{name} {}", gib(bytes))));
+        so_far += bytes;
+    }
+    bar += &paint(AnsiColor::BrightBlack, "·".repeat(BAR_WIDTH as usize - cells(so_far)));
+    let amount = format!("about {} of {}", gib(so_far).trim_end_matches(" GiB"), gib(available));
+    let amount = if so_far > available { paint(AnsiColor::Red, amount + ": too much") } else { amount };
+    let legend = legend.chunks(LEGEND_COLUMNS).map(|row| ("", row.concat().trim_end().to_owned()));
+    std::iter::once(("memory", format!("{bar}  {amount}"))).chain(legend).collect()
+}
