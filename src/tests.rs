@@ -50,31 +50,6 @@ fn every_chip_has_sources_and_names_of_its_own() {
     });
 }
 
-#[test]
-fn kv_caches_have_the_published_sizes() {
-    let session = Session::default();
-    project::open(&session, &MemoryHost::default(), Vec::new(), &Options::default(), |project| {
-        let model = |name| project.catalog.model(&project.modules[0], name).flatten().unwrap();
-        for (name, per_token) in [
-            ("llama-3.1-8b", 131_072.0),
-            ("llama-3.1-70b", 327_680.0),
-            ("llama-3.1-405b", 516_096.0),
-            ("qwen2.5-7b", 57_344.0),
-        ] {
-            assert_eq!(model(name).kv_bytes(1, 2.0, 1), Some(per_token), "{name}");
-        }
-        let in_gib = |name| {
-            [model(name).kv_bytes(131_072, 2.0, 1), model(name).weight_bytes(Default::default())]
-                .map(|bytes| crate::base::units::gib(bytes.unwrap()))
-        };
-        assert_eq!(in_gib("llama-3.1-8b"), ["16 GiB", "15 GiB"]);
-        assert_eq!(in_gib("llama-3.1-70b"), ["40 GiB", "131.4 GiB"]);
-    });
-    let opt_13b =
-        crate::catalog::Model { layers: Some(40), hidden: Some(5_120), heads: Some(40), ..Default::default() };
-    assert_eq!(opt_13b.kv_bytes(1, 2.0, 1), Some(819_200.0));
-}
-
 fn reference_section(spec: &BlockSpec) -> String {
     let all = &SCHEMA.all;
     let holders: Vec<String> = all

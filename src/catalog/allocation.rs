@@ -24,6 +24,7 @@ pub struct OtherNames {
     pub device_group: Option<Text>,
     pub hami_resource: Option<Text>,
     pub hami_memory: Option<Text>,
+    pub ray_resource: Option<Text>,
 }
 
 impl Chip {

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::base::library;
+use super::{Catalog, Model, Quantization, Quantized};
 use crate::base::choice::Named;
+use crate::base::library;
 use crate::base::text::same_name;
 use crate::lang::eval::{Declaration, Module};
-use super::{Catalog, Model, Quantization, Quantized};
-
-
 
 const NAMING: &str = include_str!("../../stdlib/checkpoints.txt");
 
@@ -22,7 +20,11 @@ impl<'a> Catalog<'_, 'a> {
     pub fn model(&self, module: &Module<'a>, name: &str) -> Option<Option<Arc<Model>>> {
         match self.listed_model(module, name) {
             // An alias is another checkpoint, and that is the one to download.
-            Some(Some(model)) if name.contains('/') && !same_name(&model.name, name) && model.hf_id.as_ref().is_none_or(|id| !same_name(id, name)) => {
+            Some(Some(model))
+                if name.contains('/')
+                    && !same_name(&model.name, name)
+                    && model.hf_id.as_ref().is_none_or(|id| !same_name(id, name)) =>
+            {
                 Some(Some(Arc::new(Model { hf_id: Some(name.into()), ..(*model).clone() })))
             }
             Some(found) => Some(found),
@@ -39,16 +41,31 @@ impl<'a> Catalog<'_, 'a> {
     /// A known model under the ending of a quantized checkpoint, or under the name of one who publishes others' models.
     fn derived_model(&self, module: &Module<'a>, id: &str) -> Option<Model> {
         let (owner, name) = id.split_once('/')?;
-        let strip = |ending: &str| name.get(..name.len().checked_sub(ending.len())?).filter(|start| name[start.len()..].eq_ignore_ascii_case(ending));
-        let endings = Quantization::ALL.iter().flat_map(|format| listed(format.name()).map(|ending| (ending, Some(*format))));
+        let strip = |ending: &str| {
+            name.get(..name.len().checked_sub(ending.len())?)
+                .filter(|start| name[start.len()..].eq_ignore_ascii_case(ending))
+        };
+        let endings =
+            Quantization::ALL.iter().flat_map(|format| listed(format.name()).map(|ending| (ending, Some(*format))));
         let is_publisher = listed("publishers").any(|known| known.eq_ignore_ascii_case(owner));
         endings.chain([("", None)]).find_map(|(ending, format)| {
             let plain = strip(ending)?;
-            let has_name = |known: &&&str| known.split_once('/').is_some_and(|(_, own)| own.eq_ignore_ascii_case(plain));
-            let original = || library::headers("model").find_map(|header| header.names.iter().find(has_name)).filter(|_| is_publisher);
-            let model = self.listed_model(module, &format!("{owner}/{plain}")).or_else(|| self.listed_model(module, original()?))??;
+            let has_name =
+                |known: &&&str| known.split_once('/').is_some_and(|(_, own)| own.eq_ignore_ascii_case(plain));
+            let original = || {
+                library::headers("model").find_map(|header| header.names.iter().find(has_name)).filter(|_| is_publisher)
+            };
+            let model = self
+                .listed_model(module, &format!("{owner}/{plain}"))
+                .or_else(|| self.listed_model(module, original()?))??;
             let quantized = format.map(|format| Quantized::new(format, None)).or(model.quantized);
-            Some(Model { name: id.into(), hf_id: Some(id.into()), quantized, is_gated: model.is_gated && !is_publisher, ..(*model).clone() })
+            Some(Model {
+                name: id.into(),
+                hf_id: Some(id.into()),
+                quantized,
+                is_gated: model.is_gated && !is_publisher,
+                ..(*model).clone()
+            })
         })
     }
 }

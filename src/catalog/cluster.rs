@@ -9,7 +9,7 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, and_list, shown};
-use crate::kube::names::check_dns_label;
+use crate::kube::names::{HOSTNAME_LABEL, check_dns_label, check_key};
 use crate::lang::eval::{Declaration, Module};
 use crate::lang::schema::{BlockSpec, FieldName, Form, List, Record, Type, keys};
 
@@ -29,6 +29,10 @@ keys! {
         "Volcano schedules its Ascend chips, so `infra` sets the device plugin up for that. By default, if a \
          workload needs it.";
     ALLOCATION: Allocation = "allocation", Form::CHOICE, "How its chips are handed out. Default \"plugin\".";
+    LEVELS: List = "levels", Form::TEXTS, "The node labels that tell where in the network a node is, widest first, for \
+        `colocate`. By \
+        default those of GKE or EKS.";
+    MPI: Mpi = "mpi", Form::CHOICE, "How Slurm starts the ranks of an MPI program. Default \"pmix\".";
     DEFAULTS: Text = "defaults", Form::TEXT, "A template whose fields lie beneath those of whatever runs here.";
 }
 
@@ -45,6 +49,8 @@ choices! {
     /// How Slurm runs an image.
     pub enum Runtime { None = "none", Apptainer = "apptainer", Pyxis = "pyxis" }
 }
+
+choices! { pub enum Mpi { Pmix = "pmix", Pmi2 = "pmi2", None = "none" } }
 
 choices! { pub enum Scheduler { Kubernetes = "kubernetes", Slurm = "slurm" } }
 
@@ -65,6 +71,9 @@ pub struct Cluster {
     pub datasets: Vec<Text>,
     pub account: Option<Text>,
     pub container: Runtime,
+    pub mpi: Mpi,
+    /// Its own, which may be none.
+    pub levels: Vec<Text>,
     pub volcano: Option<bool>,
     pub allocation: Option<Allocation>,
     pub defaults: Option<Defaults>,
@@ -75,6 +84,14 @@ pub struct Cluster {
 impl Cluster {
     pub fn queue(&self, name: &str) -> Option<&Queue> {
         self.queues.iter().find(|queue| queue.name == name)
+    }
+
+    /// The levels of its network above the single node, widest first.
+    pub fn network_levels(&self) -> Vec<Text> {
+        if !self.levels.is_empty() {
+            return self.levels.iter().filter(|level| *level != HOSTNAME_LABEL).cloned().collect();
+        }
+        self.platform.iter().flat_map(|platform| platform.levels()).map(|level| Text::new_static(level)).collect()
     }
 
     pub fn is_slurm(&self) -> bool {
@@ -102,6 +119,8 @@ impl Cluster {
             datasets: record.texts(DATASETS),
             account: record.value(ACCOUNT),
             container: record.value(CONTAINER).unwrap_or_default(),
+            mpi: record.value(MPI).unwrap_or_default(),
+            levels: levels(record, report),
             volcano: record.value(VOLCANO),
             defaults: catalog.defaults(record.get(DEFAULTS), module),
             allocation: record.value(ALLOCATION),
@@ -144,6 +163,8 @@ impl Cluster {
         const OF_KUBERNETES: &[FieldName] = &[
             PLATFORM.name,
             INVENTORY.name,
+            LEVELS.name,
+            pool::keys::FLEX_START.name,
             ALLOCATION.name,
             RESOURCE.name,
             NODE_SELECTOR.name,
@@ -153,7 +174,7 @@ impl Cluster {
             AUTOSCALE.name,
             MIN_NODES.name,
         ];
-        const OF_SLURM: &[FieldName] = &[ACCOUNT.name, CONTAINER.name, QUEUE.name, GRES.name];
+        const OF_SLURM: &[FieldName] = &[ACCOUNT.name, MPI.name, CONTAINER.name, QUEUE.name, GRES.name];
         let (fields, scheduler) = if self.is_slurm() { (OF_KUBERNETES, "Kubernetes") } else { (OF_SLURM, "Slurm") };
         for block in std::iter::once(record).chain(record.blocks(&pool::keys::BLOCK)) {
             for field in fields.iter().filter_map(|name| block.field(*name)) {
@@ -232,4 +253,26 @@ impl<'a> Catalog<'_, 'a> {
     pub fn template_of(&self, defaults: Defaults) -> Rc<Declaration<'a>> {
         self.defaults.borrow()[defaults.0].clone()
     }
+}
+
+fn levels(record: &Record, report: &Reporter) -> Vec<Text> {
+    /// Kueue takes 16, of which the last is the node itself.
+    const MOST: usize = 15;
+    let mut levels: Vec<Text> = Vec::new();
+    for level in record.texts_at(LEVELS) {
+        report.check(check_key(&level, level.span, "a label"));
+        let problem = if levels.contains(&level) {
+            "this level is listed twice"
+        } else if levels.last().is_some_and(|last| last == HOSTNAME_LABEL) {
+            "no level is narrower than the node itself, so kubernetes.io/hostname must be last"
+        } else if levels.len() == MOST && level.value != HOSTNAME_LABEL {
+            "Kueue takes at most 15 levels above the node"
+        } else {
+            levels.push(level.value);
+            continue;
+        };
+        report.push(Diagnostic::new(Code::InvalidValue, level.span, problem));
+        break;
+    }
+    levels
 }

@@ -1,14 +1,37 @@
 //! Reads a Hugging Face config.json, and counts the parameters of the architectures whose layers are known.
 
+use super::{Model, Precision, Quantization, Quantized, QuantizedPart};
 use crate::base::data::Data;
 use crate::base::text::{Text, text};
 use crate::lang::schema::INT32;
-use super::{Model, Precision, Quantization, Quantized, QuantizedPart};
 
 /// Decoders whose MLP has three matrices.
 const GATED: [&str; 25] = [
-    "llama", "llama4", "mistral", "ministral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "qwen3_5", "qwen3_5_moe", "qwen3_next",
-    "phi3", "gemma", "gemma2", "gemma3", "olmo2", "granite", "smollm3", "deepseek_v2", "deepseek_v3", "deepseek_v32", "kimi_k2", "gpt_oss", "glm4_moe",
+    "llama",
+    "llama4",
+    "mistral",
+    "ministral",
+    "mixtral",
+    "qwen2",
+    "qwen2_moe",
+    "qwen3",
+    "qwen3_moe",
+    "qwen3_5",
+    "qwen3_5_moe",
+    "qwen3_next",
+    "phi3",
+    "gemma",
+    "gemma2",
+    "gemma3",
+    "olmo2",
+    "granite",
+    "smollm3",
+    "deepseek_v2",
+    "deepseek_v3",
+    "deepseek_v32",
+    "kimi_k2",
+    "gpt_oss",
+    "glm4_moe",
 ];
 /// Decoders whose MLP has two matrices, and whose layers have biases.
 const PLAIN: [&str; 3] = ["gpt2", "gpt_neox", "phi"];
@@ -29,7 +52,8 @@ impl Config {
         let whole: Data = serde_json::from_str(&text).map_err(|error| format!("is not JSON: {error}"))?;
         let nested = ["text_config", "llm_config", "language_config"].map(|key| whole.get(key));
         let text = nested.into_iter().find(|nested| !nested.is_empty()).unwrap_or(&whole).clone();
-        let architecture: Text = text.get("model_type").text().or(whole.get("model_type").text()).ok_or("has no `model_type`")?.into();
+        let architecture: Text =
+            text.get("model_type").text().or(whole.get("model_type").text()).ok_or("has no `model_type`")?.into();
         // A vision-language model's decoder is named after its family.
         let family = architecture.trim_end_matches("_text").replace("_5_vl", "").replace("_vl", "").into();
         Ok(Self { text, whole, architecture, family })
@@ -71,7 +95,9 @@ impl Config {
             context: self.context().or(of_gemma(131_072)),
             vocab: self.number(&["vocab_size"]).or(of_gemma(262_208)),
             intermediate: self.number(&["intermediate_size", "n_inner"]),
-            is_tied: self.flag("tie_word_embeddings").unwrap_or(matches!(family, "gpt2" | "smollm3") || family.starts_with("gemma")),
+            is_tied: self
+                .flag("tie_word_embeddings")
+                .unwrap_or(matches!(family, "gpt2" | "smollm3") || family.starts_with("gemma")),
             precision: match self.get("torch_dtype").text().or(self.get("dtype").text()) {
                 Some("float16") => Precision::Fp16,
                 Some("float32") => Precision::Fp32,
@@ -82,7 +108,8 @@ impl Config {
             ..Model::default()
         };
         if let Some([latent, rope, plain, value]) = self.latent_widths() {
-            (model.latent, model.head_dim) = (Some((latent + rope) as u64), Some(((rope + plain + value) / 2.0) as u64));
+            (model.latent, model.head_dim) =
+                (Some((latent + rope) as u64), Some(((rope + plain + value) / 2.0) as u64));
         }
         self.add_attention_layers(&mut model, layers.unwrap_or(0));
         self.add_experts(&mut model, layers.unwrap_or(0));
@@ -90,14 +117,17 @@ impl Config {
     }
 
     fn latent_widths(&self) -> Option<[f64; 4]> {
-        let [latent, rope, plain, value] = ["kv_lora_rank", "qk_rope_head_dim", "qk_nope_head_dim", "v_head_dim"].map(|key| self.figure(key));
+        let [latent, rope, plain, value] =
+            ["kv_lora_rank", "qk_rope_head_dim", "qk_nope_head_dim", "v_head_dim"].map(|key| self.figure(key));
         Some([latent?, rope?, plain?, value?])
     }
 
     /// The longest sequence, stretched by RoPE scaling where vLLM stretches it.
     fn context(&self) -> Option<u64> {
         let declared = self.number(&["max_position_embeddings", "n_positions"])?;
-        let scaling = Some(self.text.get("rope_scaling")).filter(|scaling| !scaling.is_empty()).unwrap_or(self.text.get("rope_parameters"));
+        let scaling = Some(self.text.get("rope_scaling"))
+            .filter(|scaling| !scaling.is_empty())
+            .unwrap_or(self.text.get("rope_parameters"));
         let factor = scaling.get("factor").scalar().and_then(|factor| factor.parse::<f64>().ok()).unwrap_or(1.0);
         let base = match scaling.get("rope_type").text().or(scaling.get("type").text()) {
             Some("yarn") => scaling.get("original_max_position_embeddings").count().unwrap_or(declared),
@@ -110,12 +140,17 @@ impl Config {
     fn add_attention_layers(&self, model: &mut Model, layers: u64) {
         let all_but_one_in = |key: &str, usual: u64| layers - layers / self.number(&[key]).unwrap_or(usual);
         let is_hybrid = self.number(&["linear_num_value_heads"]).is_some();
-        model.linear_layers = is_hybrid.then(|| self.layers_of_type("linear_attention").unwrap_or(all_but_one_in("full_attention_interval", 4)));
-        model.window = self.number(&["attention_chunk_size", "sliding_window"]).filter(|_| self.flag("use_sliding_window") != Some(false));
+        model.linear_layers = is_hybrid
+            .then(|| self.layers_of_type("linear_attention").unwrap_or(all_but_one_in("full_attention_interval", 4)));
+        model.window = self
+            .number(&["attention_chunk_size", "sliding_window"])
+            .filter(|_| self.flag("use_sliding_window") != Some(false));
         model.window_layers = match self.family.as_str() {
             "llama4" => Some(all_but_one_in("no_rope_layer_interval", 4)),
             "gemma2" => Some(layers / 2),
-            "gemma3" => Some(self.layers_of_type("sliding_attention").unwrap_or(all_but_one_in("sliding_window_pattern", 6))),
+            "gemma3" => {
+                Some(self.layers_of_type("sliding_attention").unwrap_or(all_but_one_in("sliding_window_pattern", 6)))
+            }
             _ => self.layers_of_type("sliding_attention"),
         };
     }
@@ -128,9 +163,12 @@ impl Config {
         model.active_experts = self.number(&["num_experts_per_tok", "experts_per_token"]);
         model.intermediate = self.number(&["moe_intermediate_size"]).or(model.intermediate);
         let shared = self.number(&["n_shared_experts"]).or((self.family == "llama4").then_some(1));
-        model.shared_intermediate = self.number(&["shared_expert_intermediate_size"]).or(shared.zip(model.intermediate).map(|(count, width)| count * width));
+        model.shared_intermediate = self
+            .number(&["shared_expert_intermediate_size"])
+            .or(shared.zip(model.intermediate).map(|(count, width)| count * width));
         let step = self.number(&["decoder_sparse_step", "interleave_moe_layer_step", "moe_layer_freq"]).unwrap_or(1);
-        let listed = self.text.get("mlp_only_layers").items().len() as u64 + self.number(&["first_k_dense_replace"]).unwrap_or(0);
+        let listed = self.text.get("mlp_only_layers").items().len() as u64
+            + self.number(&["first_k_dense_replace"]).unwrap_or(0);
         model.dense_layers = Some(layers - (layers / step).saturating_sub(listed));
     }
 
@@ -150,18 +188,21 @@ impl Config {
         let (layers, hidden) = (model.layers? as f64, model.hidden? as f64);
         let is_plain = PLAIN.contains(&self.family.as_str());
         let width = model.intermediate.map(|width| width as f64).or((self.family == "gpt2").then_some(4.0 * hidden))?;
-        let mlp = |width: f64| if is_plain { 2.0 * hidden * width + width + 7.0 * hidden } else { 3.0 * hidden * width };
+        let mlp =
+            |width: f64| if is_plain { 2.0 * hidden * width + width + 7.0 * hidden } else { 3.0 * hidden * width };
         let mlps = match model.experts.filter(|&experts| experts > 0) {
             None => layers * mlp(width),
             Some(experts) => {
                 let dense = layers.min(model.dense_layers.unwrap_or(0) as f64);
                 let dense_width = self.number(&["intermediate_size_mlp", "intermediate_size"]).unwrap_or(0) as f64;
-                let sparse = experts as f64 * (mlp(width) + hidden) + mlp(model.shared_intermediate.unwrap_or(0) as f64);
+                let sparse =
+                    experts as f64 * (mlp(width) + hidden) + mlp(model.shared_intermediate.unwrap_or(0) as f64);
                 (layers - dense) * sparse + dense * mlp(dense_width)
             }
         };
         let linear = layers.min(model.linear_layers.unwrap_or(0) as f64);
-        let attention = (layers - linear) * self.attention(model)? + if linear > 0.0 { linear * self.linear_attention(hidden)? } else { 0.0 };
+        let attention = (layers - linear) * self.attention(model)?
+            + if linear > 0.0 { linear * self.linear_attention(hidden)? } else { 0.0 };
         let positions = if self.family == "gpt2" { self.figure("n_positions")? } else { 0.0 };
         let embeddings = (model.vocab? as f64 * if model.is_tied { 1.0 } else { 2.0 } + positions) * hidden;
         Some(embeddings + attention + mlps + (2.0 * layers + 1.0) * hidden)
@@ -174,7 +215,9 @@ impl Config {
             let [latent, rope, plain, value] = self.latent_widths()?;
             let all_queries = heads * (plain + rope);
             let queries = self.figure("q_lora_rank").map_or(hidden * all_queries, |rank| rank * (hidden + all_queries));
-            return Some(queries + hidden * (latent + rope) + latent * heads * (plain + value) + heads * value * hidden);
+            return Some(
+                queries + hidden * (latent + rope) + latent * heads * (plain + value) + heads * value * hidden,
+            );
         }
         let head = model.head_dim.map_or(hidden / heads, |width| width as f64);
         let gate = if self.flag("attn_output_gate").unwrap_or(model.linear_layers.is_some()) { heads } else { 0.0 };
@@ -186,13 +229,17 @@ impl Config {
         let value_heads = self.figure("linear_num_value_heads")?;
         let keys = self.figure("linear_num_key_heads")? * self.figure("linear_key_head_dim")?;
         let values = value_heads * self.figure("linear_value_head_dim")?;
-        Some(hidden * (2.0 * (keys + values + value_heads) + values) + self.figure("linear_conv_kernel_dim")? * (2.0 * keys + values))
+        Some(
+            hidden * (2.0 * (keys + values + value_heads) + values)
+                + self.figure("linear_conv_kernel_dim")? * (2.0 * keys + values),
+        )
     }
 }
 
 /// A vision tower is a plain transformer. Its small embedding and projector are left out.
 fn vision_parameters(tower: &Data) -> Option<u64> {
-    let figure = |key: &str| tower.get(key).count().or(tower.get(&format!("vt_{key}")).count()).map(|count| count as f64);
+    let figure =
+        |key: &str| tower.get(key).count().or(tower.get(&format!("vt_{key}")).count()).map(|count| count as f64);
     let (hidden, layers) = (figure("hidden_size")?, figure("num_hidden_layers").or(figure("depth"))?);
     Some((layers * hidden * (4.0 * hidden + 2.0 * figure("intermediate_size")?)) as u64)
 }
@@ -218,8 +265,14 @@ fn quantized(settings: &Data) -> Option<Quantized> {
         5..=16 => Quantization::Int8,
         _ => return None,
     };
-    let kept: Vec<&str> = ["modules_to_not_convert", "ignore"].iter().flat_map(|key| settings.get(key).items()).filter_map(Data::text).collect();
-    let keeps_attention = kept.iter().any(|name| name.trim_end_matches(['.', '*']).ends_with("self_attn") || name.ends_with("self_attn.o_proj"));
+    let kept: Vec<&str> = ["modules_to_not_convert", "ignore"]
+        .iter()
+        .flat_map(|key| settings.get(key).items())
+        .filter_map(Data::text)
+        .collect();
+    let keeps_attention = kept
+        .iter()
+        .any(|name| name.trim_end_matches(['.', '*']).ends_with("self_attn") || name.ends_with("self_attn.o_proj"));
     let part = match (keeps_attention, kept.iter().any(|name| name.contains("shared_expert"))) {
         (true, true) => Some(QuantizedPart::Experts),
         (true, false) if format != Quantization::Mxfp4 => Some(QuantizedPart::Mlp),

@@ -288,8 +288,6 @@ impl<'c, 'a> Catalog<'c, 'a> {
         None
     }
 
-    
-
     /// The names of one kind of block that a name is a slip for, or the start of.
     pub fn similar(&self, module: &Module<'a>, keyword: &str, name: &str) -> Vec<Text> {
         if !self.report().wants_suggestions() {
@@ -302,7 +300,13 @@ impl<'c, 'a> Catalog<'c, 'a> {
         let start = format!("{}-", name.to_lowercase());
         let longer: Vec<Text> = known
             .iter()
-            .filter(|(alias, name)| alias == name && name.starts_with(&start) && !known.iter().any(|(_, shorter)| shorter.starts_with(&start) && name.starts_with(&format!("{shorter}-"))))
+            .filter(|(alias, name)| {
+                alias == name
+                    && name.starts_with(&start)
+                    && !known
+                        .iter()
+                        .any(|(_, shorter)| shorter.starts_with(&start) && name.starts_with(&format!("{shorter}-")))
+            })
             .map(|(_, name)| Text::new(name))
             .collect();
         let near = nearest(name, known.iter().map(|(alias, _)| *alias));

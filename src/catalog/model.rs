@@ -1,18 +1,19 @@
 //! A transformer's shape, as far as memory and speed depend on it.
 
-use crate::base::limits;
+use super::hf_config::Config;
 use crate::base::choice::{Named, choices};
 use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::text::{Text, same_name};
 use crate::lang::eval::Evaluator;
 use crate::lang::schema::{BlockSpec, FieldName, Form, List, Map, Record, keys};
-use super::hf_config::Config;
 
 keys! {
     static FIELDS;
     CONFIG: Text = "config", Form::TEXT, "The path of a Hugging Face config.json to take the figures from.";
-    PARAMETERS: u64 = "parameters", Form::integer(1, 1 << 53), "All weights, every expert included. Required without `config`.";
+    PARAMETERS: u64 = "parameters", Form::integer(1, 1 << 53),
+        "All weights, every expert included. Required without `config`.";
     LAYERS: u64 = "layers", Form::COUNT, "Its layers.";
     HIDDEN: u64 = "hidden", Form::COUNT, "Its width.";
     HEADS: u64 = "heads", Form::COUNT, "Attention heads.";
@@ -24,17 +25,25 @@ keys! {
     TIED: bool = "tied", Form::FLAG, "Its input and output share one embedding.";
     EXPERTS: u64 = "experts", Form::AMOUNT, "Its experts; 0 for a dense model.";
     ACTIVE_EXPERTS: u64 = "active_experts", Form::COUNT, "The experts that one token passes through.";
-    SHARED_INTERMEDIATE: u64 = "shared_intermediate", Form::AMOUNT, "The width of the experts that every token passes through.";
+    SHARED_INTERMEDIATE: u64 = "shared_intermediate", Form::AMOUNT,
+        "The width of the experts that every token passes through.";
     DENSE_LAYERS: u64 = "dense_layers", Form::AMOUNT, "The layers that have no experts.";
-    LATENT: u64 = "latent", Form::COUNT, "With latent attention, the values that are cached for one token in one layer.";
+    LATENT: u64 = "latent", Form::COUNT, "With latent attention, the values that are cached for one token in \
+        one layer.";
     WINDOW: u64 = "window", Form::COUNT, "The tokens that a layer with a sliding window keeps.";
     WINDOW_LAYERS: u64 = "window_layers", Form::AMOUNT, "The layers that have that window. By default all.";
     LINEAR_LAYERS: u64 = "linear_layers", Form::AMOUNT, "The layers with linear attention, which have no cache.";
-    VISION_PARAMETERS: u64 = "vision_parameters", Form::integer(0, 1 << 53), "The weights of a vision tower, which an engine loads too.";
-    PRECISION: Precision = "precision", Form::among(Precision::computed_in), "What it is published in. Default \"bf16\".";
+    VISION_PARAMETERS: u64 = "vision_parameters", Form::integer(0, 1 << 53),
+        "The weights of a vision tower, which an engine loads too.";
+    PRECISION: Precision = "precision", Form::among(Precision::computed_in),
+        "What it is published in. Default \"bf16\".";
     QUANTIZATION: Quantization = "quantization", Form::CHOICE, "How its checkpoint stores the weights.";
-    QUANTIZED_PART: QuantizedPart = "quantized_part", Form::CHOICE, "Which weights that is. By default all but the embeddings.";
-    HF_ID: Text = "hf_id", Form::TEXT, "Its id on Hugging Face, which an engine downloads. It is also a name for the model, and is not inherited as one.";
+    QUANTIZED_PART: QuantizedPart = "quantized_part", Form::CHOICE,
+        "Which weights that is. By default all but the embeddings.";
+    HF_ID: Text = "hf_id", Form::TEXT, "Its id on Hugging Face, which an engine downloads. It is also a name for the \
+        model, and \
+        is not \
+        inherited as one.";
     ALIASES: List = "aliases", Form::TEXTS, "The ids of other checkpoints of the same shape. They are not inherited.";
     GATED: bool = "gated", Form::FLAG, "Downloading it needs a token.";
     SOURCES: Map = "sources", Form::TEXT_MAP, "Where the figures come from, by field or subject.";
@@ -189,9 +198,12 @@ impl Model {
             config.count(&mut model);
         }
         model.parameters = record.value(PARAMETERS).or(model.parameters);
-        if let Some((heads, kv_heads)) = model.heads.zip(record.get(KV_HEADS)).filter(|(heads, kv_heads)| !heads.is_multiple_of(**kv_heads)) {
+        if let Some((heads, kv_heads)) =
+            model.heads.zip(record.get(KV_HEADS)).filter(|(heads, kv_heads)| !heads.is_multiple_of(**kv_heads))
+        {
             let message = format!("{} KV heads cannot serve {heads} heads evenly", *kv_heads);
-            report.push(Diagnostic::new(Code::Model, kv_heads.span, message).help("`heads` is a multiple of `kv_heads`"));
+            report
+                .push(Diagnostic::new(Code::Model, kv_heads.span, message).help("`heads` is a multiple of `kv_heads`"));
         }
         report.ok(model.check_size(record.name.span)).map(|()| model)
     }
@@ -208,7 +220,8 @@ impl Model {
         if self.parameters.is_none_or(|parameters| parameters <= 1 << 53) {
             return Ok(());
         }
-        Err(Diagnostic::new(Code::Limit, span, "this model has more parameters than the limit of 2^53").help("check its figures"))
+        Err(Diagnostic::new(Code::Limit, span, "this model has more parameters than the limit of 2^53")
+            .help("check its figures"))
     }
 
     pub fn has_id(&self, id: &str) -> bool {
@@ -224,6 +237,9 @@ impl Model {
 }
 
 fn parse_config(name: &str, text: &str, span: Span) -> Result<Config, Diagnostic> {
-    let refuse = |problem| Diagnostic::new(Code::Model, span, format!("`{name}` {problem}")).help("name the config.json of a Hugging Face model");
+    let refuse = |problem| {
+        Diagnostic::new(Code::Model, span, format!("`{name}` {problem}"))
+            .help("name the config.json of a Hugging Face model")
+    };
     Config::parse(text).map_err(refuse)
 }

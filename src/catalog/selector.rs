@@ -6,8 +6,8 @@ use crate::base::choice::Named;
 use crate::base::data::{Data, lookup, map, upsert};
 use crate::base::text::{Text, text};
 use crate::kube::names::{
-    CHIP_COUNT_LABEL, GKE_GPU_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, INSTANCE_TYPE_LABEL,
-    PLACEMENT_POLICY_LABEL, TPU_TOPOLOGY_LABEL,
+    CHIP_COUNT_LABEL, GKE_FLEX_START_LABEL, GKE_GPU_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL,
+    INSTANCE_TYPE_LABEL, PLACEMENT_POLICY_LABEL, TPU_TOPOLOGY_LABEL,
 };
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -15,6 +15,8 @@ pub enum Capacity {
     #[default]
     OnDemand,
     Spot,
+    /// GKE makes the nodes when it can, for at most a week.
+    FlexStart,
     Reserved(Text),
 }
 
@@ -35,6 +37,7 @@ impl Capacity {
             (Self::Spot, Platform::Aks) => {
                 vec![label("kubernetes.azure.com/priority", "spot"), label(AKS_SPOT_TAINT, "spot")]
             }
+            (Self::FlexStart, Platform::Gke) => vec![label(GKE_FLEX_START_LABEL, "true")],
             (Self::Reserved(name), Platform::Gke) => vec![label(GKE_RESERVATION_LABEL, name)],
             (Self::Reserved(id), Platform::Eks) => vec![label("karpenter.k8s.aws/capacity-reservation-id", id)],
             _ => Vec::new(),
@@ -68,7 +71,8 @@ pub struct NodeWish<'w> {
 impl Selector {
     pub fn new(wish: NodeWish<'_>) -> Self {
         let NodeWish { chip, shape, share, platform, capacity, pool, machine, allocation } = wish;
-        let platform = if chip.torus.is_some() { Some(Platform::Gke) } else { platform };
+        let platform =
+            if chip.torus.is_some() || *capacity == Capacity::FlexStart { Some(Platform::Gke) } else { platform };
         let mut selector =
             Self { resource: chip.resource.clone(), labels: chip.node_selector.clone(), ..Self::default() };
         if let Some(topology) = shape.topology {

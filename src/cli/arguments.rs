@@ -14,10 +14,6 @@ use crate::kube::names::is_dns_label;
 use crate::lang::schema::INT32;
 use crate::report::recommend::{Priority, Purpose};
 
-
-
-
-
 /// Compiles .accel jobs to hardware-checked Kubernetes manifests and Slurm scripts
 #[derive(Debug, Parser)]
 #[command(name = "accelc", version)]
@@ -266,9 +262,13 @@ fn dns_label(text: &str) -> Result<Text, &'static str> {
 fn tokens(text: &str) -> Result<f64, &'static str> {
     let units = [('K', 1e3), ('M', 1e6), ('B', 1e9), ('G', 1e9), ('T', 1e12)];
     let text = text.replace('_', "").to_uppercase();
-    let (number, unit) = units.iter().find_map(|(suffix, unit)| Some((text.strip_suffix(*suffix)?, *unit))).unwrap_or((&text, 1.0));
+    let (number, unit) =
+        units.iter().find_map(|(suffix, unit)| Some((text.strip_suffix(*suffix)?, *unit))).unwrap_or((&text, 1.0));
     let tokens = number.parse::<f64>().map(|number| (number * unit).round());
-    tokens.ok().filter(|tokens| (1.0..=9e15).contains(tokens)).ok_or("write a number from 1 to 9e15, such as 1e9 or 500M")
+    tokens
+        .ok()
+        .filter(|tokens| (1.0..=9e15).contains(tokens))
+        .ok_or("write a number from 1 to 9e15, such as 1e9 or 500M")
 }
 
 fn duration(text: &str) -> Result<u64, &'static str> {

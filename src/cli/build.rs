@@ -134,10 +134,16 @@ pub fn infra(run: &Run, sources: Selection, destination: &Destination) -> Effect
         }
         return Effect::Print(clusters.into_iter().flat_map(|files| files.manifests).map(|(_, text)| text).collect());
     };
-    let in_folder = |ClusterFiles { cluster, manifests, bodies, script }| {
+    let in_folder = |ClusterFiles { cluster, manifests, networks, bodies, script }| {
         let vouchers: String = bodies.iter().map(|(name, text)| stamp::voucher(name, text)).collect();
         let script = script.map(|script| ("gcloud.sh".into(), format!("{script}\n{vouchers}")));
-        manifests.into_iter().chain(bodies).chain(script).map(move |(name, text)| (format!("{cluster}/{name}"), text))
+        let networks = networks.map(|objects| ("networks.yaml".into(), objects));
+        manifests
+            .into_iter()
+            .chain(networks)
+            .chain(bodies)
+            .chain(script)
+            .map(move |(name, text)| (format!("{cluster}/{name}"), text))
     };
     let files: Vec<(String, String)> = clusters.into_iter().flat_map(in_folder).collect();
     let mut paths = IndexSet::new();

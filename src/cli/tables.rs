@@ -3,27 +3,25 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::vendors;
-use crate::base::library;
+use super::arguments::{Format, Recommend, Selection, Tables};
+use super::{Effect, Run};
 use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::library;
 use crate::base::source::{SourceFile, Span, Spanned};
 use crate::base::text::{Text, same_name};
 use crate::catalog::{Chip, Choice, Model, Platform, Precision, ShapeRequest, inventory};
-use crate::disk::{Disk, self};
+use crate::disk::{self, Disk};
 use crate::estimate::Method;
-use crate::project::{Project, self};
+use crate::project::{self, Project};
 use crate::report::Report;
 use crate::report::chips::{AllChips, Facts, OneChip};
 use crate::report::inventory::Inventory;
 use crate::report::machines::{MachineFacts, Machines};
+use crate::report::models::{AllModels, ModelFacts};
 use crate::report::plan::Plan;
 use crate::report::recommend::{Priority, Purpose, Recommendations, Wish};
-use crate::report::models::{AllModels, ModelFacts};
-use super::{Effect, Run};
-use super::arguments::{Format, Recommend, Selection, Tables};
-
-
+use crate::vendors;
 
 impl Format {
     fn show(&self, report: Option<impl Report>) -> Effect {
@@ -81,7 +79,9 @@ pub fn models(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) -
     run.with_tables(tables, |project| {
         let mut all = project.catalog.models(&project.modules[0]);
         all.sort_by(|a, b| a.name.cmp(&b.name));
-        let list = |models: &[Arc<Model>]| format.show(Some(AllModels(models.iter().map(|model| ModelFacts::of(model)).collect())));
+        let list = |models: &[Arc<Model>]| {
+            format.show(Some(AllModels(models.iter().map(|model| ModelFacts::of(model)).collect())))
+        };
         let Some(name) = name else { return list(&all) };
         all.retain(|model| model.name.starts_with(&*name.to_lowercase()));
         match model(run, project, &name) {
@@ -95,7 +95,11 @@ pub fn models(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) -
 fn wish(request: &Recommend) -> Wish {
     Wish {
         purpose: request.purpose,
-        priority: request.priority.unwrap_or(if request.within.is_some() { Priority::Cost } else { Priority::Performance }),
+        priority: request.priority.unwrap_or(if request.within.is_some() {
+            Priority::Cost
+        } else {
+            Priority::Performance
+        }),
         platform: request.platform.as_deref().and_then(Platform::named),
         model_name: request.model.clone().unwrap_or_default(),
         precision: request.precision.as_deref().and_then(Precision::named),
@@ -117,23 +121,39 @@ pub fn recommend(run: &Run, request: &Recommend) -> Effect {
             .map(|names| names.iter().flat_map(|name| named_chips(run, project, &chips, name)).collect::<Vec<_>>());
         let is_among = |chip: &Arc<Chip>, named: &[Arc<Chip>]| named.iter().any(|other| chip.is_a(other));
         // A board is left to the chip that it is a form of, unless it is asked for by name.
-        let is_board = |chip: &Arc<Chip>| chip.machines.is_empty() && chip.lineage.iter().any(|name| library::MACHINES.iter().any(|row| row.chip == name));
+        let is_board = |chip: &Arc<Chip>| {
+            chip.machines.is_empty()
+                && chip.lineage.iter().any(|name| library::MACHINES.iter().any(|row| row.chip == name))
+        };
         let is_named = |chip: &Arc<Chip>| request.require.iter().any(|name| chip.is_called(name));
-        chips.retain(|chip| { !chip.is_variant && chip.memory.is_some() && wish.suits(chip, request.model.is_some()) && (!is_board(chip) || is_named(chip)) && (request.require.is_empty() || is_among(chip, &required))
+        chips.retain(|chip| {
+            !chip.is_variant
+                && chip.memory.is_some()
+                && wish.suits(chip, request.model.is_some())
+                && (!is_board(chip) || is_named(chip))
+                && (request.require.is_empty() || is_among(chip, &required))
                 && !is_among(chip, &excluded)
         });
         if chips.is_empty() && !project.report().has_errors() {
             project.report().push(
-                Diagnostic::general(Code::Flag, "these flags leave no chip whose memory is known, and that can do such work")
-                    .help("`accelc chips` lists chips and vendors"),
+                Diagnostic::general(
+                    Code::Flag,
+                    "these flags leave no chip whose memory is known, and that can do such work",
+                )
+                .help("`accelc chips` lists chips and vendors"),
             );
         }
         let model = match &request.model {
             Some(name) => Some(project.report().ok(model(run, project, name))?),
             None => None,
         };
-        if let Some((context, most)) = request.context.zip(model.as_ref().and_then(|model| model.context)).filter(|(context, most)| context > most) {
-            project.report().push(Diagnostic::general(Code::Context, format!("a context of {context} tokens is more than the model's {most}")));
+        if let Some((context, most)) =
+            request.context.zip(model.as_ref().and_then(|model| model.context)).filter(|(context, most)| context > most)
+        {
+            project.report().push(Diagnostic::general(
+                Code::Context,
+                format!("a context of {context} tokens is more than the model's {most}"),
+            ));
         }
         Some(Recommendations::new(&chips, model.as_ref(), &wish))
     }))
@@ -159,7 +179,13 @@ fn model(run: &Run, project: &Project<'_, '_>, name: &Text) -> Result<Arc<Model>
     let model = match name.ends_with(".json") {
         true => Arc::new(Model::from_config(name, &disk::read(name.as_ref())?, argument.span)?),
         false => catalog.model(module, name).flatten().ok_or_else(|| {
-            catalog.unknown(module, "model", &argument, Code::Model, "use the path of a config.json, or one of `accelc models`")
+            catalog.unknown(
+                module,
+                "model",
+                &argument,
+                Code::Model,
+                "use the path of a config.json, or one of `accelc models`",
+            )
         })?,
     };
     let unknown = || {

@@ -3,14 +3,13 @@
 use std::fmt::Display;
 use std::num::NonZeroU16;
 
+use super::flags::{self, CommandLine, Flag};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, shown, text};
 use crate::catalog::{Precision, Quantization};
 use crate::kube::{Needs, Variables};
 use crate::plan::{Context, Engine, Hardware, Serve, Served, fields};
-use super::flags::{CommandLine, Flag, self};
-
 
 const DTYPES: [(&str, Precision); 5] = [
     ("half", Precision::Fp16),
@@ -36,18 +35,27 @@ const METHODS: [(&str, Quantization); 8] = [
 pub fn parse(line: &CommandLine<'_>, removed: &[(&'static str, &'static str)]) -> Serve {
     let method = line.text(flags::QUANTIZATION);
     let quantization = method.as_ref().and_then(|method| named(&METHODS, method));
-    let in_fp8 = method.as_ref().filter(|method| method.value == "fp8").map(|method| Spanned::new(Precision::Fp8, method.span));
+    let in_fp8 =
+        method.as_ref().filter(|method| method.value == "fp8").map(|method| Spanned::new(Precision::Fp8, method.span));
     let unknown = method.filter(|_| quantization.is_none()).map(|method| Spanned::new("quantization", method.span));
-    let offloaded = line.text(&["--cpu-offload-gb"]).filter(|size| size.value != "0").map(|size| Spanned::new("cpu-offload-gb", size.span));
+    let offloaded = line
+        .text(&["--cpu-offload-gb"])
+        .filter(|size| size.value != "0")
+        .map(|size| Spanned::new("cpu-offload-gb", size.span));
     Serve {
         served_name: line.text(flags::SERVED_NAME),
         host: line.text(flags::HOST),
-        port: line.text(flags::PORT).and_then(|port| Some(Spanned::new(port.parse::<NonZeroU16>().ok()?.get().into(), port.span))),
+        port: line
+            .text(flags::PORT)
+            .and_then(|port| Some(Spanned::new(port.parse::<NonZeroU16>().ok()?.get().into(), port.span))),
         precision: in_fp8.or_else(|| named(&DTYPES, &line.text(flags::DTYPE)?)),
         quantization,
         has_fp8_cache: line.text(flags::CACHE_DTYPE).map(|dtype| Spanned::new(dtype.starts_with("fp8"), dtype.span)),
         changes_weights: unknown.or(offloaded),
-        removed: removed.iter().filter_map(|(flag, advice)| Some((Spanned::new(*flag, line.place(&[flag])?), *advice))).collect(),
+        removed: removed
+            .iter()
+            .filter_map(|(flag, advice)| Some((Spanned::new(*flag, line.place(&[flag])?), *advice)))
+            .collect(),
         ..Serve::default()
     }
 }
@@ -73,7 +81,11 @@ pub fn needs(Context { record, hardware, report, .. }: &Context<'_>, served: &Se
     let Some(setup) = chip.engine(served.engine.name) else { return needs };
     if setup.lacks_pipeline && served.parallel.pipeline > 1 && !record.may_have(fields::IMAGE) {
         let message = format!("the {} image for {} has no pipeline parallelism", served.engine.title, chip.name);
-        let error = Diagnostic::new(Code::Parallelism, served.given.pipeline.map_or(request.size(), |stages| stages.span), message);
+        let error = Diagnostic::new(
+            Code::Parallelism,
+            served.given.pipeline.map_or(request.size(), |stages| stages.span),
+            message,
+        );
         report.push(error.help("keep a replica on one node, or give an `image` that has it"));
     }
     if served.parallel.tensor > 1 {
@@ -101,7 +113,11 @@ impl Loading {
         let id = model.map_or(Some(name.value.clone()), |model| model.hf_id.clone());
         let source = record.value(fields::WEIGHTS).or(id.clone());
         if source.is_none() {
-            let message = format!("{} will look for {} on Hugging Face, since nothing says where its weights are", served.engine.title, shown(name));
+            let message = format!(
+                "{} will look for {} on Hugging Face, since nothing says where its weights are",
+                served.engine.title,
+                shown(name)
+            );
             let help = "add `weights = \"/path\"`, or give the model an `hf_id`";
             report.push(Diagnostic::new(Code::Doubtful, name.span, message).help(help));
         }

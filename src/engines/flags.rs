@@ -30,8 +30,12 @@ impl<'w> CommandLine<'w> {
     /// The last word that is this flag, with its position and what follows its `=`. `_` stands for `-`.
     fn last(&self, flag: &[&str]) -> Option<(usize, Option<&'w str>)> {
         self.words.iter().enumerate().rev().find_map(|(index, word)| {
-            let (name, attached) = word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
-            let is_named = |known: &&str| known.len() == name.len() && known.bytes().eq(name.bytes().map(|byte| if byte == b'_' { b'-' } else { byte }));
+            let (name, attached) =
+                word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
+            let is_named = |known: &&str| {
+                known.len() == name.len()
+                    && known.bytes().eq(name.bytes().map(|byte| if byte == b'_' { b'-' } else { byte }))
+            };
             (name.starts_with('-') && flag.iter().any(is_named)).then_some((index, attached))
         })
     }
@@ -62,7 +66,8 @@ impl<'w> CommandLine<'w> {
 
     /// A count in which `8k` is 8000 and `8K` is 8192.
     pub fn tokens(&self, flag: &[&str]) -> Option<Spanned<u64>> {
-        const UNITS: [(char, u64); 6] = [('k', 1_000), ('m', 1_000_000), ('g', 1_000_000_000), ('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
+        const UNITS: [(char, u64); 6] =
+            [('k', 1_000), ('m', 1_000_000), ('g', 1_000_000_000), ('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
         self.parsed(flag, |text| {
             let scaled = UNITS.iter().find_map(|(suffix, unit)| scale(text.strip_suffix(*suffix)?, *unit));
             scaled.or(text.parse().ok()).filter(|&tokens| tokens > 0)
@@ -78,7 +83,8 @@ impl<'w> CommandLine<'w> {
         self.has_unread_value.get()
     }
 
-    /// The words of those settings that have a value and that this line lacks. An empty value is a flag that takes none.
+    /// The words of those settings that have a value and that this line lacks. An empty value is a flag that takes
+    /// none.
     pub fn missing(&self, settings: impl IntoIterator<Item = (Flag, Option<Text>)>) -> Vec<Text> {
         let lacking = settings.into_iter().filter(|(flag, _)| self.place(flag).is_none());
         let words = lacking.filter_map(|(flag, value)| Some([Text::new_static(flag[0]), value?])).flatten();

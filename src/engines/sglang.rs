@@ -1,5 +1,7 @@
 //! SGLang: its flags, and how it is started. Every node runs the same command.
 
+use super::common::{self, Loading, above_one, number, switch};
+use super::flags::{self, CommandLine, Flag};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::Text;
@@ -8,8 +10,6 @@ use crate::estimate::Parallel;
 use crate::kube::{Container, Pod};
 use crate::lang::schema::BlockSpec;
 use crate::plan::{Context, Engine, MemoryBudget, Replica, Serve, Served, fields};
-use super::common::{Loading, above_one, number, self, switch};
-use super::flags::{CommandLine, Flag, self};
 
 const NAME: &str = "sglang";
 
@@ -36,7 +36,12 @@ pub static ENGINE: Engine = Engine {
     default_port: 30_000,
     default_host: "127.0.0.1",
     waiting_metric: "sglang:num_queue_reqs",
-    chip_block: &BlockSpec { keyword: NAME, doc: "How SGLang runs on this chip.", fields: &[engine_setup::FIELDS], ..BlockSpec::EMPTY },
+    chip_block: &BlockSpec {
+        keyword: NAME,
+        doc: "How SGLang runs on this chip.",
+        fields: &[engine_setup::FIELDS],
+        ..BlockSpec::EMPTY
+    },
     blocks: &[],
     find,
     parse,
@@ -49,7 +54,10 @@ pub static ENGINE: Engine = Engine {
 
 fn find(container: &Container) -> Option<Vec<Spanned<Text>>> {
     container.command_lines().into_iter().find_map(|words| {
-        let served = words.windows(2).position(|pair| pair[0].rsplit('/').next() == Some(NAME) && pair[1].value == "serve").map(|at| at + 2);
+        let served = words
+            .windows(2)
+            .position(|pair| pair[0].rsplit('/').next() == Some(NAME) && pair[1].value == "serve")
+            .map(|at| at + 2);
         let module = || words.iter().position(|word| word.value == "sglang.launch_server").map(|at| at + 1);
         Some(words[served.or_else(module)?..].to_vec())
     })
@@ -62,14 +70,20 @@ fn parse(words: &[Spanned<Text>]) -> Serve {
     let (group, inside) = (line.count(TENSOR), sharing.map_or(1, |copies| copies.value));
     let nodes = line.text(NODES).and_then(|nodes| Some(Spanned::new(nodes.parse::<u32>().ok()?.into(), nodes.span)));
     let refusals = [
-        group.filter(|group| !group.is_multiple_of(inside)).map(|group| Spanned::new("its data parallelism of the attention must divide this size", group.span)),
-        whole_copies.filter(|copies| copies.value > 1 && nodes.is_some_and(|nodes: Spanned<u64>| nodes.value > 1)).map(|copies| Spanned::new(ONE_NODE, copies.span)),
+        group
+            .filter(|group| !group.is_multiple_of(inside))
+            .map(|group| Spanned::new("its data parallelism of the attention must divide this size", group.span)),
+        whole_copies
+            .filter(|copies| copies.value > 1 && nodes.is_some_and(|nodes: Spanned<u64>| nodes.value > 1))
+            .map(|copies| Spanned::new(ONE_NODE, copies.span)),
     ];
     Serve {
         source: line.text(MODEL).or_else(|| words.first().filter(|word| !word.starts_with('-')).cloned()),
         tensor: group.map(|group| Spanned::new((*group / inside).max(1), group.span)),
         pipeline: line.count(PIPELINE),
-        data: whole_copies.or(sharing).map(|first| Spanned::new(whole_copies.map_or(1, |copies| copies.value) * inside, first.span)),
+        data: whole_copies
+            .or(sharing)
+            .map(|first| Spanned::new(whole_copies.map_or(1, |copies| copies.value) * inside, first.span)),
         sharing_experts: sharing.or(whole_copies.map(|copies| Spanned::new(1, copies.span))),
         expert_parallel: line.count(EXPERTS).map(|size| Spanned::new(*size > 1, size.span)),
         nodes,
@@ -86,7 +100,8 @@ fn parse(words: &[Spanned<Text>]) -> Serve {
 
 const ONE_NODE: &str = "`--dp-size` works on one node only; on several, use `--attn-dp-size`";
 
-/// By default the whole replica shares each layer. Its copies stand inside that group where they must, or share experts.
+/// By default the whole replica shares each layer. Its copies stand inside that group where they must, or share
+/// experts.
 fn split(given: &Serve, nodes: u64, per_node: u64) -> Parallel {
     let data = given.data.map_or(1, |copies| copies.value);
     let rest = |taken: u64| (per_node * nodes / data / taken).max(1);
@@ -102,11 +117,16 @@ fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) ->
     let Parallel { tensor, pipeline, data, expert_shards: group } = served.parallel;
     let (sharing, is_spread) = (group / tensor, served.nodes > 1);
     if let Some(copies) = given.data.filter(|_| is_spread && data > sharing) {
-        context.report.push(Diagnostic::new(Code::Parallelism, copies.span, format!("SGLang refuses this: {ONE_NODE}")));
+        context.report.push(Diagnostic::new(
+            Code::Parallelism,
+            copies.span,
+            format!("SGLang refuses this: {ONE_NODE}"),
+        ));
     }
     let is_on = |setting: Option<Spanned<bool>>| setting.is_some_and(|setting| setting.value);
     let when_spread = |value: &str| is_spread.then(|| Text::new(value));
-    let first: [(Flag, Option<Text>); 2] = [(MODEL, Some(loading.source.clone())), (flags::HOST, Some("0.0.0.0".into()))];
+    let first: [(Flag, Option<Text>); 2] =
+        [(MODEL, Some(loading.source.clone())), (flags::HOST, Some("0.0.0.0".into()))];
     let last: [(Flag, Option<Text>); 11] = [
         (TENSOR, number(group)),
         (PIPELINE, above_one(pipeline)),
@@ -116,12 +136,16 @@ fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) ->
         (flags::CACHE_DTYPE, is_on(given.has_fp8_cache).then(|| "fp8_e4m3".into())),
         // Unset, SGLang works it out, and leaves room for the activations that come on top.
         (FRACTION, given.memory_fraction.and_then(|fraction| number(fraction.value))),
-        (&["--enable-metrics"], switch(context.record.blocks.iter().any(|block| block.spec.keyword == fields::AUTOSCALE_KEYWORD))),
+        (
+            &["--enable-metrics"],
+            switch(context.record.blocks.iter().any(|block| block.spec.keyword == fields::AUTOSCALE_KEYWORD)),
+        ),
         (NODES, when_spread("$(LWS_GROUP_SIZE)")),
         (&["--node-rank"], when_spread("$(LWS_WORKER_INDEX)")),
         (&["--dist-init-addr", "--nccl-init-addr"], when_spread("$(LWS_LEADER_ADDRESS):20000")),
     ];
-    let settings = CommandLine::new(&main.args).missing(first.into_iter().chain(loading.settings(port, CONTEXT)).chain(last));
+    let settings =
+        CommandLine::new(&main.args).missing(first.into_iter().chain(loading.settings(port, CONTEXT)).chain(last));
     main.run([NAME.into(), "serve".into()].into_iter().chain(settings));
     Replica { worker: is_spread.then(|| leader.clone()), leader, all_serve: false }
 }

@@ -1,5 +1,8 @@
 //! The `cpu_offload` block: the rules of sysHAX 0.2.1, from its deployment guide and its configuration loader.
 
+use super::common::Loading;
+use super::flags::CommandLine;
+use super::vllm;
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
@@ -7,13 +10,10 @@ use crate::base::text::{Text, or_list, text};
 use crate::base::units::{GIB, gib};
 use crate::catalog::Precision;
 use crate::estimate::Inference;
-use crate::kube::{Container, Content, Needs, Pair, Pod, Stage, write};
 use crate::kube::names::{ARCHITECTURE_LABEL, check_absolute, check_image};
+use crate::kube::{Container, Content, Needs, Pair, Pod, Stage, write};
 use crate::lang::schema::{BlockSpec, Form, Record, keys};
 use crate::plan::{Context, Hardware, Headroom, MemoryBudget, Served, fields};
-use super::common::Loading;
-use super::flags::CommandLine;
-use super::vllm;
 
 keys! {
     static FIELDS;
@@ -78,7 +78,13 @@ pub(super) fn needs(block: &Record, context: &Context<'_>, served: &Served) -> N
 }
 
 /// The two vLLMs become sidecars, so that each is ready before the next starts: the conductor fails if one is down.
-pub(super) fn launch(block: &Record, context: &Context<'_>, served: &Served, mut loading: Loading, mut pod: Pod) -> Pod {
+pub(super) fn launch(
+    block: &Record,
+    context: &Context<'_>,
+    served: &Served,
+    mut loading: Loading,
+    mut pod: Pod,
+) -> Pod {
     check_fields(block, served, context);
     check_service(block, context);
     let threads = threads(block).and_then(|threads| context.report.ok(threads));
@@ -160,7 +166,8 @@ fn check_fields(block: &Record, served: &Served, Context { report, .. }: &Contex
         report.push(Diagnostic::new(Code::Doubtful, batch.span, message).help("use 1 to 256"));
     }
     let model = served.model.as_ref().filter(|_| block.raw(QUANTIZE).is_none() && served.checks_memory);
-    if let Some(weights) = model.and_then(|model| Inference::new(model, Precision::Fp16, served.parallel, 1.0).weight_bytes().ok())
+    if let Some(weights) =
+        model.and_then(|model| Inference::new(model, Precision::Fp16, served.parallel, 1.0).weight_bytes().ok())
         && let Some(memory) = block.get(MEMORY).filter(|memory| weights > memory.value as f64)
     {
         let message = format!("the CPU side holds its own copy of the weights, {}", gib(weights));

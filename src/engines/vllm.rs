@@ -1,16 +1,16 @@
 //! vLLM: its flags, and how it is started on one node and on several.
 
+use super::common::{self, Loading, above_one, number, switch};
+use super::flags::{self, CommandLine, Flag};
+use super::syshax;
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
 use crate::catalog::{Chip, EngineSetup, engine_setup};
 use crate::estimate::Parallel;
-use crate::kube::{Container, Needs, Pod};
 use crate::kube::expansion::verbatim;
+use crate::kube::{Container, Needs, Pod};
 use crate::lang::schema::{BlockSpec, Record};
 use crate::plan::{Context, Engine, MemoryBudget, Replica, Serve, Served, fields};
-use super::syshax;
-use super::common::{Loading, above_one, number, self, switch};
-use super::flags::{CommandLine, Flag, self};
 
 const NAME: &str = "vllm";
 
@@ -49,7 +49,12 @@ pub static ENGINE: Engine = Engine {
     default_port: 8_000,
     default_host: "0.0.0.0",
     waiting_metric: "vllm:num_requests_waiting",
-    chip_block: &BlockSpec { keyword: NAME, doc: "How vLLM runs on this chip.", fields: &[engine_setup::FIELDS], ..BlockSpec::EMPTY },
+    chip_block: &BlockSpec {
+        keyword: NAME,
+        doc: "How vLLM runs on this chip.",
+        fields: &[engine_setup::FIELDS],
+        ..BlockSpec::EMPTY
+    },
     blocks: &[&syshax::BLOCK],
     find,
     parse,
@@ -67,7 +72,8 @@ pub(super) fn setup(chip: &Chip) -> Option<&EngineSetup> {
 fn find(container: &Container) -> Option<Vec<Spanned<Text>>> {
     let is_program = |word: &str| word.rsplit('/').next().is_some_and(|program| program.starts_with(NAME));
     let after_program = |words: Vec<Spanned<Text>>| {
-        let served = words.windows(2).position(|pair| is_program(&pair[0]) && pair[1].value == "serve").map(|at| at + 2);
+        let served =
+            words.windows(2).position(|pair| is_program(&pair[0]) && pair[1].value == "serve").map(|at| at + 2);
         let module = || words.iter().position(|word| word.starts_with("vllm.entrypoints.")).map(|at| at + 1);
         Some(words[served.or_else(module)?..].to_vec())
     };
@@ -80,10 +86,15 @@ fn parse(words: &[Spanned<Text>]) -> Serve {
     let fits_context = line.text(CONTEXT).is_some_and(|tokens| matches!(tokens.as_str(), "auto" | "-1"));
     let (data, headless, is_external) = (line.count(DATA), line.place(HEADLESS), line.place(EXTERNAL).is_some());
     // A first rank turns the hybrid mode on by itself.
-    let is_hybrid = line.place(HYBRID).is_some() || (headless.is_none() && line.place(&["--data-parallel-start-rank", "-dpr"]).is_some());
+    let is_hybrid = line.place(HYBRID).is_some()
+        || (headless.is_none() && line.place(&["--data-parallel-start-rank", "-dpr"]).is_some());
     let refusals = [
-        headless.filter(|_| is_hybrid).map(|span| Spanned::new("with hybrid load balancing every node serves, so none can be headless", span)),
-        line.place(HYBRID).filter(|_| is_external).map(|span| Spanned::new("load balancing is either hybrid or external", span)),
+        headless
+            .filter(|_| is_hybrid)
+            .map(|span| Spanned::new("with hybrid load balancing every node serves, so none can be headless", span)),
+        line.place(HYBRID)
+            .filter(|_| is_external)
+            .map(|span| Spanned::new("load balancing is either hybrid or external", span)),
     ];
     let on = |flag: Flag, value: bool| line.place(flag).map(|span| Spanned::new(value, span));
     Serve {
@@ -104,7 +115,8 @@ fn parse(words: &[Spanned<Text>]) -> Serve {
         memory_fraction: line.fraction(FRACTION),
         batch_sequences: line.count(&["--max-num-seqs"]).map(|count| count.value),
         batch_tokens: line.tokens(&["--max-num-batched-tokens"]).map(|count| count.value),
-        stretches_context: line.place(&["--hf-overrides", "--rope-scaling"]).is_some() || words.iter().any(|word| word.starts_with("--hf-overrides.")),
+        stretches_context: line.place(&["--hf-overrides", "--rope-scaling"]).is_some()
+            || words.iter().any(|word| word.starts_with("--hf-overrides.")),
         refusals: refusals.into_iter().flatten().collect(),
         is_opaque: line.has_unread_value() || line.place(&["--config"]).is_some(),
         ..common::parse(&line, &REMOVED)
@@ -141,7 +153,8 @@ fn image(context: &Context<'_>) -> Option<Text> {
 }
 
 fn needs(context: &Context<'_>, served: &Served) -> Needs {
-    let mut needs = context.record.block(&syshax::BLOCK).map(|block| syshax::needs(block, context, served)).unwrap_or_default();
+    let mut needs =
+        context.record.block(&syshax::BLOCK).map(|block| syshax::needs(block, context, served)).unwrap_or_default();
     needs.add(&common::needs(context, served));
     needs
 }
@@ -149,11 +162,16 @@ fn needs(context: &Context<'_>, served: &Served) -> Needs {
 fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) -> Replica {
     let (loading, args) = (Loading::new(context, served), leader.containers[0].args.clone());
     if let Some(block) = context.record.block(&syshax::BLOCK) {
-        return Replica { leader: syshax::launch(block, context, served, loading, leader), worker: None, all_serve: false };
+        return Replica {
+            leader: syshax::launch(block, context, served, loading, leader),
+            worker: None,
+            all_serve: false,
+        };
     }
     let line = CommandLine::new(&args);
     let drain = context.record.value(fields::DRAIN).and_then(number);
-    let command = [command(NAME, &loading, served, port, &line), line.missing([(&["--shutdown-timeout"][..], drain)])].concat();
+    let command =
+        [command(NAME, &loading, served, port, &line), line.missing([(&["--shutdown-timeout"][..], drain)])].concat();
     if served.nodes == 1 {
         leader.containers[0].run(command);
         return Replica { leader, worker: None, all_serve: false };
@@ -162,14 +180,22 @@ fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) ->
     let joined = |flag: Flag, value: &str| line.place(flag).is_none().then(|| text!("{}={value}", flag[0]));
     if setup(&context.hardware.chip).is_some_and(|setup| setup.ray) {
         let script = |text: &str| ["bash", "-e", "-c", &verbatim(text)].map(Text::new).to_vec();
-        leader.containers[0].run([script(RAY_LEADER), vec!["leader".into()], command].concat().into_iter().chain(joined(EXECUTOR, "ray")));
+        leader.containers[0].run(
+            [script(RAY_LEADER), vec!["leader".into()], command].concat().into_iter().chain(joined(EXECUTOR, "ray")),
+        );
         worker.containers[0].run(script(RAY_WORKER));
         worker.containers[0].args.clear();
         return Replica { leader, worker: Some(worker), all_serve: false };
     }
     // vLLM picks this executor by itself only on CUDA. It derives each node's data-parallel ranks from the other three.
-    let joining = [(EXECUTOR, "mp"), (NODES, "$(LWS_GROUP_SIZE)"), (RANK, "$(LWS_WORKER_INDEX)"), (LEADER, "$(LWS_LEADER_ADDRESS)")];
-    let command: Vec<Text> = command.into_iter().chain(joining.into_iter().filter_map(|(flag, value)| joined(flag, value))).collect();
+    let joining = [
+        (EXECUTOR, "mp"),
+        (NODES, "$(LWS_GROUP_SIZE)"),
+        (RANK, "$(LWS_WORKER_INDEX)"),
+        (LEADER, "$(LWS_LEADER_ADDRESS)"),
+    ];
+    let command: Vec<Text> =
+        command.into_iter().chain(joining.into_iter().filter_map(|(flag, value)| joined(flag, value))).collect();
     let all_serve = served.given.balances_outside;
     leader.containers[0].run(command.clone());
     worker.containers[0].run([command, line.missing([(HEADLESS, switch(!all_serve))])].concat());
@@ -178,10 +204,17 @@ fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) ->
 
 /// The words that say which model is served, which both sides of sysHAX must agree on. `line` is the user's own words.
 pub(super) fn model_words(program: &str, loading: &Loading, port: u64, line: &CommandLine<'_>) -> Vec<Text> {
-    [vec![program.into(), "serve".into(), loading.source.clone()], line.missing(loading.settings(port, CONTEXT))].concat()
+    [vec![program.into(), "serve".into(), loading.source.clone()], line.missing(loading.settings(port, CONTEXT))]
+        .concat()
 }
 
-pub(super) fn command(program: &str, loading: &Loading, served: &Served, port: u64, line: &CommandLine<'_>) -> Vec<Text> {
+pub(super) fn command(
+    program: &str,
+    loading: &Loading,
+    served: &Served,
+    port: u64,
+    line: &CommandLine<'_>,
+) -> Vec<Text> {
     let (Parallel { tensor, pipeline, data, .. }, given) = (served.parallel, &served.given);
     let is_on = |setting: Option<Spanned<bool>>| setting.is_some_and(|setting| setting.value);
     let needs_local_size = given.balances_outside && line.place(EXTERNAL).is_none();

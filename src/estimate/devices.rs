@@ -9,7 +9,8 @@ pub const TCP_BYTES_PER_SECOND: f64 = 4.0 * GIGA;
 const FABRIC_BYTES_PER_CHIP: f64 = 50.0 * GIGA;
 /// The part of a link's rate that collectives reach.
 const LINK_EFFICIENCY: f64 = 0.8;
-/// A chip with fewer FLOPs than this for each byte of bandwidth keeps its cores as busy as an A100 does, and others as an H100.
+/// A chip with fewer FLOPs than this for each byte of bandwidth keeps its cores as busy as an A100 does, and others as
+/// an H100.
 const WELL_FED: f64 = 200.0;
 const UTILIZATION_IF_WELL_FED: f64 = 0.55;
 const UTILIZATION_OTHERWISE: f64 = 0.38;
@@ -61,11 +62,18 @@ impl Devices {
             flops,
             has_faster_fp8: chip.fp8_tflops > chip.tflops,
             bandwidth,
-            utilization: chip.utilization.filter(|&part| part > 0.0).unwrap_or(if is_well_fed { UTILIZATION_IF_WELL_FED } else { UTILIZATION_OTHERWISE }),
+            utilization: chip.utilization.filter(|&part| part > 0.0).unwrap_or(if is_well_fed {
+                UTILIZATION_IF_WELL_FED
+            } else {
+                UTILIZATION_OTHERWISE
+            }),
             link: of_device(link.or(chip.link), GIGA * LINK_EFFICIENCY),
             network: (!is_linked).then(|| match reach {
                 Reach::Tcp => TCP_BYTES_PER_SECOND,
-                Reach::Fabric(gbps) => gbps.map_or(FABRIC_BYTES_PER_CHIP * shape.chips_per_node as f64, |gbps| gbps * GIGA / 8.0) * LINK_EFFICIENCY,
+                Reach::Fabric(gbps) => {
+                    gbps.map_or(FABRIC_BYTES_PER_CHIP * shape.chips_per_node as f64, |gbps| gbps * GIGA / 8.0)
+                        * LINK_EFFICIENCY
+                }
             }),
         }
     }

@@ -1,7 +1,7 @@
 //! The two figures for the memory of one device.
 
-use crate::base::units::{GIB, gib};
 use super::{Devices, Estimated};
+use crate::base::units::{GIB, gib};
 
 /// What the driver keeps of a chip, and does not report to a program.
 const DRIVER_BYTES: f64 = 0.5 * GIB as f64;
@@ -87,7 +87,8 @@ impl Devices {
 
 /// "weights 15 GiB + KV cache 16 GiB = 31 GiB".
 fn sum(parts: &[(&str, f64)]) -> String {
-    let terms: Vec<String> = parts.iter().filter(|(_, bytes)| *bytes > 0.0).map(|(name, bytes)| format!("{name} {}", gib(*bytes))).collect();
+    let terms: Vec<String> =
+        parts.iter().filter(|(_, bytes)| *bytes > 0.0).map(|(name, bytes)| format!("{name} {}", gib(*bytes))).collect();
     let total = parts.iter().map(|(_, bytes)| bytes).sum();
     if terms.len() > 1 { format!("{} = {}", terms.join(" + "), gib(total)) } else { terms.concat() }
 }

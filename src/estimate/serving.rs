@@ -1,9 +1,9 @@
 //! The memory of an engine. It starts only if one request of the full context fits beside all else that it holds.
 
+use super::weights::{Figures, Weights, attention_layers};
+use super::{Devices, Estimated, Fit, Peak};
 use crate::base::units::GIB;
 use crate::catalog::{Model, Precision, Quantization, Quantized};
-use super::{Devices, Estimated, Fit, Peak};
-use super::weights::{Figures, Weights, attention_layers};
 
 /// Bytes that the sampler holds for each word of the vocabulary and each sequence.
 const SAMPLER_BYTES: f64 = 14.5;
@@ -96,7 +96,11 @@ impl<'m> Inference<'m> {
 
     pub fn floor(&self, devices: &Devices) -> Option<Fit> {
         let cache = self.context.and_then(|tokens| self.cache_of(tokens as f64, 0.0)).unwrap_or(0.0);
-        Fit::on(devices, self.memory_fraction, &[("weights", self.on_one_device(self.stored(true).ok()?)), ("KV cache", cache)])
+        Fit::on(
+            devices,
+            self.memory_fraction,
+            &[("weights", self.on_one_device(self.stored(true).ok()?)), ("KV cache", cache)],
+        )
     }
 
     /// vLLM's defaults, which follow the size of the chip.
@@ -123,18 +127,28 @@ impl<'m> Inference<'m> {
         let (sequences, tokens) = self.batch(devices);
         let plain = self.precision.bytes().max(2.0);
         // The stages at both ends hold a whole embedding.
-        let embedding = if stages > 1.0 { (shape.vocab * shape.hidden * plain - stored.embeddings / stages).max(0.0) } else { 0.0 };
+        let embedding =
+            if stages > 1.0 { (shape.vocab * shape.hidden * plain - stored.embeddings / stages).max(0.0) } else { 0.0 };
         let tower = model.vision_parameters.unwrap_or(0) as f64 * plain;
         let rotary = model.context.unwrap_or(0) as f64 * model.head_dim.unwrap_or(128) as f64 * plain;
         let routers = shape.layers / stages * shape.hidden * model.experts.unwrap_or(0) as f64 * plain;
         let logits = SAMPLER_BYTES * sequences * shape.vocab;
         let sampling = logits + 3.0 * tokens * shape.hidden;
         Ok(Peak {
-            weights: self.on_one_device(stored) + (embedding + tower) / tensor + rotary + routers * (1.0 - 1.0 / tensor),
+            weights: self.on_one_device(stored)
+                + (embedding + tower) / tensor
+                + rotary
+                + routers * (1.0 - 1.0 / tensor),
             activations: sampling.max(tokens * (6.0 * shape.mlp / tensor + 8.0 * shape.hidden)) - logits,
             logits,
             kv_cache: self.context.and_then(|context| self.cache_of(context as f64, 2.0 * tokens)).unwrap_or(0.0),
-            overhead: RUNTIME_BYTES + GRAPH_BYTES + if self.parallel.expert_shards > 1 && (tensor > 1.0 || shape.has_experts()) { COLLECTIVE_BYTES } else { 0.0 },
+            overhead: RUNTIME_BYTES
+                + GRAPH_BYTES
+                + if self.parallel.expert_shards > 1 && (tensor > 1.0 || shape.has_experts()) {
+                    COLLECTIVE_BYTES
+                } else {
+                    0.0
+                },
             ..Peak::default()
         })
     }

@@ -1,8 +1,8 @@
 //! The speed of an engine. A step of decoding is bound by the bytes that it reads, and a prefill by its FLOPs.
 
-use crate::catalog::Quantization;
-use super::{Devices, Estimated, Inference, Parallel, TCP_BYTES_PER_SECOND};
 use super::weights::{Figures, Weights};
+use super::{Devices, Estimated, Inference, Parallel, TCP_BYTES_PER_SECOND};
+use crate::catalog::Quantization;
 
 // The parts of the peaks that an engine reaches, and its fixed costs. They were fitted to published runs.
 const BANDWIDTH_REACHED: f64 = 0.75;
@@ -38,7 +38,8 @@ impl Inference<'_> {
         let cache_of = |tokens: f64| self.cache_of(tokens, 0.0).ok_or("the model's cache");
 
         // Each copy runs as many requests as its cache holds, and a pipeline deals those out among its stages.
-        let room = (self.peak(devices)?.kv_cache / cache_of(input + output)?).floor().clamp(1.0, self.most_sequences(devices));
+        let room =
+            (self.peak(devices)?.kv_cache / cache_of(input + output)?).floor().clamp(1.0, self.most_sequences(devices));
         let copies = data.min(load.concurrency) as f64;
         let running = room.min(load.concurrency as f64 / copies);
         let busy_stages = running.min(pipeline as f64);
@@ -51,7 +52,8 @@ impl Inference<'_> {
         let flops = 2.0 * shape.active(Weights::of(self.model)?);
 
         let sharing_experts = batch * (expert_shards / tensor) as f64;
-        let experts_read = stored.routed * (1.0 - (1.0 - shape.active_part).powf(sharing_experts)) / expert_shards as f64;
+        let experts_read =
+            stored.routed * (1.0 - (1.0 - shape.active_part).powf(sharing_experts)) / expert_shards as f64;
         let unpacking = if format == Some(Quantization::Int4) { UNPACKING } else { 1.0 };
         let head = stored.embeddings / if self.model.is_tied { 1.0 } else { 2.0 };
         let weights_read = (stored.rest / tensor as f64 + experts_read) * unpacking + head / tensor as f64;

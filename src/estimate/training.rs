@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
+use super::weights::{Figures, Weights};
+use super::{Devices, Estimated, Fit, Peak};
 use crate::base::choice::choices;
 use crate::base::units::GIB;
 use crate::catalog::{Model, Precision, Quantization, Quantized};
-use super::{Devices, Estimated, Fit, Peak};
-use super::weights::{Figures, Weights};
-
 
 choices! {
     /// What is kept in host memory. Each keeps all that the one before it does.
@@ -132,7 +131,11 @@ impl Training {
 
     /// The bytes of the weights that adapters are trained on top of.
     pub(super) fn frozen(&self, weights: Weights, is_floor: bool) -> Weights {
-        let quantized = if self.method == Method::Qlora { Some(Quantized::new(Quantization::Int4, None)) } else { self.model.quantized };
+        let quantized = if self.method == Method::Qlora {
+            Some(Quantized::new(Quantization::Int4, None))
+        } else {
+            self.model.quantized
+        };
         weights.stored(&self.model, quantized, self.value_bytes(), is_floor)
     }
 
@@ -169,7 +172,11 @@ impl Training {
         let mut trained = weights;
         if self.method != Method::Full {
             peak.weights = self.held(self.frozen(weights, is_floor), devices, 3, Offloaded::All);
-            trained = Weights { embeddings: 0.0, routed: 0.0, rest: if is_floor { 0.0 } else { self.adapters(&Figures::of(&self.model)?) } };
+            trained = Weights {
+                embeddings: 0.0,
+                routed: 0.0,
+                rest: if is_floor { 0.0 } else { self.adapters(&Figures::of(&self.model)?) },
+            };
         }
         let [weight, gradient, optimizer] = self.state_bytes(is_floor);
         peak.weights += weight * self.held(trained, devices, 3, Offloaded::All);
@@ -192,7 +199,8 @@ impl Training {
 
     /// The tokens of one step on one device.
     pub(super) fn tokens(&self) -> Estimated<f64> {
-        Ok(self.micro_batch as f64 * self.sequence.ok_or("the training's `sequence`")? as f64 / self.split.context as f64)
+        Ok(self.micro_batch as f64 * self.sequence.ok_or("the training's `sequence`")? as f64
+            / self.split.context as f64)
     }
 
     pub fn peak(&self, devices: &Devices) -> Estimated<Peak> {
@@ -203,11 +211,17 @@ impl Training {
         // The first stage holds a batch for each stage, so a pipeline saves no activations.
         let saved = tokens * shape.layers * saved_of_layer / tensor;
         let gathered_input = if tensor > 1.0 { 4.0 * shape.hidden } else { 0.0 };
-        let work = if self.recompute == Recompute::None { 0.0 } else { tokens * (whole_layer / tensor + gathered_input) };
+        let work =
+            if self.recompute == Recompute::None { 0.0 } else { tokens * (whole_layer / tensor + gathered_input) };
         let logits = if has_stages { 0.0 } else { tokens * shape.vocab / tensor * self.logit_bytes() };
         // The logits are freed before the backward pass needs twice a layer's work. The allocator keeps both.
         let live = logits.max(2.0 * work);
-        let mut peak = Peak { activations: saved + live - logits, logits, overhead: RUNTIME_BYTES + (logits + work - live).max(0.0), ..states };
+        let mut peak = Peak {
+            activations: saved + live - logits,
+            logits,
+            overhead: RUNTIME_BYTES + (logits + work - live).max(0.0),
+            ..states
+        };
         if self.zero == 3 && (devices.count > 1 || self.offload == Offloaded::All) {
             self.add_gathered(&mut peak, weights, &shape, devices.count);
         }
@@ -233,7 +247,8 @@ impl Training {
         (whole * self.value_bytes(), saved * self.value_bytes())
     }
 
-    /// A plain loss holds the logits in 16 bits, and three copies in 32. Compiling fuses two of those away, and chunking all.
+    /// A plain loss holds the logits in 16 bits, and three copies in 32. Compiling fuses two of those away, and
+    /// chunking all.
     fn logit_bytes(&self) -> f64 {
         match self.loss {
             Loss::Eager if !matches!(self.trainer, Trainer::Megatron | Trainer::MaxText) => 14.0,
@@ -246,7 +261,11 @@ impl Training {
     fn add_gathered(&self, peak: &mut Peak, weights: Weights, shape: &Figures, devices: u64) {
         const GRADIENT_BYTES: f64 = 4.0;
         let is_full = self.method == Method::Full;
-        let stored = if is_full { weights.stored(&self.model, None, self.value_bytes(), false) } else { self.frozen(weights, false) };
+        let stored = if is_full {
+            weights.stored(&self.model, None, self.value_bytes(), false)
+        } else {
+            self.frozen(weights, false)
+        };
         let layers = |all: Weights, count: f64| match self.split.pipeline {
             1 => self.local(Weights { embeddings: 0.0, ..all }, devices) / shape.layers * count,
             _ => self.local(all, devices),

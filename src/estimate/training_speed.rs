@@ -1,8 +1,8 @@
 //! The speed of training: its FLOPs at the rate that such runs reach, and its bytes at the rate of the links.
 
-use crate::catalog::Precision;
-use super::{Devices, Estimated, Method, Offloaded, Recompute, Split, Trainer, Training};
 use super::weights::{Figures, Weights};
+use super::{Devices, Estimated, Method, Offloaded, Recompute, Split, Trainer, Training};
+use crate::catalog::Precision;
 
 // How much faster each makes the arithmetic than a compiled run in bf16. They were fitted to published runs.
 const TUNED_KERNELS: f64 = 1.35;
@@ -29,7 +29,8 @@ impl Training {
         let Split { tensor, pipeline, context, .. } = self.split;
         let computing = tokens * self.seconds_of_a_token(&shape, weights, devices)? / (tensor as f64 * pipeline as f64);
         let (blocking, overlapping) = self.seconds_of_traffic(&shape, weights, devices, tokens);
-        // Traffic that overlaps the arithmetic costs little while it is the shorter, and nearly all of itself once it is the longer.
+        // Traffic that overlaps the arithmetic costs little while it is the shorter, and nearly all of itself once it
+        // is the longer.
         let step = (computing + blocking).hypot(overlapping);
         let idle = (pipeline - 1) as f64 / (self.accumulation as f64 * INTERLEAVED_STAGES);
         Ok(tokens * context as f64 * self.split.copies(devices.count) as f64 / (step * (1.0 + idle)))
@@ -46,7 +47,10 @@ impl Training {
             * when(!self.is_fused(), NOT_COMPILED)
             * when(self.precision == Precision::Fp32, FP32)
             * when(shape.has_experts(), if is_well_fed { EXPERTS_IF_WELL_FED } else { EXPERTS_OTHERWISE })
-            * when(self.recompute == Recompute::Full && self.trainer != Trainer::MaxText, if is_full { RECOMPUTING } else { RECOMPUTING_ADAPTERS });
+            * when(
+                self.recompute == Recompute::Full && self.trainer != Trainer::MaxText,
+                if is_full { RECOMPUTING } else { RECOMPUTING_ADAPTERS },
+            );
         // Backward is twice forward, or once where the weights are frozen.
         let matrices = (shape.active(weights) + shape.vocab * shape.hidden) * if is_full { 6.0 } else { 4.0 };
         let attention = 3.0 * shape.attention_flops(&self.model, self.sequence.unwrap_or(0) as f64);
@@ -61,12 +65,18 @@ impl Training {
         let of_layers = tokens * self.value_bytes() * shape.layers / pipeline as f64;
         // Each pass sums a layer's output twice, and a sum goes round the ring twice.
         let of_tensor = devices.ring_seconds(4.0 * passes * of_layers * shape.hidden, tensor, 1);
-        let of_context = devices.ring_seconds(2.0 * passes * of_layers * shape.keys * context as f64 / tensor as f64, context, tensor);
+        let of_context = devices.ring_seconds(
+            2.0 * passes * of_layers * shape.keys * context as f64 / tensor as f64,
+            context,
+            tensor,
+        );
         // A token is sent once to a node, however many of its experts are there.
         let targets = shape.active_experts.min(expert.div_ceil(devices.per_node) as f64);
-        let of_experts = devices.exchange_seconds(2.0 * passes * of_layers * shape.hidden * targets / tensor as f64, expert);
+        let of_experts =
+            devices.exchange_seconds(2.0 * passes * of_layers * shape.hidden * targets / tensor as f64, expert);
         let to_next_stage = 2.0 * tokens * self.value_bytes() * shape.hidden / tensor as f64;
-        let of_stages = if pipeline > 1 { devices.ring_seconds(2.0 * to_next_stage, 2, devices.count / pipeline) } else { 0.0 };
+        let of_stages =
+            if pipeline > 1 { devices.ring_seconds(2.0 * to_next_stage, 2, devices.count / pipeline) } else { 0.0 };
 
         let (sharers, steps) = (self.split.copies(devices.count) * context, self.accumulation as f64);
         let all = self.local(weights, devices.count) * self.value_bytes();

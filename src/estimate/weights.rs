@@ -1,7 +1,7 @@
 //! A model's parameters by what they are for, and the bytes in which they are stored.
 
-use crate::catalog::{Model, Quantization, Quantized, QuantizedPart};
 use super::Estimated;
+use crate::catalog::{Model, Quantization, Quantized, QuantizedPart};
 
 /// Scales and zero points, in bytes for each group of weights, and the usual size of a group.
 const SCALE_BYTES: f64 = 2.25;
@@ -25,7 +25,8 @@ impl Weights {
         let size = |figure: Option<u64>| figure.unwrap_or(0) as f64;
         let embeddings = all.min(size(model.vocab) * size(model.hidden) * if model.is_tied { 1.0 } else { 2.0 });
         let sparse_layers = (size(model.layers) - size(model.dense_layers)).max(0.0);
-        let routed = (all - embeddings).min(sparse_layers * size(model.experts) * 3.0 * size(model.hidden) * size(model.intermediate));
+        let routed = (all - embeddings)
+            .min(sparse_layers * size(model.experts) * 3.0 * size(model.hidden) * size(model.intermediate));
         Ok(Self { embeddings, routed, rest: all - embeddings - routed })
     }
 
@@ -48,7 +49,11 @@ impl Weights {
             (QuantizedPart::Mlp, Ok(figures)) => self.rest.min(figures.layers * figures.attention_parameters()),
             _ => 0.0,
         };
-        Self { embeddings: self.embeddings * plain, routed: self.routed * packed, rest: kept * plain + (self.rest - kept) * packed }
+        Self {
+            embeddings: self.embeddings * plain,
+            routed: self.routed * packed,
+            rest: kept * plain + (self.rest - kept) * packed,
+        }
     }
 }
 
@@ -71,12 +76,15 @@ pub struct Figures {
 impl Figures {
     pub fn of(model: &Model) -> Estimated<Self> {
         let needed = |figure: Option<u64>, name: &'static str| figure.map(|count| count as f64).ok_or(name);
-        let (layers, hidden) = (needed(model.layers, "the model's `layers`")?, needed(model.hidden, "the model's `hidden`")?);
+        let (layers, hidden) =
+            (needed(model.layers, "the model's `layers`")?, needed(model.hidden, "the model's `hidden`")?);
         let heads = needed(model.heads, "the model's `heads`")?;
         let head = model.head_dim.map_or(hidden / heads, |width| width as f64);
         let width = needed(model.intermediate, "the model's `intermediate`")?;
         let experts = model.experts.filter(|&experts| experts > 0).map(|experts| experts as f64);
-        let active = experts.map(|all| needed(model.active_experts, "the model's `active_experts`").map(|active| active.min(all))).transpose()?;
+        let active = experts
+            .map(|all| needed(model.active_experts, "the model's `active_experts`").map(|active| active.min(all)))
+            .transpose()?;
         Ok(Self {
             layers,
             hidden,

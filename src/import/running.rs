@@ -28,7 +28,15 @@ pub fn describe(block: &mut Printed, target: &Goal, kind: &Kind, spec: &Data, no
         |&(_, spare): &(&str, u64)| (spare == 0 || target.exact) && (kind.can.retry != Retries::OnePod || nodes == 1);
     let retries =
         paths.retries.filter(means_retries).and_then(|(path, spare)| at(path).count()?.checked_sub(spare)).unwrap_or(0);
-    block.set("kind", (!kind.is(kinds::for_job(is_composite, nodes, retries))).then_some(kind.name));
+    block.set(
+        "kind",
+        (!kind.is(kinds::for_job(&kinds::Wishes {
+            is_composite,
+            restarts_together: nodes > 1 && retries > 0,
+            ..Default::default()
+        })))
+        .then_some(kind.name),
+    );
     block.set("retries", Some(retries).filter(|&retries| retries > 0));
     // With retries, a Job's own deadline covers all attempts, which `timeout` does not mean.
     let is_of_attempt = !at(paths.deadline).is_empty() && (kind.can.retry != Retries::OnePod || retries == 0);

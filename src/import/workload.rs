@@ -102,7 +102,7 @@ impl Importer<'_> {
         let holder = runtime.unwrap_or(self.original);
         let mut groups = manifest::templates(holder.value);
         // MindSpore's scheduler follows from the workers.
-        groups.retain(|group| !group.is_scheduler());
+        groups.retain(|group| !group.is_driver());
         let first = holder.data.at(&groups.first()?.path);
         let service = self.companion(&mut taken, |other| {
             other.kind() == "Service" && align::is_service_of(&other.data, self.kind, first)

@@ -9,7 +9,8 @@ pub static KIND: Kind = Kind {
     api_version: "batch/v1",
     object: "Job",
     template: "kinds/job",
-    can: Abilities { span_tpu_hosts: true, retry: Retries::OnePod, ..Abilities::PLAIN },
+    inner_template: Some(SPEC_TEMPLATE),
+    can: CAN,
     rendezvous: Rendezvous { service: PeerService::Accelc, describes_itself: true, ..Rendezvous::PLAIN },
     paths: Paths {
         size: Size::InObject("spec.parallelism"),
@@ -17,19 +18,23 @@ pub static KIND: Kind = Kind {
         retries: Some(("spec.backoffLimit", 0)),
         deadline: "spec.activeDeadlineSeconds",
         keep: "spec.ttlSecondsAfterFinished",
+        independent: "spec.backoffLimitPerIndex",
         ..Paths::PLAIN
     },
     runs_as_jobs: true,
-    confine,
+    confine: |pod, name, label| confine(pod, map! { NAME_LABEL => name }, label),
     normalize,
     ..Kind::PLAIN
 };
 
+pub const SPEC_TEMPLATE: &str = "kinds/job-spec";
+pub const CAN: Abilities =
+    Abilities { span_tpu_hosts: true, have_arrays: true, resume: true, retry: Retries::OnePod, ..Abilities::PLAIN };
 const NAME_LABEL: &str = "batch.kubernetes.io/job-name";
 
 /// The pods follow the first of them, and shun the pods of every other Job and LeaderWorkerSet, in any namespace.
-fn confine(pod: &mut Pod, name: &str, label: &'static str) {
-    let own = map! { "matchLabels" => map! { NAME_LABEL => name } };
+pub fn confine(pod: &mut Pod, own_labels: Data, label: &'static str) {
+    let own = map! { "matchLabels" => own_labels };
     pod.together.push(map! { "topologyKey" => label, "labelSelector" => own });
     let shun = |key: &str| {
         let selector = map! { "matchExpressions" => vec![map! { "key" => key, "operator" => "Exists" }] };
@@ -49,7 +54,7 @@ fn normalize(object: &mut Data, is_stored: bool) {
         spec.remove("selector");
     }
     // Kubernetes retries six times unless it is told otherwise; accelc, never.
-    if spec.get("backoffLimit").is_empty() {
+    if spec.get("backoffLimit").is_empty() && spec.get("backoffLimitPerIndex").is_empty() {
         spec.set("backoffLimit", 6);
     }
 }

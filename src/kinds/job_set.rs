@@ -10,7 +10,14 @@ pub static KIND: Kind = Kind {
     api_version: "jobset.x-k8s.io/v1alpha2",
     object: "JobSet",
     template: "kinds/job-set",
-    can: Abilities { span_tpu_hosts: true, have_roles: true, retry: Retries::WholeJob, ..Abilities::PLAIN },
+    can: Abilities {
+        span_tpu_hosts: true,
+        have_roles: true,
+        order_roles: true,
+        resume: true,
+        retry: Retries::WholeJob,
+        ..Abilities::PLAIN
+    },
     rendezvous: Rendezvous {
         coordinator,
         slice: Some("metadata.annotations['jobset.sigs.k8s.io/job-index']"),

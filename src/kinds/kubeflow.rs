@@ -30,7 +30,7 @@ pub fn derives(workload: &Workload) -> Vec<Derived> {
     let (name, group) = (&workload.object_name, &workload.groups[0]);
     let nodes = group.hardware.shape.nodes;
     let roles = match group.framework.value {
-        Framework::MindSpore => [("scheduler", u64::from(group.scheduler.is_some())), ("worker", nodes)],
+        Framework::MindSpore => [("scheduler", u64::from(group.driver.is_some())), ("worker", nodes)],
         _ => [("master", 1), ("worker", nodes - 1)],
     };
     let of_role =

@@ -2,20 +2,23 @@
 //! show; docs/kinds.md names the files.
 
 mod ascend_job;
+mod cron_job;
 mod deployment;
 mod job;
 mod job_set;
 mod kubeflow;
 mod leader_worker_set;
+mod mpi_job;
 mod ms_job;
 mod pod;
 mod pytorch_job;
+mod ray_job;
 mod train_job;
 mod volcano_job;
 
 use crate::base::text::{Text, or_list};
 use crate::base::value::Value;
-use crate::plan::{Kind, Usage};
+use crate::plan::{Framework, Kind, Usage};
 
 pub static ALL: &[&Kind] = &[
     &job::KIND,
@@ -26,6 +29,9 @@ pub static ALL: &[&Kind] = &[
     &volcano_job::KIND,
     &ms_job::KIND,
     &ascend_job::KIND,
+    &ray_job::KIND,
+    &mpi_job::KIND,
+    &cron_job::KIND,
     &deployment::KIND,
     &leader_worker_set::KIND,
     &train_job::RUNTIME,
@@ -51,8 +57,25 @@ pub fn for_service(nodes: u64) -> &'static Kind {
     if nodes > 1 { &leader_worker_set::KIND } else { &deployment::KIND }
 }
 
-/// The kind of a job that names none. `is_composite` says that it has roles or slices.
-pub fn for_job(is_composite: bool, nodes: u64, retries: u64) -> &'static Kind {
-    // A Job cannot restart as a whole.
-    if is_composite || (nodes > 1 && retries > 0) { &job_set::KIND } else { &job::KIND }
+/// What decides the kind of a job that names none.
+#[derive(Default)]
+pub struct Wishes {
+    /// It has roles or slices.
+    pub is_composite: bool,
+    /// It has several nodes, and may have to start again. A Job cannot do that as a whole.
+    pub restarts_together: bool,
+    pub has_schedule: bool,
+    pub framework: Option<Framework>,
+}
+
+pub fn for_job(wishes: &Wishes) -> &'static Kind {
+    if wishes.has_schedule {
+        &cron_job::KIND
+    } else if wishes.framework == Some(Framework::Mpi) {
+        &mpi_job::KIND
+    } else if wishes.is_composite || wishes.restarts_together {
+        &job_set::KIND
+    } else {
+        &job::KIND
+    }
 }

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
+use super::expansion::verbatim;
+use super::{Mount, Pair, Patch, Variables, resources, shell};
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, shown, text};
 use crate::base::units::{cpu_text, size_text};
 use crate::base::value::Reference;
-use super::{Mount, Pair, Patch, Variables, resources, shell};
-use super::expansion::verbatim;
-
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Stage {
@@ -112,14 +111,17 @@ impl Container {
             let Some((before, reference)) = word.split_once('$') else { continue };
             let of_kubelet = reference.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
             // A script may set the variable itself.
-            let of_shell = Some(reference.trim_matches(['{', '}'])).filter(|name| script.is_some_and(|script| !script.contains(&format!("{name}="))));
+            let of_shell = Some(reference.trim_matches(['{', '}']))
+                .filter(|name| script.is_some_and(|script| !script.contains(&format!("{name}="))));
             let variable = self.env.0.iter().rfind(|variable| Some(variable.name.as_str()) == of_kubelet.or(of_shell));
             if let Some(value) = variable.and_then(|variable| variable.content.as_text()) {
                 word.value = text!("{before}{}", value.value);
             }
         }
         // A script that hands its own arguments on.
-        let rest = || self.words().skip_while(|word| script.is_none_or(|script| !std::ptr::eq(*word, script))).skip(2).cloned();
+        let rest = || {
+            self.words().skip_while(|word| script.is_none_or(|script| !std::ptr::eq(*word, script))).skip(2).cloned()
+        };
         for line in lines.iter_mut().filter(|line| line.last().is_some_and(|word| word.value == "$@")) {
             line.pop();
             line.extend(rest());

@@ -25,6 +25,8 @@ pub const GKE_GPU_LABEL: &str = "cloud.google.com/gke-accelerator";
 /// The annotations through which a pod joins further networks, by Multus and on GKE.
 pub const ATTACHMENTS: &str = "k8s.v1.cni.cncf.io/networks";
 pub const GKE_INTERFACES: &str = "networking.gke.io/interfaces";
+pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+pub const GKE_FLEX_START_LABEL: &str = "cloud.google.com/gke-flex-start";
 pub const KAI_QUEUE_LABEL: &str = "kai.scheduler/queue";
 pub const KAI_SCHEDULER: &str = "kai-scheduler";
 pub const VOLCANO_SCHEDULER: &str = "volcano";

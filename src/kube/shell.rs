@@ -5,7 +5,8 @@ use crate::base::text::{Text, is_identifier};
 
 /// The words of each command, without quotes and without the variables that it is started with.
 ///
-/// What a shell would expand keeps its `$`, so no reader takes it for a number or a name. A here-document ends the reading.
+/// What a shell would expand keeps its `$`, so no reader takes it for a number or a name. A here-document ends the
+/// reading.
 pub fn commands(script: &Spanned<Text>) -> Vec<Vec<Spanned<Text>>> {
     let mut reader = ScriptReader { span: script.span, ..ScriptReader::default() };
     let mut characters = script.chars().peekable();
@@ -66,7 +67,8 @@ impl ScriptReader {
     fn end_word(&mut self) {
         const OPENERS: [&str; 7] = ["exec", "env", "then", "else", "do", "nohup", "time"];
         let Some(word) = self.word.take() else { return };
-        let is_opener = OPENERS.contains(&word.as_str()) || word.split_once('=').is_some_and(|(name, _)| is_identifier(name));
+        let is_opener =
+            OPENERS.contains(&word.as_str()) || word.split_once('=').is_some_and(|(name, _)| is_identifier(name));
         if !self.words.is_empty() || !is_opener {
             self.words.push(Spanned::new(word.into(), self.span));
         }

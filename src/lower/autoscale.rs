@@ -9,10 +9,12 @@ use crate::plan::{Kind, Workload};
 /// `selector` finds the pods that take requests.
 pub fn objects(workload: &Workload, kind: &Kind, selector: Data) -> Vec<Companion> {
     let (name, group) = (&workload.object_name, &workload.groups[0]);
-    let Some((server, autoscale)) = group.server.as_ref().and_then(|server| Some((server, server.autoscale.as_ref()?))) else {
+    let Some((server, autoscale)) = group.server.as_ref().and_then(|server| Some((server, server.autoscale.as_ref()?)))
+    else {
         return Vec::new();
     };
-    let companion = |kind, template, fields| Companion { kind, name: name.clone(), labels: Vec::new(), template, fields };
+    let companion =
+        |kind, template, fields| Companion { kind, name: name.clone(), labels: Vec::new(), template, fields };
     let mut fields = map! {
         "scaled" => map! { "apiVersion" => kind.api_version, "kind" => kind.object, "name" => name },
         "least" => autoscale.least,
@@ -24,14 +26,27 @@ pub fn objects(workload: &Workload, kind: &Kind, selector: Data) -> Vec<Companio
         let namespace = workload.namespace().map(|name| format!("namespace=\"{name}\",")).unwrap_or_default();
         // KEDA takes one series. A metric that is more than a name is the user's own query.
         let is_name = is_identifier(&metric.replace(':', "_"));
-        let query = if is_name { text!("sum({metric}{{{namespace}pod=~\"{name}{}\"}})", kind.pod_suffix) } else { metric.clone() };
+        let query = if is_name {
+            text!("sum({metric}{{{namespace}pod=~\"{name}{}\"}})", kind.pod_suffix)
+        } else {
+            metric.clone()
+        };
         fields.set("server", address);
         fields.set("query", query);
         return vec![companion("ScaledObject", "scaled-object", fields)];
     }
     // GKE's own Prometheus collects only what it is told to, and its adapter gives each metric a longer name.
     let is_gke = group.hardware.platform == Some(Platform::Gke) || group.hardware.chip.torus.is_some();
-    fields.set("metric", if is_gke && !metric.contains('|') { text!("prometheus.googleapis.com|{metric}|gauge") } else { metric.clone() });
-    let monitoring = is_gke.then(|| companion("PodMonitoring", "pod-monitoring", map! { "selector" => selector, "port" => server.port.value }));
+    fields.set(
+        "metric",
+        if is_gke && !metric.contains('|') {
+            text!("prometheus.googleapis.com|{metric}|gauge")
+        } else {
+            metric.clone()
+        },
+    );
+    let monitoring = is_gke.then(|| {
+        companion("PodMonitoring", "pod-monitoring", map! { "selector" => selector, "port" => server.port.value })
+    });
     monitoring.into_iter().chain([companion("HorizontalPodAutoscaler", "autoscaler", fields)]).collect()
 }

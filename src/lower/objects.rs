@@ -1,13 +1,13 @@
 //! The objects of a workload on Kubernetes: its own, and those that go with it.
 
+use super::files::Bundle;
+use super::{Object, autoscale, pod};
 use crate::base::choice::Named;
 use crate::base::data::{Data, map, override_last, upsert, upsert_all};
 use crate::base::text::{Text, digest, text};
+use crate::kube::names::{self, JOB_NAME_LABEL, QUEUE_LABEL, SERVICE_LABEL};
 use crate::kube::{Claim, Companion, Marks, Pair, Pod, Port};
-use crate::kube::names::{JOB_NAME_LABEL, QUEUE_LABEL, SERVICE_LABEL, self};
 use crate::plan::{Derived, Fragment, Group, Holder, Kind, Queueing, Workload};
-use super::{Object, autoscale, pod};
-use super::files::Bundle;
 
 pub fn of_workload(workload: &Workload, kind: &'static Kind) -> Vec<Object> {
     let name = &workload.object_name;
@@ -118,7 +118,8 @@ fn service(workload: &Workload, kind: &Kind) -> Companion {
         fields,
     };
     let Some(server) = &first.server else {
-        return companion(name.clone(), map! { "selector" => map! { JOB_NAME_LABEL => name } });
+        let label = if kind.rendezvous.run.is_some() { SERVICE_LABEL } else { JOB_NAME_LABEL };
+        return companion(name.clone(), map! { "selector" => map! { label => name } });
     };
     let port = |Port { name, number, .. }: &Port| {
         let outside = server.service_port.filter(|_| number.value == server.port.value);
@@ -127,7 +128,10 @@ fn service(workload: &Workload, kind: &Kind) -> Companion {
     let ports: Data = first.pod.containers[0].ports.iter().map(port).collect();
     // The object's own name is taken by the headless Service that its operator makes.
     let name = if kind.rendezvous.leader_label.is_some() { text!("{name}-leader") } else { name.clone() };
-    companion(name, map! { "type" => server.exposure.name(), "selector" => serving_pods(workload, kind), "ports" => ports })
+    companion(
+        name,
+        map! { "type" => server.exposure.name(), "selector" => serving_pods(workload, kind), "ports" => ports },
+    )
 }
 
 /// The labels of the pods that take requests.
@@ -160,35 +164,81 @@ fn own_marks(workload: &Workload, kind: &Kind) -> Marks {
 /// Every kind's template is given the same fields, and uses those that it has a place for.
 fn own_object(workload: &Workload, kind: &Kind, bundles: &[Option<Bundle>]) -> Fragment {
     let first = &workload.groups[0];
-    let pods = |pick: fn(&Group) -> Option<&Pod>| -> Vec<Fragment> {
-        let fragment = |(group, bundle): (&Group, &Option<Bundle>)| {
-            let (pod, bundle) = (pick(group)?, bundle.as_ref());
-            let owner = &workload.object_name;
-            Some(if kind.is_bare() { pod::spec(pod, owner, bundle) } else { pod::template(pod, owner, bundle, kind) })
-        };
-        workload.groups.iter().zip(bundles).filter_map(fragment).collect()
+    let fragment = |pod: &Pod, bundle: &Option<Bundle>| {
+        let (owner, bundle) = (&workload.object_name, bundle.as_ref());
+        if kind.is_bare() { pod::spec(pod, owner, bundle) } else { pod::template(pod, owner, bundle, kind) }
     };
-    let parts = vec![
-        ("pods", pods(|group| Some(&group.pod))),
-        ("workers", pods(|group| group.worker.as_deref())),
-        ("schedulers", pods(|group| group.scheduler.as_deref())),
-    ];
+    let pods = |pick: fn(&Group) -> Option<&Pod>| -> Vec<Fragment> {
+        workload.groups.iter().zip(bundles).filter_map(|(group, bundle)| Some(fragment(pick(group)?, bundle))).collect()
+    };
+    let mut fields = own_fields(workload, kind);
+    let mut parts = match kind.driver.as_ref().zip(first.driver.as_deref()) {
+        Some((driver, pod)) => {
+            let mut pod = pod.clone();
+            for (name, value) in (driver.take_program)(workload, &mut pod).entries() {
+                fields.set(name, value.clone());
+            }
+            let workers =
+                workload.groups.iter().zip(bundles).map(|(group, bundle)| fragment(&driven(&group.pod), bundle));
+            vec![("pods", workers.collect()), ("drivers", vec![fragment(&pod, &bundles[0])])]
+        }
+        None => vec![
+            ("pods", pods(|group| Some(&group.pod))),
+            ("workers", pods(|group| group.worker.as_deref())),
+            ("drivers", pods(|group| group.driver.as_deref())),
+        ],
+    };
+    if let Some(template) = kind.inner_template {
+        parts = vec![(
+            "inner",
+            vec![Fragment { parts, ..Fragment::new(Text::new_static(template), job_fields(workload)) }],
+        )];
+    }
+    Fragment { template: Text::new_static(kind.template), fields, parts, patch: workload.object_patch.clone() }
+}
+
+/// A pod that waits for its driver. Its operator gives it a command, and the deadline is the driver's.
+fn driven(pod: &Pod) -> Pod {
+    let mut pod = pod.clone();
+    (pod.containers[0].command, pod.containers[0].args, pod.settings.deadline) = Default::default();
+    pod
+}
+
+fn job_fields(workload: &Workload) -> Data {
+    let running = &workload.running;
+    map! {
+        "nodes" => workload.groups[0].hardware.shape.nodes,
+        "retries" => running.retries,
+        "deadline" => workload.deadline(),
+        "keep" => running.keep,
+        "resumes" => running.resumes.map(|_| true),
+        "array" => running.array.map(|array| map! { "runs" => array.runs.value, "at_once" => array.at_once }),
+    }
+}
+
+fn own_fields(workload: &Workload, kind: &Kind) -> Data {
+    let (first, schedule) = (&workload.groups[0], workload.running.schedule.as_ref());
     let describe = |group: &Group| {
         map! {
             "name" => group.member(kind).role,
             "nodes" => group.hardware.shape.nodes,
             "slices" => group.hardware.shape.slices,
             "exclusive" => group.exclusive_to,
+            "after" => group.after.clone(),
         }
     };
-    let size = |group: &Group| group.hardware.shape.pods() + u64::from(group.scheduler.is_some());
-    let fields = map! {
+    let size = |group: &Group| group.hardware.shape.pods() + u64::from(group.driver.is_some());
+    map! {
         "metadata" => metadata(workload, &workload.object_name, own_marks(workload, kind)),
         "name" => &workload.object_name,
         "nodes" => first.hardware.shape.nodes,
         "retries" => workload.running.retries,
         "deadline" => workload.deadline(),
         "keep" => workload.running.keep,
+        "resumes" => workload.running.resumes.map(|_| true),
+        "schedule" => schedule.map(|schedule| &schedule.times.value),
+        "time_zone" => schedule.and_then(|schedule| schedule.zone.as_ref()),
+        "is_pipeline" => workload.is_pipeline().then_some(true),
         "all_pods" => workload.groups.iter().map(size).sum::<u64>(),
         "processes" => first.hardware.processes_per_node(),
         "framework" => first.framework.name(),
@@ -201,6 +251,5 @@ fn own_object(workload: &Workload, kind: &Kind, bundles: &[Option<Bundle>]) -> F
         "exclusive" => first.exclusive_to,
         "has_roles" => workload.has_roles().then_some(true),
         "groups" => workload.groups.iter().filter(|_| kind.can.have_roles).map(describe).collect::<Data>(),
-    };
-    Fragment { template: Text::new_static(kind.template), fields, parts, patch: workload.object_patch.clone() }
+    }
 }

@@ -2,16 +2,17 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::base::choice::Named;
 use crate::base::data::{Data, map};
 use crate::base::text::{Text, text};
 use crate::catalog::Runtime;
 use crate::kube::expansion::{self, Piece};
 use crate::kube::names::is_file_or_url;
 use crate::kube::{Content, Mount, Pair, Source, Variable};
-use crate::plan::{Batch, Fragment, Group, SLURM_VARIABLES, Workload};
+use crate::plan::{Batch, Fragment, Framework, Group, SLURM_VARIABLES, Workload};
 
 pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
-    let Group { pod, hardware, .. } = &workload.groups[0];
+    let Group { pod, hardware, framework, .. } = &workload.groups[0];
     let main = &pod.containers[0];
     let (mut env, mut defined): (_, FxHashSet<&str>) = (Vec::new(), SLURM_VARIABLES.iter().copied().collect());
     for Variable { name, content } in &main.env.0 {
@@ -35,13 +36,21 @@ pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
         "setup" => batch.setup.clone(),
         "retries" => workload.running.retries,
         "nodes" => hardware.shape.nodes,
+        "resumes" => workload.running.resumes.is_some(),
+        "warning" => batch.warning,
+        "is_array" => workload.running.array.is_some(),
+        "mpi" => workload.cluster.as_ref().filter(|_| framework.value == Framework::Mpi).map(|cluster| map! {
+            "tasks" => hardware.processes_per_node(),
+            "plugin" => cluster.mpi.name(),
+        }),
         "has_cpus" => batch.directives.iter().any(|(option, _)| option == "cpus-per-task"),
         "timeout" => workload.running.timeout,
         "has_grace" => pod.settings.grace.is_some_and(|grace| grace > 0),
         "env" => env,
         "workdir" => main.workdir.clone(),
         "has_command" => !main.command.is_empty(),
-        "words" => main.start().iter().chain(main.args.iter().map(|text| &text.value)).map(|text| word(text, &defined)).collect::<Data>(),
+        "words" => main.start().iter().chain(main.args.iter().map(|text| &text.value)).map(|text| word(text, &defined))
+            .collect::<Data>(),
         "files" => pod.files.iter().map(file).collect::<Data>(),
         "apptainer" => batch.runtime == Runtime::Apptainer,
         "pyxis" => batch.runtime == Runtime::Pyxis,

@@ -2,20 +2,19 @@
 
 use lsp_types::{Contents, DocumentSymbol, Hover, Location, MarkupContent, MarkupKind, SymbolKind, Uri};
 
+use super::cursor::Cursor;
+use super::positions;
+use super::workspace::Workspace;
 use crate::base::source::{SourceFile, Span, Spanned};
-use crate::lang::syntax;
 use crate::lang::eval::{FUNCTIONS, SELF_FIELDS, Session};
+use crate::lang::syntax;
 use crate::lang::syntax::ast::{Body, Item};
 use crate::lang::syntax::tokens::TokenKind;
 use crate::project::{Project, SCHEMA};
 use crate::report::chips::Facts;
 use crate::report::machines::MachineFacts;
-use crate::report::plan::Row;
 use crate::report::models::ModelFacts;
-use super::positions;
-use super::cursor::Cursor;
-use super::workspace::Workspace;
-
+use crate::report::plan::Row;
 
 pub fn hover(workspace: &Workspace, cursor: &Cursor<'_>) -> Option<Hover> {
     let token = cursor.token.filter(|token| token.kind != TokenKind::Comment)?;
@@ -85,7 +84,8 @@ fn fabric(project: &Project<'_, '_>, name: &str) -> Option<String> {
 
 fn model(project: &Project<'_, '_>, name: &str) -> Option<String> {
     let model = project.catalog.model(&project.modules[0], name)??;
-    let figures: String = ModelFacts::of(&model).figures().iter().map(|(what, figure)| format!("- {what}: {figure}\n")).collect();
+    let figures: String =
+        ModelFacts::of(&model).figures().iter().map(|(what, figure)| format!("- {what}: {figure}\n")).collect();
     Some(format!("**{}**\n\n{figures}", model.name))
 }
 

@@ -6,7 +6,6 @@ mod templates;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::{engines, kinds, vendors};
 use crate::base::source::Spanned;
 use crate::base::value::Value;
 use crate::catalog::{Catalog, Chip, Identified, identify};
@@ -14,8 +13,7 @@ use crate::estimate::nearest_precision;
 use crate::kube::{Device, Pod, Stage};
 use crate::lang::eval::Module;
 use crate::plan::{Chips, PodSet, PodTemplate, Serve, Served};
-
-
+use crate::{engines, kinds, vendors};
 
 pub use pod::pod;
 pub use templates::{peers, templates};
@@ -112,7 +110,11 @@ fn served<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) 
     let usual = set.chip().map_or(usual, |only| nearest_precision(&only.chip, usual));
     // Here nothing fills in what the flags leave out, and each size is 1.
     let one = |size: Option<Spanned<u64>>| size.or(Some(Spanned::nowhere(1)));
-    let parallel = (engine.split)(&Serve { tensor: one(given.tensor), pipeline: one(given.pipeline), ..given.clone() }, nodes, devices / nodes);
+    let parallel = (engine.split)(
+        &Serve { tensor: one(given.tensor), pipeline: one(given.pipeline), ..given.clone() },
+        nodes,
+        devices / nodes,
+    );
     Some(Served {
         engine,
         name,

@@ -39,7 +39,16 @@ pub(super) fn size_at(holder: &Value, path: &str, otherwise: Span) -> Option<Spa
 /// How many pods work together, and where that is said.
 pub fn peers(template: &PodTemplate<'_>) -> Option<Spanned<u64>> {
     let name = template.object.at("metadata.name").unwrap_or(template.spec).span;
+    let Paths { hosts, independent, .. } = template.kind.paths;
+    if !independent.is_empty() && template.object.at(independent).is_some() && template.spec.get("subdomain").is_none()
+    {
+        return Some(Spanned::new(1, name));
+    }
     match template.kind.paths.size {
+        Size::InHolder(path) if !hosts.is_empty() => {
+            let replicas = size_at(template.holder, path, name)?;
+            Some(Spanned::new(replicas.value * size_at(template.holder, hosts, name)?.value, replicas.span))
+        }
         Size::One => Some(Spanned::new(1, name)),
         Size::InObject(path) => size_at(template.object, path, name),
         Size::InHolder(path) => size_at(template.holder, path, name),
@@ -56,7 +65,10 @@ pub fn peers(template: &PodTemplate<'_>) -> Option<Spanned<u64>> {
 
 /// A kind may give each of its subgroups a slice, and may keep its leader off the chips.
 pub(super) fn on_one_slice(template: &PodTemplate<'_>) -> Option<Spanned<u64>> {
-    let Paths { slice_size, leader, .. } = template.kind.paths;
+    let Paths { slice_size, leader, hosts, .. } = template.kind.paths;
+    if !hosts.is_empty() {
+        return size_at(template.holder, hosts, template.spec.span);
+    }
     if let Some(size) = template.object.at(slice_size).filter(|_| !slice_size.is_empty()) {
         return Some(size.spanned(size.as_amount()?));
     }

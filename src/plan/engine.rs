@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
+use super::Context;
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::catalog::{Model, Precision, Quantization, Quantized};
 use crate::estimate::{Inference, Load, Parallel};
 use crate::kube::{Container, Needs, Pod};
 use crate::lang::schema::{BlockSpec, Record};
-use super::Context;
-
-
-
 
 #[derive(Debug)]
 pub struct Engine {
@@ -151,7 +148,10 @@ impl Served {
         let fraction = given.memory_fraction.map_or(self.budget.fraction, |fraction| fraction.value);
         let usual = Inference::new(model, self.precision, self.parallel, fraction);
         Some(Inference {
-            quantized: model.quantized.or(given.quantization.map(|format| Quantized::new(format.value, None))).or(usual.quantized),
+            quantized: model
+                .quantized
+                .or(given.quantization.map(|format| Quantized::new(format.value, None)))
+                .or(usual.quantized),
             cache_bytes: if given.has_fp8_cache.is_some_and(|is_fp8| is_fp8.value) { 1.0 } else { usual.cache_bytes },
             context: given.context.map(|context| context.value).or(model.context).filter(|_| !given.fits_context),
             batch_sequences: given.batch_sequences,

@@ -1,8 +1,8 @@
 //! What a group's model is estimated to take: memory, speed, time and money.
 
+use super::{Connection, Group, Hardware, Trained};
 use crate::catalog::{Chip, Model, Shape};
 use crate::estimate::{Devices, Estimated, Fit, Offloaded, Peak, Reach, Training};
-use super::{Connection, Group, Hardware, Trained};
 
 pub struct Forecast {
     pub parameters: Option<u64>,
@@ -34,7 +34,7 @@ impl Group {
     fn reach(&self) -> Reach {
         let hardware = &self.hardware;
         let of_machine = hardware.machine.as_ref().and_then(|machine| machine.gbps);
-        
+
         match &hardware.connection {
             Connection::Fabric(fabric) => Reach::Fabric(fabric.gbps.or(of_machine)),
             Connection::Tcp => Reach::Tcp,
@@ -78,7 +78,10 @@ impl Group {
             (Some(trained), _) => (&trained.setup.model, trained.setup.peak(&devices), trained.tokens(&devices)),
             (None, served) => {
                 let served = served.as_ref()?;
-                let peak = served.inference().ok_or("what the engine's flags make of the weights").and_then(|inference| inference.peak(&devices));
+                let peak = served
+                    .inference()
+                    .ok_or("what the engine's flags make of the weights")
+                    .and_then(|inference| inference.peak(&devices));
                 (served.model.as_ref()?, peak, Err(""))
             }
         };
@@ -103,12 +106,24 @@ impl Group {
         let is_assumed = matches!(connection, Connection::Unstated) && chip.torus.is_none();
         let all = [
             (is_assumed && self.reach() == Reach::Tcp, "the nodes are taken to talk over TCP"),
-            (shape.nodes > 1 && chip.torus.is_none() && self.reach() == Reach::Fabric(None), "the nodes are taken to have a fabric of 400 Gb/s for each chip"),
-            (sequence >= Some(LONG_SEQUENCE), "runs with sequences this long were up to three times slower than estimated"),
-            (model.experts > Some(0), "with experts, speed depends on the kernels and the routing, and can be half of this"),
+            (
+                shape.nodes > 1 && chip.torus.is_none() && self.reach() == Reach::Fabric(None),
+                "the nodes are taken to have a fabric of 400 Gb/s for each chip",
+            ),
+            (
+                sequence >= Some(LONG_SEQUENCE),
+                "runs with sequences this long were up to three times slower than estimated",
+            ),
+            (
+                model.experts > Some(0),
+                "with experts, speed depends on the kernels and the routing, and can be half of this",
+            ),
             (shape.pods() > MANY_NODES, "stragglers and restarts on so many nodes are not counted"),
             (chip.utilization.is_none(), "no run on this chip was among the measurements"),
-            (self.trained.as_ref().is_some_and(|trained| trained.setup.offload != Offloaded::Nothing), "the host's own time for what is offloaded is not counted"),
+            (
+                self.trained.as_ref().is_some_and(|trained| trained.setup.offload != Offloaded::Nothing),
+                "the host's own time for what is offloaded is not counted",
+            ),
         ];
         all.into_iter().filter(|(applies, _)| *applies).map(|(_, caveat)| caveat).collect()
     }
@@ -117,7 +132,13 @@ impl Group {
 impl Hardware {
     /// Its chips in some shape, which need not be its own.
     pub fn devices(&self, shape: Shape, reach: Reach) -> Devices {
-        Devices::new(&self.chip, shape, self.share.as_ref(), self.machine.as_ref().and_then(|machine| machine.link), reach)
+        Devices::new(
+            &self.chip,
+            shape,
+            self.share.as_ref(),
+            self.machine.as_ref().and_then(|machine| machine.link),
+            reach,
+        )
     }
 }
 
@@ -125,7 +146,14 @@ impl Trained {
     /// Those of the whole run.
     fn tokens(&self, devices: &Devices) -> Estimated<f64> {
         let Training { sequence, micro_batch, accumulation, split, .. } = self.setup;
-        let of_steps = || Some([self.max_steps?, sequence?, micro_batch, accumulation, split.copies(devices.count)].map(|count| count as f64).iter().product());
+        let of_steps = || {
+            Some(
+                [self.max_steps?, sequence?, micro_batch, accumulation, split.copies(devices.count)]
+                    .map(|count| count as f64)
+                    .iter()
+                    .product(),
+            )
+        };
         self.tokens.map(|tokens| tokens as f64).or_else(of_steps).ok_or("the training's `tokens`")
     }
 }

@@ -1,10 +1,12 @@
 //! What a kind of object is like. Each kind fills this in, in a file of its own under src/kinds.
 
-use super::{Framework, Workload};
+use super::{Framework, Group, Workload};
 use crate::base::data::Data;
 use crate::base::limits;
+use crate::base::source::Span;
 use crate::base::text::{Text, text};
 use crate::catalog::Chip;
+use crate::kube::names::LONGEST_LABEL;
 use crate::kube::{Marks, Pod};
 
 #[derive(Debug)]
@@ -16,7 +18,12 @@ pub struct Kind {
     pub object: &'static str,
     pub usage: Usage,
     pub template: &'static str,
+    /// A template for the part of the object that another kind has too.
+    pub inner_template: Option<&'static str>,
     pub container: &'static str,
+    pub driver: Option<Driver>,
+    /// Its operator's own limit on the object's name.
+    pub longest_name: usize,
     /// What its one group of pods is called, where there are no roles.
     pub default_role: &'static str,
     /// The `restartPolicy` of its pods, unless the operator sets one.
@@ -44,6 +51,19 @@ pub struct Kind {
     pub marks: fn(&Workload) -> Marks,
     /// Writes out the defaults of an imported object that differ from accelc's. It is told if a server stored it.
     pub normalize: fn(&mut Data, bool),
+}
+
+/// A pod without chips that starts the program on the others, which run only what their operator gives them.
+#[derive(Debug)]
+pub struct Driver {
+    /// What its operator calls it.
+    pub name: &'static str,
+    pub millicores: u64,
+    pub memory: u64,
+    /// Why the job's pods cannot be driven.
+    pub obstacle: fn(&Workload, &Group) -> Option<(Span, String)>,
+    /// Moves the program into the driver's pod, and gives the further fields of the kind's template.
+    pub take_program: fn(&Workload, &mut Pod) -> Data,
 }
 
 /// One object, or several whose names end in `-0`, `-1` and so on.
@@ -83,6 +103,11 @@ pub struct Abilities {
     /// Its pods have the index and subdomain from which GKE tells a TPU slice's hosts about each other.
     pub span_tpu_hosts: bool,
     pub have_roles: bool,
+    pub order_roles: bool,
+    pub have_arrays: bool,
+    pub keep_schedule: bool,
+    /// It can tell a preemption from a failure.
+    pub resume: bool,
     /// Its schema is new enough for sidecars, and for claims.
     pub have_sidecars: bool,
     /// Its schema has a place for its pods' labels and annotations.
@@ -101,6 +126,8 @@ pub enum Retries {
     OnePod,
     /// The same, but within the pod, so that a deadline covers all attempts together.
     OneContainer,
+    /// It starts its driver again, so that a deadline of the object covers all attempts together.
+    Driver,
     WholeJob,
 }
 
@@ -113,6 +140,8 @@ pub struct Rendezvous {
     pub rank: &'static str,
     /// The field that holds the number of its slice, if it can have several.
     pub slice: Option<&'static str>,
+    /// The field that holds the name of this run's Job, where that is not the object's.
+    pub run: Option<&'static str>,
     /// The name and number of the port through which the operator's pods meet.
     pub port: Option<(&'static str, u64)>,
     pub service: PeerService,
@@ -154,6 +183,12 @@ pub struct Paths {
     pub slice_size: &'static str,
     /// The template of a first pod, which may stay off the chips.
     pub leader: &'static str,
+    /// The template of its driver.
+    pub driver: &'static str,
+    /// In the list item that holds a template: the pods of each of its replicas.
+    pub hosts: &'static str,
+    /// What is there only if its pods are runs of their own.
+    pub independent: &'static str,
     /// What must hold this value for its pods to have an index.
     pub indexed: Option<(&'static str, &'static str)>,
     /// The field, and by how much it exceeds `retries`.
@@ -217,6 +252,9 @@ impl Kind {
         object: "",
         usage: Usage::Job,
         template: "",
+        inner_template: None,
+        driver: None,
+        longest_name: LONGEST_LABEL,
         container: "main",
         default_role: "main",
         restart_policy: Some("Never"),
@@ -228,7 +266,8 @@ impl Kind {
         paths: Paths::PLAIN,
         holder: None,
         longest_suffix: |member| if member.nodes > 1 { text!("-{}", member.nodes - 1) } else { Text::default() },
-        derives: |_| Vec::new(), pod_suffix: "-[a-z0-9]+-[a-z0-9]+",
+        derives: |_| Vec::new(),
+        pod_suffix: "-[a-z0-9]+-[a-z0-9]+",
         confine: |_, _, _| {},
         marks: |_| Marks::default(),
         normalize: |_, _| {},
@@ -258,6 +297,10 @@ impl Abilities {
         run_on: |_| Ok(()),
         span_tpu_hosts: false,
         have_roles: false,
+        order_roles: false,
+        have_arrays: false,
+        keep_schedule: false,
+        resume: false,
         have_sidecars: true,
         mark_pods: true,
         expire: true,
@@ -271,6 +314,7 @@ impl Rendezvous {
         coordinator: |name, _| text!("{name}-0.{name}"),
         rank: "metadata.annotations['batch.kubernetes.io/job-completion-index']",
         slice: None,
+        run: None,
         port: None,
         service: PeerService::Operator,
         leader_label: None,
@@ -286,6 +330,8 @@ impl Rendezvous {
 
     /// It holds the number of a pod's slice, for the coordinator's name to expand.
     pub const SLICE_VARIABLE: &str = "ACCEL_SLICE_INDEX";
+    /// The same for the name of its run.
+    pub const RUN_VARIABLE: &str = "ACCEL_JOB_NAME";
 }
 
 impl Paths {
@@ -294,6 +340,9 @@ impl Paths {
         size: Size::One,
         slice_size: "",
         leader: "",
+        driver: "",
+        hosts: "",
+        independent: "",
         indexed: None,
         retries: None,
         queue: "",

@@ -13,12 +13,12 @@ pub use engine::{Engine, Headroom, MemoryBudget, Replica, Serve, Served};
 pub use forecast::Forecast;
 pub use fragment::Fragment;
 pub use kind::{
-    Abilities, Derived, Holder, Kind, Member, OwnSize, Paths, PeerService, Rendezvous, Retries, SCHEDULER_ROLE, Size,
-    Usage,
+    Abilities, Derived, Driver, Holder, Kind, Member, OwnSize, Paths, PeerService, Rendezvous, Retries, SCHEDULER_ROLE,
+    Size, Usage,
 };
 pub use pod_set::{Chips, Language, PodSet, PodTemplate};
 pub use vendor::{Context, Vendor};
 pub use workload::{
-    Autoscale, Batch, Connection, Framework, Group, Hardware, Price, Queueing, Running, SLURM_VARIABLES, Server, Target, Trained,
-    Workload,
+    Array, Autoscale, Batch, Connection, Framework, Group, Hardware, Price, Queueing, Running, SLURM_VARIABLES,
+    Schedule, Server, Target, Trained, Workload,
 };

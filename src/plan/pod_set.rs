@@ -62,9 +62,10 @@ pub struct PodTemplate<'v> {
 }
 
 impl PodTemplate<'_> {
-    /// Whether it is that of MindSpore's scheduler, which follows from the workers.
-    pub fn is_scheduler(&self) -> bool {
-        self.path.split('.').any(|step| step == SCHEDULER_ROLE)
+    /// Whether it is that of a pod that only directs the workers, and follows from them.
+    pub fn is_driver(&self) -> bool {
+        (!self.path.is_empty() && self.path == self.kind.paths.driver)
+            || self.path.split('.').any(|step| step == SCHEDULER_ROLE)
     }
 }
 

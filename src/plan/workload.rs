@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::fields::Exposure;
+use super::{Kind, Member, Retries, Served};
 use crate::base::choice::choices;
 use crate::base::data::Data;
 use crate::base::source::{Span, Spanned};
@@ -9,9 +11,6 @@ use crate::base::text::Text;
 use crate::catalog::{Allocation, Chip, Cluster, Fabric, Machine, Platform, Pool, Runtime, Shape, ShapeRequest, Share};
 use crate::estimate::Training;
 use crate::kube::{Companion, Marks, Overrides, Pair, Patch, Pod};
-use super::{Kind, Member, Retries, Served};
-use super::fields::Exposure;
-
 
 #[derive(Debug)]
 pub struct Workload {
@@ -47,10 +46,13 @@ pub struct Batch {
     /// Every `#SBATCH` line, as an option and its value. All are safe to write as they are.
     pub directives: Vec<(Text, Option<Text>)>,
     pub setup: Option<Text>,
+    /// How many seconds before its time limit the program may be told to stop.
+    pub warning: u64,
 }
 
 /// A batch script has these before it sets the program's, which may therefore name them.
-pub const SLURM_VARIABLES: &[&str] = &["SLURM_NODEID", "SLURM_JOB_ID", "ACCEL_COORDINATOR", "ACCEL_PORT"];
+pub const SLURM_VARIABLES: &[&str] =
+    &["SLURM_NODEID", "SLURM_ARRAY_TASK_ID", "SLURM_JOB_ID", "ACCEL_COORDINATOR", "ACCEL_PORT"];
 
 #[derive(Debug)]
 pub struct Running {
@@ -59,9 +61,24 @@ pub struct Running {
     pub retries: u64,
     pub timeout: Option<u64>,
     pub timeout_at: Span,
-    /// The job is started again when its time is up, and goes on from its checkpoints.
-    pub continues_past_timeout: bool,
+    /// Where it is said that the program continues from its checkpoints.
+    pub resumes: Option<Span>,
+    pub schedule: Option<Schedule>,
+    pub array: Option<Array>,
     pub keep: Option<u64>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Schedule {
+    pub times: Spanned<Text>,
+    pub zone: Option<Text>,
+}
+
+/// Independent runs of one job.
+#[derive(Debug, Clone, Copy)]
+pub struct Array {
+    pub runs: Spanned<u64>,
+    pub at_once: u64,
 }
 
 /// Whose queue `queue` is.
@@ -85,8 +102,11 @@ pub struct Group {
     pub pod: Pod,
     /// What a server's pods but the first run.
     pub worker: Option<Box<Pod>>,
-    /// MindSpore's scheduler, which has no chips.
-    pub scheduler: Option<Box<Pod>>,
+    /// A pod without chips that directs the others: MindSpore's scheduler, Ray's head or MPI's launcher.
+    pub driver: Option<Box<Pod>>,
+    /// The roles that it waits for.
+    pub after: Vec<Text>,
+    pub is_colocated: bool,
     /// What its pods need on the object that owns them, and beside it.
     pub on_owner: Marks,
     pub exclusive_to: Option<&'static str>,
@@ -134,7 +154,8 @@ pub struct Price {
     pub is_unconfirmed: bool,
 }
 
-choices! { pub enum Framework { PyTorch = "pytorch", Jax = "jax", MindSpore = "mindspore", None = "none" } }
+choices! { pub enum Framework { PyTorch = "pytorch", Jax = "jax", MindSpore = "mindspore", Mpi = "mpi",
+None = "none" } }
 
 #[derive(Debug)]
 pub struct Server {
@@ -209,11 +230,17 @@ impl Workload {
         self.groups[0].role.is_some()
     }
 
+    pub fn is_pipeline(&self) -> bool {
+        self.groups.iter().any(|group| !group.after.is_empty())
+    }
+
     /// The deadline that goes on the object. Where that would span several attempts, or there is none, it goes on the
     /// pods.
     pub fn deadline(&self) -> Option<u64> {
         let (can, running) = (&self.kind()?.can, &self.running);
-        running.timeout.filter(|_| can.time_out && (running.retries == 0 || can.retry == Retries::WholeJob))
+        running.timeout.filter(|_| {
+            can.time_out && running.array.is_none() && (running.retries == 0 || can.retry == Retries::WholeJob)
+        })
     }
 
     /// Whether a Service is emitted for it: one that serves, or a headless one through which its pods find each other.
@@ -247,7 +274,9 @@ impl Price {
 impl Server {
     /// How many copies run at once, at most. With an autoscaler that accelc does not know, that is taken to be one.
     pub fn copies(server: Option<&Self>) -> u64 {
-        server.and_then(|server| server.autoscale.as_ref().map(|autoscale| autoscale.most).or(server.replicas)).unwrap_or(1)
+        server
+            .and_then(|server| server.autoscale.as_ref().map(|autoscale| autoscale.most).or(server.replicas))
+            .unwrap_or(1)
     }
 }
 
@@ -265,8 +294,6 @@ impl Group {
         let (role, shape) = (self.role.as_deref().unwrap_or(kind.default_role), self.hardware.shape);
         Member { role, nodes: shape.nodes, copies: shape.slices * self.replicas(), framework: self.framework.value }
     }
-
-    
 }
 
 impl Hardware {

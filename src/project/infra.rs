@@ -12,6 +12,7 @@ use crate::lower::infra::{self, Demands};
 pub struct ClusterFiles {
     pub cluster: Text,
     pub manifests: Vec<(String, String)>,
+    pub networks: Option<String>,
     /// REST bodies for Google's APIs, and a script that does the same.
     pub bodies: Vec<(String, String)>,
     pub script: Option<String>,
@@ -45,6 +46,7 @@ impl Project<'_, '_> {
                 cluster: cluster.name.clone(),
                 manifests: manifests.collect(),
                 bodies: lowered.bodies.into_iter().map(|(name, body)| (name.into(), emit::render_json(body))).collect(),
+                networks: lowered.networks.map(emit::render),
                 script: lowered.script.map(emit::render),
             });
         }

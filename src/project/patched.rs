@@ -51,7 +51,7 @@ pub fn pod_sets<'v, 'a>(
     let planned = resolve::pod_sets(workload);
     let read =
         objects.iter().skip(workload.objects.len()).flat_map(|object| manifest::pod_sets(object, catalog, module));
-    let read = read.filter(|set| set.written.as_ref().is_some_and(|template| !template.is_scheduler()));
+    let read = read.filter(|set| set.written.as_ref().is_some_and(|template| !template.is_driver()));
     let mut sets = Vec::new();
     for (index, mut set) in read.enumerate() {
         // A further role that a patch adds has no plan, and is judged as YAML is.

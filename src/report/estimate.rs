@@ -4,13 +4,12 @@ use anstyle::{AnsiColor, Style};
 use indexmap::IndexSet;
 use serde::Serialize;
 
+use super::{about_dollars, large, time_span};
 use crate::base::data::Data;
 use crate::base::text::and_list;
 use crate::base::units::gib;
 use crate::estimate::Peak;
 use crate::plan::{Forecast, Group};
-use super::{about_dollars, large, time_span};
-
 
 const BAR_WIDTH: f64 = 56.0;
 /// In the order of [`Peak::parts`]. Without colour, the characters tell the parts apart.
@@ -47,9 +46,11 @@ pub struct Estimate {
 impl Estimate {
     pub fn of(group: &Group) -> Self {
         let Some(forecast) = group.forecast() else { return Self::default() };
-        let Forecast { parameters, peak, memory, tokens_per_second, seconds, cost, cost_per_million_tokens, caveats } = forecast;
+        let Forecast { parameters, peak, memory, tokens_per_second, seconds, cost, cost_per_million_tokens, caveats } =
+            forecast;
         let lacks = [peak.err(), memory.err(), tokens_per_second.err(), seconds.err(), cost_per_million_tokens.err()];
-        let bytes = |peak: Peak| Data::Map(peak.parts().map(|(key, _, bytes)| (key.into(), Data::from(bytes as u64))).into());
+        let bytes =
+            |peak: Peak| Data::Map(peak.parts().map(|(key, _, bytes)| (key.into(), Data::from(bytes as u64))).into());
         Self {
             parameters,
             memory_bytes: peak.ok().map(|peak| peak.total() as u64),
@@ -59,7 +60,13 @@ impl Estimate {
             seconds: seconds.ok(),
             cost: cost.ok(),
             cost_per_million_tokens: cost_per_million_tokens.ok(),
-            unknown: lacks.into_iter().flatten().filter(|lack| !lack.is_empty()).collect::<IndexSet<_>>().into_iter().collect(),
+            unknown: lacks
+                .into_iter()
+                .flatten()
+                .filter(|lack| !lack.is_empty())
+                .collect::<IndexSet<_>>()
+                .into_iter()
+                .collect(),
             caveats,
             peak: peak.ok(),
             is_served: group.server.is_some(),
@@ -72,19 +79,25 @@ impl Estimate {
 
     /// Its lines, each with what it is about. `floor` stands in for the memory where that has no estimate.
     pub fn lines(&self, floor: Option<String>, has_color: bool) -> Vec<(&'static str, String)> {
-        let mut lines: Vec<_> = self.parameters.map(|count| ("model", format!("{} parameters", large(count as f64)))).into_iter().collect();
+        let mut lines: Vec<_> =
+            self.parameters.map(|count| ("model", format!("{} parameters", large(count as f64)))).into_iter().collect();
         match self.peak.zip(self.available_bytes) {
             Some((peak, available)) => lines.extend(memory(&peak, available as f64, has_color)),
             None => lines.extend(floor.map(|bar| ("memory", format!("{bar} on each device, at the very least")))),
         }
         let whose = if self.is_served { " from each replica" } else { "" };
-        lines.extend(self.tokens_per_second.map(|speed| ("speed", format!("about {} tokens a second{whose}", large(speed)))));
+        lines.extend(
+            self.tokens_per_second.map(|speed| ("speed", format!("about {} tokens a second{whose}", large(speed)))),
+        );
         lines.extend(self.seconds.map(|seconds| ("time", format!("about {}", time_span(seconds)))));
         lines.extend(self.cost_per_million_tokens.map(|each| {
             let whole = self.cost.map(|cost| format!("{}, or ", about_dollars(cost))).unwrap_or_default();
             ("cost", format!("about {whole}{} for a million tokens", about_dollars(each)))
         }));
-        lines.extend((!self.unknown.is_empty()).then(|| ("note", format!("more can be estimated with {}", and_list(&self.unknown)))));
+        lines.extend(
+            (!self.unknown.is_empty())
+                .then(|| ("note", format!("more can be estimated with {}", and_list(&self.unknown)))),
+        );
         lines.extend(self.caveats.iter().map(|caveat| ("note", (*caveat).into())));
         lines
     }
@@ -99,7 +112,9 @@ fn memory(peak: &Peak, available: f64, has_color: bool) -> Vec<(&'static str, St
     };
     let cells = |bytes: f64| (bytes / available.max(peak.total()) * BAR_WIDTH).round() as usize;
     let (mut bar, mut legend, mut so_far) = (String::new(), Vec::new(), 0.0);
-    for ((_, name, bytes), (plain, color)) in peak.parts().into_iter().zip(LOOKS).filter(|((.., bytes), _)| *bytes > 0.0) {
+    for ((_, name, bytes), (plain, color)) in
+        peak.parts().into_iter().zip(LOOKS).filter(|((.., bytes), _)| *bytes > 0.0)
+    {
         let block = if has_color { '█' } else { plain }.to_string();
         bar += &paint(color, block.repeat(cells(so_far + bytes) - cells(so_far)));
         legend.push(format!("{} {:<22}", paint(color, block), format!("{name} {}", gib(bytes))));

@@ -2,15 +2,14 @@
 
 use serde::Serialize;
 
-use crate::engines;
+use super::{Report, large, or_dash, table};
 use crate::base::choice::Named;
 use crate::base::data::Data;
 use crate::base::text::Text;
 use crate::base::units::gib;
 use crate::catalog::Model;
+use crate::engines;
 use crate::estimate::{Inference, Parallel};
-use super::{Report, large, or_dash, table};
-
 
 #[derive(Serialize)]
 pub struct ModelFacts {
@@ -69,7 +68,10 @@ impl ModelFacts {
             ("active experts", self.active_experts),
             ("context", self.context),
         ];
-        let mut figures = vec![("parameters", or_dash(self.parameters.map(|count| large(count as f64)))), ("weights", self.weights())];
+        let mut figures = vec![
+            ("parameters", or_dash(self.parameters.map(|count| large(count as f64)))),
+            ("weights", self.weights()),
+        ];
         figures.extend(counts.into_iter().filter_map(|(what, count)| Some((what, count?.to_string()))));
         figures.extend(self.ids.iter().map(|id| ("id", id.to_string())));
         figures.extend(self.sources.entries().iter().map(|(_, source)| ("source", or_dash(source.text()))));
@@ -94,6 +96,7 @@ impl Report for AllModels {
             [facts.name.to_string(), parameters, facts.weights(), or_dash(facts.context), or_dash(facts.hf_id.as_ref())]
         };
         table(["NAME", "PARAMETERS", "WEIGHTS", "CONTEXT", "ID"], self.0.iter().map(row))
-            + "\nEach is also known by its Instruct and quantized ids. `accelc models NAME` gives its shape and its source.\n"
+            + "\nEach is also known by its Instruct and quantized ids. `accelc models NAME` gives its \
+                shape and its source.\n"
     }
 }

@@ -6,15 +6,13 @@ use std::sync::Arc;
 use anstyle::Style;
 use serde::Serialize;
 
+use super::estimate::Estimate;
+use super::{Report, dollars, or_dash, table};
 use crate::base::text::{Text, and_list, count};
 use crate::base::units::gib;
 use crate::catalog::Cluster;
 use crate::plan::{Connection, Group, Workload};
 use crate::project::Project;
-use super::{Report, dollars, or_dash, table};
-use super::estimate::Estimate;
-
-
 
 #[derive(Serialize, Default)]
 pub struct Plan {
@@ -78,6 +76,7 @@ struct Demand {
 
 impl Row {
     pub fn of(workload: &Workload, group: &Group) -> Self {
+        let replicas = workload.running.array.map_or(group.replicas(), |array| array.at_once);
         let (hardware, shape, price) = (&group.hardware, group.hardware.shape, group.hardware.price.as_ref());
         Self {
             name: workload.name.value.clone(),
@@ -96,7 +95,7 @@ impl Row {
             nodes: shape.nodes,
             chips_per_node: shape.chips_per_node,
             slices: shape.slices,
-            replicas: group.replicas(),
+            replicas,
             memory: group.fit().map(|fit| Memory {
                 needed_bytes: fit.needed() as u64,
                 available_bytes: fit.available as u64,
@@ -106,7 +105,7 @@ impl Row {
             cluster: workload.cluster.as_ref().map(|cluster| cluster.name.clone()),
             pool: hardware.pool.as_ref().map(|pool| pool.name.clone()),
             why: workload.why_there.clone(),
-            cost_per_hour: price.map(|price| to_cents(price.per_hour * group.replicas() as f64)),
+            cost_per_hour: price.map(|price| to_cents(price.per_hour * replicas as f64)),
             price_date: price.and_then(|price| price.date.clone()),
             price_unconfirmed: price.is_some_and(|price| price.is_unconfirmed),
         }
@@ -159,7 +158,14 @@ impl Row {
         let lines = [
             Some(format!("**{}** ({}{role})\n", self.name, self.kind)),
             Some(format!("- {}: {size}{copies}", self.hardware())),
-            Some(self.estimates(false).iter().map(|(what, line)| format!("- {what}{} {line}", if what.is_empty() { " " } else { ":" })).collect::<Vec<_>>().join("\n")).filter(|lines| !lines.is_empty()),
+            Some(
+                self.estimates(false)
+                    .iter()
+                    .map(|(what, line)| format!("- {what}{} {line}", if what.is_empty() { " " } else { ":" }))
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            )
+            .filter(|lines| !lines.is_empty()),
             self.place().zip(self.why.as_ref()).map(|(place, why)| format!("- in {place}: {why}")),
             self.cost_per_hour.map(|_| format!("- {} an hour, at {date}", self.cost())),
         ];
@@ -226,23 +232,16 @@ impl Report for Plan {
     fn to_text(&self) -> String {
         let name = |row: &Row| row.role.iter().fold(row.name.to_string(), |name, role| format!("{name}/{role}"));
         let row = |row: &Row| {
-            [
-                name(row),
-                row.kind.into(),
-                row.hardware(),
-                row.times(row.chips),
-                row.times(row.nodes),
-                
-                row.cost(),
-            ]
+            [name(row), row.kind.into(), row.hardware(), row.times(row.chips), row.times(row.nodes), row.cost()]
         };
         let mut sections = vec![table(
-            ["WORKLOAD", "KIND", "ACCELERATOR", "CHIPS", "NODES",  "$/HOUR"],
+            ["WORKLOAD", "KIND", "ACCELERATOR", "CHIPS", "NODES", "$/HOUR"],
             self.workloads.iter().map(row),
         )];
         let bold = if self.has_color { Style::new().bold() } else { Style::new() };
         for row in self.workloads.iter().filter(|row| !row.estimate.is_empty()) {
-            let lines: String = row.estimates(self.has_color).iter().map(|(what, line)| format!("  {what:<8}{line}\n")).collect();
+            let lines: String =
+                row.estimates(self.has_color).iter().map(|(what, line)| format!("  {what:<8}{line}\n")).collect();
             sections.push(format!("{bold}{}{bold:#}\n{lines}", name(row)));
         }
         if !self.pools.is_empty() {
@@ -269,7 +268,10 @@ impl Report for Plan {
             (!dates.is_empty()).then(|| format!("List prices are those of {}.", and_list(dates))),
             self.workloads.iter().any(|row| row.price_unconfirmed).then(|| "? marks a second-hand price.".into()),
             (unpriced > 0).then(|| format!("No price is known for {}.", count(unpriced as u64, "row"))),
-            self.workloads.iter().any(|row| !row.estimate.is_empty()).then(|| "Memory, speed, time and cost are estimates, not measurements.".into()),
+            self.workloads
+                .iter()
+                .any(|row| !row.estimate.is_empty())
+                .then(|| "Memory, speed, time and cost are estimates, not measurements.".into()),
         ];
         sections.push(notes.into_iter().flatten().map(|note| note + "\n").collect());
         sections.join("\n")

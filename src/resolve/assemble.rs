@@ -3,7 +3,9 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Assignment, BEFORE_THE_REST, Checker, Draft, EARLY, Part, blocks, kind, objects, patch, pod, slurm};
+use super::{
+    Assignment, BEFORE_THE_REST, Checker, Draft, EARLY, Part, blocks, kind, objects, patch, pod, running, slurm,
+};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
@@ -21,6 +23,11 @@ const WHOLE_JOB: &[FieldName] = &[
     fields::RETRIES.name,
     fields::TIMEOUT.name,
     fields::KEEP.name,
+    fields::RESUME.name,
+    fields::SCHEDULE.name,
+    fields::TIME_ZONE.name,
+    fields::ARRAY.name,
+    fields::ARRAY_LIMIT.name,
     fields::SETUP.name,
     fields::SBATCH.name,
     fields::OBJECTS.name,
@@ -92,6 +99,9 @@ impl<'a> Checker<'_, 'a> {
         let mut workload = self.outline(whole, &parts, namespace.at(name.span).as_text(), cluster)?;
         let groups: Vec<Option<Group>> = parts.iter().map(|part| self.group(part, &parts, &workload)).collect();
         workload.groups = groups.into_iter().collect::<Option<_>>()?;
+        if let Some(array) = workload.running.array {
+            running::check_array(array, &workload.groups[0], report);
+        }
         match &workload.target {
             Target::Slurm(batch) => slurm::check_files(&workload, batch, report),
             Target::Kubernetes { kind, .. } if whole.field(blocks::KIND).is_none_or(|kind| !kind.value.is_failed()) => {
@@ -136,7 +146,11 @@ impl<'a> Checker<'_, 'a> {
             queueing,
             queue: whole.get(fields::QUEUE).filter(is_label),
             retries: whole.value(fields::RETRIES).unwrap_or(0),
-            timeout: whole.value(fields::TIMEOUT), timeout_at: whole.at(fields::TIMEOUT), continues_past_timeout: false,
+            timeout: whole.value(fields::TIMEOUT),
+            timeout_at: whole.at(fields::TIMEOUT),
+            resumes: whole.span(fields::RESUME).filter(|_| whole.is_on(fields::RESUME)),
+            schedule: running::schedule(whole, report),
+            array: running::array(whole, report),
             keep: whole.value(fields::KEEP),
         };
         check_durations(whole, report);

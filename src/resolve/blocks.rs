@@ -2,12 +2,11 @@
 
 use std::sync::LazyLock;
 
-use crate::{engines, kinds, vendors};
+use super::{placement, served, serving, training};
 use crate::catalog::mount;
 use crate::lang::schema::{BlockSpec, FieldName, FieldSpec, Form, Type, keys};
 use crate::plan::{Engine, Kind, fields};
-use super::{placement, served, serving, training};
-
+use crate::{engines, kinds, vendors};
 
 const KIND_FORM: Form<&Kind> = Form {
     ty: Type::Choice(|| kinds::of_jobs().map(|kind| kind.name).collect()),
@@ -22,7 +21,8 @@ const ENGINE_FORM: Form<&Engine> = Form {
 keys! {
     pub static KIND_FIELDS;
     KIND: &Kind = "kind", KIND_FORM,
-        "The object to emit. By default a Job, or a JobSet with slices, roles, or retries on several nodes.";
+        "The object to emit. By default a Job; a JobSet with slices, roles, or restarts of several nodes; a CronJob \
+         with `schedule`; an MPIJob for MPI.";
 }
 
 keys! {
@@ -62,7 +62,7 @@ fn inner(first: &[&'static BlockSpec], last: &[&'static BlockSpec]) -> &'static 
 }
 
 static ROLE_FIELDS: &[&[FieldSpec]] =
-    &[fields::HARDWARE_FIELDS, fields::SLICES_FIELDS, fields::PROGRAM_FIELDS, fields::POD_FIELDS];
+    &[fields::HARDWARE_FIELDS, fields::SLICES_FIELDS, fields::PROGRAM_FIELDS, fields::POD_FIELDS, fields::ORDER_FIELDS];
 
 static JOB_FIELDS: &[&[FieldSpec]] = &[
     fields::HARDWARE_FIELDS,
@@ -89,7 +89,8 @@ const OF_WORKLOADS: BlockSpec =
 
 static ROLE: LazyLock<BlockSpec> = LazyLock::new(|| BlockSpec {
     keyword: "role",
-    doc: "Pods of their own within a job, which inherit the job's fields. The job succeeds when the first role does.",
+    doc: "Pods of their own within a job, which inherit the job's fields. Without `after`, the job \
+        succeeds when the first role does.",
     fields: ROLE_FIELDS,
     blocks: inner(&[&training::BLOCK], &[]),
     inherits: true,
@@ -110,7 +111,10 @@ pub static SERVICE: LazyLock<BlockSpec> = LazyLock::new(|| {
         keyword: "service",
         doc: "A server that keeps running: a Deployment, or a LeaderWorkerSet when one replica spans nodes.",
         fields: SERVICE_FIELDS,
-        blocks: inner(&[], &[&placement::BLOCK, &served::LOAD, &serving::AUTOSCALE].into_iter().chain(of_engines).collect::<Vec<_>>()),
+        blocks: inner(
+            &[],
+            &[&placement::BLOCK, &served::LOAD, &serving::AUTOSCALE].into_iter().chain(of_engines).collect::<Vec<_>>(),
+        ),
         ..OF_WORKLOADS
     }
 });

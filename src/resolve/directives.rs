@@ -9,7 +9,7 @@ use crate::base::units::MIB;
 use crate::base::value::{Value, ValueKind};
 use crate::catalog::Cluster;
 use crate::lang::schema::Record;
-use crate::plan::{Running, fields};
+use crate::plan::{Array, Framework, Running, fields};
 
 /// An option, and its value if it takes one.
 type Directive = (Text, Option<Text>);
@@ -29,6 +29,8 @@ const EXCLUSIVE: [&[&str]; 6] = [
 ];
 /// Slurm may send the signal before a time limit up to this many seconds early.
 const SIGNAL_SLACK: u64 = 60;
+/// What a program that resumes gets to save its checkpoint, as on Kubernetes.
+const USUAL_GRACE: u64 = 30;
 
 pub fn of_job(
     name: &Text,
@@ -55,30 +57,48 @@ pub fn of_job(
     }
     let reserved = pool.and_then(|pool| pool.capacity.reservation());
     let (cores, memory) = host_share(part, report);
-    let grace = record.value(fields::GRACE).filter(|&grace| grace > 0).map(|grace| grace.min(65_535));
+    let grace = grace(record);
+    let is_mpi = record.value(fields::FRAMEWORK) == Some(Framework::Mpi);
+    let tasks = if is_mpi { (shape.chips_per_node * chip.processes_per_chip).max(1) } else { 1 };
+    let cores = cores.map(|cores| (cores / tasks).max(1));
+    let restarts = running.retries > 0 || running.resumes.is_some();
+    let limit =
+        |array: Array| if array.at_once < array.runs.value { text!("%{}", array.at_once) } else { Text::default() };
     let options = [
         ("job-name", Some(name.clone())),
         ("nodes", Some(text!("{}", shape.nodes))),
-        ("ntasks-per-node", Some("1".into())),
+        ("ntasks-per-node", Some(text!("{tasks}"))),
+        ("array", running.array.map(|array| text!("0-{}{}", array.runs.value - 1, limit(array)))),
         ("gres", checked(of_site(gres.as_ref().filter(|_| !chip.is_cpu())))),
         ("cpus-per-task", cores.map(|cores| text!("{cores}"))),
         ("mem", memory.map(megabytes)),
         ("tmp", record.value(fields::DISK).map(megabytes)),
-        ("time", running.timeout.map(|timeout| time(timeout + grace.map_or(0, |grace| grace + SIGNAL_SLACK)))),
+        ("time", running.timeout.map(|timeout| time(timeout + warning(record)))),
         ("signal", grace.map(|grace| text!("TERM@{grace}"))),
         ("partition", checked(record.get(fields::QUEUE).or_else(|| of_site((*pool)?.partition.as_ref())))),
         ("qos", checked(record.get(fields::PRIORITY))),
         ("account", checked(of_site(cluster.account.as_ref()))),
         ("reservation", checked(record.get(fields::RESERVATION).or_else(|| of_site(reserved)))),
-        ("open-mode", (running.retries > 0).then(|| "append".into())),
+        ("open-mode", restarts.then(|| "append".into())),
     ];
-    let requeue = if running.retries > 0 { "requeue" } else { "no-requeue" };
+    let requeue = if restarts { "requeue" } else { "no-requeue" };
     let set = options.into_iter().filter(|(_, value)| value.is_some()).chain([(requeue, None)]);
     let mut directives: Vec<Directive> = set.map(|(option, value)| (option.into(), value)).collect();
     for (key, entry) in record.entries(fields::SBATCH) {
         directives.extend(report.ok(own(key, entry.key, &entry.value, &directives)).flatten());
     }
     Some(directives)
+}
+
+/// The seconds between the signal and the time limit.
+fn grace(record: &Record) -> Option<u64> {
+    let given = record.value(fields::GRACE).filter(|&grace| grace > 0);
+    given.or(record.is_on(fields::RESUME).then_some(USUAL_GRACE)).map(|grace| grace.min(65_535))
+}
+
+/// How long before the time limit that signal may come.
+pub fn warning(record: &Record) -> u64 {
+    grace(record).map_or(0, |grace| grace + SIGNAL_SLACK)
 }
 
 /// The cores and bytes of each node: the user's, or else the chips' share of the pool's. Slurm itself gives one core.

@@ -2,12 +2,12 @@
 
 use super::assemble::Resolved;
 use super::program::Programs;
-use super::{Checker, blocks, flavors, launcher, mounts, pod, serving, training};
+use super::{Checker, blocks, driver, flavors, launch_flags, launcher, mounts, pod, running, serving, training};
 use crate::base::source::Spanned;
 use crate::base::text::text;
 use crate::base::units::MIB;
 use crate::catalog::{Allocation, Chip, Cluster, Runtime};
-use crate::kube::{Content, Needs, Pod};
+use crate::kube::{Content, Needs};
 use crate::lang::schema::Record;
 use crate::plan::{
     Connection, Context, Framework, Group, Hardware, Kind, Replica, Served, Server, Trained, Workload, fields,
@@ -31,6 +31,7 @@ impl<'a> Checker<'_, 'a> {
         let trained = record.block(&training::BLOCK).and_then(|block| self.trained(block, part));
         let mut server = record.is(&blocks::SERVICE).then(|| serving::server(record, report));
         let mut pod = pod::declared(part, workload, &programs, report);
+        let after = running::after(part, parts, report);
         let Some((hardware, selector)) = self.hardware(part, parts) else {
             self.requests(part, &Needs::default());
             return None;
@@ -51,29 +52,40 @@ impl<'a> Checker<'_, 'a> {
 
         let peers = launcher::Peers::new(&context, part, framework.value, Server::copies(server.as_ref()));
         let description = peers.description(parts);
-        let needs = needs(&context, &peers, trained.as_ref(), launched);
+        let mut needs = needs(&context, &peers, trained.as_ref(), launched);
+        let closeness = running::closeness(&context);
+        needs.on_pod.annotations.extend(closeness.clone());
+        let of_kind = kind.and_then(|kind| kind.driver.as_ref()).filter(|_| std::ptr::eq(part, &parts[0]));
+        let driver =
+            of_kind.map(|driver| driver::plain(driver, pod.clone(), programs.clone(), own_mounts.clone(), &context));
         (programs.main.container.requests, programs.main.container.limits) = self.requests(part, &needs);
         pod::select(&mut pod, selector, &context);
         flavors::rule_out_others(&mut pod, &context);
         pod.mounts = mounts::merge(record, &hardware.chip, &needs, own_mounts);
         pod::add_programs(&mut pod, programs, description, &needs, &context);
         pod::add_marks(&mut pod, &needs, &context);
+        if let Some(nodes) = peers.of_torch() {
+            launch_flags::for_nodes(&mut pod, &nodes);
+        }
 
         let needs_scheduler = framework.value == Framework::MindSpore
             && hardware.shape.all_chips().max(hardware.shape.nodes) > 1
             && kind.is_some_and(|kind| kind.rendezvous.has_scheduler_pod);
-        let scheduler = needs_scheduler.then(|| Box::new(without_chips(&pod, &hardware.chip)));
+        let driver = driver.or_else(|| needs_scheduler.then(|| driver::beside(&pod, &hardware.chip)));
         let Replica { leader, worker, .. } = match &mut server {
             Some(server) => serving::serve(&context, server, launched, pod),
             None => Replica { leader: pod, worker: None, all_serve: false },
         };
         Some(Group {
-            role: part.role.clone(), is_on_slurm: kind.is_none(),
+            role: part.role.clone(),
+            is_on_slurm: kind.is_none(),
             hardware,
             framework,
             pod: leader,
             worker: worker.map(Box::new),
-            scheduler,
+            driver: driver.map(Box::new),
+            after,
+            is_colocated: closeness.is_some(),
             on_owner: needs.on_owner,
             exclusive_to: needs.exclusive_to,
             companions: needs.objects,
@@ -143,13 +155,4 @@ fn framework(record: &Record, chip: &Chip, kind: Option<&Kind>) -> Spanned<Frame
     let carried = kind.map_or(&[][..], |kind| kind.can.frameworks);
     let default = carried.first().copied().filter(|_| !carried.contains(&usual)).unwrap_or(usual);
     record.get(fields::FRAMEWORK).unwrap_or(Spanned::nowhere(default))
-}
-
-/// The pod of MindSpore's scheduler. It runs the same program, on any node that has the image's architecture.
-fn without_chips(pod: &Pod, chip: &Chip) -> Pod {
-    let mut pod = Pod { together: Vec::new(), apart: Vec::new(), claims: Vec::new(), ..pod.clone() };
-    let main = &mut pod.containers[0];
-    (main.requests, main.limits, main.claims) = Default::default();
-    main.env.0.retain(|variable| !chip.owned_env.contains(&variable.name));
-    pod
 }

@@ -67,8 +67,14 @@ impl<'a> Checker<'_, 'a> {
     pub(super) fn hardware(&self, part: &Resolved<'_>, parts: &[Resolved<'_>]) -> Option<(Hardware, Selector)> {
         let (record, report) = (&part.record, self.report());
         let asked = Capacity::read(record.get(fields::SPOT), record.get(fields::RESERVATION), report);
-        let Assignment { chip, shape, share, pool, request, machine, allocation, .. } = part.assignment?;
         let platform = self.platform(part);
+        let asked =
+            asked.or_flex_start(record.get(fields::FLEX_START), platform.map(|platform| platform.value), report);
+        let Assignment { chip, shape, share, pool, request, machine, allocation, .. } = part.assignment?;
+        let platform = platform.or(record
+            .span(fields::FLEX_START)
+            .filter(|_| asked == Capacity::FlexStart)
+            .map(|span| Spanned::new(Platform::Gke, span)));
         if let Some(platform) = platform {
             report.check(chip.check_platform(platform.value, platform.span));
         }
@@ -110,7 +116,9 @@ impl<'a> Checker<'_, 'a> {
             request: *request,
         };
         let with_chips = parts.iter().filter_map(|part| part.assignment).filter(|other| !other.chip.is_cpu());
-        self.connect(&mut hardware, part, shape.pods() > 1 || (!chip.is_cpu() && with_chips.count() > 1))?;
+        // The steps of a pipeline do not run together.
+        let has_other_roles = with_chips.count() > 1 && !parts.iter().any(|part| part.record.may_have(fields::AFTER));
+        self.connect(&mut hardware, part, shape.pods() > 1 || (!chip.is_cpu() && has_other_roles))?;
         let selector = Selector::new(NodeWish {
             chip,
             shape: *shape,
@@ -132,6 +140,12 @@ impl<'a> Checker<'_, 'a> {
         let is_slurm = part.cluster.is_some_and(|cluster| cluster.is_slurm());
         let (field, problem) = match asked {
             Capacity::Spot if pool.capacity != *asked => (fields::SPOT.name, "is not spot capacity".into()),
+            Capacity::FlexStart if pool.capacity != *asked => {
+                (fields::FLEX_START.name, "is not flex-start capacity".into())
+            }
+            _ if pool.capacity == Capacity::FlexStart && record.value(fields::FLEX_START) == Some(false) => {
+                (fields::FLEX_START.name, "is flex-start capacity".into())
+            }
             Capacity::Reserved(name) if pool.capacity != *asked && !is_slurm => {
                 (fields::RESERVATION.name, format!("is not in reservation {}", shown(name)))
             }

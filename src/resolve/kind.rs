@@ -7,18 +7,28 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Span;
 use crate::base::text::{count, or_list, shown};
 use crate::catalog::{Shape, mount};
-use crate::kinds;
+use crate::kinds::{self, Wishes};
 use crate::kube::names::{LONGEST_LABEL, is_dns_label};
 use crate::lang::schema::{Given, Record};
-use crate::plan::{Abilities, Connection, Group, Hardware, Kind, PeerService, Retries, Workload, fields};
+use crate::plan::{
+    Abilities, Connection, Framework, Group, Hardware, Kind, Member, PeerService, Retries, Workload, fields,
+};
 
 pub fn choose(whole: &Record, parts: &[Resolved<'_>]) -> &'static Kind {
     let Shape { nodes, slices, .. } = parts[0].assignment.map_or(Shape::plain(1, 0), |assignment| assignment.shape);
     if whole.is(&blocks::SERVICE) {
         return kinds::for_service(nodes);
     }
-    let retries = whole.value(fields::RETRIES).unwrap_or(0);
-    whole.value(blocks::KIND).unwrap_or_else(|| kinds::for_job(slices > 1 || parts[0].role.is_some(), nodes, retries))
+    let restarts = whole.value(fields::RETRIES) > Some(0) || whole.is_on(fields::RESUME);
+    let wishes = Wishes {
+        is_composite: slices > 1 || parts[0].role.is_some(),
+        restarts_together: nodes > 1 && restarts && !whole.may_have(fields::ARRAY),
+        has_schedule: whole.may_have(fields::SCHEDULE),
+        framework: parts[0].record.value(fields::FRAMEWORK),
+    };
+    // A schedule makes plain Jobs, so a template may well say that.
+    let is_plain = |kind: &Kind| wishes.has_schedule && kind.is(kinds::for_job(&Wishes::default()));
+    whole.value(blocks::KIND).filter(|kind| !is_plain(kind)).unwrap_or_else(|| kinds::for_job(&wishes))
 }
 
 pub fn check(workload: &Workload, kind: &Kind, whole: &Record, parts: &[Resolved<'_>], report: &Reporter) {
@@ -33,9 +43,11 @@ pub fn check(workload: &Workload, kind: &Kind, whole: &Record, parts: &[Resolved
         }
         check.pod(&part.record);
         check.additions(group);
+        check.program(group, &part.record);
         check.name(group);
     }
     check.running();
+    check.repeating();
 }
 
 fn use_kind(test: impl Fn(&Kind) -> bool) -> String {
@@ -80,15 +92,26 @@ impl KindCheck<'_> {
     fn refuse(&self, span: Span, problem: &str, help: impl Into<String>) {
         let article = if self.kind.name.starts_with(['A', 'M']) { "an" } else { "a" };
         let error = Diagnostic::new(Code::Unsupported, span, format!("{article} {} {problem}", self.kind.name));
-        self.report.push(error.help(help).label(self.whole.span(blocks::KIND).unwrap_or_default(), "the kind"));
+        let chosen_by =
+            self.whole.span(blocks::KIND).or(self.whole.span(fields::SCHEDULE)).filter(|chosen_by| *chosen_by != span);
+        self.report.push(error.help(help).label(chosen_by.unwrap_or_default(), "this sets the kind"));
     }
 
     fn framework(&self, group: &Group) {
         let (carried, framework) = (self.kind.can.frameworks, group.framework);
         if !carried.is_empty() && !carried.contains(&framework) {
             let others = or_list(carried.iter().map(|known| format!("\"{known}\"")));
-            let help = format!("use framework {others}, or kind \"{}\"", kinds::for_job(false, 1, 0).name);
+            let help = format!(
+                "use framework {others}, or kind \"{}\"",
+                kinds::for_job(&Wishes { framework: Some(framework.value), ..Wishes::default() }).name
+            );
             self.refuse(framework.span, &format!("cannot carry framework \"{}\"", framework.value), help);
+        } else if carried.is_empty() && framework.value == Framework::Mpi {
+            self.refuse(
+                framework.span,
+                "cannot start the ranks of an MPI program",
+                use_kind(|kind| kind.can.frameworks.contains(&Framework::Mpi)),
+            );
         }
     }
 
@@ -110,6 +133,53 @@ impl KindCheck<'_> {
             &problem,
             use_kind(|kind| kind.can.have_sidecars && kind.can.most_nodes > 1),
         );
+    }
+
+    fn program(&self, group: &Group, record: &Record) {
+        if let Some(after) = record.span(fields::AFTER).filter(|_| !self.kind.can.order_roles) {
+            self.refuse(after, "starts all its roles at once", use_kind(|kind| kind.can.order_roles));
+        }
+        let Some(driver) = &self.kind.driver else { return };
+        if !record.may_have(fields::COMMAND) && !record.may_have(fields::SCRIPT) {
+            self.refuse(
+                self.workload.name.span,
+                &format!("needs a program for its {} to start", driver.name),
+                "add a `command` or a `script`",
+            );
+        } else if let Some((span, problem)) = (driver.obstacle)(self.workload, group) {
+            self.refuse(span, &problem, "remove that, or use another kind");
+        }
+    }
+
+    fn repeating(&self) {
+        let (can, running) = (&self.kind.can, &self.workload.running);
+        match &running.schedule {
+            Some(schedule) if !can.keep_schedule => self.refuse(
+                schedule.times.span,
+                "cannot have a schedule, which makes only plain Jobs",
+                "remove `kind`, or `schedule`",
+            ),
+            None if can.keep_schedule && !self.whole.may_have(fields::SCHEDULE) => {
+                self.refuse(self.whole.at(blocks::KIND), "needs a `schedule`", "add one, such as \"0 2 * * *\"")
+            }
+            _ => {}
+        }
+        if let Some(array) = running.array.filter(|_| !can.have_arrays) {
+            self.refuse(array.runs.span, "cannot be an array", "write a job for each run with `for`");
+        }
+        let is_piecemeal = can.retry == Retries::OnePod && self.workload.groups[0].hardware.shape.pods() > 1;
+        if let Some(span) = running.resumes.filter(|_| !can.resume || is_piecemeal) {
+            let problem = if can.resume {
+                "cannot restart several nodes as a whole"
+            } else {
+                "cannot tell a preemption from a failure"
+            };
+            self.refuse(
+                span,
+                problem,
+                use_kind(|kind| kind.can.resume && kind.can.retry == Retries::WholeJob) + ", or `retries`",
+            );
+        }
     }
 
     fn pod(&self, record: &Record) {
@@ -142,8 +212,13 @@ impl KindCheck<'_> {
         if !is_dns_label(&workload.name) {
             return;
         }
-        let suffix = (kind.longest_suffix)(group.member(kind));
-        let most = LONGEST_LABEL.saturating_sub(suffix.len());
+        // Each run of an array is a pod with an index, as each node of another job is.
+        let member = group.member(kind);
+        let suffix = (kind.longest_suffix)(Member {
+            nodes: workload.running.array.map_or(member.nodes, |array| array.runs.value),
+            ..member
+        });
+        let most = LONGEST_LABEL.saturating_sub(suffix.len()).min(kind.longest_name);
         if name.len() > most {
             let run = if *name == workload.name.value { "" } else { " with the suffix of --run" };
             let message =

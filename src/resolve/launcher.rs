@@ -1,10 +1,11 @@
 //! What a program needs to find its peers, whichever kind or scheduler introduces them.
 
 use super::assemble::Resolved;
+use super::launch_flags::Nodes;
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
 use crate::catalog::Shape;
-use crate::kube::{Container, Content, Needs, Variable, Variables};
+use crate::kube::{Content, Needs, Variable, Variables};
 use crate::plan::{Context, Framework, Hardware, Member, Rendezvous, Workload};
 
 const TORCHRUN_PORT: u64 = 29_500;
@@ -62,13 +63,27 @@ impl<'p> Peers<'p> {
             variables.set(Rendezvous::SLICE_VARIABLE, Content::pod_field(field));
             variables.set("ACCEL_NUM_SLICES", Content::number(shape.slices));
         }
+        if let Some(field) = rendezvous.and_then(|rendezvous| rendezvous.run).filter(|_| shape.nodes > 1) {
+            variables.set(Rendezvous::RUN_VARIABLE, Content::pod_field(field));
+        }
+        if self.workload.running.array.is_some() {
+            let of_slurm = || Content::text("$(SLURM_ARRAY_TASK_ID)");
+            variables.set(
+                "ACCEL_ARRAY_INDEX",
+                rendezvous.map_or_else(of_slurm, |rendezvous| Content::pod_field(rendezvous.rank)),
+            );
+        }
         if rendezvous.is_none_or(|rendezvous| rendezvous.describes_itself) {
             variables.set("ACCEL_NODE_RANK", self.rank.clone());
             variables.set("ACCEL_NUM_NODES", Content::number(shape.nodes));
             variables.set("ACCEL_CHIPS_PER_NODE", Content::number(shape.chips_per_node));
             variables.set("ACCEL_COORDINATOR", Content::text(self.coordinator.clone()));
         }
-        let Some(rendezvous) = rendezvous else { return variables };
+        // A driver finds its own workers.
+        let Some(rendezvous) = rendezvous.filter(|_| self.workload.kind().is_some_and(|kind| kind.driver.is_none()))
+        else {
+            return variables;
+        };
         for role in parts.iter().filter_map(|part| part.role.as_ref()) {
             let first = Member { role, nodes: 1, copies: 1, framework: self.framework };
             let name = Spanned::nowhere(text!("ACCEL_ROLE_{}", role.to_uppercase().replace('-', "_")));
@@ -99,9 +114,27 @@ impl<'p> Peers<'p> {
                 }
             }
             Framework::MindSpore if !are_listed => self.mindspore(&mut env),
-            Framework::Jax | Framework::MindSpore | Framework::None => {}
+            Framework::Jax | Framework::MindSpore | Framework::Mpi | Framework::None => {}
         }
         Needs { env, ..Needs::default() }
+    }
+
+    /// What other launchers than torchrun are told, if there are several nodes.
+    pub fn of_torch(&self) -> Option<Nodes> {
+        let shape = self.hardware.shape;
+        if self.framework != Framework::PyTorch || shape.nodes == 1 {
+            return None;
+        }
+        let behind_service = self
+            .workload
+            .kind()
+            .filter(|kind| kind.rendezvous.leader_has_service && kind.rendezvous.launches.is_none());
+        let (address, port) = match behind_service.and_then(|kind| kind.rendezvous.port) {
+            Some((_, port)) => (self.coordinator.clone(), text!("{port}")),
+            None => ("$(PET_MASTER_ADDR)".into(), "$(PET_MASTER_PORT)".into()),
+        };
+        let (processes_each, has_chips) = (self.hardware.processes_per_node(), !self.hardware.chip.is_cpu());
+        Some(Nodes { count: shape.nodes, processes_each, has_chips, rank: "$(PET_NODE_RANK)".into(), address, port })
     }
 
     /// Slurm's jobs share the ports of their nodes, so there each job has its own.
@@ -133,22 +166,5 @@ impl<'p> Peers<'p> {
         env.set("MS_WORKER_NUM", Content::number(nodes * processes));
         env.set("MS_LOCAL_WORKER", Content::number(processes));
         env.set("MS_NODE_RANK", self.rank.clone());
-    }
-}
-
-/// msrun reads no variables, so a plain `msrun train.py` gets them as flags. Without `--join` it would return at once.
-pub fn complete(Container { command, env, .. }: &mut Container) {
-    const FLAGS: [(&str, &str); 6] = [
-        ("--worker_num", "$(MS_WORKER_NUM)"),
-        ("--local_worker_num", "$(MS_LOCAL_WORKER)"),
-        ("--master_addr", "$(MS_SCHED_HOST)"),
-        ("--master_port", "$(MS_SCHED_PORT)"),
-        ("--node_rank", "$(MS_NODE_RANK)"),
-        ("--join", "True"),
-    ];
-    if command.first().is_some_and(|program| program.rsplit('/').next() == Some("msrun")) && env.has("MS_NODE_RANK") {
-        let missing = FLAGS.iter().filter(|(flag, _)| !command.iter().any(|word| word.split('=').next() == Some(flag)));
-        let flags: Vec<_> = missing.map(|(flag, value)| Spanned::nowhere(text!("{flag}={value}"))).collect();
-        command.splice(1..1, flags);
     }
 }

@@ -12,7 +12,7 @@ use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
 use crate::catalog::{Allocation, Selector, label_overrides, tolerations};
 use crate::kube::names::{
-    self, MANAGED_BY_LABEL, NAME_LABEL, SERVICE_LABEL, VOLCANO_SCHEDULER, check_key, check_object_name,
+    self, HOSTNAME_LABEL, MANAGED_BY_LABEL, NAME_LABEL, SERVICE_LABEL, VOLCANO_SCHEDULER, check_key, check_object_name,
 };
 use crate::kube::{Container, Needs, Overrides, Pair, Pod, PodSettings, Relation, Requirement, Source, Variables};
 use crate::lang::schema::{Key, Record};
@@ -135,7 +135,8 @@ pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
     for (key, value) in &needs.on_pod.labels {
         Pair::new(key.clone(), value.clone()).put_in(&mut pod.labels);
     }
-    if record.is(&blocks::SERVICE) {
+    // The runs of a schedule have no name in common that their Service could select.
+    if record.is(&blocks::SERVICE) || (kind.rendezvous.run.is_some() && shape.nodes > 1) {
         pod.labels.push(Pair::new(SERVICE_LABEL, workload.object_name.clone()));
     }
     if let Some(queue) = workload.running.queue.as_ref().filter(|_| workload.running.queueing == Queueing::Kai) {
@@ -162,7 +163,7 @@ pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
             |label: &&Pair| label.key.value == NAME_LABEL || lookup(&needs.on_pod.labels, &label.key).is_some();
         let labels: Vec<_> = pod.labels.iter().filter(is_ours).map(Pair::plain).collect();
         let selector = map! { "matchLabels" => Data::from_pairs(&labels) };
-        pod.apart.push(map! { "topologyKey" => "kubernetes.io/hostname", "labelSelector" => selector });
+        pod.apart.push(map! { "topologyKey" => HOSTNAME_LABEL, "labelSelector" => selector });
     }
     if let Some(label) = needs.exclusive_to {
         (kind.confine)(pod, &workload.object_name, label);

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Platform, blocks, launcher, mounts, words};
+use super::{Platform, blocks, launch_flags, launcher, mounts, words};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::{Span, Spanned};
@@ -19,6 +19,7 @@ use crate::plan::Kind;
 use crate::plan::fields::{self, Shell};
 
 /// A container as the user describes it, before accelc adds to it.
+#[derive(Clone)]
 pub struct Program {
     pub container: Container,
     /// The variables that the user sets to null.
@@ -26,6 +27,7 @@ pub struct Program {
     pub pull_secrets: Vec<Text>,
 }
 
+#[derive(Clone)]
 pub struct Programs {
     pub main: Program,
     pub helpers: Vec<Program>,
@@ -121,7 +123,7 @@ impl Program {
         env.0.retain(|variable| !container.env.has(&variable.name) && !self.unset.contains(&variable.name));
         env.0.append(&mut container.env.0);
         container.env = env;
-        launcher::complete(&mut container);
+        launch_flags::for_msrun(&mut container);
         container
     }
 }

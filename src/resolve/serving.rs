@@ -1,5 +1,6 @@
 //! A service's own fields: its port, its probes, how it is scaled and how it stops.
 
+use super::{blocks, served};
 use crate::base::data::map;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
@@ -9,13 +10,13 @@ use crate::engines::{self, syshax};
 use crate::kube::Pod;
 use crate::lang::schema::{BlockSpec, FieldName, Form, Given, INT32, Record, keys};
 use crate::plan::{Autoscale, Context, Engine, Replica, Served, Server, fields};
-use super::{blocks, served};
 
 keys! {
     static AUTOSCALE_FIELDS;
     MIN: u64 = "min", Form::AMOUNT, "The fewest replicas. Default 1.";
     MAX: u64 = "max", Form::COUNT, "The most replicas. Required. Room, quota and cost are judged at this number.";
-    WAITING: f64 = "waiting", Form::NUMBER, "The waiting requests of one replica above which another is added. Default 5.";
+    WAITING: f64 = "waiting", Form::NUMBER, "The waiting requests of one replica above which another is added. \
+        Default 5.";
     METRIC: Text = "metric", Form::TEXT, "Another metric to hold at `waiting`. It is required without an engine.";
     PROMETHEUS: Text = "prometheus", Form::TEXT, "The address of a Prometheus. With it, KEDA scales the service.";
 }
@@ -29,8 +30,16 @@ pub static AUTOSCALE: BlockSpec = BlockSpec {
 
 /// Fields that mean nothing without an engine, or at least a model to check.
 const OF_ENGINE: [FieldName; 10] = [
-    fields::WEIGHTS.name, fields::TENSOR_PARALLEL.name, fields::PIPELINE_PARALLEL.name, fields::DATA_PARALLEL.name, fields::EXPERT_PARALLEL.name,
-    fields::CONTEXT.name, fields::PRECISION.name, fields::QUANTIZATION.name, fields::KV_PRECISION.name, fields::MEMORY_FRACTION.name,
+    fields::WEIGHTS.name,
+    fields::TENSOR_PARALLEL.name,
+    fields::PIPELINE_PARALLEL.name,
+    fields::DATA_PARALLEL.name,
+    fields::EXPERT_PARALLEL.name,
+    fields::CONTEXT.name,
+    fields::PRECISION.name,
+    fields::QUANTIZATION.name,
+    fields::KV_PRECISION.name,
+    fields::MEMORY_FRACTION.name,
 ];
 
 /// The seconds in which every proxy learns that a stopping pod takes no new requests.
@@ -39,7 +48,8 @@ const UNLISTING_SECONDS: u64 = 15;
 const EXIT_SECONDS: u64 = 15;
 
 pub fn server(record: &Record, report: &Reporter) -> Server {
-    if let Some(health) = record.get(fields::HEALTH).filter(|health| health.value != "tcp" && !health.starts_with('/')) {
+    if let Some(health) = record.get(fields::HEALTH).filter(|health| health.value != "tcp" && !health.starts_with('/'))
+    {
         let error = Diagnostic::new(Code::InvalidValue, health.span, "`health` is a path or \"tcp\"");
         report.push(error.help(format!("write \"/{}\"", health.value)).fix(format!("\"/{}\"", health.value)));
     }
@@ -51,7 +61,10 @@ pub fn server(record: &Record, report: &Reporter) -> Server {
     }
     let autoscale = record.block(&AUTOSCALE).and_then(|block| autoscale(block, record, report));
     Server {
-        replicas: record.value(fields::REPLICAS).map_or(Some(1), |replicas| replicas.as_amount()).filter(|_| autoscale.is_none()),
+        replicas: record
+            .value(fields::REPLICAS)
+            .map_or(Some(1), |replicas| replicas.as_amount())
+            .filter(|_| autoscale.is_none()),
         port: record.get(fields::PORT).unwrap_or(Spanned::nowhere(fields::DEFAULT_PORT)),
         service_port: record.value(fields::SERVICE_PORT),
         health: record.value(fields::HEALTH).or(engine.map(|engine| engine.health.into())),
@@ -74,7 +87,12 @@ fn autoscale(block: &Record, service: &Record, report: &Reporter) -> Option<Auto
     }
     let (least, most) = (block.value(MIN).unwrap_or(1), block.value(MAX)?);
     if least > most {
-        say(Code::Conflict, block.at(MIN), &format!("`min` is {least}, which is above the `max` of {most}"), "swap them");
+        say(
+            Code::Conflict,
+            block.at(MIN),
+            &format!("`min` is {least}, which is above the `max` of {most}"),
+            "swap them",
+        );
     }
     if least == 0 && (block.raw(PROMETHEUS).is_none() || block.raw(METRIC).is_none()) {
         let help = "use 1, or give `prometheus` and a `metric` from outside the pods";
@@ -83,22 +101,49 @@ fn autoscale(block: &Record, service: &Record, report: &Reporter) -> Option<Auto
     if let Some(zero) = block.get(WAITING).filter(|target| target.value == 0.0) {
         say(Code::InvalidValue, zero.span, "`waiting` must be more than zero", "use 1 or more");
     }
-    if let Some(address) = block.get(PROMETHEUS).filter(|address| !address.starts_with("http://") && !address.starts_with("https://")) {
-        say(Code::InvalidValue, address.span, "`prometheus` is a URL", "write it as \"http://prometheus.monitoring:9090\"");
+    if let Some(address) =
+        block.get(PROMETHEUS).filter(|address| !address.starts_with("http://") && !address.starts_with("https://"))
+    {
+        say(
+            Code::InvalidValue,
+            address.span,
+            "`prometheus` is a URL",
+            "write it as \"http://prometheus.monitoring:9090\"",
+        );
     }
     let metric = block.value(METRIC).or_else(|| Some(service.value(blocks::ENGINE)?.waiting_metric.into()))?;
-    Some(Autoscale { least, most, target: block.value(WAITING).unwrap_or(5.0), metric, prometheus: block.value(PROMETHEUS) })
+    Some(Autoscale {
+        least,
+        most,
+        target: block.value(WAITING).unwrap_or(5.0),
+        metric,
+        prometheus: block.value(PROMETHEUS),
+    })
 }
 
 fn check_with_engine(record: &Record, engine: &Engine, span: Span, report: &Reporter) {
     record.require(fields::MODEL, "\"llama-3.1-8b\"", report);
-    for Given { name, key, .. } in [fields::COMMAND.name, fields::SCRIPT.name].into_iter().filter_map(|name| record.field(name)) {
-        let error = Diagnostic::new(Code::Conflict, *key, format!("the engine supplies the command, so there can be no `{name}`"));
-        report.push(error.label(span, "the engine").help(format!("pass further flags in `args`; `{name} = null` drops an inherited one")));
+    for Given { name, key, .. } in
+        [fields::COMMAND.name, fields::SCRIPT.name].into_iter().filter_map(|name| record.field(name))
+    {
+        let error = Diagnostic::new(
+            Code::Conflict,
+            *key,
+            format!("the engine supplies the command, so there can be no `{name}`"),
+        );
+        report.push(
+            error
+                .label(span, "the engine")
+                .help(format!("pass further flags in `args`; `{name} = null` drops an inherited one")),
+        );
     }
     for other in engines::ALL.iter().filter(|other| other.name != engine.name) {
         for block in other.blocks.iter().filter_map(|spec| record.block(spec)) {
-            let error = Diagnostic::new(Code::Unsupported, block.name.span, format!("`{}` is for {}", block.spec.keyword, other.title));
+            let error = Diagnostic::new(
+                Code::Unsupported,
+                block.name.span,
+                format!("`{}` is for {}", block.spec.keyword, other.title),
+            );
             report.push(error.label(span, "the engine").help("remove it"));
         }
     }
@@ -112,7 +157,10 @@ fn check_without_engine(record: &Record, report: &Reporter) {
     }
     let load = record.block(&served::LOAD).map(|block| (block.spec.keyword, block.name.span));
     let given = OF_ENGINE.iter().filter_map(|name| Some((name.0, record.field(*name)?.key))).chain(load);
-    let blocks = engines::ALL.iter().flat_map(|engine| engine.blocks).filter_map(|spec| Some((spec.keyword, record.block(spec)?.name.span)));
+    let blocks = engines::ALL
+        .iter()
+        .flat_map(|engine| engine.blocks)
+        .filter_map(|spec| Some((spec.keyword, record.block(spec)?.name.span)));
     for (name, span) in given.filter(|_| !record.may_have(fields::MODEL)).chain(blocks) {
         let error = Diagnostic::new(Code::Unsupported, span, format!("`{name}` does nothing without an engine"));
         report.push(error.help(format!("add `engine = \"{}\"`, or pass it to your own command", engines::ALL[0].name)));
@@ -122,17 +170,26 @@ fn check_without_engine(record: &Record, report: &Reporter) {
 /// Makes a pod the one that serves. `served` is given if an engine starts it.
 pub fn serve(context: &Context<'_>, server: &mut Server, served: Option<&Served>, pod: Pod) -> Replica {
     // With sysHAX, the flags go to a vLLM behind the port that is served.
-    let of_flag = served.filter(|_| context.record.block(&syshax::BLOCK).is_none()).and_then(|served| served.given.port);
+    let of_flag =
+        served.filter(|_| context.record.block(&syshax::BLOCK).is_none()).and_then(|served| served.given.port);
     server.port = of_flag.unwrap_or(server.port);
     let port = server.port.value;
     let mut replica = match served {
         Some(served) => (served.engine.launch)(context, served, port, pod),
-        None => Replica { worker: (context.hardware.shape.nodes > 1).then(|| pod.clone()), leader: pod, all_serve: false },
+        None => {
+            Replica { worker: (context.hardware.shape.nodes > 1).then(|| pod.clone()), leader: pod, all_serve: false }
+        }
     };
     server.all_pods_serve = replica.all_serve;
     let listed = context.record.amounts(fields::PORTS);
-    if let Some(taken) = context.record.get(fields::SERVICE_PORT).filter(|outside| outside.value != port && listed.contains(outside)) {
-        let error = Diagnostic::new(Code::Collision, taken.span, format!("the Service has port {} already, for one of `ports`", taken.value));
+    if let Some(taken) =
+        context.record.get(fields::SERVICE_PORT).filter(|outside| outside.value != port && listed.contains(outside))
+    {
+        let error = Diagnostic::new(
+            Code::Collision,
+            taken.span,
+            format!("the Service has port {} already, for one of `ports`", taken.value),
+        );
         context.report.push(error.help("use another"));
     }
     for pod in std::iter::once(&mut replica.leader).chain(replica.worker.as_mut().filter(|_| replica.all_serve)) {
@@ -150,12 +207,23 @@ pub fn serve(context: &Context<'_>, server: &mut Server, served: Option<&Served>
     replica
 }
 
-/// A server that drains by itself is told to stop once no new request can reach it. Any other keeps running all the while.
-fn let_drain(replica: &mut Replica, drain: Spanned<u64>, drains_itself: bool, Context { record, report, .. }: &Context<'_>) {
+/// A server that drains by itself is told to stop once no new request can reach it. Any other keeps running all the
+/// while.
+fn let_drain(
+    replica: &mut Replica,
+    drain: Spanned<u64>,
+    drains_itself: bool,
+    Context { record, report, .. }: &Context<'_>,
+) {
     let whole = UNLISTING_SECONDS + drain.min(INT32);
     if let Some(grace) = record.get(fields::GRACE).filter(|grace| grace.value <= whole) {
-        let error = Diagnostic::new(Code::Conflict, grace.span, format!("this pod is killed after {}, before it has drained", duration_text(*grace)));
-        report.push(error.label(drain.span, "the time to drain").help("remove `grace`, which then follows from `drain`"));
+        let error = Diagnostic::new(
+            Code::Conflict,
+            grace.span,
+            format!("this pod is killed after {}, before it has drained", duration_text(*grace)),
+        );
+        report
+            .push(error.label(drain.span, "the time to drain").help("remove `grace`, which then follows from `drain`"));
     }
     let workers = replica.worker.iter_mut().map(|worker| (worker, replica.all_serve));
     for (pod, serves) in std::iter::once((&mut replica.leader, true)).chain(workers) {

@@ -17,6 +17,10 @@ const OF_KUBERNETES: &[FieldName] = &[
     blocks::KIND.name,
     fields::ANNOTATIONS.name,
     fields::KEEP.name,
+    fields::SCHEDULE.name,
+    fields::TIME_ZONE.name,
+    fields::COLOCATE.name,
+    fields::FLEX_START.name,
     fields::SERVICE_ACCOUNT.name,
     fields::SCHEDULER_NAME.name,
     fields::NODE_SELECTOR.name,
@@ -39,6 +43,8 @@ const OF_KUBERNETES: &[FieldName] = &[
 /// Variables that bash will not let a script set, or whose value would change how the script itself runs.
 const OF_BASH: [&str; 8] = ["UID", "EUID", "PPID", "SHELLOPTS", "BASHOPTS", "BASH_VERSINFO", "RANDOM", "_"];
 
+const USUAL_ARRAY_SIZE: u64 = 1_001;
+
 pub fn batch(
     name: &Text,
     running: &Running,
@@ -56,7 +62,12 @@ pub fn batch(
     check.program(record);
     check.mounts(record);
     let directives = directives::of_job(name, running, part, cluster, report)?;
-    Some(Batch { runtime: cluster.container, directives, setup: record.value(fields::SETUP) })
+    Some(Batch {
+        runtime: cluster.container,
+        directives,
+        setup: record.value(fields::SETUP),
+        warning: directives::warning(record),
+    })
 }
 
 /// Holds every file of the job, also those that accelc writes, against where Slurm can put it.
@@ -97,7 +108,9 @@ impl SlurmCheck<'_> {
         let is_idle = |field: &&Given| {
             matches!(field.value.kind, ValueKind::Bool(false) | ValueKind::Failed)
                 || (field.name == blocks::KIND.name
-                    && record.value(blocks::KIND).is_some_and(|kind| kind.is(kinds::for_job(false, 1, 0))))
+                    && record
+                        .value(blocks::KIND)
+                        .is_some_and(|kind| kind.is(kinds::for_job(&kinds::Wishes::default()))))
         };
         for field in OF_KUBERNETES
             .iter()
@@ -106,6 +119,14 @@ impl SlurmCheck<'_> {
             .filter(|field| !is_idle(field))
         {
             self.refuse(field.key, &format!("`{}`", field.name), HELP);
+        }
+        if let Some(runs) = record.get(fields::ARRAY).filter(|runs| runs.value > USUAL_ARRAY_SIZE) {
+            let note = Diagnostic::new(
+                Code::ClusterSetup,
+                runs.span,
+                format!("by default Slurm refuses an array of more than {USUAL_ARRAY_SIZE} runs"),
+            );
+            self.report.push(note.help("`scontrol show config` tells the site's `MaxArraySize`"));
         }
         if let Some(allocation) = part.early.get(fields::ALLOCATION).filter(|given| given.value != Allocation::Plugin) {
             self.refuse(allocation.span, &format!("allocation \"{}\"", allocation.value), HELP);

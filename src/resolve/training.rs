@@ -1,6 +1,7 @@
 //! The `training` block: its settings, and the files that hold them.
 
-use crate::vendors;
+use super::Checker;
+use super::assemble::Resolved;
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::Text;
@@ -9,26 +10,36 @@ use crate::estimate::{LoraTargets, Loss, Method, Offloaded, Recompute, Split, Tr
 use crate::kube::{Needs, Pair};
 use crate::lang::schema::{BlockSpec, Form, Record, keys};
 use crate::plan::{Context, Hardware, Trained};
-use super::Checker;
-use super::assemble::Resolved;
+use crate::vendors;
 
 keys! {
     static FIELDS;
     MODEL: Text = "model", Form::TEXT, "A model of the standard library or of a `model` block. Required.";
-    METHOD: Method = "method", Form::CHOICE, "Train every weight (default), or adapters on frozen ones, which \"qlora\" keeps in 4 bits.";
+    METHOD: Method = "method", Form::CHOICE,
+        "Train every weight (default), or adapters on frozen ones, which \"qlora\" \
+        keeps in \
+        4 bits.";
     LORA_RANK: u64 = "lora_rank", Form::integer(1, 65_536), "The rank of the adapters. Default 16.";
     LORA_TARGETS: LoraTargets = "lora_targets", Form::CHOICE, "The matrices that get adapters. Default \"all\".";
-    TRAINER: Trainer = "trainer", Form::CHOICE, "Whose memory layout and speed are estimated. Only the default, \"deepspeed\", gets deepspeed.json.";
-    SEQUENCE: u64 = "sequence", Form::COUNT, "The tokens of a sample. Without it, only the floor of the memory is known.";
-    TOKENS: u64 = "tokens", Form::integer(1, 1 << 53), "The tokens of the whole run, which give its time and cost. By default they follow from `max_steps`.";
+    TRAINER: Trainer = "trainer", Form::CHOICE, "Whose memory layout and speed are estimated. Only the default, \
+        \"deepspeed\", gets \
+        deepspeed.json.";
+    SEQUENCE: u64 = "sequence", Form::COUNT, "The tokens of a sample. Without it, only the floor of the memory \
+        is known.";
+    TOKENS: u64 = "tokens", Form::integer(1, 1 << 53), "The tokens of the whole run, which give its time and cost. By \
+        default they \
+        follow from \
+        `max_steps`.";
     TENSOR_PARALLEL: u64 = "tensor_parallel", Form::COUNT, "Devices that share each layer. Default 1.";
     PIPELINE_PARALLEL: u64 = "pipeline_parallel", Form::COUNT, "Stages that the layers are split into. Default 1.";
     CONTEXT_PARALLEL: u64 = "context_parallel", Form::COUNT, "Devices that share each sequence. Default 1.";
     EXPERT_PARALLEL: u64 = "expert_parallel", Form::COUNT, "Devices among which the experts are dealt out. Default 1.";
-    RECOMPUTE: Recompute = "recompute", Form::CHOICE, "Which activations are computed again rather than saved. Default \"none\".";
+    RECOMPUTE: Recompute = "recompute", Form::CHOICE, "Which activations are computed again rather than saved. Default \
+        \"none\".";
     MASTER_WEIGHTS: bool = "master_weights", Form::FLAG, "`false` keeps all states in 16 bits.";
     COMPILE: bool = "compile", Form::FLAG, "The model is compiled, which fuses its kernels.";
-    LOSS: Loss = "loss", Form::CHOICE, "How the loss is computed, which decides the memory of the logits. Default \"eager\".";
+    LOSS: Loss = "loss", Form::CHOICE, "How the loss is computed, which decides the memory of the logits. Default \
+        \"eager\".";
     PRECISION: Precision = "precision", Form::CHOICE,
         "By default bf16, or fp16 where the chip lacks it.";
     ZERO: u64 = "zero", Form::integer(0, 3), "The ZeRO stage. Default 0. FSDP shards like 3.";
@@ -43,12 +54,11 @@ keys! {
 
 pub static BLOCK: BlockSpec = BlockSpec {
     keyword: "training",
-    doc: "Checks that the model fits, estimates the run, and mounts /etc/accel/deepspeed.json and /etc/accel/training.json.",
+    doc: "Checks that the model fits, estimates the run, and mounts /etc/accel/deepspeed.json and \
+        /etc/accel/training.json.",
     fields: &[FIELDS],
     ..BlockSpec::EMPTY
 };
-
-
 
 /// DeepSpeed's configuration, and the script's own.
 const FILES: [&str; 2] = ["/etc/accel/deepspeed.json", "/etc/accel/training.json"];
@@ -66,7 +76,8 @@ impl Checker<'_, '_> {
             return None;
         };
         let chip = &part.assignment.filter(|_| is_consistent)?.chip;
-        let usual = Training::new(model?, block.value(PRECISION).unwrap_or_else(|| nearest_precision(chip, Precision::Bf16)));
+        let usual =
+            Training::new(model?, block.value(PRECISION).unwrap_or_else(|| nearest_precision(chip, Precision::Bf16)));
         let sizes = [TENSOR_PARALLEL, PIPELINE_PARALLEL, CONTEXT_PARALLEL, EXPERT_PARALLEL];
         let [tensor, pipeline, context, expert] = sizes.map(|key| block.value(key).unwrap_or(1));
         let setup = Training {
@@ -101,7 +112,10 @@ impl Checker<'_, '_> {
 
 pub fn needs(Trained { setup, .. }: &Trained, Context { record, hardware, .. }: &Context<'_>) -> Needs {
     let block = record.block(&BLOCK).unwrap_or(record);
-    let contents = [(setup.trainer == Trainer::DeepSpeed).then(|| deepspeed(setup, hardware)), Some(settings(setup, block, &hardware.chip))];
+    let contents = [
+        (setup.trainer == Trainer::DeepSpeed).then(|| deepspeed(setup, hardware)),
+        Some(settings(setup, block, &hardware.chip)),
+    ];
     let file = |(path, content): (&str, Option<Data>)| Some(Pair::at(path, content?.to_json(), block.name.span));
     Needs { files: FILES.into_iter().zip(contents).filter_map(file).collect(), ..Needs::default() }
 }
@@ -142,8 +156,18 @@ fn settings(training: &Training, block: &Record, chip: &Chip) -> Data {
     };
     // What the estimate assumes is told to the script too, which must make it true.
     let assumed = [
-        SEQUENCE.name, TOKENS.name, LORA_RANK.name, LORA_TARGETS.name, TENSOR_PARALLEL.name, PIPELINE_PARALLEL.name, CONTEXT_PARALLEL.name,
-        EXPERT_PARALLEL.name, RECOMPUTE.name, MASTER_WEIGHTS.name, COMPILE.name, LOSS.name,
+        SEQUENCE.name,
+        TOKENS.name,
+        LORA_RANK.name,
+        LORA_TARGETS.name,
+        TENSOR_PARALLEL.name,
+        PIPELINE_PARALLEL.name,
+        CONTEXT_PARALLEL.name,
+        EXPERT_PARALLEL.name,
+        RECOMPUTE.name,
+        MASTER_WEIGHTS.name,
+        COMPILE.name,
+        LOSS.name,
     ];
     if let Some(section) = settings.at_mut("training") {
         for (name, value) in assumed.into_iter().filter_map(|name| Some((name, block.raw(name)?.to_data().ok()?))) {

@@ -1,11 +1,13 @@
+use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::units::duration_text;
+use crate::kube::names::GKE_FLEX_START_LABEL;
 use crate::plan::{Language, PodSet};
-use super::{Findings, Rule, Surroundings};
 
 pub static RULE: Rule = Rule {
     name: "deadline",
-    doc: "A job that is estimated to take longer than its `timeout` is stopped before it ends.",
+    doc: "A job that is estimated to take longer than its `timeout` is stopped before it ends. So is one \
+        that runs for more than a week on flex-start nodes.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,
@@ -18,11 +20,36 @@ job "a" {
 }"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some((workload, group)) = set.planned.filter(|(_, group)| group.trained.is_some()) else { return };
-    let Some(timeout) = workload.running.timeout.filter(|_| !workload.running.continues_past_timeout) else { return };
-    if let Some(seconds) = group.forecast().and_then(|forecast| forecast.seconds.ok()).filter(|&seconds| seconds > timeout as f64) {
+    const WEEK: u64 = 7 * 86_400;
+    let Some((workload, group)) = set.planned else { return };
+    if workload.running.timeout > Some(WEEK)
+        && workload.running.resumes.is_none()
+        && set.pod.accepted(GKE_FLEX_START_LABEL).next().is_some()
+    {
+        let warning = Diagnostic::new(
+            Code::Doubtful,
+            workload.running.timeout_at,
+            "flex-start nodes are taken back after seven days, before this `timeout`",
+        );
+        found.push(warning.help("save checkpoints and set `resume = true`, or use other capacity"));
+    }
+    if group.trained.is_none() {
+        return;
+    }
+    let Some(timeout) =
+        workload.running.timeout.filter(|_| workload.kind().is_some() || workload.running.resumes.is_none())
+    else {
+        return;
+    };
+    if let Some(seconds) =
+        group.forecast().and_then(|forecast| forecast.seconds.ok()).filter(|&seconds| seconds > timeout as f64)
+    {
         let needed = duration_text(((seconds / 3_600.0).ceil() as u64).saturating_mul(3_600));
-        let message = format!("this run is estimated to take up to {needed}, and its `timeout` is {}", duration_text(timeout));
-        found.push(Diagnostic::new(Code::Doubtful, workload.running.timeout_at, message).help("raise `timeout`, or use more chips"));
+        let message =
+            format!("this run is estimated to take up to {needed}, and its `timeout` is {}", duration_text(timeout));
+        found.push(
+            Diagnostic::new(Code::Doubtful, workload.running.timeout_at, message)
+                .help("raise `timeout`, or use more chips"),
+        );
     }
 }

@@ -1,11 +1,12 @@
+use super::{Findings, Rule, Surroundings, launches};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::plan::{Language, PodSet};
-use super::{Findings, Rule, Surroundings, launches};
 
 pub static RULE: Rule = Rule {
     name: "engine-flag",
-    doc: "An engine stops at once on a flag that it no longer has, or on flags that exclude each other. One that listens only on loopback starts, and neither its probes nor its Service can reach it.",
+    doc: "An engine stops at once on a flag that it no longer has, or on flags that exclude each other. \
+        One that listens only on loopback starts, and neither its probes nor its Service can reach it.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,
@@ -28,23 +29,43 @@ spec:
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     for (container, engine, given) in launches::engines(set) {
         // Only of an image that accelc chose is the version known.
-        let is_current = container.image.as_ref().is_some_and(|image| !image.span.is_written() || image.ends_with(":latest"));
+        let is_current =
+            container.image.as_ref().is_some_and(|image| !image.span.is_written() || image.ends_with(":latest"));
         for (flag, advice) in given.removed.iter().filter(|_| is_current || set.planned.is_some()) {
-            let finding = Diagnostic::new(Code::Unsupported, flag.span, format!("today's {} has no flag `{}`, and stops on it", engine.title, flag.value));
-            found.push(if is_current && set.planned.is_some() { finding.help(*advice) } else { finding.help(*advice).lenient() });
+            let finding = Diagnostic::new(
+                Code::Unsupported,
+                flag.span,
+                format!("today's {} has no flag `{}`, and stops on it", engine.title, flag.value),
+            );
+            found.push(if is_current && set.planned.is_some() {
+                finding.help(*advice)
+            } else {
+                finding.help(*advice).lenient()
+            });
         }
         for refusal in &given.refusals {
-            found.push(Diagnostic::new(Code::Conflict, refusal.span, format!("{} refuses this: {}", engine.title, refusal.value)));
+            found.push(Diagnostic::new(
+                Code::Conflict,
+                refusal.span,
+                format!("{} refuses this: {}", engine.title, refusal.value),
+            ));
         }
         if let Some(span) = given.headless.filter(|_| set.planned.is_some()) {
             let message = "with this flag in `args` no pod takes requests";
-            found.push(Diagnostic::new(Code::Doubtful, span, message).help("remove it: accelc gives it to the workers that need it"));
+            found.push(
+                Diagnostic::new(Code::Doubtful, span, message)
+                    .help("remove it: accelc gives it to the workers that need it"),
+            );
         }
-        let host = given.host.clone().or((set.planned.is_none() && !given.is_opaque).then(|| Spanned::new(engine.default_host.into(), container.name.span)));
+        let host = given.host.clone().or((set.planned.is_none() && !given.is_opaque)
+            .then(|| Spanned::new(engine.default_host.into(), container.name.span)));
         // Another container of the pod may be the one that takes the requests.
-        let is_reached = set.pod.running().count() == 1 && (set.planned.is_some() || !container.ports.is_empty() || container.probe.is_some());
-        if let Some(host) = host.filter(|host| is_reached && matches!(host.as_str(), "127.0.0.1" | "localhost" | "::1")) {
-            let message = format!("{} listens only on {}, where nothing outside its pod can reach it", engine.title, host.value);
+        let is_reached = set.pod.running().count() == 1
+            && (set.planned.is_some() || !container.ports.is_empty() || container.probe.is_some());
+        if let Some(host) = host.filter(|host| is_reached && matches!(host.as_str(), "127.0.0.1" | "localhost" | "::1"))
+        {
+            let message =
+                format!("{} listens only on {}, where nothing outside its pod can reach it", engine.title, host.value);
             let error = Diagnostic::new(Code::Conflict, host.span, message).help("pass `--host 0.0.0.0`");
             found.push(if container.probe.is_some() { error } else { error.lenient() });
         }

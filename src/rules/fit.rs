@@ -22,7 +22,12 @@ pub fn tight(fit: &Fit, model: &Model, chip: &Chip, span: Span) -> Option<Diagno
 
 /// The warning for an estimate that is above, or very near, what there is.
 pub fn unlikely(peak: &Peak, available: f64, model: &Model, span: Span) -> Diagnostic {
-    let message = format!("{} is likely to run out of memory: each device needs about {}, and has {} to give", model.name, peak.sum(), gib(available));
+    let message = format!(
+        "{} is likely to run out of memory: each device needs about {}, and has {} to give",
+        model.name,
+        peak.sum(),
+        gib(available)
+    );
     Diagnostic::new(Code::TightFit, span, message)
 }
 
@@ -33,7 +38,10 @@ pub fn unchecked(model: &Model, chip: &Chip, span: Span) -> Diagnostic {
             format!("the formulas do not cover its architecture, {}", shown(architecture)),
             "give the model's `parameters` to have its weights checked",
         ),
-        _ => (format!("the memory of {} is not known", chip.name), "name the exact chip, or give `memory` in an `accelerator` block"),
+        _ => (
+            format!("the memory of {} is not known", chip.name),
+            "name the exact chip, or give `memory` in an `accelerator` block",
+        ),
     };
     Diagnostic::new(Code::Unchecked, span, format!("the fit of {} is not checked: {why}", model.name)).help(help)
 }

@@ -8,7 +8,14 @@ use crate::plan::{Engine, PodSet, Serve};
 pub fn engines<'s>(set: &'s PodSet<'_>) -> Vec<(&'s Container, &'static Engine, Serve)> {
     if set.planned.is_some() {
         let served = set.served.as_deref().filter(|served| served.is_launched);
-        return served.zip(set.pod.containers.first()).map(|(served, main)| (main, served.engine, served.given.clone())).into_iter().collect();
+        return served
+            .zip(set.pod.containers.first())
+            .map(|(served, main)| (main, served.engine, served.given.clone()))
+            .into_iter()
+            .collect();
     }
-    set.pod.running().filter_map(|container| engines::find(container).map(|(engine, given)| (container, engine, given))).collect()
+    set.pod
+        .running()
+        .filter_map(|container| engines::find(container).map(|(engine, given)| (container, engine, given)))
+        .collect()
 }

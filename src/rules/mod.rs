@@ -5,12 +5,16 @@ mod chip_count;
 mod claim_twice;
 mod container_name;
 mod context_length;
+mod deadline;
+mod engine_flag;
 mod fabric_script;
 mod fit;
 mod framework;
+mod gang;
 mod hami_request;
 mod huge_pages;
 mod image_file;
+mod launches;
 mod machine_size;
 mod missing_volume;
 mod misspelt_resource;
@@ -39,11 +43,7 @@ mod queue_setup;
 mod renamed_object;
 mod request_and_limit;
 mod retyped_text;
-mod launches;
 mod rule;
-mod weights;
-mod engine_flag;
-mod deadline;
 mod serving_memory;
 mod shared_chip;
 mod shared_memory;
@@ -59,6 +59,7 @@ mod undefined_variable;
 mod unknown_model;
 mod unselected_chip;
 mod volume_size;
+mod weights;
 
 use crate::base::diagnostic::Diagnostic;
 use crate::plan::PodSet;
@@ -112,6 +113,7 @@ pub static ALL: &[&Rule] = &[
     &deadline::RULE,
     &engine_flag::RULE,
     &weights::RULE,
+    &gang::RULE,
     &queue_platform::RULE,
     &machine_size::RULE,
     &pool_label::RULE,

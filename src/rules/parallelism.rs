@@ -1,9 +1,9 @@
+use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{count, or_list};
 use crate::estimate::Parallel;
 use crate::plan::{Group, Language, PodSet, Served, Trained};
-use super::{Findings, Rule, Surroundings};
 
 pub static RULE: Rule = Rule {
     name: "parallelism",
@@ -36,27 +36,54 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
 pub(super) fn of_training(trained: &Trained, group: &Group) -> Option<Diagnostic> {
     let (model, split, devices) = (&trained.setup.model, trained.setup.split, group.devices().count);
     let [at_tensor, at_pipeline, at_context, at_expert] = trained.split;
-    let error = |span: Span, message: String, help: String| Some(Diagnostic::new(Code::Parallelism, span, message).help(help));
-    let divisors = |number: u64| or_list((1..=number.min(devices).min(1_024)).filter(|size| number.is_multiple_of(*size)));
+    let error =
+        |span: Span, message: String, help: String| Some(Diagnostic::new(Code::Parallelism, span, message).help(help));
+    let divisors =
+        |number: u64| or_list((1..=number.min(devices).min(1_024)).filter(|size| number.is_multiple_of(*size)));
     if let Some(heads) = model.heads.filter(|heads| !heads.is_multiple_of(split.tensor)) {
-        let message = format!("the {heads} attention heads of {} cannot be divided among {} devices", model.name, split.tensor);
+        let message =
+            format!("the {heads} attention heads of {} cannot be divided among {} devices", model.name, split.tensor);
         return error(at_tensor, message, format!("`tensor_parallel` can be {}", divisors(heads)));
     }
     if let Some(layers) = model.layers.filter(|&layers| layers < split.pipeline) {
-        return error(at_pipeline, format!("the {layers} layers of {} cannot fill {} pipeline stages", model.name, split.pipeline), "use fewer".into());
+        return error(
+            at_pipeline,
+            format!("the {layers} layers of {} cannot fill {} pipeline stages", model.name, split.pipeline),
+            "use fewer".into(),
+        );
     }
     if !devices.is_multiple_of(split.size()) {
-        let message = format!("one copy of the model takes {} devices, which does not divide the job's {devices}", split.size());
-        return error(at_tensor.or(at_pipeline).or(at_context), message, format!("tensor × pipeline × context parallelism can be {}", divisors(devices)));
+        let message =
+            format!("one copy of the model takes {} devices, which does not divide the job's {devices}", split.size());
+        return error(
+            at_tensor.or(at_pipeline).or(at_context),
+            message,
+            format!("tensor × pipeline × context parallelism can be {}", divisors(devices)),
+        );
     }
     let (experts, of_stage) = (model.experts.unwrap_or(0), devices / split.pipeline);
     match split.expert {
         1 => None,
-        _ if experts == 0 => error(at_expert, format!("{} has no experts", model.name), "remove `expert_parallel`".into()),
+        _ if experts == 0 => {
+            error(at_expert, format!("{} has no experts", model.name), "remove `expert_parallel`".into())
+        }
         size if experts.is_multiple_of(size) && of_stage.is_multiple_of(size) => None,
         size => {
-            let message = format!("{size} does not divide both the {experts} experts of {} and the {of_stage} devices of a stage", model.name);
-            error(at_expert, message, format!("use {}", or_list((1..=experts.min(1_024)).filter(|size| experts.is_multiple_of(*size) && of_stage.is_multiple_of(*size)))))
+            let message = format!(
+                "{size} does not divide both the {experts} experts of {} and the {of_stage} devices of a stage",
+                model.name
+            );
+            error(
+                at_expert,
+                message,
+                format!(
+                    "use {}",
+                    or_list(
+                        (1..=experts.min(1_024))
+                            .filter(|size| experts.is_multiple_of(*size) && of_stage.is_multiple_of(*size))
+                    )
+                ),
+            )
         }
     }
 }
@@ -64,7 +91,9 @@ pub(super) fn of_training(trained: &Trained, group: &Group) -> Option<Diagnostic
 pub(super) fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
     let (Parallel { tensor, pipeline, .. }, given) = (served.parallel, &served.given);
     let size = set.hardware().map_or(set.size(), |hardware| hardware.request.node_size());
-    let error = |given: Option<Spanned<u64>>, message: String| Diagnostic::new(Code::Parallelism, given.map_or(size, |given| given.span), message);
+    let error = |given: Option<Spanned<u64>>, message: String| {
+        Diagnostic::new(Code::Parallelism, given.map_or(size, |given| given.span), message)
+    };
     let copies = given.copies_on(served.nodes);
     let (needed, devices) = (tensor.saturating_mul(pipeline).saturating_mul(copies), (served.devices / copies).max(1));
     // YAML that leaves devices idle still runs.
@@ -74,8 +103,12 @@ pub(super) fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
         let cores = if per_chip > 1 { format!(" ({per_chip} to a chip)") } else { String::new() };
         let of_data = if copies > 1 { format!(" × data parallelism {copies}") } else { String::new() };
         let has = count(served.devices, "device");
-        let message = format!("tensor parallelism {tensor} × pipeline parallelism {pipeline}{of_data} is {needed}, not this replica's {has}{cores}");
-        let help = format!("{}make their product the number of devices", set.either("leave the first two out, or ", ""));
+        let message = format!(
+            "tensor parallelism {tensor} × pipeline parallelism {pipeline}{of_data} is {needed}, not this replica's \
+             {has}{cores}"
+        );
+        let help =
+            format!("{}make their product the number of devices", set.either("leave the first two out, or ", ""));
         let error = error(given.tensor.or(given.pipeline).or(given.data), message).label(size, "its size").help(help);
         return Some(if needed < served.devices && given.leaves_devices_idle { error.lenient() } else { error });
     }

@@ -23,8 +23,10 @@ job "a" { accelerator = "l4", nodes = «3|2», image = "example.com/a:1" }"#;
 const USUAL_PODS_PER_NODE: u64 = 110;
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
-    let (Some((_, group)), Some(pool)) = (set.planned, set.pool()) else { return };
-    let in_pool = around.earlier.iter().filter(|other| other.pool().is_some_and(|theirs| std::ptr::eq(theirs, pool)));
+    let (Some((workload, group)), Some(pool)) = (set.planned, set.pool()) else { return };
+    // The steps of a pipeline can take turns.
+    let beside = if workload.is_pipeline() { &[] } else { around.earlier };
+    let in_pool = beside.iter().filter(|other| other.pool().is_some_and(|theirs| std::ptr::eq(theirs, pool)));
     let part_of = |other: &&PodSet<'_>| Some(other.planned?.1.pods() as f64 / room(other, u64::MAX)? as f64);
     let taken: f64 = in_pool.filter_map(part_of).filter(|part| *part <= 1.0).sum();
     let Some(room) = room(set, if taken > 0.0 { u64::MAX } else { group.pods() }) else { return };
@@ -32,8 +34,14 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     let span = request.slices.map_or(request.size(), |slices| slices.span);
     if taken + group.pods() as f64 / room as f64 <= 1.0 + 1e-9 {
         let with_spare = group.pods().saturating_add(shape.pods());
-        if let Some(surge) = group.server.as_ref().and_then(|server| server.surge).filter(|_| self::room(set, with_spare) < Some(with_spare)) {
-            let message = format!("pool `{}` has no room for one more replica, so a rollout would wait for ever", pool.name);
+        if let Some(surge) = group
+            .server
+            .as_ref()
+            .and_then(|server| server.surge)
+            .filter(|_| self::room(set, with_spare) < Some(with_spare))
+        {
+            let message =
+                format!("pool `{}` has no room for one more replica, so a rollout would wait for ever", pool.name);
             found.push(Diagnostic::new(Code::MayWait, surge, message).help("remove `surge`, or run one replica fewer"));
         }
         if pool.observed.is_none() && group.pods() > pool.shape.pods().saturating_mul(USUAL_PODS_PER_NODE) {

@@ -31,14 +31,16 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         Some(each.saturating_mul(hardware.shape.pods()))
     };
     let one = around.earlier.iter().copied().chain([set]).filter_map(held).fold(0, u64::saturating_add);
+    let one = one.saturating_mul(workload.running.array.map_or(1, |array| array.at_once));
     let (needs, all) = (one.div_ceil(1000), one.saturating_mul(group.replicas()).div_ceil(1000));
     if quota >= needs.max(all) {
         return;
     }
     let has = format!("queue `{}` has a quota of {quota} in pool `{}`", queue.name, pool.name);
     let finding = if quota < needs {
+        let less = if workload.running.array.is_some() { "lower `array_limit`" } else { "ask for less" };
         Diagnostic::new(Code::Queue, name.span, format!("{has}, and this needs {needs}"))
-            .help("Kueue would never admit it: ask for less, or raise the quota")
+            .help(format!("Kueue would never admit it: {less}, or raise the quota"))
     } else {
         let help = format!("only {} will run: ask for fewer, or raise the quota", quota * 1000 / one);
         Diagnostic::new(

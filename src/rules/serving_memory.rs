@@ -1,3 +1,4 @@
+use super::{Findings, Rule, Surroundings, fit};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
 use crate::base::text::or_list;
@@ -5,7 +6,6 @@ use crate::base::units::gib;
 use crate::catalog::{Chip, Precision, Shape};
 use crate::estimate::{Devices, Fit, Inference, Reach};
 use crate::plan::{Headroom, Language, PodSet, Serve, Served};
-use super::{Findings, Rule, Surroundings, fit};
 
 pub static RULE: Rule = Rule {
     name: "serving-memory",
@@ -33,7 +33,9 @@ spec:
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(served) = set.served.as_deref().filter(|served| served.checks_memory) else { return };
-    if super::parallelism::fault(set, served).is_none_or(|fault| !fault.is_error()) && super::context_length::fault(served).is_none() {
+    if super::parallelism::fault(set, served).is_none_or(|fault| !fault.is_error())
+        && super::context_length::fault(served).is_none()
+    {
         let finding = fault(set, served).filter(|finding| set.either(true, finding.code == Code::OutOfMemory));
         found.extend(finding.map(|finding| finding.label(set.size(), "on these chips")));
     }
@@ -62,8 +64,18 @@ fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
         });
     }
     let context = inference.context.map(|tokens| format!(" with a context of {tokens}")).unwrap_or_default();
-    let has = format!("{} may use {} of its {}", served.engine.title, gib(fit.available), gib(fit.available / inference.memory_fraction));
-    let message = format!("{}{context} does not fit: each device needs at least {}, and {has} ({})", model.name, fit.sum(), chip.name);
+    let has = format!(
+        "{} may use {} of its {}",
+        served.engine.title,
+        gib(fit.available),
+        gib(fit.available / inference.memory_fraction)
+    );
+    let message = format!(
+        "{}{context} does not fit: each device needs at least {}, and {has} ({})",
+        model.name,
+        fit.sum(),
+        chip.name
+    );
     Some(Diagnostic::new(Code::OutOfMemory, span, message).help(help()))
 }
 
@@ -72,27 +84,42 @@ fn ways_out(set: &PodSet<'_>, inference: &Inference<'_>, devices: &Devices, chip
     const HIGHEST_SAFE_FRACTION: f64 = 0.95;
     let mut ways = Vec::new();
     let fits_with = |context: u64| Inference { context: Some(context), ..*inference }.is_likely_to_start(devices);
-    let shorter = (9..31).rev().map(|power| 1 << power).find(|&context| Some(context) < inference.context && fits_with(context));
+    let shorter =
+        (9..31).rev().map(|power| 1 << power).find(|&context| Some(context) < inference.context && fits_with(context));
     ways.extend(shorter.map(|context| set.either(format!("`context = {context}`"), format!("a context of {context}"))));
     if (Inference { memory_fraction: HIGHEST_SAFE_FRACTION, ..*inference }).is_likely_to_start(devices) {
-        ways.push(set.either(format!("`memory_fraction = {HIGHEST_SAFE_FRACTION}`"), format!("{HIGHEST_SAFE_FRACTION} of the memory")));
+        ways.push(set.either(
+            format!("`memory_fraction = {HIGHEST_SAFE_FRACTION}`"),
+            format!("{HIGHEST_SAFE_FRACTION} of the memory"),
+        ));
     } else if chip.has(Precision::Fp8) && (Inference { cache_bytes: 1.0, ..*inference }).is_likely_to_start(devices) {
         ways.push(set.either("`kv_precision = \"fp8\"`", "a KV cache in fp8").into());
     }
     let starts_on = |shape: &Shape| {
         let (larger, served) = (Devices::new(chip, *shape, None, None, Reach::Tcp), set.served.as_deref());
-        let parallel = served.map_or(inference.parallel, |served| (served.engine.split)(&Serve::default(), shape.nodes, larger.per_node));
-        let can_split = inference.model.splits_over(parallel.tensor) && inference.model.layers.is_none_or(|layers| parallel.pipeline <= layers);
+        let parallel = served.map_or(inference.parallel, |served| {
+            (served.engine.split)(&Serve::default(), shape.nodes, larger.per_node)
+        });
+        let can_split = inference.model.splits_over(parallel.tensor)
+            && inference.model.layers.is_none_or(|layers| parallel.pipeline <= layers);
         can_split && Inference { parallel, ..*inference }.is_likely_to_start(&larger)
     };
-    let has_sizes = set.served.as_ref().is_some_and(|served| served.given.tensor.or(served.given.pipeline).or(served.given.data).is_some());
+    let has_sizes = set
+        .served
+        .as_ref()
+        .is_some_and(|served| served.given.tensor.or(served.given.pipeline).or(served.given.data).is_some());
     let without = match (set.hardware().is_some_and(|hardware| hardware.share.is_some()), has_sizes) {
         (true, _) => " without `share`",
         (_, true) => " and the default parallel sizes",
         _ => "",
     };
     let larger = fit::larger_shapes(set, chip, chips - u64::from(has_sizes && chips > 0)).into_iter().find(starts_on);
-    ways.extend(larger.map(|shape| set.either(format!("`{}`{without}", shape.as_field()), format!("the model split over {} whole chips", shape.chips()))));
+    ways.extend(larger.map(|shape| {
+        set.either(
+            format!("`{}`{without}", shape.as_field()),
+            format!("the model split over {} whole chips", shape.chips()),
+        )
+    }));
     if ways.is_empty() { "use a chip with more memory".into() } else { format!("it can fit with {}", or_list(ways)) }
 }
 

@@ -43,7 +43,8 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         Some(hardware) => matches!(hardware.connection, Connection::Unstated),
         None => peers.value > 1 && set.is_whole,
     };
-    if !is_unstated || !around.is_sound || !chip.is_sold_with_fabric || set.kind.is_none() || set.pod.has_fast_network() {
+    if !is_unstated || !around.is_sound || !chip.is_sold_with_fabric || set.kind.is_none() || set.pod.has_fast_network()
+    {
         return;
     }
     let cloud = set.platform().filter(|platform| *platform != Platform::Generic);

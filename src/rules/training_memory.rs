@@ -1,3 +1,4 @@
+use super::{Findings, Rule, Surroundings, fit};
 use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::or_list;
@@ -6,12 +7,12 @@ use crate::catalog::Shape;
 use crate::estimate::{Loss, Offloaded, Reach, Recompute, Training};
 use crate::kube::{Pair, resources};
 use crate::plan::{Hardware, Language, PodSet, Trained};
-use super::{Findings, Rule, Surroundings, fit};
 
 pub static RULE: Rule = Rule {
     name: "training-memory",
     doc: "The weights, gradients and optimizer state of a `training` block must fit each device, and what is \
-          offloaded must fit each node. With a `sequence`, the activations are estimated too, and a peak above the memory is a warning.",
+          offloaded must fit each node. With a `sequence`, the activations are estimated too, and a peak above the \
+          memory is a warning.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,
@@ -34,14 +35,25 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let help = || ways_out(set, &trained.setup, hardware);
     found.extend(match group.fit() {
         None => Some(fit::unchecked(model, &hardware.chip, trained.model)),
-        Some(fit) if fit.is_possible() => host_memory(trained, hardware, set).or_else(|| match (trained.setup.peak(&devices), devices.usable_memory()) {
-            (Ok(peak), Ok(memory)) => (peak.total() > memory).then(|| fit::unlikely(&peak, memory, model, trained.model).help(help())),
-            _ => fit::tight(&fit, model, &hardware.chip, trained.model),
+        Some(fit) if fit.is_possible() => host_memory(trained, hardware, set).or_else(|| {
+            match (trained.setup.peak(&devices), devices.usable_memory()) {
+                (Ok(peak), Ok(memory)) => {
+                    (peak.total() > memory).then(|| fit::unlikely(&peak, memory, model, trained.model).help(help()))
+                }
+                _ => fit::tight(&fit, model, &hardware.chip, trained.model),
+            }
         }),
         Some(fit) => {
             let (needs, has) = (fit.sum(), gib(fit.available));
-            let message = format!("{} does not fit: each device needs at least {needs}, and has {has} ({})", model.name, hardware.chip.name);
-            Some(Diagnostic::new(Code::OutOfMemory, trained.model, message).label(set.size(), "on these chips").help(help()))
+            let message = format!(
+                "{} does not fit: each device needs at least {needs}, and has {has} ({})",
+                model.name, hardware.chip.name
+            );
+            Some(
+                Diagnostic::new(Code::OutOfMemory, trained.model, message)
+                    .label(set.size(), "on these chips")
+                    .help(help()),
+            )
         }
     });
 }
@@ -59,7 +71,10 @@ fn ways_out(set: &PodSet<'_>, training: &Training, hardware: &Hardware) -> Strin
     let fits = |training: &Training| fits_on(training, hardware.shape);
     let larger = |training: &Training| {
         let shapes = fit::larger_shapes(set, &hardware.chip, hardware.shape.chips());
-        shapes.into_iter().find(|shape| hardware.share.is_none() && fits_on(training, *shape)).map(|shape| format!("`{}`", shape.as_field()))
+        shapes
+            .into_iter()
+            .find(|shape| hardware.share.is_none() && fits_on(training, *shape))
+            .map(|shape| format!("`{}`", shape.as_field()))
     };
     let alone = KNOBS.iter().filter_map(|knob| knob(training).into_iter().find(|(_, changed)| fits(changed)));
     let mut ways: Vec<String> = alone.map(|(line, _)| line).chain(larger(training)).collect();
@@ -72,7 +87,9 @@ fn ways_out(set: &PodSet<'_>, training: &Training, hardware: &Hardware) -> Strin
     let (mut lines, mut changed) = (Vec::new(), training.clone());
     for knob in KNOBS {
         let steps = knob(&changed);
-        if let Some((line, further)) = steps.iter().find(|(_, further)| fits(further)).or(steps.last()).filter(|_| !fits(&changed)) {
+        if let Some((line, further)) =
+            steps.iter().find(|(_, further)| fits(further)).or(steps.last()).filter(|_| !fits(&changed))
+        {
             lines.push(line.clone());
             changed = further.clone();
         }
@@ -88,18 +105,33 @@ fn ways_out(set: &PodSet<'_>, training: &Training, hardware: &Hardware) -> Strin
 type Knob = fn(&Training) -> Vec<(String, Training)>;
 
 const KNOBS: [Knob; 4] = [
-    |training| (training.zero + 1..=3).map(|zero| (format!("`zero = {zero}`"), Training { zero, ..training.clone() })).collect(),
     |training| {
-        let sizes = (1..32).map(|halvings| training.micro_batch >> halvings).filter(|&size| size > 0 && training.sequence.is_some());
-        sizes.map(|micro_batch| (format!("`micro_batch = {micro_batch}`"), Training { micro_batch, ..training.clone() })).collect()
+        (training.zero + 1..=3)
+            .map(|zero| (format!("`zero = {zero}`"), Training { zero, ..training.clone() }))
+            .collect()
     },
     |training| {
-        let more = Recompute::ALL.iter().copied().filter(|recompute| *recompute > training.recompute && training.sequence.is_some());
-        more.map(|recompute| (format!("`recompute = \"{recompute}\"`"), Training { recompute, ..training.clone() })).collect()
+        let sizes = (1..32)
+            .map(|halvings| training.micro_batch >> halvings)
+            .filter(|&size| size > 0 && training.sequence.is_some());
+        sizes
+            .map(|micro_batch| (format!("`micro_batch = {micro_batch}`"), Training { micro_batch, ..training.clone() }))
+            .collect()
+    },
+    |training| {
+        let more = Recompute::ALL
+            .iter()
+            .copied()
+            .filter(|recompute| *recompute > training.recompute && training.sequence.is_some());
+        more.map(|recompute| (format!("`recompute = \"{recompute}\"`"), Training { recompute, ..training.clone() }))
+            .collect()
     },
     |training| {
         let chunked = Some(Loss::Chunked).filter(|loss| *loss != training.loss && training.sequence.is_some());
-        chunked.map(|loss| (format!("`loss = \"{loss}\"`"), Training { loss, ..training.clone() })).into_iter().collect()
+        chunked
+            .map(|loss| (format!("`loss = \"{loss}\"`"), Training { loss, ..training.clone() }))
+            .into_iter()
+            .collect()
     },
 ];
 

@@ -30,26 +30,35 @@ keys! {
         "The memory of the smallest chip that goes by this name, if they differ.";
     TFLOPS: f64 = "tflops", Form::NUMBER, "Dense peak TFLOPS in bf16, or fp16 where it has no bf16.";
     FP8_TFLOPS: f64 = "fp8_tflops", Form::NUMBER, "Dense peak TFLOPS in fp8.";
-    UTILIZATION: f64 = "utilization", Form::NUMBER, "The part of `tflops` that training has been measured to reach. Unset, it is estimated from `bandwidth`.";
+    UTILIZATION: f64 = "utilization", Form::NUMBER, "The part of `tflops` that training has been measured to reach. \
+        Unset, it is \
+        estimated from \
+        `bandwidth`.";
     INFERENCE_ONLY: bool = "inference_only", Form::FLAG, "`recommend` does not offer it for training.";
     LINK: f64 = "link", Form::NUMBER, "GB/s in one direction from one chip to the others of its node.";
     LINKED_NODES: u64 = "linked_nodes", Form::COUNT, "How many nodes that link joins, if it leaves the node.";
     CAPABILITY: f64 = "capability", Form::NUMBER, "NVIDIA's compute capability.";
     ARCHITECTURE: Text = "architecture", Form::word(|| vec!["amd64", "arm64"]), "The CPU of its nodes.";
-    SOLD_WITH_FABRIC: bool = "sold_with_fabric", Form::FLAG, "Its nodes usually have a fast network, so a job of several is warned \
+    SOLD_WITH_FABRIC: bool = "sold_with_fabric", Form::FLAG,
+        "Its nodes usually have a fast network, so a job of several is \
+        warned \
         when it \
         has none.";
-    MOST_PER_NODE: Map = "most_per_node", Form::map(&Type::Int(1, 4_096)), "The most chips on one node, for each platform that allows \
+    MOST_PER_NODE: Map = "most_per_node", Form::map(&Type::Int(1, 4_096)),
+        "The most chips on one node, for each platform that allows \
         fewer than \
         others.";
     LISTED_AS: Text = "listed_as", Form::TEXT, "The alias under which `accelc chips` shows it. Not inherited.";
     DEVICE_CLASS: Text = "device_class", Form::TEXT, "Its DRA driver, which is also its device class.";
     SHARE_CLASS: Text = "share_class", Form::TEXT, "The device class of its parts.";
-    DEVICE_MODEL: Text = "device_model", Form::TEXT, "The attribute in which that driver names the product, as its node \
+    DEVICE_MODEL: Text = "device_model", Form::TEXT,
+        "The attribute in which that driver names the product, as its node \
         label does.";
-    DEVICE_GROUP: Text = "device_group", Form::TEXT, "The attribute that connected devices share, with N for their number.";
+    DEVICE_GROUP: Text = "device_group", Form::TEXT,
+        "The attribute that connected devices share, with N for their number.";
     HAMI_RESOURCE: Text = "hami_resource", Form::TEXT, "Its resource under HAMi, if that is not `resource`.";
     HAMI_MEMORY: Text = "hami_memory", Form::TEXT, "The resource under which HAMi hands out its memory, in MiB.";
+    RAY_RESOURCE: Text = "ray_resource", Form::TEXT, "Ray's name for it, where KubeRay does not tell Ray by itself.";
     BANDWIDTH: f64 = "bandwidth", Form::NUMBER, "Peak memory bandwidth in GB/s.";
     PRICE: f64 = "price", Form::NUMBER, "The list price in US dollars for one chip-hour.";
     PRICE_DATE: Text = "price_date", Form::TEXT, "The day of that price.";

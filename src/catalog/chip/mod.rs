@@ -151,7 +151,9 @@ impl Chip {
             tflops: record.value(keys::TFLOPS),
             bandwidth: record.value(keys::BANDWIDTH),
             fp8_tflops: record.value(keys::FP8_TFLOPS),
-            utilization: record.value(keys::UTILIZATION), is_inference_only: record.is_on(keys::INFERENCE_ONLY), link: record.value(keys::LINK),
+            utilization: record.value(keys::UTILIZATION),
+            is_inference_only: record.is_on(keys::INFERENCE_ONLY),
+            link: record.value(keys::LINK),
             linked_nodes: record.value(keys::LINKED_NODES),
             capability: record.value(keys::CAPABILITY),
             architecture: record.value(keys::ARCHITECTURE),
@@ -168,6 +170,7 @@ impl Chip {
                 device_group: record.value(keys::DEVICE_GROUP),
                 hami_resource: record.value(keys::HAMI_RESOURCE),
                 hami_memory: record.value(keys::HAMI_MEMORY),
+                ray_resource: record.value(keys::RAY_RESOURCE),
             },
             price: record.value(keys::PRICE),
             price_date: record.value(keys::PRICE_DATE).filter(|_| {
@@ -244,7 +247,9 @@ impl Chip {
     }
 
     pub fn runs(&self, framework: &str) -> bool {
-        self.frameworks.is_empty() || framework == "none" || self.frameworks.iter().any(|known| known == framework)
+        self.frameworks.is_empty()
+            || ["none", "mpi"].contains(&framework)
+            || self.frameworks.iter().any(|known| known == framework)
     }
 
     pub fn is_unconfirmed(&self, field: &str) -> bool {

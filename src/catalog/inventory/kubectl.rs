@@ -186,12 +186,14 @@ impl From<RawObject> for Listed {
         match (raw.items, raw.kind.as_deref()) {
             (Some(items), _) => Self::List(items),
             (None, Some(names::POD) | None) if spec.containers.is_some() => Self::Pod(pod(spec, &status).map(Box::new)),
-            (None, Some("ResourceSlice") | None) if spec.driver.is_some() => Self::Slice(Box::new(slices::DeviceList {
-                driver: spec.driver.unwrap_or_default(),
-                node: spec.node_name.unwrap_or_default(),
-                pool: spec.pool,
-                devices: spec.devices,
-            })),
+            (None, Some("ResourceSlice") | None) if spec.driver.is_some() => {
+                Self::Slice(Box::new(slices::DeviceList {
+                    driver: spec.driver.unwrap_or_default(),
+                    node: spec.node_name.unwrap_or_default(),
+                    pool: spec.pool,
+                    devices: spec.devices,
+                }))
+            }
             (None, Some("ResourceClaim")) => Self::Claim(status.allocation.at("devices.results").items().to_vec()),
             (None, Some("Node")) => Self::Node(Box::new(node(metadata, spec, &status))),
             (None, kind) if !status.allocatable.is_empty() || (kind.is_none() && !status.capacity.is_empty()) => {

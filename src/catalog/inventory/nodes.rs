@@ -13,8 +13,8 @@ use crate::base::units::Topology;
 use crate::catalog::pool::Observed;
 use crate::catalog::{Allocation, Capacity, Chip, Cluster, Identified, Machine, Node, Platform, Pool, Shape, identify};
 use crate::kube::names::{
-    CHIP_COUNT_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, INSTANCE_TYPE_LABEL,
-    PLACEMENT_POLICY_LABEL, TPU_TOPOLOGY_LABEL,
+    CHIP_COUNT_LABEL, GKE_FLEX_START_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL,
+    INSTANCE_TYPE_LABEL, PLACEMENT_POLICY_LABEL, TPU_TOPOLOGY_LABEL,
 };
 use crate::kube::resources;
 
@@ -231,6 +231,8 @@ impl AlikeNodes<'_> {
             memory: usable.iter().filter_map(|(node, _)| node.offers.allocatable(resources::MEMORY)).min(),
             capacity: if is_spot {
                 Capacity::Spot
+            } else if label(GKE_FLEX_START_LABEL).is_some_and(|value| value == "true") {
+                Capacity::FlexStart
             } else {
                 label(GKE_RESERVATION_LABEL).map_or(Capacity::OnDemand, Capacity::Reserved)
             },

@@ -22,6 +22,7 @@ keys! {
     MEMORY: u64 = "memory", Form::SIZE, "The memory that pods can have on each node.";
     PRICE: f64 = "price", Form::NUMBER, "US dollars for one chip-hour; for a CPU pool, one node-hour.";
     SPOT: bool = "spot", Form::FLAG, "They are spot capacity.";
+    FLEX_START: bool = "flex_start", Form::FLAG, "They are GKE's flex-start capacity. It implies `autoscale`.";
     RESERVATION: Text = "reservation", Form::TEXT, "The reservation that they belong to.";
     RESOURCE: Text = "resource", Form::TEXT, "The site's own name for the chip's resource.";
     NODE_SELECTOR: Map = "node_selector", Form::TEXT_MAP,
@@ -38,7 +39,8 @@ keys! {
         "Their machine, which gives the chip, the size of a node and the price. Beside `accelerator` it may be one \
          that is not known.";
     NETWORK: Text = "network", Form::TEXT, "The `network` of whatever runs here, unless that names its own.";
-    ALLOCATION: Allocation = "allocation", Form::CHOICE, "How their chips are handed out. By default as in the cluster.";
+    ALLOCATION: Allocation = "allocation", Form::CHOICE,
+        "How their chips are handed out. By default as in the cluster.";
     PLACEMENT_POLICY: Text = "placement_policy", Form::TEXT, "The workload policy of a multi-host tpu7x pool.";
     MIG_STRATEGY: MigStrategy = "mig_strategy", Form::CHOICE,
         "How NVIDIA's plugin offers MIG devices. By default mixed if anything uses `share`.";

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::chip::check_resource;
 use super::{
     Allocation, Capacity, Catalog, Chip, Choice, Cluster, Defaults, Machine, MachineChoice, MigStrategy, Network,
-    NodeWish, Selector, Shape, ShapeRequest, Share, label_overrides, tolerations,
+    NodeWish, Platform, Selector, Shape, ShapeRequest, Share, label_overrides, tolerations,
 };
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
@@ -132,7 +132,21 @@ impl Pool {
         let shape = report.ok(pool_shape(&choice, request))?;
         // `infra` writes a node pool for each slice.
         catalog.evaluator.copy(shape.slices * 8_192, record.at(keys::SLICES)).then_some(())?;
-        let min_nodes = record.value(keys::MIN_NODES).or(record.is_on(keys::AUTOSCALE).then_some(0));
+        let capacity = Capacity::read(record.get(keys::SPOT), record.get(keys::RESERVATION), report).or_flex_start(
+            record.get(keys::FLEX_START),
+            cluster.platform,
+            report,
+        );
+        let is_scaled = record.is_on(keys::AUTOSCALE) || capacity == Capacity::FlexStart;
+        let min_nodes = record.value(keys::MIN_NODES).or(is_scaled.then_some(0));
+        if capacity == Capacity::FlexStart && (min_nodes > Some(0) || record.value(keys::AUTOSCALE) == Some(false)) {
+            let error = Diagnostic::new(
+                Code::Conflict,
+                record.place(&[keys::MIN_NODES.name, keys::AUTOSCALE.name]),
+                "a flex-start pool has nodes only while pods need them",
+            );
+            report.push(error.help("leave `min_nodes` and `autoscale` out"));
+        }
         if let Some(least) = record.get(keys::MIN_NODES).filter(|least| least.value > shape.pods()) {
             report.push(Diagnostic::new(
                 Code::Conflict,
@@ -169,7 +183,7 @@ impl Pool {
             network,
             allocation,
             price: record.value(keys::PRICE),
-            capacity: Capacity::read(record.get(keys::SPOT), record.get(keys::RESERVATION), report),
+            capacity: capacity,
             resource: record.value(keys::RESOURCE),
             node_selector: label_overrides(record.entries(keys::NODE_SELECTOR), report),
             tolerations: tolerations(record.items(keys::TOLERATIONS), report),
@@ -340,6 +354,27 @@ fn pool_shape(choice: &super::Choice, request: ShapeRequest) -> Result<Shape, Di
 }
 
 impl Capacity {
+    pub fn or_flex_start(self, asked: Option<Spanned<bool>>, platform: Option<Platform>, report: &Reporter) -> Self {
+        let Some(asked) = asked.filter(|asked| asked.value) else { return self };
+        let error = match platform.filter(|platform| *platform != Platform::Gke) {
+            Some(platform) => {
+                Diagnostic::new(Code::Platform, asked.span, format!("flex-start is GKE's, and this is on {platform}"))
+                    .help("remove `flex_start`")
+            }
+            None if self == Self::OnDemand => return Self::FlexStart,
+            None => {
+                let other = if self == Self::Spot { "spot" } else { "reservation" };
+                Diagnostic::new(
+                    Code::Conflict,
+                    asked.span,
+                    format!("`flex_start` and `{other}` are two different kinds of capacity"),
+                )
+                .help("keep one of them")
+            }
+        };
+        report.push(error);
+        self
+    }
     pub fn read(spot: Option<Spanned<bool>>, reservation: Option<Spanned<Text>>, report: &Reporter) -> Self {
         match (spot.filter(|spot| spot.value).map(|spot| spot.span), reservation) {
             (Some(spot), Some(reservation)) => {

@@ -152,6 +152,7 @@ fn node_pool(
         "is_compact" => wiring.fabric.is_some() && pool.capacity.reservation().is_none(),
         "networks" => wiring.fabric.as_ref().map(|fabric| networks::of_pool(cluster, pool, fabric)),
         "gpu" => gpu,
+        "flex_start" => pool.capacity == Capacity::FlexStart,
         "spot" => pool.capacity == Capacity::Spot,
         "reservation" => pool.capacity.reservation(),
         "labels" => Data::from_pairs(&labels),

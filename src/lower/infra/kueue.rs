@@ -3,6 +3,8 @@
 //! Kueue leaves a workload pending if it requests a resource that the queue does not cover. Quota is counted in
 //! chips, so everything else is covered by one flavor that selects no nodes and has no practical limit. Only a quota
 //! for a pool of CPUs needs more.
+//!
+//! With a topology, a pod must get all that it requests from one flavor. Then every flavor covers every resource.
 
 use indexmap::IndexMap;
 
@@ -11,7 +13,7 @@ use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, text};
 use crate::catalog::{Capacity, Cluster, Pool, Queue, Share, Wiring};
-use crate::kube::names::{LONGEST_LABEL, to_dns_label};
+use crate::kube::names::{HOSTNAME_LABEL, LONGEST_LABEL, to_dns_label};
 use crate::kube::resources;
 use crate::plan::Fragment;
 
@@ -73,13 +75,34 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
     let limits_cores = |queue: &Queue| cpu_pools().any(|pool| queue.quota_of(pool).is_some());
     let taints: indexmap::IndexSet<&Text> = flavors.iter().map(|flavor| &flavor.pool.chip.resource).collect();
     let beside = |resource: &Text| text!("beside-{}", to_dns_label(resource, LONGEST_LABEL));
-    let queue = |queue: &Queue| {
-        let of_host = |name: Text, cores: Option<u64>| {
-            let amount =
-                |resource: &str| cores.filter(|_| resource == resources::CPU).map_or(unlimited(resource), Data::from);
-            let quotas = others.iter().map(|resource| map! { "name" => *resource, "nominalQuota" => amount(resource) });
-            map! { "name" => name, "quotas" => quotas.collect::<Data>() }
+    let has_topology = demands.colocates || !cluster.levels.is_empty();
+    let of_hosts = |cores: Option<u64>| {
+        let amount =
+            move |resource: &str| cores.filter(|_| resource == resources::CPU).map_or(unlimited(resource), Data::from);
+        others.iter().map(move |resource| map! { "name" => *resource, "nominalQuota" => amount(resource) })
+    };
+    let in_one_group = |queue: &Queue| {
+        let entry = |name: &Text, own: Option<&Flavor<'_>>, cores: Option<u64>| {
+            let chips =
+                |resource: &Text| own.filter(|own| own.resource == *resource).map_or(0, |own| own.amount(queue));
+            let of_chips =
+                by_resource.keys().map(|resource| map! { "name" => *resource, "nominalQuota" => chips(resource) });
+            map! { "name" => name, "quotas" => of_chips.chain(of_hosts(cores)).collect::<Data>() }
         };
+        // Those without chips come first, so that pods without chips take them.
+        let mut entries: Vec<Data> = match limits_cores(queue) {
+            true => cpu_pools().map(|pool| entry(&pool.name, None, queue.quota_of(pool))).collect(),
+            false => vec![entry(&ANY_NODE.into(), None, None)],
+        };
+        entries.extend(flavors.iter().map(|flavor| entry(&flavor.name, Some(flavor), None)));
+        vec![group(
+            by_resource.keys().map(|resource| resource.as_str()).chain(others.iter().copied()).collect(),
+            entries.into(),
+        )]
+    };
+    let by_kind = |queue: &Queue| {
+        let of_host =
+            |name: Text, cores: Option<u64>| map! { "name" => name, "quotas" => of_hosts(cores).collect::<Data>() };
         // Only pods with chips tolerate the taints of the first flavors, so all others come under their pool's quota.
         let of_hosts: Data = if limits_cores(queue) {
             let with_chips = taints.iter().map(|resource| of_host(beside(resource), None));
@@ -91,6 +114,10 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
         for (resource, flavors) in &by_resource {
             groups.push(group(vec![*resource].into(), flavors.iter().map(|flavor| flavor.quota(queue)).collect()));
         }
+        groups
+    };
+    let queue = |queue: &Queue| {
+        let groups = if has_topology { in_one_group(queue) } else { by_kind(queue) };
         let namespace = queue.namespace.as_deref().unwrap_or("default");
         map! { "name" => &queue.name, "namespace" => namespace, "groups" => groups }
     };
@@ -98,7 +125,12 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
         flavors.iter().map(|flavor| flavor.describe(cluster, by_resource[&flavor.resource].len() > 1, report));
     let mut described: Vec<Data> = std::iter::once(map! { "name" => ANY_NODE }).chain(described).collect();
     if cluster.queues.iter().any(limits_cores) {
-        described.extend(taints.iter().map(|resource| map! { "name" => beside(resource), "taint" => *resource }));
+        described.extend(
+            taints
+                .iter()
+                .filter(|_| !has_topology)
+                .map(|resource| map! { "name" => beside(resource), "taint" => *resource }),
+        );
         for pool in cpu_pools() {
             described.push(
                 map! { "name" => &pool.name, "labels" => Data::from_pairs(&pool.flavor_labels(cluster, None, true)) },
@@ -107,7 +139,12 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
     }
     Fragment::new(
         "infra/kueue",
-        map! { "flavors" => described, "queues" => cluster.queues.iter().map(queue).collect::<Data>() },
+        map! {
+            "topology" => &cluster.name,
+            "levels" => has_topology.then(|| [cluster.network_levels(), vec![HOSTNAME_LABEL.into()]].concat()),
+            "flavors" => described,
+            "queues" => cluster.queues.iter().map(queue).collect::<Data>(),
+        },
     )
 }
 
@@ -128,10 +165,16 @@ fn unlimited(resource: &str) -> Data {
 }
 
 impl Flavor<'_> {
-    fn quota(&self, queue: &Queue) -> Data {
+    fn amount(&self, queue: &Queue) -> u64 {
         let parts = self.pool.units_per_node(self.share) / self.pool.shape.chips_per_node.max(1);
-        let amount = queue.quota_of(self.pool).unwrap_or(self.pool.total_chips()) * parts;
-        map! { "name" => &self.name, "quotas" => vec![map! { "name" => &self.resource, "nominalQuota" => amount }] }
+        queue.quota_of(self.pool).unwrap_or(self.pool.total_chips()) * parts
+    }
+
+    fn quota(&self, queue: &Queue) -> Data {
+        map! {
+            "name" => &self.name,
+            "quotas" => vec![map! { "name" => &self.resource, "nominalQuota" => self.amount(queue) }],
+        }
     }
 
     /// `is_ambiguous` says that other flavors have the same resource.

@@ -24,6 +24,8 @@ pub struct Demands {
     /// The fabrics that they use, by pool.
     fabrics: Vec<(Text, Wiring)>,
     needs_volcano: bool,
+    /// Some workload asks Kueue to keep its pods close.
+    colocates: bool,
 }
 
 impl Demands {
@@ -36,6 +38,7 @@ impl Demands {
     pub fn add(&mut self, sets: &[PodSet<'_>]) {
         for set in sets {
             self.resources.extend(set.pod.demands().into_keys().map(Text::new));
+            self.colocates |= set.planned.is_some_and(|(_, group)| group.is_colocated);
             let Some(hardware) = set.hardware() else { continue };
             let share = hardware.pool.as_ref().map(|pool| pool.name.clone()).zip(hardware.share.clone());
             self.shares.extend(share.filter(|share| !share.1.is_sized && !self.shares.contains(share)));
@@ -51,6 +54,8 @@ impl Demands {
 pub struct Infrastructure {
     /// What is applied to the cluster, by the name of its file. A fragment may hold several documents.
     pub manifests: Vec<(Text, Fragment)>,
+    /// GKE's network objects. They are applied apart, since they can come only after the VPCs that they name.
+    pub networks: Option<Fragment>,
     /// REST bodies for Google's APIs, by the name of their file.
     pub bodies: Vec<(Text, Fragment)>,
     /// A script that does what the bodies do.
@@ -59,12 +64,12 @@ pub struct Infrastructure {
 
 pub fn lower(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Infrastructure {
     let (bodies, script) = gke::requests(cluster, demands, report);
-    let mut manifests = Vec::new();
+    let (mut manifests, mut networks) = (Vec::new(), None);
     if !cluster.is_slurm() {
         manifests.extend(plugins::of_cluster(cluster, demands, report));
-        manifests.extend(networks::of_cluster(cluster, demands, report).map(|objects| ("networks".into(), objects)));
+        networks = networks::of_cluster(cluster, demands, report);
         manifests
             .extend((!cluster.queues.is_empty()).then(|| ("kueue".into(), kueue::objects(cluster, demands, report))));
     }
-    Infrastructure { manifests, bodies, script }
+    Infrastructure { manifests, networks, bodies, script }
 }

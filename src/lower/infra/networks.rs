@@ -40,7 +40,10 @@ fn installers(pool: &Pool, fabric: Option<&Fabric>, networks: &[Data]) -> Option
     }
     if !networks.is_empty() {
         let vpcs: IndexSet<&str> = networks.iter().filter_map(|network| network.get("vpc").text()).collect();
-        steps.push(format!("the VPCs {}, with the subnets that networks.yaml names", and_list(vpcs)));
+        steps.push(format!(
+            "the VPCs {}, with the subnets that networks.yaml names (`infra -o` writes it)",
+            and_list(vpcs)
+        ));
         steps.push("Dataplane V2 and multi-networking, which are chosen when the cluster is made".into());
     }
     match pool.allocation {

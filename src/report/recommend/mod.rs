@@ -6,17 +6,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::engines;
+use super::{Report, about_dollars, dollars, large, or_dash, table, time_span};
 use crate::base::text::{Text, and_list};
 use crate::base::units::gib;
 use crate::catalog::{Chip, Model, Platform, Precision, Shape};
+use crate::engines;
 use crate::estimate::Method;
 use crate::lang::syntax::quote;
 use search::{Verdict, Way};
-use super::{Report, about_dollars, dollars, large, or_dash, table, time_span};
-
-
-
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -61,13 +58,21 @@ impl Wish {
     /// Whether a chip can do such work at all.
     pub fn suits(&self, chip: &Chip, has_model: bool) -> bool {
         let setup = chip.engine(engines::ALL[0].name);
-        let unpacks = |precision: Precision| self.purpose == Purpose::Inference && precision == Precision::Fp8 && setup.is_some_and(|setup| setup.unpacks_fp8);
-        let is_offered = |platform: Platform| platform == Platform::Generic || chip.machines.iter().any(|machine| machine.platform == platform);
+        let unpacks = |precision: Precision| {
+            self.purpose == Purpose::Inference
+                && precision == Precision::Fp8
+                && setup.is_some_and(|setup| setup.unpacks_fp8)
+        };
+        let is_offered = |platform: Platform| {
+            platform == Platform::Generic || chip.machines.iter().any(|machine| machine.platform == platform)
+        };
         let can_run = match self.purpose {
             Purpose::Training => !chip.is_inference_only,
             Purpose::Inference => !has_model || setup.is_some_and(|setup| setup.image.is_some()),
         };
-        can_run && self.platform.is_none_or(is_offered) && self.precision.is_none_or(|precision| chip.has(precision) || unpacks(precision))
+        can_run
+            && self.platform.is_none_or(is_offered)
+            && self.precision.is_none_or(|precision| chip.has(precision) || unpacks(precision))
     }
 }
 
@@ -120,14 +125,24 @@ impl Recommendations {
                 Some(Verdict::TooSlow) => too_slow.push(chip.name.clone()),
             }
         }
-        let by_score = |a: &Candidate, b: &Candidate| b.score.unwrap_or(-1.0).total_cmp(&a.score.unwrap_or(-1.0)).then(b.speed.total_cmp(&a.speed));
+        let by_score = |a: &Candidate, b: &Candidate| {
+            b.score.unwrap_or(-1.0).total_cmp(&a.score.unwrap_or(-1.0)).then(b.speed.total_cmp(&a.speed))
+        };
         ranked.sort_by(|a, b| by_score(a, b).then(a.chips.cmp(&b.chips)).then(a.accelerator.cmp(&b.accelerator)));
         let more = ranked.len().saturating_sub(wish.most);
         ranked.truncate(wish.most);
         for (candidate, rank) in ranked.iter_mut().zip(1..) {
             candidate.rank = rank;
         }
-        Self { purpose: wish.purpose, priority: wish.priority, model: model.map(|model| model.name.clone()), ranked, too_small, too_slow, more }
+        Self {
+            purpose: wish.purpose,
+            priority: wish.priority,
+            model: model.map(|model| model.name.clone()),
+            ranked,
+            too_small,
+            too_slow,
+            more,
+        }
     }
 }
 
@@ -146,14 +161,20 @@ impl Candidate {
 
     /// Without a model, one chip's peak must do: its TFLOPS for training, and its bandwidth for inference.
     fn by_peak(chip: &Chip, shape: Shape, wish: &Wish) -> Self {
-        let (speed, unit) = if wish.purpose == Purpose::Training { (chip.tflops, "TFLOPS") } else { (chip.bandwidth, "GB/s") };
+        let (speed, unit) =
+            if wish.purpose == Purpose::Training { (chip.tflops, "TFLOPS") } else { (chip.bandwidth, "GB/s") };
         let price = chip.price.filter(|&price| price > 0.0 && !chip.is_unconfirmed("price"));
         let of_speed = speed.map_or(format!("no known {unit}"), |speed| format!("{speed} {unit} a chip"));
         let (score, reason) = match wish.priority {
             Priority::Performance => (speed, of_speed),
             Priority::Cost => {
                 let score = speed.zip(price).map(|(speed, price)| speed / price);
-                (score, score.map_or(format!("{of_speed}, and no known list price"), |score| format!("{score:.0} {unit} a dollar-hour")))
+                (
+                    score,
+                    score.map_or(format!("{of_speed}, and no known list price"), |score| {
+                        format!("{score:.0} {unit} a dollar-hour")
+                    }),
+                )
             }
             Priority::Ecosystem => (chip.ecosystem, format!("{}; {of_speed}", ecosystem(chip))),
         };
@@ -172,7 +193,10 @@ impl Candidate {
         let per_million = way.cost(1e6);
         let reasons = [
             (wish.priority == Priority::Ecosystem).then(|| ecosystem(chip)),
-            Some(way.tokens_per_second.map_or("its speed is not known".into(), |speed| format!("about {} tokens a second", large(speed)))),
+            Some(
+                way.tokens_per_second
+                    .map_or("its speed is not known".into(), |speed| format!("about {} tokens a second", large(speed))),
+            ),
             Some(format!("{} of {} a device", gib(way.needed), gib(way.available))),
         ];
         Self {
@@ -189,7 +213,11 @@ impl Candidate {
             cost_per_million_tokens: per_million,
             reason: reasons.into_iter().flatten().collect::<Vec<_>>().join("; "),
             accel: format!("{hardware}\n{}", way.lines),
-            speed: if wish.priority == Priority::Ecosystem { per_million.map_or(0.0, f64::recip) } else { way.tokens_per_second.unwrap_or(0.0) / way.shape.chips() as f64 },
+            speed: if wish.priority == Priority::Ecosystem {
+                per_million.map_or(0.0, f64::recip)
+            } else {
+                way.tokens_per_second.unwrap_or(0.0) / way.shape.chips() as f64
+            },
             ..plain
         }
     }
@@ -204,8 +232,16 @@ impl Report for Recommendations {
         let block = if self.purpose == Purpose::Training { "job" } else { "service" };
         let mut text = match &self.model {
             None => {
-                let row = |each: &Candidate| [each.rank.to_string(), each.accel.clone(), or_dash(each.cost_per_hour.map(dollars)), each.reason.clone()];
-                table(["#", "HARDWARE", "$/HOUR", "WHY"], self.ranked.iter().map(row)) + "\nThese are peaks from data sheets. With --model, whole plans are ranked.\n"
+                let row = |each: &Candidate| {
+                    [
+                        each.rank.to_string(),
+                        each.accel.clone(),
+                        or_dash(each.cost_per_hour.map(dollars)),
+                        each.reason.clone(),
+                    ]
+                };
+                table(["#", "HARDWARE", "$/HOUR", "WHY"], self.ranked.iter().map(row))
+                    + "\nThese are peaks from data sheets. With --model, whole plans are ranked.\n"
             }
             Some(_) if self.ranked.is_empty() => "No plan meets all of this.\n".into(),
             Some(_) => {
@@ -214,8 +250,14 @@ impl Report for Recommendations {
             }
         };
         text.extend((self.more > 0).then(|| format!("--all lists {} more.\n", self.more)));
-        text.extend((!self.too_small.is_empty()).then(|| format!("No shape of {} holds the model.\n", and_list(&self.too_small))));
-        text.extend((!self.too_slow.is_empty()).then(|| format!("Not known to finish in time: {}.\n", and_list(&self.too_slow))));
+        text.extend(
+            (!self.too_small.is_empty())
+                .then(|| format!("No shape of {} holds the model.\n", and_list(&self.too_small))),
+        );
+        text.extend(
+            (!self.too_slow.is_empty())
+                .then(|| format!("Not known to finish in time: {}.\n", and_list(&self.too_slow))),
+        );
         text
     }
 }
@@ -223,9 +265,19 @@ impl Report for Recommendations {
 impl Candidate {
     /// Its figures are a comment, so that all of it can be pasted.
     fn to_text(&self) -> String {
-        let cost = self.cost.map(about_dollars).or(self.cost_per_million_tokens.map(|cost| about_dollars(cost) + " for a million tokens"));
-        let figures = [self.seconds.map(time_span), Some(cost.unwrap_or("no known cost".into())), self.cost_per_hour.map(|cost| dollars(cost) + " an hour")];
+        let cost = self
+            .cost
+            .map(about_dollars)
+            .or(self.cost_per_million_tokens.map(|cost| about_dollars(cost) + " for a million tokens"));
+        let figures = [
+            self.seconds.map(time_span),
+            Some(cost.unwrap_or("no known cost".into())),
+            self.cost_per_hour.map(|cost| dollars(cost) + " an hour"),
+        ];
         let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        format!("# {}. {} × {}: {figures}; {}\n{}\n\n", self.rank, self.chips, self.accelerator, self.reason, self.accel)
+        format!(
+            "# {}. {} × {}: {figures}; {}\n{}\n\n",
+            self.rank, self.chips, self.accelerator, self.reason, self.accel
+        )
     }
 }

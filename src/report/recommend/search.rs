@@ -3,17 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::engines;
+use super::{Priority, Purpose, Wish};
 use crate::base::choice::Named;
 use crate::catalog::{Chip, Machine, Model, Platform, Precision, Shape};
+use crate::engines;
 use crate::estimate::{Devices, Inference, Load, Method, Reach, Recompute, Trainer, Training, nearest_precision};
 use crate::lang::syntax::quote;
 use crate::plan::{Price, Serve};
-use super::{Priority, Purpose, Wish};
 
-
-
-/// With nothing to bound it, the fastest plan would be the largest. So only a deadline or the model's size takes more chips.
+/// With nothing to bound it, the fastest plan would be the largest. So only a deadline or the model's size takes more
+/// chips.
 const USUAL_MOST_CHIPS: u64 = 64;
 /// A plan must leave this part of the memory free, since the estimate may be that far off.
 const SPARE_MEMORY: f64 = 0.08;
@@ -42,7 +41,11 @@ impl Way {
     /// Less is better. What is not known comes last.
     pub fn demerit(&self, priority: Priority) -> [f64; 2] {
         let [time, cost] = [self.seconds(1.0), self.cost(1.0)].map(|figure| figure.unwrap_or(f64::INFINITY));
-        if priority == Priority::Performance { [time, cost] } else { [cost, if cost.is_finite() { time } else { time * self.shape.chips() as f64 }] }
+        if priority == Priority::Performance {
+            [time, cost]
+        } else {
+            [cost, if cost.is_finite() { time } else { time * self.shape.chips() as f64 }]
+        }
     }
 }
 
@@ -54,7 +57,9 @@ pub enum Verdict {
 
 pub fn best(chip: &Chip, model: &Arc<Model>, wish: &Wish) -> Verdict {
     let (mut best, mut fits) = (None::<Way>, false);
-    let machines = chip.machines.iter().filter(|machine| chip.torus.is_none() && machine.is_on(wish.platform) && wish.platform != Some(Platform::Generic));
+    let machines = chip.machines.iter().filter(|machine| {
+        chip.torus.is_none() && machine.is_on(wish.platform) && wish.platform != Some(Platform::Generic)
+    });
     let mut hosts: Vec<Option<&Arc<Machine>>> = machines.map(Some).collect();
     if hosts.is_empty() {
         hosts.push(None);
@@ -63,7 +68,8 @@ pub fn best(chip: &Chip, model: &Arc<Model>, wish: &Wish) -> Verdict {
         for shape in shapes(chip, machine) {
             let Some(way) = on_shape(chip, machine, shape, model, wish) else { continue };
             fits = true;
-            let is_in_time = wish.within.is_none_or(|limit| way.seconds(wish.tokens).is_some_and(|seconds| seconds <= limit));
+            let is_in_time =
+                wish.within.is_none_or(|limit| way.seconds(wish.tokens).is_some_and(|seconds| seconds <= limit));
             // More nodes cost more for each token, and a service grows by replicas.
             let is_enough = match (wish.purpose, wish.priority) {
                 _ if way.tokens_per_second.is_none() => true,
@@ -88,12 +94,18 @@ fn shapes(chip: &Chip, machine: Option<&Arc<Machine>>) -> Vec<Shape> {
         // Machines with a part of a node's chips are not meant to be joined.
         Some(machine) if machine.chips < chip.node_size() => vec![Shape::plain(1, machine.chips)],
         Some(machine) => NODES.map(|nodes| Shape::plain(nodes, machine.chips)).into(),
-        None => chip.ladder().into_iter().filter(|shape| NODES.contains(&shape.nodes) && (shape.nodes > 1 || shape.chips().is_power_of_two())).collect(),
+        None => chip
+            .ladder()
+            .into_iter()
+            .filter(|shape| NODES.contains(&shape.nodes) && (shape.nodes > 1 || shape.chips().is_power_of_two()))
+            .collect(),
     }
 }
 
 fn on_shape(chip: &Chip, machine: Option<&Arc<Machine>>, shape: Shape, model: &Arc<Model>, wish: &Wish) -> Option<Way> {
-    let reach = machine.map_or(Reach::usual(chip), |machine| machine.fabric.as_ref().map_or(Reach::Tcp, |_| Reach::Fabric(machine.gbps)));
+    let reach = machine.map_or(Reach::usual(chip), |machine| {
+        machine.fabric.as_ref().map_or(Reach::Tcp, |_| Reach::Fabric(machine.gbps))
+    });
     let devices = Devices::new(chip, shape, None, machine.and_then(|machine| machine.link), reach);
     let precision = wish.precision.unwrap_or(nearest_precision(chip, Precision::Bf16));
     let (lines, needed, tokens_per_second) = match wish.purpose {
@@ -119,13 +131,26 @@ fn train(chip: &Chip, devices: &Devices, mut setup: Training, wish: &Wish) -> Op
     (setup.method, setup.sequence, setup.trainer) = (wish.method, Some(wish.sequence), trainer);
     let mut best: Option<(Training, f64, Option<f64>)> = None;
     // Each list starts with the simplest, which a later one must beat by a hundredth.
-    for tensor in [1, devices.per_node].into_iter().filter(|&size| size == 1 || setup.model.heads.is_some_and(|heads| heads.is_multiple_of(size))).collect::<BTreeSet<_>>() {
+    for tensor in [1, devices.per_node]
+        .into_iter()
+        .filter(|&size| size == 1 || setup.model.heads.is_some_and(|heads| heads.is_multiple_of(size)))
+        .collect::<BTreeSet<_>>()
+    {
         for zero in [0, 1, 3].into_iter().filter(|&zero| zero == 0 || devices.count > 1) {
             for &recompute in Recompute::ALL {
                 for micro_batch in [1, 2, 4, 8] {
-                    (setup.split.tensor, setup.zero, setup.recompute, setup.micro_batch) = (tensor, zero, recompute, micro_batch);
+                    (setup.split.tensor, setup.zero, setup.recompute, setup.micro_batch) =
+                        (tensor, zero, recompute, micro_batch);
                     let floor = || Some(setup.floor(devices)?.needed());
-                    let Some(needed) = setup.peak(devices).ok().map(|peak| peak.total()).or_else(floor).filter(|&needed| needed <= memory) else { break };
+                    let Some(needed) = setup
+                        .peak(devices)
+                        .ok()
+                        .map(|peak| peak.total())
+                        .or_else(floor)
+                        .filter(|&needed| needed <= memory)
+                    else {
+                        break;
+                    };
                     let speed = setup.tokens_per_second(devices).ok();
                     if best.as_ref().is_none_or(|(.., best)| speed > best.map(|best| best * 1.01)) {
                         best = Some((setup.clone(), needed, speed));
@@ -148,17 +173,27 @@ fn train(chip: &Chip, devices: &Devices, mut setup: Training, wish: &Wish) -> Op
     Some((format!("training {{ {} }}", fields.into_iter().flatten().collect::<Vec<_>>().join(", ")), needed, speed))
 }
 
-fn serve(chip: &Chip, devices: &Devices, model: &Model, precision: Precision, wish: &Wish) -> Option<(String, f64, Option<f64>)> {
+fn serve(
+    chip: &Chip,
+    devices: &Devices,
+    model: &Model,
+    precision: Precision,
+    wish: &Wish,
+) -> Option<(String, f64, Option<f64>)> {
     let engine = engines::ALL[0];
     let parallel = (engine.split)(&Serve::default(), devices.count / devices.per_node, devices.per_node);
     let has_stages = parallel.pipeline == 1 || !chip.engine(engine.name)?.lacks_pipeline;
-    let can_split = has_stages && model.splits_over(parallel.tensor) && model.layers.is_none_or(|layers| parallel.pipeline <= layers);
+    let can_split = has_stages
+        && model.splits_over(parallel.tensor)
+        && model.layers.is_none_or(|layers| parallel.pipeline <= layers);
     let mut inference = Inference::new(model, precision, parallel, 0.9);
     inference.context = wish.context.or(inference.context);
     if !can_split || !inference.is_likely_to_start(devices) {
         return None;
     }
-    let scale = inference.context.map_or(1.0, |context| (context as f64 / (Load::USUAL.input + Load::USUAL.output) as f64).min(1.0));
+    let scale = inference
+        .context
+        .map_or(1.0, |context| (context as f64 / (Load::USUAL.input + Load::USUAL.output) as f64).min(1.0));
     let [input, output] = [Load::USUAL.input, Load::USUAL.output].map(|tokens| ((tokens as f64 * scale) as u64).max(1));
     let fields = [
         Some(format!("engine = {}, model = {}", quote(engine.name), quote(&wish.model_name))),
@@ -166,7 +201,11 @@ fn serve(chip: &Chip, devices: &Devices, model: &Model, precision: Precision, wi
         wish.precision.map(|precision| format!("precision = \"{precision}\"")),
     ];
     let load = format!("load {{ input = {input}, output = {output}, concurrency = {} }}", wish.concurrency);
-    let needed = inference.least_peak(devices).map(|peak| peak.total()).ok().or(inference.floor(devices).map(|fit| fit.needed()))?;
+    let needed = inference
+        .least_peak(devices)
+        .map(|peak| peak.total())
+        .ok()
+        .or(inference.floor(devices).map(|fit| fit.needed()))?;
     let speed = inference.tokens_per_second(devices, Load { input, output, concurrency: wish.concurrency }).ok();
     Some((format!("{}\n{load}", fields.into_iter().flatten().collect::<Vec<_>>().join(", ")), needed, speed))
 }

@@ -1,0 +1,45 @@
+//! Kubernetes' own CronJob, which makes a Job at each of its times.
+
+use super::job;
+use crate::base::data::{Data, map};
+use crate::base::text::text;
+use crate::kube::names::SERVICE_LABEL;
+use crate::plan::{Abilities, Kind, Paths, PeerService, Rendezvous, Size};
+
+pub static KIND: Kind = Kind {
+    name: "CronJob",
+    api_version: "batch/v1",
+    object: "CronJob",
+    template: "kinds/cron-job",
+    inner_template: Some(job::SPEC_TEMPLATE),
+    can: Abilities { keep_schedule: true, ..job::CAN },
+    rendezvous: Rendezvous {
+        coordinator: |name, _| text!("$({})-0.{name}", Rendezvous::RUN_VARIABLE),
+        run: Some("metadata.labels['batch.kubernetes.io/job-name']"),
+        service: PeerService::Accelc,
+        describes_itself: true,
+        ..Rendezvous::PLAIN
+    },
+    paths: Paths {
+        pods: &["spec.jobTemplate.spec.template"],
+        size: Size::InObject("spec.jobTemplate.spec.parallelism"),
+        indexed: Some(("spec.jobTemplate.spec.completionMode", "Indexed")),
+        independent: "spec.jobTemplate.spec.backoffLimitPerIndex",
+        retries: Some(("spec.jobTemplate.spec.backoffLimit", 0)),
+        deadline: "spec.jobTemplate.spec.activeDeadlineSeconds",
+        keep: "spec.jobTemplate.spec.ttlSecondsAfterFinished",
+        ..Paths::PLAIN
+    },
+    runs_as_jobs: true,
+    // Each Job's name ends in its time, for which Kubernetes keeps ten digits.
+    longest_suffix: |member| text!("-tttttttttt{}", (Kind::PLAIN.longest_suffix)(member)),
+    confine: |pod, name, label| job::confine(pod, map! { SERVICE_LABEL => name }, label),
+    normalize,
+    ..Kind::PLAIN
+};
+
+fn normalize(object: &mut Data, _: bool) {
+    if let Some(template) = object.at_mut("spec.jobTemplate") {
+        (job::KIND.normalize)(template, false);
+    }
+}

@@ -1,0 +1,99 @@
+//! The MPI Operator's MPIJob: a launcher that starts the program through ssh, once for each chip of the workers.
+
+use super::kubeflow;
+use crate::base::data::Data;
+use crate::base::source::{Span, Spanned};
+use crate::base::text::{Text, text};
+use crate::base::units::GIB;
+use crate::base::value::Reference;
+use crate::kube::{Content, Pod, names};
+use crate::plan::{Abilities, Derived, Driver, Framework, Group, Kind, Paths, Retries, Size, Workload};
+
+pub static KIND: Kind = Kind {
+    name: "MPIJob",
+    api_version: "kubeflow.org/v2beta1",
+    object: "MPIJob",
+    template: "kinds/mpi-job",
+    container: "mpi",
+    restart_policy: None,
+    driver: Some(Driver { name: "launcher", millicores: 1_000, memory: 2 * GIB, obstacle, take_program }),
+    can: Abilities {
+        frameworks: &[Framework::Mpi],
+        run_on: |chip| if chip.torus.is_some() { Err("chips that are not in slices") } else { Ok(()) },
+        retry: Retries::Driver,
+        ..Abilities::PLAIN
+    },
+    paths: Paths {
+        pods: &["spec.mpiReplicaSpecs.*.template"],
+        size: Size::InHolder("replicas"),
+        driver: "spec.mpiReplicaSpecs.Launcher.template",
+        retries: Some(("spec.runPolicy.backoffLimit", 0)),
+        ..kubeflow::PATHS
+    },
+    longest_suffix: |member| text!("-worker-{}", member.nodes - 1),
+    derives,
+    ..Kind::PLAIN
+};
+
+fn derives(workload: &Workload) -> Vec<Derived> {
+    let name = &workload.object_name;
+    vec![
+        Derived::one(names::SERVICE, name.clone()),
+        Derived::one(names::CONFIG_MAP, text!("{name}-config")),
+        Derived::one(super::job::KIND.name, text!("{name}-launcher")),
+        Derived::numbered(names::POD, text!("{name}-worker"), workload.groups[0].hardware.shape.nodes),
+    ]
+}
+
+fn obstacle(workload: &Workload, Group { pod, .. }: &Group) -> Option<(Span, String)> {
+    let main = &pod.containers[0];
+    if let Some(user) = pod.settings.run_as.filter(|user| user.value > 0) {
+        return Some((
+            pod.settings.restricted.unwrap_or(user.span),
+            "must run as root, since its workers run sshd".into(),
+        ));
+    }
+    if pod.settings.host_network {
+        return Some((
+            workload.name.span,
+            "cannot use `host_network`: its workers' sshd would meet the node's own".into(),
+        ));
+    }
+    if !main.env_from.is_empty() {
+        return Some((
+            workload.name.span,
+            "cannot have `env_from`: mpirun passes on only the variables that `env` names".into(),
+        ));
+    }
+    let of_pod = main.env.0.iter().find(|variable| {
+        matches!(variable.content, Content::Reference(Reference::PodField(_))) && variable.name.span.is_written()
+    })?;
+    Some((
+        of_pod.name.span,
+        "gives every rank the launcher's variables, so none can come from a field of the pod".into(),
+    ))
+}
+
+/// A session of ssh has none of its container's variables, so the launcher has them and passes them on.
+fn take_program(workload: &Workload, launcher: &mut Pod) -> Data {
+    let Group { pod, hardware, .. } = &workload.groups[0];
+    let (worker, main) = (&pod.containers[0], &mut launcher.containers[0]);
+    main.env.clone_from(&worker.env);
+    let of_image = ["PATH", "LD_LIBRARY_PATH"].into_iter().filter(|name| !worker.env.has(name));
+    let names = of_image.chain(worker.env.0.iter().map(|variable| variable.name.as_str()));
+    let exports = names.flat_map(|name| [Text::new_static("-x"), name.into()]);
+    let own = worker.command.first().filter(|program| matches!(program.rsplit('/').next(), Some("mpirun" | "mpiexec")));
+    match own {
+        Some(_) => drop(main.command.splice(1..1, exports.map(Spanned::nowhere))),
+        None => {
+            let each = hardware.processes_per_node();
+            let flags = format!(
+                "mpirun --allow-run-as-root -np {} --map-by ppr:{each}:node --bind-to none",
+                each * hardware.shape.nodes
+            );
+            main.run(flags.split(' ').map(Text::new).chain(exports).chain(worker.start()));
+        }
+    }
+    launcher.helpers.clear();
+    Data::Map(Vec::new())
+}

@@ -1,0 +1,113 @@
+//! KubeRay's RayJob: a cluster that lives as long as its program, with a worker group for each role.
+
+use crate::base::data::{Data, map};
+use crate::base::source::Span;
+use crate::base::text::Text;
+use crate::base::units::GIB;
+use crate::kube::expansion::{self, Piece, verbatim};
+use crate::kube::{Content, Pod, Variables};
+use crate::plan::{Abilities, Derived, Driver, Framework, Group, Hardware, Kind, Paths, Retries, Size, Workload};
+
+pub static KIND: Kind = Kind {
+    name: "RayJob",
+    api_version: "ray.io/v1",
+    object: "RayJob",
+    template: "kinds/ray-job",
+    container: "ray",
+    default_role: "workers",
+    restart_policy: None,
+    driver: Some(Driver { name: HEAD, millicores: 2_000, memory: 8 * GIB, obstacle, take_program }),
+    longest_name: 47,
+    // Its own time to live delays the end of the cluster, and so holds the chips.
+    can: Abilities {
+        frameworks: &[Framework::None],
+        span_tpu_hosts: true,
+        have_roles: true,
+        expire: false,
+        retry: Retries::WholeJob,
+        ..Abilities::PLAIN
+    },
+    paths: Paths {
+        pods: &[HEAD_TEMPLATE, "spec.rayClusterSpec.workerGroupSpecs.*.template"],
+        size: Size::InHolder("replicas"),
+        hosts: "numOfHosts",
+        driver: HEAD_TEMPLATE,
+        retries: Some(("spec.backoffLimit", 0)),
+        deadline: "spec.activeDeadlineSeconds",
+        ..Paths::PLAIN
+    },
+    longest_suffix: |_| Text::default(),
+    // This Job submits the program, and shows its output.
+    derives: |workload| vec![Derived::one(super::job::KIND.name, workload.object_name.clone())],
+    ..Kind::PLAIN
+};
+
+const HEAD: &str = "head";
+const HEAD_TEMPLATE: &str = "spec.rayClusterSpec.headGroupSpec.template";
+const PROGRAM_VARIABLE: &str = "ACCEL_ENTRYPOINT";
+/// Kueue takes 18 sets of pods, of which the head and the submitter are two.
+const MOST_QUEUED_GROUPS: usize = 16;
+
+fn obstacle(workload: &Workload, group: &Group) -> Option<(Span, String)> {
+    let words =
+        |group: &Group| -> Vec<Text> { group.pod.containers[0].words().map(|word| word.value.clone()).collect() };
+    let queue = workload.kueue_queue().map(|queue| queue.span);
+    if words(group) != words(&workload.groups[0]) {
+        let span = group.pod.containers[0].words().fold(Span::NOWHERE, |span, word| span.or(word.span));
+        return Some((
+            span.or(workload.name.span),
+            "runs one program, on its head, so its roles cannot have different ones".into(),
+        ));
+    }
+    if group.role.as_deref() == Some(HEAD) {
+        return queue.map(|span| {
+            (span, format!("in a queue cannot have a role `{HEAD}`: Kueue keeps that name for Ray's own head"))
+        });
+    }
+    let span = queue.filter(|_| workload.groups.len() > MOST_QUEUED_GROUPS)?;
+    Some((span, format!("in a queue can have at most {MOST_QUEUED_GROUPS} roles")))
+}
+
+/// The entry point passes through two shells and is quoted anew between them. Only plain words survive that, so any
+/// other program waits in a variable of the head.
+fn take_program(workload: &Workload, head: &mut Pod) -> Data {
+    let main = &mut head.containers[0];
+    let words: Vec<Text> = std::mem::take(&mut main.command)
+        .into_iter()
+        .chain(std::mem::take(&mut main.args))
+        .map(|word| word.value)
+        .collect();
+    let is_plain = |word: &Text| {
+        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./:=@%+, ".contains(&byte))
+    };
+    let entrypoint = if words.iter().all(is_plain) {
+        let quoted = words.iter().map(|word| if word.contains(' ') { format!("'{word}'") } else { word.to_string() });
+        quoted.collect::<Vec<_>>().join(" ")
+    } else {
+        let quoted: Vec<String> = words.iter().map(|word| for_shell(word, &main.env)).collect();
+        main.env.set(PROGRAM_VARIABLE, Content::text(verbatim(&format!("exec {} </dev/null", quoted.join(" ")))));
+        format!("bash -c 'printenv {PROGRAM_VARIABLE} | bash'")
+    };
+    map! { "entrypoint" => entrypoint, "worker_groups" => workload.groups.iter().map(worker_group).collect::<Data>() }
+}
+
+/// A word in which the shell expands what the kubelet would have.
+fn for_shell(word: &str, env: &Variables) -> String {
+    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+    let piece = |piece: Piece<'_>| match piece {
+        Piece::Variable(name) if env.has(name) => format!("\"$(printenv {name})\""),
+        Piece::Variable(name) => quoted(&format!("$({name})")),
+        Piece::Text(text) => quoted(text),
+    };
+    if word.is_empty() { quoted("") } else { expansion::pieces(word).into_iter().map(piece).collect() }
+}
+
+fn worker_group(group: &Group) -> Data {
+    let Hardware { chip, shape, .. } = &group.hardware;
+    // A TPU slice is one replica of several hosts.
+    let (replicas, hosts) = if chip.torus.is_some() { (1, shape.nodes) } else { (shape.nodes, 1) };
+    // The operator pastes this into a shell line, so the JSON needs quotes of its own.
+    let resources =
+        chip.other_names.ray_resource.as_ref().map(|name| format!(r#""{{\"{name}\": {}}}""#, shape.chips_per_node));
+    map! { "name" => group.member(&KIND).role, "replicas" => replicas, "hosts" => hosts, "resources" => resources }
+}
