@@ -4,18 +4,21 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::base::limits;
 use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic, Located};
-use crate::base::host::{self, Host};
-use crate::base::limits;
+use crate::base::host::{Host, self};
 use crate::base::text::{Text, shown};
 use crate::catalog::Platform;
 use crate::kube::names::is_dns_label;
 use crate::lang::eval::{Inputs, Session};
-use crate::project::{self, Input, Options, Project};
+use crate::project::{Input, Options, Project, self};
 use crate::report::Report;
 use crate::report::plan::Plan;
 use crate::resolve::Flags;
+use crate::rules::Objects;
+
+
 
 /// What to compile, and the settings that the command line has flags for.
 #[derive(Debug, Clone, Default)]
@@ -39,6 +42,8 @@ pub struct Request {
     pub run: Option<String>,
     /// Inventories whose clusters are added.
     pub inventories: Vec<PathBuf>,
+    /// The file of a team's rules. By default `policy.accel` in `root`, if that is given and has one.
+    pub policy: Option<PathBuf>,
 }
 
 /// A result, and all that the compiler has to say about it.
@@ -77,7 +82,7 @@ pub fn check(host: &dyn Host, request: &Request) -> Outcome<()> {
         project.build(|_, _| {});
         let read =
             |path: &PathBuf| project::read_manifest(&path.to_string_lossy(), read(host, path, session)?, session);
-        project.check_manifests(&manifests.iter().filter_map(read).flatten().collect::<Vec<_>>());
+        project.check_manifests(&Objects::new(&manifests.iter().filter_map(read).flatten().collect::<Vec<_>>()));
     })
 }
 
@@ -125,11 +130,13 @@ impl Request {
         let session = Session::default();
         let folders = programs.iter().filter_map(|file| Some(host.resolve(file).ok()?.parent()?.to_owned()));
         let roots = self.root.clone().map_or_else(|| folders.collect(), |root| vec![root]);
+        let policy = self.policy.clone().or(self.root.as_ref().map(|root| root.join(project::POLICY_FILE)));
         let options = Options {
             inputs: Inputs { params: self.params.clone(), roots, params_may_be_unset: false },
             flags: session.report.ok(self.flags()).unwrap_or_default(),
             only: self.only.iter().map(Text::new).collect(),
             inventories: self.inventories.clone(),
+            policy: policy.map(|path| project::read_policy(&path, self.policy.is_some(), &session, host)).unwrap_or_default(),
             ..Options::default()
         };
         let files = programs.iter().cloned().map(Input::File).collect();

@@ -40,17 +40,13 @@ pub fn decode(bytes: Vec<u8>, name: &str, limit: usize) -> Result<String, Diagno
         Diagnostic::about(Code::Encoding, name, format!("`{name}` {problem}")).help("save the file as UTF-8 text")
     };
     let line_of = |before: &[u8]| before.iter().filter(|&&byte| byte == b'\n').count() + 1;
-    let mut text = match bytes.as_slice() {
-        [0xFF, 0xFE, rest @ ..] => {
-            utf16(rest, u16::from_le_bytes).ok_or_else(|| refuse("is not valid UTF-16".into()))?
-        }
-        [0xFE, 0xFF, rest @ ..] => {
-            utf16(rest, u16::from_be_bytes).ok_or_else(|| refuse("is not valid UTF-16".into()))?
-        }
-        _ => String::from_utf8(bytes).map_err(|error| {
+    let encoding = Encoding::of(&bytes);
+    let mut text = match encoding {
+        Encoding::Utf8 => String::from_utf8(bytes).map_err(|error| {
             let line = line_of(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
             refuse(format!("is not UTF-8: line {line} has a byte of another encoding, or the file is binary"))
         })?,
+        _ => encoding.decode(bytes).ok_or_else(|| refuse("is not valid UTF-16".into()))?,
     };
     if let Some(at) = text.find('\0') {
         let line = line_of(&text.as_bytes()[..at]);
@@ -69,10 +65,40 @@ pub fn normalize_line_ends(text: String) -> String {
     }
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
-    let (pairs, rest) = bytes.as_chunks::<2>();
-    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok()?;
-    rest.is_empty().then_some(text)
+#[derive(Clone, Copy)]
+pub enum Encoding {
+    Utf8,
+    Utf16Le,
+    Utf16Be,
+}
+
+impl Encoding {
+    pub fn of(bytes: &[u8]) -> Self {
+        match bytes {
+            [0xFF, 0xFE, ..] => Self::Utf16Le,
+            [0xFE, 0xFF, ..] => Self::Utf16Be,
+            _ => Self::Utf8,
+        }
+    }
+
+    /// The text keeps its byte-order mark.
+    pub fn decode(self, bytes: Vec<u8>) -> Option<String> {
+        let unit = match self {
+            Self::Utf8 => return String::from_utf8(bytes).ok(),
+            Self::Utf16Le => u16::from_le_bytes,
+            Self::Utf16Be => u16::from_be_bytes,
+        };
+        let (pairs, rest) = bytes.as_chunks::<2>();
+        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok().filter(|_| rest.is_empty())
+    }
+
+    pub fn encode(self, text: &str) -> Vec<u8> {
+        match self {
+            Self::Utf8 => text.into(),
+            Self::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Self::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        }
+    }
 }
 
 /// A [`Host`] whose files are in memory. Its relative paths start at its root, `/`.

@@ -301,3 +301,21 @@ impl Value {
         }
     }
 }
+
+
+impl From<&Data> for Value {
+    /// It has no place.
+    fn from(data: &Data) -> Self {
+        let entry = |(key, part): &(Text, Data)| (key.clone(), Entry { key: Span::NOWHERE, value: part.into() });
+        let kind = match data {
+            Data::Null => ValueKind::Null,
+            Data::Bool(flag) => ValueKind::Bool(*flag),
+            Data::Int(number) => ValueKind::Int(*number),
+            Data::Float(number) => ValueKind::Float(*number, None),
+            Data::Text(text) => ValueKind::Text(text.clone()),
+            Data::List(items) => ValueKind::list(items.iter().map(Self::from).collect()),
+            Data::Map(entries) => ValueKind::map(entries.iter().map(entry).collect()),
+        };
+        kind.at(Span::NOWHERE)
+    }
+}

@@ -29,6 +29,9 @@ pub struct Arguments {
     /// The folder that imports and files must stay in [default: the enclosing git repository]
     #[arg(long, global = true, value_name = "DIR")]
     pub root: Option<PathBuf>,
+    /// The file of a team's rules [default: policy.accel at the root, if it is there]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
 }
 
 #[derive(Debug, Subcommand)]
@@ -45,7 +48,11 @@ pub enum Command {
     Check {
         #[command(flatten)]
         sources: Selection,
+        #[command(flatten)]
+        fixing: Fixing,
     },
+    /// Find what keeps existing Kubernetes manifests from scheduling, fitting or running at full speed
+    Lint(Lint),
     /// Show each workload's chips, memory fit, cluster and cost
     Plan {
         #[command(flatten)]
@@ -141,6 +148,7 @@ pub enum Command {
 }
 
 #[derive(Debug, Args, Default)]
+#[derive(Clone)]
 pub struct Selection {
     /// Files, folders, or - for standard input [default: .]
     #[arg(value_name = "PATH")]
@@ -249,6 +257,30 @@ pub struct Recommend {
     pub tables: Tables,
     #[command(flatten)]
     pub format: Format,
+}
+
+#[derive(Args, Debug)]
+pub struct Lint {
+    /// YAML or JSON files, folders, or - for standard input [default: .]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Say why a workload would stay Pending on these nodes: the output of `kubectl get nodes -o json`
+    #[arg(long = "inventory", value_name = "FILE")]
+    pub inventories: Vec<PathBuf>,
+    #[command(flatten)]
+    pub tables: Tables,
+    #[command(flatten)]
+    pub fixing: Fixing,
+}
+
+#[derive(Args, Debug)]
+pub struct Fixing {
+    /// Make the safe changes in place
+    #[arg(long)]
+    pub fix: bool,
+    /// Print those changes, and make none
+    #[arg(long, conflicts_with = "fix")]
+    pub diff: bool,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -1,27 +1,32 @@
 //! The commands that compile: `build`, `check` and `infra`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
-use super::arguments::{Destination, Selection};
-use super::folder::{self, Contents};
-use super::{Effect, Run, stamp};
 use crate::base::choice::Named;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::and_list;
 use crate::base::value::Value;
 use crate::catalog::Platform;
-use crate::disk::{self, Disk};
+use crate::disk::{Disk, Excluded, self};
 use crate::emit::Output;
-use crate::lang::eval::Inputs;
-use crate::project::{self, ClusterFiles, Options, Project};
+use crate::lang::eval::{Inputs, Session};
+use crate::project::{ClusterFiles, Options, Project, self};
 use crate::resolve::Flags;
+use crate::rules::Objects;
+use crate::rules::policy::Policy;
+use super::{Effect, Run, fix, stamp};
+use super::arguments::{Destination, Fixing, Selection};
+use super::folder::{Contents, self};
+
+
 
 impl Run {
     /// Loads the files that `sources` names, and runs `work` on them.
     pub(super) fn open<T>(&self, sources: Selection, work: impl FnOnce(&Project<'_, '_>) -> T) -> T {
-        let mut files = disk::expand(&sources.paths, &self.session.report);
+        let policy = self.policy(&sources.paths);
+        let mut files = self.programs(&sources.paths, &policy);
         for path in files.extract_if(.., |path| project::is_manifest(path)) {
             let name = disk::name_of(&path);
             self.session.report.push(
@@ -29,7 +34,31 @@ impl Run {
                     .help("`accelc check` checks it, and `accelc import` converts it"),
             );
         }
-        self.open_files(files, sources, work)
+        self.open_files(files, sources, policy, work)
+    }
+
+    /// The file of `--policy`, or else the one at the root.
+    fn policy_path(&self, paths: &[PathBuf]) -> Option<PathBuf> {
+        let roots = || disk::roots(self.root.as_deref(), if paths.iter().all(|path| disk::is_standard_input(path)) { &[] } else { paths }, &Reporter::default());
+        let here = std::env::current_dir().unwrap_or_default();
+        let at_root = || roots().into_iter().map(|root| root.join(project::POLICY_FILE)).find(|path| path.is_file());
+        self.policy_file.clone().or_else(|| at_root().map(|path| path.strip_prefix(&here).map_or(path.clone(), Path::to_owned)))
+    }
+
+    pub(super) fn policy(&self, paths: &[PathBuf]) -> Policy {
+        let read = |path: PathBuf| project::read_policy(&path, self.policy_file.is_some(), &self.session, &Disk);
+        self.policy_path(paths).map(read).unwrap_or_default()
+    }
+
+    pub(super) fn excluded(&self, policy: &Policy, paths: &[PathBuf]) -> Excluded {
+        let file = (!policy.exclude.is_empty()).then(|| self.policy_path(paths)).flatten();
+        file.and_then(|file| self.session.report.ok(Excluded::new(&file, &policy.exclude))).unwrap_or_default()
+    }
+
+    fn programs(&self, paths: &[PathBuf], policy: &Policy) -> Vec<PathBuf> {
+        let (mut files, excluded) = (disk::expand(paths, &self.session.report), self.excluded(policy, paths));
+        files.retain(|file| paths.contains(file) || !excluded.has(file));
+        files
     }
 
     /// The objects of some YAML files. One that cannot be read is reported, and gives none.
@@ -44,6 +73,7 @@ impl Run {
         &self,
         files: Vec<PathBuf>,
         sources: Selection,
+        policy: Policy,
         work: impl FnOnce(&Project<'_, '_>) -> T,
     ) -> T {
         let report = &self.session.report;
@@ -55,7 +85,7 @@ impl Run {
             flags: Flags { cluster, platform: platform.as_deref().and_then(Platform::named), namespace, run },
             only,
             inventories,
-            trusts_patches: false,
+            policy, trusts_patches: false,
             hashes_runs: run_hash,
         };
         project::open(
@@ -113,15 +143,19 @@ fn several_clusters<'c>(clusters: impl IntoIterator<Item = &'c str>) -> Diagnost
     .help("write it with -o DIR, or pick one with --cluster")
 }
 
-pub fn check(run: &Run, sources: Selection) -> Effect {
-    let report = &run.session.report;
-    let (manifests, files): (Vec<_>, Vec<_>) =
-        disk::expand(&sources.paths, report).into_iter().partition(|path| project::is_manifest(path));
-    run.open_files(files, sources, |project| {
-        project.build(|_, _| {});
-        project.check_manifests(&run.read_manifests(&manifests));
-    });
-    Effect::Nothing
+pub fn check(outer: &Run, sources: &Selection, fixing: &Fixing) -> Effect {
+    let judge = || {
+        let run = Run { session: Session::default(), root: outer.root.clone(), policy_file: outer.policy_file.clone(), ..*outer };
+        let policy = run.policy(&sources.paths);
+        let (manifests, files): (Vec<_>, Vec<_>) = run.programs(&sources.paths, &policy).into_iter().partition(|path| project::is_manifest(path));
+        run.open_files(files, sources.clone(), policy, |project| {
+            project.build(|_, _| {});
+            project.check_manifests(&Objects::new(&run.read_manifests(&manifests)));
+        });
+        ((), run.rendered(&run.session.report.finish()))
+    };
+    let fix::Outcome { findings, diff, .. } = fix::as_asked(fixing, &outer.session.report, judge);
+    Effect::Judged { findings, diff, closing: None }
 }
 
 pub fn infra(run: &Run, sources: Selection, destination: &Destination) -> Effect {

@@ -4,29 +4,35 @@
 mod arguments;
 mod build;
 
+mod fix;
 mod folder;
+mod lint;
 mod stamp;
 mod tables;
 mod tools;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{IsTerminal, Write, self};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::base::diagnostic::{self, Code, Diagnostic, MessageFormat, Severity, Terminal};
-use crate::base::host;
-use crate::lang::eval::Session;
 use arguments::{Arguments, Command};
+use crate::base::host;
+use crate::base::diagnostic::{Code, Diagnostic, MessageFormat, Rendered, Severity, Terminal, sarif, self};
+use crate::base::text::count;
+use crate::lang::eval::Session;
+
+
 
 /// Runs the command line of this process. The status is 0, 1 for errors in the input, or 2 for a wrong call.
 pub fn run() -> ExitCode {
-    let Arguments { command, message_format, deny_warnings, root } = Arguments::parse();
-    let run = Run { session: Session::default(), root, format: message_format, deny_warnings };
+    let Arguments { command, message_format, deny_warnings, root, policy } = Arguments::parse();
+    let run = Run { session: Session::default(), root, policy_file: policy, format: message_format, deny_warnings };
     let outcome = match command {
         Command::Build { sources, destination } => build::build(&run, sources, &destination),
-        Command::Check { sources } => build::check(&run, sources),
+        Command::Check { sources, fixing } => build::check(&run, &sources, &fixing),
+        Command::Lint(request) => lint::lint(&run, &request),
         Command::Infra { sources, destination } => build::infra(&run, sources, &destination),
         Command::Plan { sources, format } => tables::plan(&run, sources, &format),
         Command::Chips { name, tables, format } => tables::chips(&run, name, &tables, &format),
@@ -56,62 +62,73 @@ enum Effect {
     Nothing,
     Print(Vec<String>),
     Change(folder::Changes),
+    /// Findings that were made apart from the run's own session. They are reported, and the diff printed, even with errors.
+    Judged { findings: Vec<Rendered>, diff: Option<String>, closing: Option<String> },
 }
 
 struct Run {
     session: Session,
     root: Option<PathBuf>,
+    policy_file: Option<PathBuf>,
     format: MessageFormat,
     deny_warnings: bool,
 }
 
 impl Run {
-    fn finish(&self, outcome: Effect) -> ExitCode {
-        let diagnostics = self.session.report.finish();
-        let is_fatal = |diagnostic: &Diagnostic| {
-            diagnostic.is_error() || (self.deny_warnings && diagnostic.severity() == Severity::Warning)
-        };
-        self.say(&diagnostics);
-        if diagnostics.iter().any(is_fatal) {
-            return ExitCode::FAILURE;
+    fn finish(&self, mut outcome: Effect) -> ExitCode {
+        let mut findings = self.rendered(&self.session.report.finish());
+        let mut closing_line = None;
+        if let Effect::Judged { findings: more, diff, closing } = &mut outcome {
+            findings.append(more);
+            closing_line = closing.take();
+            findings.extend(self.rendered(print(diff.take().into_iter().collect()).err().as_slice()));
+        }
+        let is_fatal = |one: &Rendered| one.severity == Severity::Error || (self.deny_warnings && one.severity == Severity::Warning);
+        let has_failed = findings.iter().any(is_fatal);
+        // Standard output is for the result, if there is one.
+        if self.format == MessageFormat::Sarif && matches!(outcome, Effect::Nothing | Effect::Judged { .. }) {
+            outcome = Effect::Print(vec![sarif::log(findings.iter().map(|one| &one.located), tools::describe)]);
+        } else {
+            self.say(&findings, closing_line);
+            if has_failed {
+                return ExitCode::FAILURE;
+            }
         }
         let result = match outcome {
-            Effect::Nothing => Ok(()),
+            Effect::Nothing | Effect::Judged { .. } => Ok(()),
             Effect::Print(texts) => print(texts),
             Effect::Change(changes) => changes.apply(),
         };
-        result.map_or_else(
-            |error| {
-                self.say(&[error]);
-                ExitCode::FAILURE
-            },
-            |()| ExitCode::SUCCESS,
-        )
+        if let Err(error) = &result {
+            self.say(&self.rendered(std::slice::from_ref(error)), None);
+        }
+        if has_failed || result.is_err() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
     }
 
-    fn say(&self, diagnostics: &[Diagnostic]) {
+    fn rendered(&self, diagnostics: &[Diagnostic]) -> Vec<Rendered> {
         if diagnostics.is_empty() {
+            return Vec::new();
+        }
+        Rendered::all(diagnostics, &self.session.sources, self.format, terminal(&io::stderr()))
+    }
+
+    fn say(&self, findings: &[Rendered], closing_line: Option<String>) {
+        if findings.is_empty() && closing_line.is_none() {
             return;
         }
-        let mut text = diagnostic::render(diagnostics, &self.session.sources, self.format, terminal(&io::stderr()));
+        let mut text = diagnostic::listing(findings, self.format, terminal(&io::stderr()));
         if self.format == MessageFormat::Human {
-            text += &self.summary(diagnostics);
+            text += &closing_line.unwrap_or_else(|| self.summary(findings));
         }
         // With standard error closed, there is nowhere left to complain.
         let _ = io::stderr().write_all(text.as_bytes());
     }
 
-    fn summary(&self, diagnostics: &[Diagnostic]) -> String {
-        let count = |severity| diagnostics.iter().filter(|diagnostic| diagnostic.severity() == severity).count() as u64;
-        match (diagnostics.iter().find(|diagnostic| diagnostic.is_error()), count(Severity::Warning)) {
-            (Some(first), _) => format!(
-                "{}. `accelc explain {}` says more.\n",
-                crate::base::text::count(count(Severity::Error), "error"),
-                first.code.as_str()
-            ),
-            (None, warnings @ 1..) if self.deny_warnings => {
-                format!("{}, which --deny-warnings makes fatal.\n", crate::base::text::count(warnings, "warning"))
-            }
+    fn summary(&self, findings: &[Rendered]) -> String {
+        let of = |severity: Severity| findings.iter().filter(move |one| one.severity == severity);
+        match (of(Severity::Error).next(), of(Severity::Warning).count() as u64) {
+            (Some(first), _) => format!("{}. `accelc explain {}` says more.\n", count(of(Severity::Error).count() as u64, "error"), first.located.code),
+            (None, warnings @ 1..) if self.deny_warnings => format!("{}, which --deny-warnings makes fatal.\n", count(warnings, "warning")),
             (None, _) => String::new(),
         }
     }

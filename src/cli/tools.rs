@@ -82,6 +82,12 @@ pub fn explain(run: &Run, wanted: Option<&str>) -> Effect {
     Effect::Print(found.map(|(_, section)| format!("{section}\n")).into_iter().collect())
 }
 
+/// A sentence or two about a rule or a code.
+pub fn describe(id: &str) -> String {
+    let of_code = || Code::ALL.iter().find(|code| code.as_str() == id)?.explanation()?.lines().next();
+    rules::ALL.iter().find(|rule| rule.name == id).map(|rule| rule.doc).or_else(of_code).unwrap_or(id).into()
+}
+
 pub fn init(run: &Run, folder: &Path) -> Effect {
     let path = folder.join("train.accel");
     if fs::symlink_metadata(&path).is_ok() {

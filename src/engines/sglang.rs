@@ -33,6 +33,7 @@ pub static ENGINE: Engine = Engine {
     health: "/health",
     // It generates a token, and waits up to 20 seconds for that.
     health_seconds: Some(25),
+    port_variable: "SGLANG_PORT",
     default_port: 30_000,
     default_host: "127.0.0.1",
     waiting_metric: "sglang:num_queue_reqs",

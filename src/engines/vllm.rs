@@ -46,6 +46,7 @@ pub static ENGINE: Engine = Engine {
     title: "vLLM",
     health: "/health",
     health_seconds: None,
+    port_variable: "VLLM_PORT",
     default_port: 8_000,
     default_host: "0.0.0.0",
     waiting_metric: "vllm:num_requests_waiting",

@@ -1,18 +1,20 @@
 //! Gives a hand-written object accelc's names for the things that accelc makes anyway, so that they are not made twice.
 
-use super::workload::Goal;
-use crate::base::data::{Data, map};
+use crate::base::data::Data;
 use crate::base::text::{Text, shown};
 use crate::kube::SHARED_MEMORY;
 use crate::plan::{Kind, PeerService, Usage};
+use super::workload::Goal;
 
 /// Whether a Service is the one that accelc would make for these pods.
+///
+/// A server's own Service is kept as it is, among the `objects`: others depend on its name and its ports.
 pub fn is_service_of(service: &Data, kind: &Kind, template: &Data) -> bool {
     let (selector, labels) = (service.at("spec.selector").entries(), template.at("metadata.labels"));
     let selects = !selector.is_empty()
         && selector.iter().all(|(key, value)| labels.get(key) == value || key.starts_with("leaderworkerset."));
     match kind.usage {
-        Usage::Service => selects && service.at("spec.clusterIP").text() != Some("None"),
+        Usage::Service => selects && super::normalize::is_ours(service) && service.at("spec.clusterIP").text() != Some("None"),
         _ => {
             let subdomain = template.at("spec.subdomain");
             kind.rendezvous.service == PeerService::Accelc
@@ -29,10 +31,11 @@ pub fn rewrite(
     kind: &Kind,
     with_chips: Option<&Text>,
     name: &str,
+    is_spread: bool,
 ) -> Vec<(String, &'static str)> {
     let mut changes = Vec::new();
     let Goal { object, service, runtime, .. } = target;
-    let is_spread = object.at("spec.parallelism").count() > Some(1);
+
     if object.at("metadata.name").text() != Some(name) {
         changes.push((
             format!("this is imported under the name {}", shown(name)),
@@ -53,8 +56,10 @@ pub fn rewrite(
             containers[..=main].rotate_right(1);
         }
     }
-    rename_shared_memory(spec);
-    name_ports(spec);
+    if !spec.get("volumes").items().iter().any(|volume| volume.get("name").text() == Some("shm")) {
+        rename_shared_memory(spec);
+    }
+
     let needs_service = kind.rendezvous.service == PeerService::Accelc;
     if kind.rendezvous.port.is_some() {
         spec.remove("restartPolicy");
@@ -68,21 +73,7 @@ pub fn rewrite(
         }
         *service = None;
     }
-    if let Some((main, service)) = spec.at_mut("containers.0").zip(service.as_mut()).filter(|_| !needs_service) {
-        name_served_port(main, service);
-    }
     changes
-}
-
-fn name_ports(spec: &mut Data) {
-    for list in ["containers", "initContainers"] {
-        for index in 0..spec.get(list).items().len() {
-            let Some(Data::List(ports)) = spec.at_mut(&format!("{list}.{index}.ports")) else { continue };
-            for port in ports.iter_mut().filter(|port| port.entries().len() == 1) {
-                port.set("name", port.get("containerPort").count().map(|number| format!("port-{number}")));
-            }
-        }
-    }
 }
 
 fn rename_shared_memory(spec: &mut Data) {
@@ -108,28 +99,4 @@ fn rename_shared_memory(spec: &mut Data) {
     }
 }
 
-/// accelc calls the port that is served `http`, in the container and in the Service.
-fn name_served_port(main: &mut Data, service: &mut Data) {
-    let Some(served) = service.at_mut("spec.ports.0") else { return };
-    let wanted = Some(served.get("targetPort")).filter(|port| !port.is_empty()).unwrap_or(served.get("port")).clone();
-    let mut ports = main.remove("ports").items().to_vec();
-    let own = ports
-        .iter()
-        .position(|port| *port.get("name") == wanted || *port.get("containerPort") == wanted)
-        .map(|index| ports.remove(index));
-    let number = own.as_ref().map_or(wanted, |port| port.get("containerPort").clone());
-    // A probe may refer to the old name.
-    for probe in ["startupProbe", "readinessProbe", "livenessProbe"]
-        .iter()
-        .flat_map(|probe| ["httpGet", "tcpSocket"].map(|action| format!("{probe}.{action}.port")))
-    {
-        if let Some(port) = main.at_mut(&probe).filter(|port| own.as_ref().is_some_and(|own| own.get("name") == *port))
-        {
-            *port = number.clone();
-        }
-    }
-    served.set("name", "http");
-    served.set("targetPort", number.clone());
-    ports.insert(0, map! { "name" => "http", "containerPort" => number });
-    main.set("ports", ports);
-}
+

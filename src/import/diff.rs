@@ -1,8 +1,19 @@
 //! The patch that turns what was built into the original, and what even a patch cannot mend.
 
+use indexmap::IndexSet;
+
 use crate::base::data::Data;
+use crate::base::text::Text;
 use crate::base::units::{parse_millicores, parse_size};
-use crate::kube::merge::{is_replaced, is_same_item};
+use crate::kube::merge::{is_replaced, is_same_item, replace_mark};
+
+/// What must come out just as it was, since more of it would mean something else.
+const WHOLE: [&str; 9] = ["selector", "strategy", "containers", "ports", "startupProbe", "readinessProbe", "livenessProbe", "preStop", "rayStartParams"];
+
+/// Whether a patch that merges can turn these items into the wanted ones.
+fn is_merged_into(has: &[Data], wanted: &Data) -> bool {
+    has.iter().all(|item| wanted.items().iter().any(|other| other == item || is_same_item(item, other)))
+}
 
 /// What to merge into `built` so that it holds all of `original`; null if nothing.
 ///
@@ -14,11 +25,15 @@ pub fn patch(original: &Data, built: &Data, exact: bool) -> Data {
                 .iter()
                 .filter(|(key, value)| *value != Data::Null && !is_same(key, value, built.get(key)))
                 .filter_map(|(key, value)| {
-                    let change = if is_replaced(key) { value.clone() } else { patch(value, built.get(key), exact) };
+                    let change = match built.get(key) {
+    _ if is_replaced(key) => value.clone(),
+    Data::List(has) if WHOLE.contains(&key.as_str()) && !is_merged_into(has, value) => std::iter::once(replace_mark()).chain(value.items().iter().cloned()).collect(),
+    has => patch(value, has, exact || WHOLE.contains(&key.as_str()) && !matches!(has, Data::List(_))),
+};
                     (change != Data::Null).then(|| (key.clone(), change))
                 });
             let excludes = |key: &str| {
-                is_replaced(key) || (matches!(key, "value" | "valueFrom") && original.get("name").text().is_some())
+                is_replaced(key) || key == "ports" || (matches!(key, "value" | "valueFrom") && original.get("name").text().is_some())
             };
             let removed = has
                 .iter()
@@ -32,7 +47,7 @@ pub fn patch(original: &Data, built: &Data, exact: bool) -> Data {
                 Some(other) => {
                     let Data::Map(changes) = patch(item, other, exact) else { return None };
                     let identity =
-                        item.entries().iter().filter(|(key, _)| key == "name" || key == "mountPath").cloned();
+                        item.entries().iter().filter(|(key, _)| ["name", "groupName", "mountPath"].contains(&key.as_str())).cloned();
                     Some(Data::Map(identity.chain(changes).collect()))
                 }
             };
@@ -72,6 +87,21 @@ pub fn paths(patch: &Data) -> Vec<String> {
         .chain(named)
         .flatten()
         .collect()
+}
+
+/// The fields that only `built` has.
+pub fn additions(original: &Data, built: &Data) -> IndexSet<Text> {
+    let mut found = IndexSet::new();
+    for (key, part) in built.entries() {
+        match (original.get(key), part) {
+            (_, Data::Map(_)) if ["metadata", "resources"].contains(&key.as_str()) => {}
+            (Data::Null, _) => drop(found.insert(key.clone())),
+            (Data::List(had), Data::List(has)) if had.len() < has.len() => drop(found.insert(key.clone())),
+            (Data::List(had), Data::List(has)) => found.extend(had.iter().zip(has).flat_map(|(had, has)| additions(had, has))),
+            (had, _) => found.extend(additions(had, part)),
+        }
+    }
+    found
 }
 
 /// The lists in which `built` has items that `original` lacks. A patch cannot remove those.

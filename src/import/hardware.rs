@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use super::source::Printed;
+use crate::manifest;
 use crate::base::choice::Named;
 use crate::base::data::{Data, lookup};
 use crate::base::text::Text;
 use crate::base::units::Topology;
-use crate::catalog::{Allocation, Capacity, Chip, Identified, NodeWish, Platform, Selector, Shape, Term, Torus};
-use crate::kube::Pod;
-use crate::kube::names::{GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
-use crate::manifest;
+use crate::catalog::{Allocation, Capacity, Chip, Identified, Machine, NodeWish, Platform, Selector, Shape, Term, Torus};
+use crate::kube::{Pair, Pod};
+use crate::kube::names::{GKE_FLEX_START_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, INSTANCE_TYPE_LABEL, TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
+use super::source::Printed;
+
 
 /// What was made of a pod's hardware.
 #[derive(Default)]
@@ -18,6 +19,8 @@ pub struct Found {
     /// The resource that `accelerator` stands for.
     pub resource: Option<Text>,
     pub is_tpu: bool,
+    /// Those of one pod.
+    pub devices: u64,
     /// The name of the container that has the chips.
     pub container: Option<Text>,
 }
@@ -69,13 +72,26 @@ pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: 
             block.set("chips_per_node", Some(each).filter(|&each| each != chip.node_size()));
         }
     }
-    steer(block, spec, &identified, Shape { topology, ..Shape::plain(nodes, each) }, exact);
+    let machine = machine(block, pod, chip, Shape::plain(nodes, each));
+    steer(block, spec, &identified, Shape { topology, ..Shape::plain(nodes, each) }, machine, exact);
     let container = found.as_ref().map(|(device, _)| device.container.name.value.clone());
-    Found { resource: found.map(|(device, _)| device.resource.value.clone()), is_tpu: chip.torus.is_some(), container }
+    Found { resource: found.map(|(device, _)| device.resource.value.clone()), is_tpu: chip.torus.is_some(), devices: each * chip.processes_per_chip, container }
+}
+
+/// Sets the machine that a pod selects by its type, and says whether the pod has that machine's fabric.
+fn machine<'c>(block: &mut Printed, pod: &Pod, chip: &'c Chip, shape: Shape) -> Option<&'c Machine> {
+    let name = &Pair::find(&pod.node_selector, INSTANCE_TYPE_LABEL)?.value;
+    let machine = chip.machines.iter().find(|machine| machine.name == name.value && machine.platform != Platform::Gke)?;
+    block.set("machine_type", &machine.name);
+    if shape.chips_per_node < machine.chips {
+        block.set(if shape.nodes == 1 { "chips" } else { "chips_per_node" }, shape.chips_per_node);
+    }
+    block.set("network", (shape.nodes > 1 && !pod.has_fast_network()).then_some("tcp"));
+    Some(machine)
 }
 
 /// Finds the platform and capacity whose selector is the pod's, and writes what is left over as the user's own.
-fn steer(block: &mut Printed, spec: &Data, identified: &Identified, shape: Shape, exact: bool) {
+fn steer(block: &mut Printed, spec: &Data, identified: &Identified, shape: Shape, machine: Option<&Machine>, exact: bool) {
     let (chip, given) = (&identified.chip, spec.get("nodeSelector"));
     let terms = required_terms(spec);
     let value_of = |key: &str| {
@@ -88,6 +104,7 @@ fn steer(block: &mut Printed, spec: &Data, identified: &Identified, shape: Shape
         {
             Capacity::Spot
         }
+        None if value_of(GKE_FLEX_START_LABEL).is_some_and(|flag| flag == "true") => Capacity::FlexStart,
         None => Capacity::OnDemand,
     };
     let selector_on = |platform: Option<Platform>| {
@@ -98,7 +115,7 @@ fn steer(block: &mut Printed, spec: &Data, identified: &Identified, shape: Shape
             platform,
             capacity: &capacity,
             pool: None,
-            machine: None,
+            machine,
             allocation: Allocation::Plugin,
         })
     };
@@ -108,8 +125,10 @@ fn steer(block: &mut Printed, spec: &Data, identified: &Identified, shape: Shape
     let mut platforms =
         std::iter::once(None).chain(Platform::ALL.iter().copied().filter(|name| chip.is_on(*name)).map(Some));
     let platform = platforms.find(|platform| is_the_pods(&selector_on(*platform))).unwrap_or(identified.platform);
+    let platform = machine.map(|machine| machine.platform).or(platform);
     let selector = selector_on(platform);
-    block.set("platform", platform.map(Platform::name));
+    block.set("platform", platform.filter(|_| machine.is_none()).map(Platform::name));
+    block.set("flex_start", (capacity == Capacity::FlexStart).then_some(true));
     block.set("spot", (capacity == Capacity::Spot).then_some(true));
     block.set("reservation", capacity.reservation());
 

@@ -8,6 +8,7 @@ mod diff;
 mod engine;
 mod hardware;
 mod normalize;
+mod placeholders;
 mod pod;
 mod running;
 mod runtime;
@@ -16,18 +17,23 @@ mod workload;
 
 use std::sync::Arc;
 
+use crate::kinds;
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::host::MemoryHost;
+use crate::base::source::Span;
 use crate::base::text::shown;
 use crate::base::value::Value;
 use crate::catalog::Chip;
-use crate::kinds;
-use crate::lang::eval::Session;
+use crate::kube::names;
 use crate::lang::syntax;
+use crate::lang::eval::Session;
+use crate::manifest::{nature, self};
 use crate::plan::Usage;
-use crate::project::{self, Input, Options};
+use crate::project::{Input, Options, self};
+use placeholders::Placeholders;
 use source::Printed;
+
 
 /// An object of the input.
 struct Original<'v> {
@@ -44,9 +50,13 @@ impl Original<'_> {
         self.data.at("metadata.name").text().unwrap_or_default()
     }
 
+    fn place(&self) -> Span {
+        self.value.at("metadata.name").unwrap_or(self.value).span
+    }
+
     fn warn(&self, message: String, help: &str, report: &Reporter) {
         report.push(
-            Diagnostic::new(Code::NotImported, self.value.at("metadata.name").unwrap_or(self.value).span, message)
+            Diagnostic::new(Code::NotImported, self.place(), message)
                 .help(help),
         );
     }
@@ -56,12 +66,13 @@ impl Original<'_> {
 pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: &Reporter) -> String {
     let mut originals: Vec<Original<'_>> =
         objects.iter().map(|value| Original { value, data: normalize::object(value) }).collect();
+    let placeholders = Placeholders::hide(originals.iter_mut().map(|original| &mut original.data));
     let stand_ins = runtime::stand_ins(&mut originals, report);
     originals.extend(stand_ins.iter().map(|value| Original { value, data: value.to_data().unwrap_or_default() }));
     let mut is_taken = vec![false; originals.len()];
     let mut blocks = Vec::new();
     for (index, original) in originals.iter().enumerate() {
-        let Some(kind) = kinds::of_object(original.value).filter(|kind| kind.usage != Usage::Part) else { continue };
+        let Some(kind) = kinds::of_object(original.value).filter(|kind| matches!(kind.usage, Usage::Job | Usage::Service)) else { continue };
         if let Some(long) = too_long(original.value) {
             report.push(Diagnostic::new(
                 Code::Limit,
@@ -75,15 +86,21 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
             for taken in companions.into_iter().chain([index]) {
                 is_taken[taken] = true;
             }
-            blocks.push(block.to_string());
+            blocks.push((block, original.data.at("metadata.namespace")));
         }
     }
+    let mut carried: Vec<Vec<Data>> = vec![Vec::new(); blocks.len()];
     for (original, _) in originals.iter().zip(is_taken).take(objects.len()).filter(|(_, is_taken)| !is_taken) {
-        original.warn(
-            format!("the {} {} is not imported", original.kind(), shown(original.name())),
-            "keep it as YAML beside the .accel file",
-            report,
-        );
+        // An object gets the namespace of its workload, unless it has its own.
+        let suits = |(_, namespace): &(Printed, &Data)| namespace.is_empty() || !original.data.at("metadata.namespace").is_empty() || names::has_no_namespace(original.kind());
+        let is_plain = nature::is_object(original.value) && !original.name().is_empty() && too_long(original.value).is_none() && manifest::templates(original.value).is_empty();
+        match blocks.iter().position(suits).filter(|_| is_plain) {
+            Some(index) => carried[index].push(original.data.clone()),
+            None => original.warn(format!("the {} {} is not imported", original.kind(), shown(original.name())), "keep it as YAML beside the .accel file", report),
+        }
+    }
+    for ((block, _), objects) in blocks.iter_mut().zip(carried) {
+        block.set("objects", objects);
     }
     if blocks.is_empty() && !report.has_errors() {
         report.push(
@@ -91,7 +108,8 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
                 .help("accelc imports the kinds that it emits: docs/kinds.md lists them"),
         );
     }
-    syntax::format(&blocks.join("\n"))
+    let texts: Vec<String> = blocks.iter().map(|(block, _)| block.to_string()).collect();
+    syntax::format(&placeholders.restore(&texts.join("\n")))
 }
 
 /// A list or a map in `value` that is past the limit.

@@ -1,13 +1,13 @@
 //! From an object's own fields back to those that say how a workload runs.
 
+use crate::kinds;
+use crate::base::data::Data;
+use crate::base::text::Text;
+use crate::kube::names::QUEUE_LABEL;
+use crate::plan::{Kind, Paths, Retries, Usage};
 use super::hardware::Found;
 use super::source::Printed;
 use super::workload::Goal;
-use crate::base::data::Data;
-use crate::base::text::Text;
-use crate::kinds;
-use crate::kube::names::QUEUE_LABEL;
-use crate::plan::{Kind, Retries, Usage};
 
 /// `spec` is the first pod's. `is_composite` says that the workload has roles or slices.
 pub fn describe(block: &mut Printed, target: &Goal, kind: &Kind, spec: &Data, nodes: u64, is_composite: bool) {
@@ -28,20 +28,37 @@ pub fn describe(block: &mut Printed, target: &Goal, kind: &Kind, spec: &Data, no
         |&(_, spare): &(&str, u64)| (spare == 0 || target.exact) && (kind.can.retry != Retries::OnePod || nodes == 1);
     let retries =
         paths.retries.filter(means_retries).and_then(|(path, spare)| at(path).count()?.checked_sub(spare)).unwrap_or(0);
+    let retries = if paths.independent.is_empty() { retries } else { repetition(block, target, paths).unwrap_or(retries) };
+    let resumes = target.exact && kind.can.resume && holder.to_json().contains("\"DisruptionTarget\"");
+    block.set("resume", resumes.then_some(true));
     block.set(
         "kind",
         (!kind.is(kinds::for_job(&kinds::Wishes {
             is_composite,
-            restarts_together: nodes > 1 && retries > 0,
+            restarts_together: nodes > 1 && (retries > 0 || resumes), has_schedule: kind.can.keep_schedule,
             ..Default::default()
         })))
         .then_some(kind.name),
     );
     block.set("retries", Some(retries).filter(|&retries| retries > 0));
     // With retries, a Job's own deadline covers all attempts, which `timeout` does not mean.
-    let is_of_attempt = !at(paths.deadline).is_empty() && (kind.can.retry != Retries::OnePod || retries == 0);
+    let is_of_attempt = !at(paths.deadline).is_empty() && (kind.can.retry == Retries::WholeJob || retries == 0) && !block.has("array");
     block.set_seconds("timeout", if is_of_attempt { at(paths.deadline) } else { spec.get("activeDeadlineSeconds") });
     block.set_seconds("keep", at(paths.keep));
+}
+
+/// Sets the fields of a schedule and of an array. Gives the retries of each run of the latter.
+fn repetition(block: &mut Printed, target: &Goal, paths: &Paths) -> Option<u64> {
+    let object = &target.object;
+    block.set("schedule", object.at("spec.schedule").clone());
+    block.set("time_zone", object.at("spec.timeZone").clone());
+    let (job, per_run) = (object.at(paths.independent.rsplit_once('.')?.0), object.at(paths.independent).count()?);
+    let (runs, at_once) = (job.get("completions").count()?, job.get("parallelism").count().unwrap_or(1));
+    if target.object.at(paths.pods[0]).at("spec.subdomain").is_empty() {
+        block.set("array", runs);
+        block.set("array_limit", (at_once < runs).then_some(at_once));
+    }
+    block.has("array").then_some(per_run)
 }
 
 fn serving(block: &mut Printed, target: &Goal, spec: &Data) {
@@ -54,8 +71,14 @@ fn serving(block: &mut Printed, target: &Goal, spec: &Data) {
             Data::from(replicas.count().filter(|&replicas| replicas != 1))
         },
     );
-    let port = main.get("ports").items().iter().find(|port| port.get("name").text() == Some("http"));
-    block.set("port", port.and_then(|port| port.get("containerPort").count()).filter(|&port| port != 8_000));
+    let ports = main.get("ports").items();
+    let port = ports.iter().find(|port| port.get("name").text() == Some("http")).or(ports.first());
+    let port = port.and_then(|port| port.get("containerPort").count());
+    if target.exact || !block.has("engine") {
+        block.set("port", port.filter(|&port| port != 8_000));
+    }
+    let outside = target.service.as_ref().and_then(|service| service.at("spec.ports.0.port").count());
+    block.set("service_port", outside.filter(|_| outside != port));
     let probe = main.get("startupProbe");
     let health = probe.at("httpGet.path").text().or((!probe.get("tcpSocket").is_empty()).then_some("tcp"));
     block.set(

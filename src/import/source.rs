@@ -5,6 +5,8 @@ use std::fmt;
 use crate::base::data::Data;
 use crate::base::text::{Text, is_identifier};
 use crate::lang::syntax::quote;
+use super::placeholders::Placeholders;
+
 
 const WIDEST: usize = 80;
 
@@ -22,6 +24,10 @@ impl Printed {
         Self { keyword, name: name.into(), ..Self::default() }
     }
 
+    pub fn has(&self, field: &str) -> bool {
+        self.fields.iter().any(|(name, _)| *name == field)
+    }
+
     /// Sets a field to some source text.
     pub fn write(&mut self, field: &'static str, source: Option<String>) {
         self.fields.retain(|(name, _)| *name != field);
@@ -37,7 +43,7 @@ impl Printed {
     /// Sets a field to a Kubernetes quantity, which mostly needs no quotes.
     pub fn set_quantity(&mut self, field: &'static str, quantity: &Data) {
         let bare = |text: Text| match (field, crate::base::units::parse_size(&text)) {
-            ("cpu", _) => text.to_string(),
+            ("cpu", _) if !Placeholders::are_in(&text) => text.to_string(),
             (_, bytes) => bytes.map(crate::base::units::size_text).map_or(quote(&text), |size| {
                 if size.ends_with(char::is_alphabetic) { size.into() } else { format!("{size}B") }
             }),
@@ -94,7 +100,7 @@ pub fn string(text: &str) -> String {
     let is_block = text.ends_with('\n')
         && text.lines().count() > 1
         && !text.starts_with(char::is_whitespace)
-        && !text.contains("'''")
+        && !text.contains("'''") && !Placeholders::are_in(text)
         && text.split('\n').all(is_plain_line);
     if is_block { format!("'''\n{text}'''") } else { quote(text) }
 }

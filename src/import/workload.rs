@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use super::pod::{self, Parts};
-use super::source::Printed;
-use super::{Original, align, build, diff, engine, hardware, normalize, running};
+use crate::{kinds, manifest};
 use crate::base::data::{Data, map};
-use crate::base::diagnostic::{Code, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, and_list, shown};
 use crate::catalog::Chip;
 use crate::engines::syshax;
-use crate::kube::names::{self, LONGEST_LABEL, to_dns_label};
+use crate::kube::names::{LONGEST_LABEL, self, to_dns_label};
 use crate::plan::{Kind, PodTemplate, Usage};
 use crate::vendors::ascend;
-use crate::{kinds, manifest};
+use super::{Original, align, build, diff, engine, hardware, normalize, running};
+use super::pod::{Parts, self};
+use super::source::Printed;
+
 
 /// What has a field, so that without a successful build the rest is known to need a patch.
 const POD_FIELDS: &str = "containers initContainers nodeSelector tolerations restartPolicy subdomain \
@@ -142,6 +143,9 @@ impl Importer<'_> {
         );
         let templates = self.outline(&mut block, &groups, &mut target, &bundles);
         let baseline = self.settle(&mut block).map(|objects| Goal::of_built(&objects, self.kind));
+        if let Some(baseline) = baseline.as_ref().filter(|_| !target.exact && block.has("engine")) {
+            take_command(&mut target, baseline, &templates[0]);
+        }
         for template in &templates {
             let built = baseline.as_ref().map_or(&Data::Null, Goal::holder);
             let importer = pod::PodImporter {
@@ -156,6 +160,10 @@ impl Importer<'_> {
         }
         running::metadata(&mut block, &target, baseline.as_ref(), &templates[0].path);
         self.patch(&mut block, &templates, &target);
+        // Only the objects were wanted of those builds. That a model does not fit is for the user to learn.
+        if !target.exact {
+            block.write("check_memory", None);
+        }
         Some((block, taken))
     }
 
@@ -177,7 +185,7 @@ impl Importer<'_> {
         bundles: &[&Data],
     ) -> Vec<Template> {
         let name_of =
-            |group: &PodTemplate<'_>| group.holder.get("name").and_then(|name| name.scalar_text()).unwrap_or_default();
+            |group: &PodTemplate<'_>| group.holder.get("name").or(group.holder.get("groupName")).and_then(|name| name.scalar_text()).unwrap_or_default();
         let has_roles = self.kind.can.have_roles
             && (groups.len() > 1
                 || !kinds::ALL.iter().any(|kind| kind.default_role == name_of(&groups[0]))
@@ -207,8 +215,7 @@ impl Importer<'_> {
             );
             if !target.exact {
                 for (change, help) in
-                    align::rewrite(target, &template.path, self.kind, template.found.container.as_ref(), &block.name)
-                {
+                    align::rewrite(target, &template.path, self.kind, template.found.container.as_ref(), &block.name, nodes > 1) {
                     self.original.warn(change, help, self.report);
                 }
             }
@@ -219,10 +226,20 @@ impl Importer<'_> {
             let (server, fields) =
                 (engine::server(spec).filter(|_| target.exact && block.keyword == "service"), template.block(block));
             fields.set("slices", slices.map(|slices| slices as u64));
-            match &server {
-                Some(server) => engine::describe(fields, spec, server, nodes, bundles),
-                None => pod::program(fields, main),
+            let may_be_engine = !target.exact && self.kind.usage == Usage::Service && nodes == 1 && template.found.resource.is_some();
+            match (&server, &self.kind.driver) {
+                (Some(server), _) => engine::describe(fields, spec, server, nodes, bundles),
+                (None, Some(driver)) => {
+                    let (mut main, program) = (main.clone(), (driver.program)(&target.object));
+                    main.set("command", program.get("command").clone());
+                    main.set("args", program.get("args").clone());
+                    pod::program(fields, &main);
+                }
+                _ if may_be_engine && engine::adopt(fields, main, template.found.devices) => {}
+                _ => pod::program(fields, main),
             }
+            let waits_for = group.holder.items_at("dependsOn").iter().filter(|other| other.text_at("status").is_some_and(|status| status == "Complete"));
+            fields.set("after", waits_for.filter_map(|other| other.text_at("name")).collect::<Data>());
             fields.set(
                 "framework",
                 running::framework(target, self.kind, main, &template.found)
@@ -311,6 +328,12 @@ impl Importer<'_> {
         paths.extend(of_service.iter().flat_map(diff::paths).map(|path| format!("the Service's {path}")));
         paths.extend((target.service.is_some() && built.service.is_none()).then(|| "its Service".into()));
         paths.extend(diff::surplus(target.holder(), built.holder(), "").into_iter().filter(|_| target.exact));
+        let added = diff::additions(target.holder(), built.holder());
+        if !target.exact && !added.is_empty() {
+            let message = format!("beside labels, accelc gives {} more in {}", shown(self.original.name()), and_list(added.iter().map(|field| format!("`{field}`"))));
+            let note = Diagnostic::new(Code::Habit, self.original.place(), message);
+            self.report.push(note.help("`accelc build | kubectl diff -f -` shows the values"));
+        }
         if !paths.is_empty() {
             self.original.warn(
                 format!("{} is imported without {}", shown(self.original.name()), and_list(paths)),
@@ -332,4 +355,16 @@ fn without_fields(Parts { spec, main }: Parts<'_>) -> Data {
         pod.set("containers", others.to_vec());
     }
     map! { "pod" => pod, "container" => Data::Map(rest(main, CONTAINER_FIELDS)) }
+}
+
+
+/// An engine that was recognised is started by accelc's command, which says the same.
+fn take_command(target: &mut Goal, built: &Goal, template: &Template) {
+    let path = template.spec_path() + ".containers.0";
+    if let Some(main) = target.object.at_mut(&path) {
+        for key in ["command", "args"] {
+            main.remove(key);
+            main.set(key, built.object.at(&path).get(key).clone());
+        }
+    }
 }

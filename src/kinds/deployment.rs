@@ -1,6 +1,6 @@
 //! A Deployment: a service whose replicas are one pod each.
 
-use crate::plan::{Kind, PeerService, Rendezvous, Usage};
+use crate::plan::{Kind, Paths, PeerService, Rendezvous, Usage};
 
 pub static KIND: Kind = Kind {
     name: "Deployment",
@@ -9,6 +9,7 @@ pub static KIND: Kind = Kind {
     usage: Usage::Service,
     template: "kinds/deployment",
     restart_policy: None,
+    paths: Paths { selector: "spec.selector.matchLabels", strategy: "spec.strategy", ..Paths::PLAIN },
     rendezvous: Rendezvous { service: PeerService::Nobody, ..Rendezvous::PLAIN },
     ..Kind::PLAIN
 };

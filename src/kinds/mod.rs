@@ -10,6 +10,7 @@ mod kubeflow;
 mod leader_worker_set;
 mod mpi_job;
 mod ms_job;
+mod others;
 mod pod;
 mod pytorch_job;
 mod ray_job;
@@ -34,8 +35,10 @@ pub static ALL: &[&Kind] = &[
     &cron_job::KIND,
     &deployment::KIND,
     &leader_worker_set::KIND,
-    &train_job::RUNTIME,
+    &train_job::RUNTIME, &others::STATEFUL_SET, &others::DAEMON_SET, &others::REPLICA_SET, &others::RAY_CLUSTER, &others::RAY_SERVICE,
 ];
+
+pub use others::UNKNOWN;
 
 /// Those that a job's `kind` can name.
 pub fn of_jobs() -> impl Iterator<Item = &'static Kind> {

@@ -1,13 +1,14 @@
 //! The MPI Operator's MPIJob: a launcher that starts the program through ssh, once for each chip of the workers.
 
-use super::kubeflow;
-use crate::base::data::Data;
-use crate::base::source::{Span, Spanned};
+use crate::base::data::{Data, map};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::{Sources, Span, Spanned};
 use crate::base::text::{Text, text};
 use crate::base::units::GIB;
-use crate::base::value::Reference;
+use crate::base::value::{Reference, Value};
 use crate::kube::{Content, Pod, names};
-use crate::plan::{Abilities, Derived, Driver, Framework, Group, Kind, Paths, Retries, Size, Workload};
+use crate::plan::{Abilities, Derived, Driver, Framework, Group, Kind, Paths, PodSet, Retries, Size, Workload};
+use super::kubeflow;
 
 pub static KIND: Kind = Kind {
     name: "MPIJob",
@@ -16,7 +17,7 @@ pub static KIND: Kind = Kind {
     template: "kinds/mpi-job",
     container: "mpi",
     restart_policy: None,
-    driver: Some(Driver { name: "launcher", millicores: 1_000, memory: 2 * GIB, obstacle, take_program }),
+    driver: Some(Driver { name: "launcher", millicores: 1_000, memory: 2 * GIB, obstacle, program, take_program }),
     can: Abilities {
         frameworks: &[Framework::Mpi],
         run_on: |chip| if chip.torus.is_some() { Err("chips that are not in slices") } else { Ok(()) },
@@ -26,14 +27,17 @@ pub static KIND: Kind = Kind {
     paths: Paths {
         pods: &["spec.mpiReplicaSpecs.*.template"],
         size: Size::InHolder("replicas"),
-        driver: "spec.mpiReplicaSpecs.Launcher.template",
+        driver: LAUNCHER,
         retries: Some(("spec.runPolicy.backoffLimit", 0)),
         ..kubeflow::PATHS
     },
     longest_suffix: |member| text!("-worker-{}", member.nodes - 1),
     derives,
+    audit,
     ..Kind::PLAIN
 };
+
+const LAUNCHER: &str = "spec.mpiReplicaSpecs.Launcher.template";
 
 fn derives(workload: &Workload) -> Vec<Derived> {
     let name = &workload.object_name;
@@ -96,4 +100,40 @@ fn take_program(workload: &Workload, launcher: &mut Pod) -> Data {
     }
     launcher.helpers.clear();
     Data::Map(Vec::new())
+}
+
+
+/// The launcher's, less the `mpirun` that accelc would write before it.
+fn program(object: &Data) -> Data {
+    let mut main = object.at(LAUNCHER).at("spec.containers.0").clone();
+    let words = main.remove("command").items().to_vec();
+    let flags: Vec<&str> = words.iter().filter_map(Data::text).collect();
+    let mut rest = &words[..];
+    if let ["mpirun", "--allow-run-as-root", "-np", _, "--map-by", _, "--bind-to", "none", ..] = flags[..] {
+        rest = &rest[8..];
+        while rest.len() > 2 && rest[0].text() == Some("-x") {
+            rest = &rest[2..];
+        }
+    }
+    map! { "command" => rest.to_vec(), "args" => main.remove("args") }
+}
+
+fn audit(set: &PodSet<'_>, _: &Sources) -> Vec<Diagnostic> {
+    let (Some(written), Some(chips)) = (set.written.as_ref().filter(|written| !written.is_driver()), set.asked()) else { return Vec::new() };
+    let mut found = Vec::new();
+    let given = written.object.at("spec.slotsPerWorker");
+    // Its own count or mapping takes the place of the slots.
+    let launcher = written.object.at(LAUNCHER).and_then(|launcher| launcher.to_data().ok()).unwrap_or_default().to_json();
+    let has_own_count = ["-np", "\"-n\"", " -n ", "-N", "ppr:", "npernode"].iter().any(|flag| launcher.contains(flag));
+    if let Some(slots) = given.map_or(Some(1), Value::as_amount).filter(|&slots| slots < chips.value && !has_own_count) {
+        let message = format!("with {slots} in `slotsPerWorker`, mpirun fills fewer slots than a worker's {} chips", chips.value);
+        let warning = Diagnostic::new(Code::Doubtful, given.map_or(chips.span, |given| given.span), message);
+        found.push(warning.help(format!("set `slotsPerWorker: {}`, unless one process drives several chips", chips.value)));
+    }
+    let policy = written.object.at("spec.runPolicy.cleanPodPolicy").or(written.object.at("spec.cleanPodPolicy"));
+    if policy.is_none() {
+        let warning = Diagnostic::new(Code::Doubtful, set.origin, "this job's workers outlive it, and keep their chips");
+        found.push(warning.help("set `runPolicy.cleanPodPolicy: Running`"));
+    }
+    found
 }

@@ -1,12 +1,14 @@
 //! KubeRay's RayJob: a cluster that lives as long as its program, with a worker group for each role.
 
 use crate::base::data::{Data, map};
-use crate::base::source::Span;
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::{Sources, Span};
 use crate::base::text::Text;
 use crate::base::units::GIB;
-use crate::kube::expansion::{self, Piece, verbatim};
 use crate::kube::{Content, Pod, Variables};
-use crate::plan::{Abilities, Derived, Driver, Framework, Group, Hardware, Kind, Paths, Retries, Size, Workload};
+use crate::kube::edit::Editor;
+use crate::kube::expansion::{Piece, self, verbatim};
+use crate::plan::{Abilities, Derived, Driver, Framework, Group, Hardware, Kind, Paths, PodSet, Retries, Size, Workload};
 
 pub static KIND: Kind = Kind {
     name: "RayJob",
@@ -16,8 +18,9 @@ pub static KIND: Kind = Kind {
     container: "ray",
     default_role: "workers",
     restart_policy: None,
-    driver: Some(Driver { name: HEAD, millicores: 2_000, memory: 8 * GIB, obstacle, take_program }),
+    driver: Some(Driver { name: HEAD, millicores: 2_000, memory: 8 * GIB, obstacle, program, take_program }),
     longest_name: 47,
+    audit,
     // Its own time to live delays the end of the cluster, and so holds the chips.
     can: Abilities {
         frameworks: &[Framework::None],
@@ -110,4 +113,26 @@ fn worker_group(group: &Group) -> Data {
     let resources =
         chip.other_names.ray_resource.as_ref().map(|name| format!(r#""{{\"{name}\": {}}}""#, shape.chips_per_node));
     map! { "name" => group.member(&KIND).role, "replicas" => replicas, "hosts" => hosts, "resources" => resources }
+}
+
+
+fn program(object: &Data) -> Data {
+    let line = object.at("spec.entrypoint").text().unwrap_or_default();
+    let variables = object.at(HEAD_TEMPLATE).at("spec.containers.0.env").items();
+    let kept = variables.iter().find(|variable| variable.get("name").text() == Some(PROGRAM_VARIABLE));
+    let line = kept.and_then(|variable| variable.get("value").text()?.strip_prefix("exec ")?.strip_suffix(" </dev/null")).unwrap_or(line);
+    let words = shlex::split(line).filter(|_| kept.is_some() || !line.contains(['$', '&', '|', ';', '<', '>', '`', '\n']));
+    map! { "command" => words.unwrap_or_else(|| vec!["bash".into(), "-c".into(), line.into()]) }
+}
+
+fn audit(set: &PodSet<'_>, sources: &Sources) -> Vec<Diagnostic> {
+    const FIELD: &str = "shutdownAfterJobFinishes";
+    let Some(spec) = set.written.as_ref().and_then(|written| written.object.get("spec")) else { return Vec::new() };
+    let ends = spec.get(FIELD).is_some() || spec.get("deletionStrategy").is_some();
+    if ends || set.chips.is_none() {
+        return Vec::new();
+    }
+    let warning = Diagnostic::new(Code::Doubtful, set.origin, "this job's cluster outlives it, and keeps its chips");
+    let edit = Editor::of(spec, sources).and_then(|editor| editor.insert(spec, FIELD, &Data::Bool(true)));
+    vec![warning.help(format!("set `{FIELD}: true`")).safe_fix(edit.map(|edit| vec![edit]))]
 }

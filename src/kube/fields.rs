@@ -29,7 +29,7 @@ pub fn check(value: &Value, type_name: &str, path: &str, report: &Reporter) {
         (_, "string") => "a string",
         (_, "scalar") => "a number or a string",
         (ValueKind::List(_), _) if inner('[').is_some() => {
-            for item in value.items() {
+            for item in value.items().iter().filter(|item| item.get(super::merge::REPLACE_KEY).is_none()) {
                 check(item, inner('[').unwrap_or_default(), path, report);
             }
             return;

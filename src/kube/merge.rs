@@ -1,10 +1,11 @@
 //! How a `patch` is merged into an object.
 
-use crate::base::data::Data;
+use rustc_hash::FxHashMap;
+
+use crate::base::data::{Data, map};
 use crate::base::source::Span;
 use crate::base::text::Text;
 use crate::base::value::Value;
-use rustc_hash::FxHashMap;
 
 /// Raw Kubernetes fields that the user merges into what accelc writes.
 #[derive(Debug)]
@@ -58,7 +59,7 @@ pub fn merge(target: &mut Data, patch: &Data) {
             }
             entries.retain(|(_, value)| *value != Data::Null);
         }
-        (Data::List(items), Data::List(changes)) => {
+        (Data::List(items), Data::List(changes)) if !changes.first().is_some_and(is_replace_mark) => {
             let before = items.len();
             for change in changes {
                 match items[..before].iter_mut().find(|item| is_same_item(item, change)) {
@@ -71,6 +72,17 @@ pub fn merge(target: &mut Data, patch: &Data) {
     }
 }
 
+/// As in Kubernetes' own patches, a list that starts with this replaces the one that is there.
+pub fn replace_mark() -> Data {
+    map! { REPLACE_KEY => "replace" }
+}
+
+pub const REPLACE_KEY: &str = "$patch";
+
+fn is_replace_mark(item: &Data) -> bool {
+    item.get(REPLACE_KEY).text() == Some("replace")
+}
+
 /// Lists of words, which make no sense merged.
 pub fn is_replaced(key: &str) -> bool {
     matches!(key, "command" | "args")
@@ -79,9 +91,8 @@ pub fn is_replaced(key: &str) -> bool {
 /// One volume can be mounted at several paths, so a mount is told by its path too.
 pub fn is_same_item(item: &Data, change: &Data) -> bool {
     let path = change.get("mountPath");
-    change.get("name").text().is_some()
-        && item.get("name") == change.get("name")
-        && (path.is_empty() || path == item.get("mountPath"))
+    let key = if change.get("name").is_empty() { "groupName" } else { "name" };
+    change.get(key).text().is_some() && item.get(key) == change.get(key) && (path.is_empty() || path == item.get("mountPath"))
 }
 
 /// A part of a patch that has nothing to merge with, and so nothing to delete.
@@ -94,7 +105,7 @@ fn fresh(patch: &Data) -> Data {
                 .map(|(key, value)| (key.clone(), fresh(value)))
                 .collect(),
         ),
-        Data::List(items) => items.iter().map(fresh).collect(),
+        Data::List(items) => items.iter().filter(|item| !is_replace_mark(item)).map(fresh).collect(),
         scalar => scalar.clone(),
     }
 }

@@ -2,6 +2,7 @@
 
 mod claim;
 mod container;
+pub mod edit;
 pub mod expansion;
 pub mod fields;
 pub mod merge;
@@ -10,6 +11,7 @@ pub mod names;
 mod needs;
 mod pod;
 pub mod read;
+pub mod schedule;
 pub mod resources;
 mod scalar;
 pub mod shell;

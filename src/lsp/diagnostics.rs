@@ -19,7 +19,7 @@ const MOST: usize = 1_000;
 struct Finding {
     uri: Uri,
     diagnostic: lsp_types::Diagnostic,
-    fix: Option<(Uri, TextEdit)>,
+    fix: Option<(Uri, Vec<TextEdit>)>,
 }
 
 /// What compiling one open document gave.
@@ -73,17 +73,17 @@ impl Published {
                 && request.range.start.line <= finding.diagnostic.range.end.line
         };
         let action = |finding: &Finding| {
-            let (uri, edit) = finding.fix.clone()?;
+            let (uri, edits) = finding.fix.clone()?;
             Some(CodeAction {
-                title: if edit.new_text.is_empty() {
-                    "Remove it".into()
-                } else {
-                    format!("Replace with `{}`", edit.new_text)
+                title: match &edits[..] {
+                    [edit] if edit.new_text.is_empty() => "Remove it".into(),
+                    [edit] if edit.range.start != edit.range.end => format!("Replace with `{}`", edit.new_text),
+                    _ => "Add what is missing".into(),
                 },
                 kind: Some(CodeActionKind::QuickFix),
                 diagnostics: Some(vec![finding.diagnostic.clone()]),
                 is_preferred: Some(true),
-                edit: Some(WorkspaceEdit { changes: Some([(uri, vec![edit])].into()), ..WorkspaceEdit::default() }),
+                edit: Some(WorkspaceEdit { changes: Some([(uri, edits)].into()), ..WorkspaceEdit::default() }),
                 ..CodeAction::default()
             })
         };
@@ -131,10 +131,10 @@ fn findings(
         .find(|location| location.uri == *current && primary.uri != *current)
         .cloned();
     // Replacing a string that has insertions would lose them.
-    let fix = diagnostic.fix.as_ref().filter(|fix| !sources.text(fix.span).contains("\\(")).and_then(|fix| {
-        let Location { uri, range } = locate(fix.span)?;
-        Some((uri, TextEdit { range, new_text: fix.value.clone() }))
-    });
+    let offered = diagnostic.fix.iter().filter(|fix| diagnostic.edits.is_empty() && !sources.text(fix.span).contains("\\("));
+    let edits = diagnostic.edits.iter().chain(offered).filter_map(|edit| Some((locate(edit.span)?, edit.value.clone())));
+    let (uris, edits): (Vec<Uri>, Vec<TextEdit>) = edits.map(|(Location { uri, range }, new_text)| (uri, TextEdit { range, new_text })).unzip();
+    let fix = uris.into_iter().next().map(|uri| (uri, edits));
     let finding = |Location { uri, range }| {
         let diagnostic = lsp_types::Diagnostic {
             range,

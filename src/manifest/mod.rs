@@ -1,5 +1,6 @@
 //! Reads existing Kubernetes manifests into the view that rules have of .accel too.
 
+pub mod nature;
 mod pod;
 mod templates;
 
@@ -34,7 +35,7 @@ pub fn pod_set(template: PodTemplate<'_>) -> PodSet<'_> {
         origin: template.object.at("metadata.name").unwrap_or(template.spec).span,
         kind: Some(template.kind),
         pod: Cow::Owned(pod(&template)),
-        is_whole: true,
+        is_whole: !template.kind.is(&kinds::UNKNOWN),
         peers: peers(&template),
         on_one_slice: templates::on_one_slice(&template),
         chips: None,
@@ -104,7 +105,9 @@ fn served<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) 
         known.map_or_else(|| Some((given.source.clone()?, None)), |(name, model)| Some((name, Some(model))))?;
     let chips = set.chips.as_ref().filter(|_| !given.is_opaque)?;
     let per_chip = chips.candidates.iter().map(|candidate| candidate.chip.processes_per_chip).max();
-    let nodes = set.peers?.value.max(1);
+    // Ray has the chips of its whole cluster.
+    let peers = set.peers.filter(|peers| !given.spans_nodes || peers.value > 1 || given.nodes.is_some());
+    let nodes = peers.or(given.nodes).filter(|_| set.kind.is_some_and(|kind| kind.paths.hosts.is_empty()))?.value.max(1);
     let devices = device.count.value * per_chip.unwrap_or(chips.family.processes_per_chip) * nodes;
     let usual = engines::usual_precision(model.as_deref());
     let usual = set.chip().map_or(usual, |only| nearest_precision(&only.chip, usual));

@@ -12,7 +12,8 @@ use crate::plan::PodTemplate;
 
 const REQUIRED_TERMS: &str = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
 
-pub fn pod(PodTemplate { template, spec, .. }: &PodTemplate<'_>) -> Pod {
+pub fn pod(written: &PodTemplate<'_>) -> Pod {
+    let PodTemplate { template, spec, .. } = written;
     let read = |item: &Value, stage: Stage| container(item, item.get("resources"), stage, spec.items_at("volumes"));
     let helper =
         |item: &Value| read(item, if item.get("restartPolicy").is_some() { Stage::Sidecar } else { Stage::Init });
@@ -31,7 +32,7 @@ pub fn pod(PodTemplate { template, spec, .. }: &PodTemplate<'_>) -> Pod {
         terms: spec.items_at(REQUIRED_TERMS).iter().map(term).collect(),
         tolerations: spec.items_at("tolerations").iter().filter_map(|item| item.to_data().ok()).collect(),
         helpers: spec.items_at("initContainers").iter().map(helper).collect(),
-        containers: spec.items_at("containers").iter().map(|item| read(item, Stage::Main)).collect(),
+        containers: written.containers().map(|item| read(item, Stage::Main)).collect(),
         requests: pairs(spec.at("resources.requests")),
         subdomain: spec.get("subdomain").and_then(Value::spanned_text),
         claims: spec.items_at("resourceClaims").iter().map(claim).collect(),
@@ -62,6 +63,7 @@ pub(super) fn container(item: &Value, resources: Option<&Value>, stage: Stage, v
         mounts: item.items_at("volumeMounts").iter().filter_map(|item| mount(item, volumes)).collect(),
         capabilities: item.items_at("securityContext.capabilities.add").iter().filter_map(Value::scalar_text).collect(),
         claims: item.items_at("resources.claims").iter().filter_map(|claim| claim.text_at("name").cloned()).collect(),
+        probe: ["readinessProbe", "livenessProbe", "startupProbe"].iter().filter_map(|probe| item.get(probe)).find_map(|probe| probe.get("httpGet").or(probe.get("tcpSocket"))?.to_data().ok()),
         privileged: privileged.filter(|_| is_on(privileged)).map(|flag| flag.span),
         ..Container::default()
     }

@@ -22,6 +22,8 @@ pub struct Engine {
     /// The port and the address that it listens on unless it is told otherwise.
     pub default_port: u64,
     pub default_host: &'static str,
+    /// It reads its port from this, which Kubernetes sets to an address if a Service has the engine's name.
+    pub port_variable: &'static str,
     /// Its metric for the requests that wait.
     pub waiting_metric: &'static str,
     /// The block of an accelerator that says how it runs there.

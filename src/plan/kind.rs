@@ -1,13 +1,14 @@
 //! What a kind of object is like. Each kind fills this in, in a file of its own under src/kinds.
 
-use super::{Framework, Group, Workload};
-use crate::base::data::Data;
 use crate::base::limits;
-use crate::base::source::Span;
+use crate::base::data::Data;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Sources, Span};
 use crate::base::text::{Text, text};
 use crate::catalog::Chip;
-use crate::kube::names::LONGEST_LABEL;
 use crate::kube::{Marks, Pod};
+use crate::kube::names::LONGEST_LABEL;
+use super::{Framework, Group, PodSet, Workload};
 
 #[derive(Debug)]
 pub struct Kind {
@@ -47,6 +48,8 @@ pub struct Kind {
     pub confine: fn(&mut Pod, &str, &'static str),
     /// What follows the object's name in the names of its pods, as a regular expression.
     pub pod_suffix: &'static str,
+    /// What is wrong with pods of it in YAML that accelc would have written otherwise.
+    pub audit: fn(&PodSet<'_>, &Sources) -> Vec<Diagnostic>,
     /// What its operator reads from the object's metadata.
     pub marks: fn(&Workload) -> Marks,
     /// Writes out the defaults of an imported object that differ from accelc's. It is told if a server stored it.
@@ -62,6 +65,8 @@ pub struct Driver {
     pub memory: u64,
     /// Why the job's pods cannot be driven.
     pub obstacle: fn(&Workload, &Group) -> Option<(Span, String)>,
+    /// The command and the arguments of an object's program.
+    pub program: fn(&Data) -> Data,
     /// Moves the program into the driver's pod, and gives the further fields of the kind's template.
     pub take_program: fn(&Workload, &mut Pod) -> Data,
 }
@@ -90,6 +95,8 @@ impl Derived {
 pub enum Usage {
     Job,
     Service,
+    /// It is read, and never written.
+    Other,
     /// It only holds the pods of another kind.
     Part,
 }
@@ -183,6 +190,9 @@ pub struct Paths {
     pub slice_size: &'static str,
     /// The template of a first pod, which may stay off the chips.
     pub leader: &'static str,
+    /// The labels by which it finds its own pods, and how it replaces them.
+    pub selector: &'static str,
+    pub strategy: &'static str,
     /// The template of its driver.
     pub driver: &'static str,
     /// In the list item that holds a template: the pods of each of its replicas.
@@ -207,6 +217,7 @@ pub struct Paths {
 /// Where an object says how many pods work together.
 #[derive(Debug)]
 pub enum Size {
+    Unknown,
     One,
     InObject(&'static str),
     /// In the list item that holds the template.
@@ -270,6 +281,7 @@ impl Kind {
         pod_suffix: "-[a-z0-9]+-[a-z0-9]+",
         confine: |_, _, _| {},
         marks: |_| Marks::default(),
+        audit: |_, _| Vec::new(),
         normalize: |_, _| {},
     };
 
@@ -340,7 +352,7 @@ impl Paths {
         size: Size::One,
         slice_size: "",
         leader: "",
-        driver: "",
+        driver: "", selector: "", strategy: "",
         hosts: "",
         independent: "",
         indexed: None,

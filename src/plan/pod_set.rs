@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Group, Hardware, Kind, SCHEDULER_ROLE, Served, Trained, Workload};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::base::value::Value;
 use crate::catalog::{Allocation, Chip, Identified, Machine, Platform, Pool};
+use crate::kube::{Container, Device, Pair, Pod};
 use crate::kube::names::INSTANCE_TYPE_LABEL;
-use crate::kube::{Device, Pair, Pod};
+use super::{Group, Hardware, Kind, SCHEDULER_ROLE, Served, Trained, Workload};
+
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Language {
@@ -61,7 +62,18 @@ pub struct PodTemplate<'v> {
     pub spec: &'v Value,
 }
 
-impl PodTemplate<'_> {
+impl<'v> PodTemplate<'v> {
+    /// The text of its main containers. In a kind that is not known, that is whatever asks for resources.
+    pub fn containers(&self) -> impl Iterator<Item = &'v Value> + use<'v> {
+        let (spec, is_unknown) = (self.spec, self.kind.paths.pods.is_empty());
+        let asks = move |part: &&Value| is_unknown && part.at("resources.limits").or(part.at("resources.requests")).is_some();
+        spec.items_at("containers").iter().chain(spec.entries().map(|(_, entry)| &entry.value).chain([spec]).filter(asks))
+    }
+
+    pub fn text_of(&self, container: &Container) -> Option<&'v Value> {
+        let mut all = self.containers().chain(self.spec.items_at("initContainers"));
+        all.find(|item| item.text_at("name") == Some(&container.name.value))
+    }
     /// Whether it is that of a pod that only directs the workers, and follows from them.
     pub fn is_driver(&self) -> bool {
         (!self.path.is_empty() && self.path == self.kind.paths.driver)
@@ -72,6 +84,11 @@ impl PodTemplate<'_> {
 impl PodSet<'_> {
     pub fn language(&self) -> Language {
         if self.planned.is_some() { Language::Accel } else { Language::Yaml }
+    }
+
+    /// Its YAML, if the user wrote all of that.
+    pub fn yaml(&self) -> Option<&PodTemplate<'_>> {
+        self.written.as_ref().filter(|_| self.planned.is_none() && self.is_whole)
     }
 
     /// The wording that suits the language that the user wrote.

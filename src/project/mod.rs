@@ -3,6 +3,7 @@
 mod collisions;
 mod infra;
 mod judge;
+pub mod lint;
 mod patched;
 mod render;
 mod schema;
@@ -13,23 +14,26 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
-use crate::base::host::{self, Host};
+use crate::vendors;
 use crate::base::limits;
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::host::{Host, self};
 use crate::base::source::SourceFile;
 use crate::base::text::{Text, digest};
-use crate::catalog::inventory::{self, Listing};
 use crate::catalog::{Catalog, Cluster, Hooks};
-use crate::emit::{self, Output};
-use crate::lang::eval::{self, Declaration, Evaluator, Inputs, Module, Session};
-use crate::lang::schema::{Reader, lint};
+use crate::catalog::inventory::{Listing, self};
+use crate::emit::{Output, self};
 use crate::lang::syntax;
+use crate::lang::eval::{Declaration, Evaluator, Inputs, Module, Session, self};
+use crate::lang::schema::{Reader, lint};
 use crate::plan::Workload;
-use crate::resolve::{self, Checker, Flags};
-use crate::vendors;
+use crate::resolve::{Checker, Flags, self};
+use crate::rules::policy::Policy;
+
+
 
 pub use infra::ClusterFiles;
-pub use judge::{is_manifest, read_manifest};
+pub use judge::{POLICY_FILE, is_manifest, read_manifest, read_policy};
 
 pub use schema::SCHEMA;
 
@@ -52,6 +56,7 @@ pub struct Options {
     /// The workloads to keep. None listed means all.
     pub only: Vec<Text>,
     pub inventories: Vec<PathBuf>,
+    pub policy: Policy,
     /// Patches are not judged. Import writes them a part at a time, and each part alone may be wrong.
     pub trusts_patches: bool,
     /// Each job gets a suffix that follows from its content.
@@ -152,7 +157,9 @@ impl<'a> Project<'_, 'a> {
         let mut count = 0;
         for module in &self.modules {
             let clusters = self.clusters_of(module);
-            let (judge, flags) = (&|workload: &Workload| self.judge(workload, module), &self.options.flags);
+            let own = Policy::of(module, self.catalog);
+            let policy = own.as_ref().unwrap_or(&self.options.policy);
+            let (judge, flags) = (&|workload: &Workload| self.judge(workload, module, policy), &self.options.flags);
             let checker = Checker { catalog: self.catalog, module, clusters: clusters.as_deref(), flags, judge };
             let is_wanted = |declaration: &&Rc<Declaration<'a>>| {
                 self.options.only.is_empty() || self.options.only.contains(&declaration.name)

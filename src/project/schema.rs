@@ -9,7 +9,7 @@ use crate::{catalog, engines};
 pub static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     Schema::new(
         &[&blocks::JOB, &blocks::SERVICE],
-        &[&catalog::cluster::BLOCK, &ACCELERATOR, &FABRIC, &catalog::model::BLOCK],
+        &[&catalog::cluster::BLOCK, &ACCELERATOR, &FABRIC, &catalog::model::BLOCK, &crate::rules::policy::BLOCK],
         SYNONYMS,
     )
 });

@@ -75,7 +75,7 @@ impl<'a> Checker<'_, 'a> {
                     let (own, of_job) = (&roles.get(index)?.1, self.with_defaults(draft, site, assignment));
                     let [own_place, place] = [own, &of_job].map(|stack| read(stack, name, &this, Wanted::Only(PLACE)));
                     warn_of_own_place(&place, &own_place, report);
-                    read(own, name, &this, Wanted::Except(BEFORE_THE_REST))
+                    self.catalog.reader.read(own, &blocks::ROLE_OF_JOB, name, &this, Wanted::Except(BEFORE_THE_REST))
                 }
             };
             let role = part.role.map(|_| name.value.clone());

@@ -105,6 +105,10 @@ pub static JOB: LazyLock<BlockSpec> = LazyLock::new(|| BlockSpec {
     ..OF_WORKLOADS
 });
 
+/// A role on top of its job, which together have the fields of both.
+pub static ROLE_OF_JOB: LazyLock<BlockSpec> =
+    LazyLock::new(|| BlockSpec { fields: [JOB_FIELDS, &[fields::ORDER_FIELDS]].concat().leak(), ..*JOB });
+
 pub static SERVICE: LazyLock<BlockSpec> = LazyLock::new(|| {
     let of_engines = engines::ALL.iter().flat_map(|engine| engine.blocks).copied();
     BlockSpec {

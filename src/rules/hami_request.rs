@@ -43,7 +43,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             let error =
                 Diagnostic::new(Code::Share, value.span, format!("HAMi reads {} as {amount} MiB", shown(value)));
             found.push(
-                error.help(format!("give the MiB as a plain number: {}", amount / MIB)).fix((amount / MIB).to_string()),
+                error.help(format!("give the MiB as a plain number: {}", amount / MIB)).fix((amount / MIB).to_string()).surely(),
             );
         } else if let Some(whole) = set.chip().and_then(|only| only.chip.memory).filter(|whole| whole / MIB < amount) {
             let error = Diagnostic::new(

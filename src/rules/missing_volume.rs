@@ -32,7 +32,7 @@ spec:
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(PodTemplate { spec, kind, .. }) = &set.written else { return };
     // The object that uses such a template may bring volumes of its own.
-    if kind.usage == Usage::Part && set.planned.is_none() {
+    if matches!(kind.usage, Usage::Part | Usage::Other) && set.planned.is_none() {
         return;
     }
     let volumes: IndexSet<&str> =

@@ -30,6 +30,7 @@ mod parallelism;
 mod peer_service;
 mod placement_policy;
 mod pod_security;
+pub mod policy;
 mod pool_label;
 mod pool_room;
 mod pool_size;
@@ -44,6 +45,23 @@ mod renamed_object;
 mod request_and_limit;
 mod retyped_text;
 mod rule;
+mod policy_chips;
+mod policy_label;
+mod policy_registry;
+mod pending;
+mod queue_coverage;
+mod launcher_flag;
+mod spare_chips_for_rollout;
+mod host_network_dns;
+mod service_link;
+mod wrong_port;
+mod killed_while_loading;
+mod engine_image;
+mod vendor_label;
+mod operator_default;
+mod refused_object;
+mod unknown_field;
+mod unknown_kind;
 mod serving_memory;
 mod shared_chip;
 mod shared_memory;
@@ -114,6 +132,23 @@ pub static ALL: &[&Rule] = &[
     &engine_flag::RULE,
     &weights::RULE,
     &gang::RULE,
+    &unknown_kind::RULE,
+    &unknown_field::RULE,
+    &refused_object::RULE,
+    &operator_default::RULE,
+    &vendor_label::RULE,
+    &engine_image::RULE,
+    &killed_while_loading::RULE,
+    &wrong_port::RULE,
+    &service_link::RULE,
+    &host_network_dns::RULE,
+    &spare_chips_for_rollout::RULE,
+    &launcher_flag::RULE,
+    &queue_coverage::RULE,
+    &pending::RULE,
+    &policy_registry::RULE,
+    &policy_label::RULE,
+    &policy_chips::RULE,
     &queue_platform::RULE,
     &machine_size::RULE,
     &pool_label::RULE,
@@ -138,7 +173,8 @@ pub fn check(sets: &[PodSet<'_>], surroundings: Surroundings<'_, '_>) -> Vec<Dia
             for finding in found.drain(..) {
                 let span = finding.span.unwrap_or_default().or(set.origin);
                 let finding = finding.at(span).of_rule(rule.name);
-                all.push(if rule.lenient_in == Some(set.language()) { finding.lenient() } else { finding });
+                let finding = if rule.lenient_in == Some(set.language()) { finding.lenient() } else { finding };
+                all.extend(surroundings.policy.apply(finding, surroundings.sources()));
             }
         }
         earlier.push(set);

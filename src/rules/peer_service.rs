@@ -1,8 +1,8 @@
-use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::shown;
-use crate::kube::names::{self, JOB_NAME_LABEL};
+use crate::kube::names::{JOB_NAME_LABEL, has_placeholder, self};
 use crate::plan::{Language, PeerService, PodSet, PodTemplate};
+use super::{Findings, Rule, Surroundings};
 
 pub static RULE: Rule = Rule {
     name: "peer-service",
@@ -43,6 +43,9 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         )
     };
     let Some(service) = around.objects.beside(object, names::SERVICE, name) else {
+        if around.objects.is_elsewhere(names::SERVICE, name) || has_placeholder(name) {
+            return;
+        }
         let help = "add one with `clusterIP: None` that selects these pods, or check its file together with this one";
         return found.push(error("there is no Service of that name").help(help));
     };

@@ -1,13 +1,19 @@
 //! What a rule is, and what it is shown.
 
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Sources, Spanned};
 use crate::base::text::Text;
 use crate::base::value::Value;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Cluster};
+use crate::kube::edit::Editor;
 use crate::lang::eval::Module;
 use crate::plan::{Language, PodSet};
+use super::policy::Policy;
+
 
 pub struct Rule {
     pub name: &'static str,
@@ -52,14 +58,32 @@ pub struct Surroundings<'s, 'a> {
     pub objects: &'s Objects<'s>,
     /// The pods of the same workload's earlier roles.
     pub earlier: &'s [&'s PodSet<'s>],
+    pub policy: &'s Policy,
+    /// The clusters of `--inventory`.
+    pub inventoried: &'s [Arc<Cluster>],
     /// False after an error, which may be why something is missing from the pod.
     pub is_sound: bool,
+}
+
+impl Surroundings<'_, '_> {
+    pub fn sources(&self) -> &Sources {
+        self.catalog.evaluator.sources
+    }
+
+    /// Edits of the YAML that `place` stands in, if all of them can be made.
+    pub fn edits<const N: usize>(&self, place: &Value, make: impl Fn(&Editor) -> [Option<Spanned<String>>; N]) -> Option<Vec<Spanned<String>>> {
+        make(&Editor::of(place, self.sources())?).into_iter().collect()
+    }
 }
 
 #[derive(Default)]
 pub struct Objects<'o> {
     all: &'o [Value],
     by_kind_and_name: FxHashMap<(Text, Text), Vec<&'o Value>>,
+    /// Those of the other files in the folder.
+    near: Option<&'o Objects<'o>>,
+    /// The kind and name of those in all files.
+    anywhere: Option<&'o FxHashSet<(Text, Text)>>,
 }
 
 impl<'o> Objects<'o> {
@@ -73,12 +97,27 @@ impl<'o> Objects<'o> {
         objects
     }
 
+    /// The kinds that rules look for beside a workload.
+    pub const COMPANIONS: [&'static str; 6] = ["Service", "LocalQueue", "ClusterQueue", "ResourceFlavor", "PersistentVolumeClaim", "ResourceClaimTemplate"];
+
+    pub fn among(self, near: &'o Objects<'o>, anywhere: &'o FxHashSet<(Text, Text)>) -> Self {
+        Self { near: Some(near), anywhere: Some(anywhere), ..self }
+    }
+
+    /// Whether some folder has such an object, which may or may not be the one that is meant.
+    pub fn is_elsewhere(&self, kind: &str, name: &str) -> bool {
+        self.anywhere.is_some_and(|all| all.contains(&(kind.into(), name.into())))
+    }
+
     pub fn all(&self) -> &'o [Value] {
         self.all
     }
 
     pub fn named(&self, kind: &str, name: &str) -> impl Iterator<Item = &'o Value> + use<'o, '_> {
-        self.by_kind_and_name.get(&(kind.into(), name.into())).into_iter().flatten().copied()
+        let key = (kind.into(), name.into());
+        // Files of one folder are often variants of each other, and then it is not known which is meant.
+        let near = || self.near?.by_kind_and_name.get(&key).filter(|all| all.len() == 1);
+        self.by_kind_and_name.get(&key).or_else(near).into_iter().flatten().copied()
     }
 
     /// The object of this kind and name that is, or may be, in the namespace of `other`.

@@ -1,7 +1,9 @@
-use super::{Findings, Rule, Surroundings};
+use crate::base::data::map;
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::kube::{Device, SHARED_MEMORY};
+use crate::base::source::Spanned;
+use crate::kube::{Container, Device, SHARED_MEMORY};
 use crate::plan::{Language, PodSet};
+use super::{Findings, Rule, Surroundings};
 
 pub static RULE: Rule = Rule {
     name: "shared-memory",
@@ -30,7 +32,7 @@ spec:
       resources: {limits: {nvidia.com/gpu: 2}}
       volumeMounts: [«|{name: shm, mountPath: /dev/shm}»]"#;
 
-fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
+fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     let is_gpu = set.chips.as_ref().is_some_and(|chips| chips.resource.ends_with("/gpu"));
     if !is_gpu || !set.is_whole || set.pod.settings.host_ipc {
         return;
@@ -45,8 +47,21 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
                 format!("{} GPUs talk through /dev/shm, and this container has only the default 64 MB", count.value);
             found.push(
                 Diagnostic::new(code, count.span, message)
-                    .help("mount an `emptyDir` with `medium: Memory` at /dev/shm"),
+                    .help("mount an `emptyDir` with `medium: Memory` at /dev/shm").safe_fix(mounted(set, container, around)),
             );
         }
     }
+}
+
+
+fn mounted(set: &PodSet<'_>, container: &Container, around: &Surroundings<'_, '_>) -> Option<Vec<Spanned<String>>> {
+    let written = set.yaml()?;
+    let is_free = |name: &&str| written.spec.items_at("volumes").iter().all(|volume| volume.text_at("name").is_none_or(|own| own != name));
+    let (name, text) = (["shm", "dev-shm", "accel-shm"].into_iter().find(is_free)?, written.text_of(container)?);
+    around.edits(written.spec, |editor| {
+        [
+            editor.append(text, "volumeMounts", map! { "name" => name, "mountPath" => SHARED_MEMORY }),
+            editor.append(written.spec, "volumes", map! { "name" => name, "emptyDir" => map! { "medium" => "Memory" } }),
+        ]
+    })
 }

@@ -63,6 +63,7 @@ codes! {
     Collision = "E210",
     Unsupported = "E211",
     Security = "E212",
+    Policy = "E213",
 
     UnknownAccelerator = "E301",
     Topology = "E302",
@@ -108,6 +109,7 @@ codes! {
     Unchecked = "N001",
     CutShort = "N002",
     ClusterSetup = "N003",
+    Habit = "N004",
 }
 
 impl Code {

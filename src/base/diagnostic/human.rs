@@ -59,6 +59,9 @@ pub fn render(diagnostic: &Diagnostic, sources: &Sources, terminal: Terminal) ->
     if let Some(help) = &diagnostic.help {
         out += &format!("  {} {}\n", help_style.style("help:"), help.replace('\n', "\n        "));
     }
+    if let Some(rule) = diagnostic.rule {
+        out += &format!("  {} {rule}\n", help_style.style("rule:"));
+    }
     out
 }
 

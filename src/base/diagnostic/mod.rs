@@ -4,13 +4,15 @@ mod code;
 mod human;
 mod render;
 mod reporter;
+pub mod sarif;
 
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{nearest, or_list, printable};
+use super::source::Sources;
 
 pub use code::{Code, Severity};
 pub use human::Terminal;
-pub use render::{Located, MessageFormat, render};
+pub use render::{Edit, Fix, Located, MessageFormat, Rendered, listing};
 pub use reporter::Reporter;
 
 /// Boxed, so that a `Result` with one is small.
@@ -32,6 +34,8 @@ pub struct Details {
     pub related: Vec<Spanned<String>>,
     /// The one replacement that would mend it.
     pub fix: Option<Spanned<String>>,
+    /// The changes that `--fix` makes. They keep what the file means, but for the mistake.
+    pub edits: Vec<Spanned<String>>,
     /// How many more times the same place gave this.
     pub repeats: usize,
 }
@@ -61,7 +65,7 @@ impl Diagnostic {
             span: None,
             file: None,
             related: vec![],
-            fix: None,
+            fix: None, edits: Vec::new(),
             repeats: 0,
         }))
     }
@@ -119,8 +123,21 @@ impl Diagnostic {
         self
     }
 
+    /// Lets `--fix` make these changes. With `None` it cannot.
+    pub fn safe_fix(mut self, edits: Option<Vec<Spanned<String>>>) -> Self {
+        self.0.edits = edits.unwrap_or_default();
+        self
+    }
+
+    /// Lets `--fix` make the replacement that it offers.
+    pub fn surely(mut self) -> Self {
+        self.0.edits = self.fix.iter().cloned().collect();
+        self
+    }
+
     /// For when it points at more than the text that its fix would replace.
     pub fn without_fix(mut self) -> Self {
+        self.0.edits.clear();
         self.0.fix = None;
         self
     }
@@ -141,6 +158,14 @@ impl Diagnostic {
             None if known.clone().into_iter().next().is_none() => self,
             None => self.help(format!("use {}", or_list(known.into_iter().map(|name| format!("`{name}`"))))),
         }
+    }
+
+    /// What `--fix` changes. Beside a rule's own edits that is a misspelt word of the language, which has one meaning;
+    /// the name of a chip or a model that is nearly right may well have been meant as another.
+    pub fn safe_edits(&self, sources: &Sources) -> &[Spanned<String>] {
+        let is_spelling = matches!(self.code, Code::UnknownField | Code::UnknownName | Code::InvalidValue | Code::Patch);
+        let of_word = self.fix.as_slice().iter().all(|fix| is_spelling && self.rule.is_none() && !sources.text(fix.span).contains("\\("));
+        if self.edits.is_empty() && of_word { self.fix.as_slice() } else { &self.edits }
     }
 
     pub fn severity(&self) -> Severity {

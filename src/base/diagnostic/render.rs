@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::human::{self, Terminal};
-use super::{Code, Diagnostic, Severity};
-use crate::base::source::{Sources, Span};
+use crate::base::source::{Sources, Span, Spanned};
 use crate::base::text::count;
+use super::{Code, Diagnostic, Severity};
+use super::human::{Terminal, self};
+
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -19,31 +20,57 @@ pub enum MessageFormat {
     Github,
     /// One object a line
     Json,
+    /// One SARIF 2.1.0 log, on standard output
+    Sarif,
 }
 
-pub fn render(diagnostics: &[Diagnostic], sources: &Sources, format: MessageFormat, terminal: Terminal) -> String {
-    let most = if format == MessageFormat::Human { 100 } else { crate::base::limits::DIAGNOSTICS };
-    let (listed, rest) = cut_short(diagnostics, most);
-    let lines = listed.into_iter().chain(&rest).map(|diagnostic| match format {
-        MessageFormat::Human => human::render(diagnostic, sources, terminal),
-        MessageFormat::Short => short(&Located::new(diagnostic, sources)),
-        MessageFormat::Github => github(&Located::new(diagnostic, sources)),
-        MessageFormat::Json => serde_json::to_string(&Located::new(diagnostic, sources)).expect("keys are strings"),
-    });
-    lines.map(|line| line + "\n").collect()
+/// A diagnostic that no longer needs its sources.
+pub struct Rendered {
+    pub severity: Severity,
+    pub located: Located,
+    /// Its excerpts, if it is for people and among the first.
+    drawn: Option<String>,
 }
 
-/// At most `most` diagnostics, errors before the others, and a note that counts the rest.
-fn cut_short(all: &[Diagnostic], most: usize) -> (Vec<&Diagnostic>, Option<Diagnostic>) {
-    if all.len() <= most {
-        return (all.iter().collect(), None);
+/// More than this many are not drawn.
+const MOST_DRAWN: usize = 100;
+
+impl Rendered {
+    pub fn all(diagnostics: &[Diagnostic], sources: &Sources, format: MessageFormat, terminal: Terminal) -> Vec<Self> {
+        let mut drawn = [0; 2];
+        let render = |diagnostic: &Diagnostic| {
+            let so_far = &mut drawn[usize::from(diagnostic.is_error())];
+            *so_far += 1;
+            let is_drawn = format == MessageFormat::Human && *so_far <= MOST_DRAWN;
+            Self { severity: diagnostic.severity(), located: Located::new(diagnostic, sources), drawn: is_drawn.then(|| human::render(diagnostic, sources, terminal)) }
+        };
+        diagnostics.iter().map(render).collect()
     }
-    let (mut listed, others): (Vec<_>, Vec<_>) = all.iter().partition(|diagnostic| diagnostic.is_error());
+
+    fn line(&self, format: MessageFormat) -> String {
+        let line = match (format, &self.drawn) {
+            (_, Some(drawn)) => drawn.clone(),
+            (MessageFormat::Github, _) => github(&self.located),
+            (MessageFormat::Json, _) => serde_json::to_string(&self.located).expect("keys are strings"),
+            _ => short(&self.located),
+        };
+        line + "\n"
+    }
+}
+
+/// Where there are too many, errors come before the others, and a note counts the rest.
+pub fn listing(all: &[Rendered], format: MessageFormat, terminal: Terminal) -> String {
+    let most = if format == MessageFormat::Human { MOST_DRAWN } else { crate::base::limits::DIAGNOSTICS };
+    if all.len() <= most {
+        return all.iter().map(|one| one.line(format)).collect();
+    }
+    let (mut listed, others): (Vec<_>, Vec<_>) = all.iter().partition(|one| one.severity == Severity::Error);
     listed.extend(others);
     let rest = listed.split_off(most);
-    let errors = rest.iter().filter(|diagnostic| diagnostic.is_error()).count() as u64;
-    let message = format!("{} more not shown, {} among them", rest.len(), count(errors, "error"));
-    (listed, Some(Diagnostic::general(Code::CutShort, message)))
+    let errors = rest.iter().filter(|one| one.severity == Severity::Error).count() as u64;
+    let note = Diagnostic::general(Code::CutShort, format!("{} more not shown, {} among them", rest.len(), count(errors, "error")));
+    let note = Rendered::all(&[note], &Sources::default(), format, terminal);
+    listed.into_iter().chain(&note).map(|one| one.line(format)).collect()
 }
 
 /// An error, a warning or a note, with its place. As JSON it is a line of `--message-format json`.
@@ -72,6 +99,57 @@ pub struct Located {
     pub end_column: Option<usize>,
     /// Other places that play a part, each as a note.
     pub related: Vec<Located>,
+    /// The change that would mend it, if one is known.
+    pub fix: Option<Fix>,
+}
+
+/// A change to the file of a diagnostic.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Fix {
+    /// Whether `--fix` makes it. Otherwise it is a guess.
+    pub safe: bool,
+    /// They do not overlap, and their places are those before any of them is made.
+    pub edits: Vec<Edit>,
+}
+
+/// Text that replaces a range, which is empty for an insertion. Places count as in [`Located`].
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Edit {
+    /// The first line.
+    pub line: usize,
+    /// The first character in that line.
+    pub column: usize,
+    /// The last line.
+    pub end_line: usize,
+    /// The character after the last.
+    pub end_column: usize,
+    /// What takes its place.
+    pub text: String,
+}
+
+impl Fix {
+    fn of(diagnostic: &Diagnostic, sources: &Sources) -> Option<Self> {
+        let safe = diagnostic.safe_edits(sources);
+        let edits = if safe.is_empty() { diagnostic.fix.as_slice() } else { safe };
+        let edit = |edit: &Spanned<String>| {
+            let ((line, column), (end_line, end_column)) = positions(edit.span, sources);
+            Edit { line, column, end_line, end_column, text: edit.value.clone() }
+        };
+        let is_here = |edit: &Spanned<String>| diagnostic.span.is_some_and(|span| span.file == edit.span.file);
+        (!edits.is_empty() && edits.iter().all(is_here)).then(|| Self { safe: !safe.is_empty(), edits: edits.iter().map(edit).collect() })
+    }
+}
+
+/// The line and column of its start and of its end.
+fn positions(span: Span, sources: &Sources) -> ((usize, usize), (usize, usize)) {
+    let file = sources.get(span.file);
+    let position = |offset: usize| {
+        let (line, before) = file.locate(offset);
+        (line + 1, before.chars().count() + 1)
+    };
+    (position(span.range().start), position(span.range().end))
 }
 
 impl Located {
@@ -80,6 +158,7 @@ impl Located {
         let entry = Self::at(diagnostic.severity(), diagnostic.code, diagnostic.headline(), diagnostic.span, sources);
         Self {
             rule: diagnostic.rule,
+            fix: Fix::of(diagnostic, sources),
             help: diagnostic.help.clone(),
             file: entry.file.clone().or_else(|| diagnostic.file.clone()),
             related: diagnostic.related.iter().map(|label| note(label, label.span)).collect(),
@@ -88,13 +167,8 @@ impl Located {
     }
 
     fn at(severity: Severity, code: Code, message: String, span: Option<Span>, sources: &Sources) -> Self {
-        let position = |span: Span, offset: usize| {
-            let file = sources.get(span.file);
-            let (line, before) = file.locate(offset);
-            (line + 1, before.chars().count() + 1)
-        };
-        let (line, column) = span.map(|span| position(span, span.range().start)).unzip();
-        let (end_line, end_column) = span.map(|span| position(span, span.range().end)).unzip();
+        let (start, end) = span.map(|span| positions(span, sources)).unzip();
+        let ((line, column), (end_line, end_column)) = (start.unzip(), end.unzip());
         let file = span.map(|span| sources.get(span.file).name.clone());
         let (severity, code) = (severity.as_str(), code.as_str());
         Self {
@@ -108,7 +182,7 @@ impl Located {
             column,
             end_line,
             end_column,
-            related: Vec::new(),
+            related: Vec::new(), fix: None,
         }
     }
 }

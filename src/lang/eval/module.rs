@@ -39,6 +39,9 @@ pub(super) struct Declared<'a> {
     workloads: usize,
 }
 
+/// The one top-level block that has no name, since a file has only one.
+const UNNAMED_KEYWORD: &str = "policy";
+
 /// A top-level block, with its name worked out. A block in a loop is declared once for each turn.
 pub struct Declaration<'a> {
     pub name: Spanned<Text>,
@@ -276,11 +279,13 @@ impl<'a> Evaluator<'a> {
 
     /// The check against the schema reports a block without a name or a body.
     fn declare(&self, block: &'a Block, scope: &Rc<Scope<'a>>, declared: &mut Declared<'a>) -> bool {
-        let name = block.name.as_ref().filter(|_| block.body.is_some());
-        let Some(written) = name else { return self.step(1, block.span) };
-        let name = self.text(written, scope);
+        if block.body.is_none() || (block.name.is_none() && block.keyword.value != UNNAMED_KEYWORD) {
+            return self.step(1, block.span);
+        }
+        let name = block.name.as_ref().map_or(Some(block.keyword.clone()), |written| self.text(written, scope));
         let is_unnamed = name.is_none();
-        let name = name.unwrap_or_else(|| Spanned::new(block.keyword.value.clone(), written.span));
+        let place = block.name.as_ref().map_or(block.span, |written| written.span);
+        let name = name.unwrap_or_else(|| Spanned::new(block.keyword.value.clone(), place));
         let declaration = Declaration { name, block, scope: scope.clone(), is_unnamed, used: Cell::new(false) };
         if is_unnamed && !declaration.is_workload() {
             return false;

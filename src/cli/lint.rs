@@ -1,0 +1,194 @@
+//! `accelc lint`: finds the manifests of some folders, and judges them on all cores.
+
+use std::{io, thread};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ignore::WalkBuilder;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::base::host;
+use crate::base::data::Data;
+use crate::base::diagnostic::{Code, Diagnostic, Rendered, Reporter, Severity};
+use crate::base::text::{Text, and_list, count};
+use crate::base::value::Value;
+use crate::disk::{Disk, Excluded, self};
+use crate::kube::read;
+use crate::lang::eval::{Inputs, Session};
+use crate::manifest::nature;
+use crate::project::{Input, Options, Project, self};
+use crate::project::lint::{Candidate, Tally, self};
+use crate::rules::Objects;
+use super::{Effect, Run, fix};
+use super::arguments::Lint;
+
+
+
+/// A batch shares one copy of the hardware tables, and its files are in memory together.
+const FILES_OF_A_BATCH: usize = 256;
+const BYTES_OF_A_BATCH: u64 = 1 << 20;
+
+struct Found {
+    path: PathBuf,
+    is_named: bool,
+    /// Standard input and pipes can be read only once.
+    piped: Option<Result<String, Diagnostic>>,
+}
+
+impl Found {
+    fn text(&self) -> Result<String, Diagnostic> {
+        self.piped.clone().unwrap_or_else(|| disk::read(&self.path))
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+}
+
+/// What files say about each other.
+#[derive(Default)]
+struct Neighbours<'n> {
+    by_folder: FxHashMap<&'n Path, Vec<Data>>,
+    anywhere: FxHashSet<(Text, Text)>,
+    patches: FxHashSet<PathBuf>,
+}
+
+pub fn lint(run: &Run, Lint { paths, inventories, tables, fixing }: &Lint) -> Effect {
+    let report = &run.session.report;
+    let policy = run.policy(paths);
+    let files = find(paths, &run.excluded(&policy, paths), report);
+    let options = Options { inputs: Inputs { roots: disk::roots(run.root.as_deref(), paths, report), ..Inputs::default() }, inventories: inventories.clone(), policy, ..Options::default() };
+    let own_tables = || tables.with.iter().cloned().map(Input::File).collect::<Vec<_>>();
+    // Mistakes in the inventories and the tables are reported here, once.
+    project::open(&run.session, &Disk, own_tables(), &options, |_| ());
+    if report.has_errors() {
+        return Effect::Nothing;
+    }
+    let (format, colours) = (run.format, super::terminal(&io::stderr()));
+    let judge_all = || {
+        let neighbours = neighbours(&files);
+        let judge = |batch: &[Found]| {
+            let session = Session::default();
+            let (tally, found) = project::open(&session, &Disk, own_tables(), &options, |project| {
+                session.report.finish();
+                (judge_batch(project, batch, &neighbours), session.report.finish())
+            });
+            (tally, Rendered::all(&found, &session.sources, format, colours))
+        };
+        let (mut tally, mut findings) = (Tally::default(), Vec::new());
+        for (of_batch, found) in in_parallel(&files, judge) {
+            tally.add(of_batch);
+            findings.extend(found);
+        }
+        (tally, findings)
+    };
+    let fix::Outcome { last: tally, findings, diff, fixed } = fix::as_asked(fixing, report, judge_all);
+    let closing = Some(closing_line(tally, &findings, fixed));
+    Effect::Judged { findings, diff, closing }
+}
+
+fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Found> {
+    let (here, mut files, mut seen) = ([PathBuf::from(".")], Vec::new(), FxHashSet::default());
+    for path in if paths.is_empty() { &here[..] } else { paths } {
+        if !path.is_dir() || disk::is_standard_input(path) {
+            let piped = (!path.is_file() || disk::is_standard_input(path)).then(|| disk::read(path));
+            // Hooks and editors name every file that changed, and a policy's `exclude` holds for those too.
+            files.extend((!excluded.has(path)).then(|| Found { path: path.clone(), is_named: true, piped }));
+            continue;
+        }
+        for entry in WalkBuilder::new(path).require_git(false).sort_by_file_name(Ord::cmp).build() {
+            match entry.map(ignore::DirEntry::into_path) {
+                Ok(path) if project::is_manifest(&path) && path.is_file() && !excluded.has(&path) => files.push(Found { path, is_named: false, piped: None }),
+                Ok(_) => {}
+                Err(error) => report.push(Diagnostic::general(Code::Unreadable, format!("cannot read all of `{}`: {error}", disk::name_of(path))).lenient()),
+            }
+        }
+    }
+    files.retain(|file| seen.insert(host::tidy(&file.path)));
+    files
+}
+
+/// The results of all batches, in their order.
+fn in_parallel<'f, T: Send>(files: &'f [Found], work: impl Fn(&'f [Found]) -> T + Sync) -> Vec<T> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let (most, mut count, mut bytes) = (files.len().div_ceil(cores).clamp(16, FILES_OF_A_BATCH), 0, 0);
+    let ends_batch = |file: &Found| {
+        (count, bytes) = (count + 1, bytes + file.path.metadata().map_or(0, |metadata| metadata.len()));
+        let is_full = count >= most || bytes >= BYTES_OF_A_BATCH;
+        if is_full {
+            (count, bytes) = (0, 0);
+        }
+        is_full
+    };
+    let (batches, next): (Vec<&[Found]>, _) = (files.split_inclusive(ends_batch).collect(), AtomicUsize::new(0));
+    let take_turns = || {
+        let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        turns.map_while(|index| Some((index, work(batches.get(index)?)))).collect::<Vec<_>>()
+    };
+    let mut results = thread::scope(|scope| {
+        let helpers: Vec<_> = (1..cores.min(batches.len())).filter_map(|_| thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, take_turns).ok()).collect();
+        let mut results = take_turns();
+        for helper in helpers {
+            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+fn neighbours(files: &[Found]) -> Neighbours<'_> {
+    let survey = |file: &Found| {
+        let text = file.text().unwrap_or_default();
+        let is_kustomization = file.path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"));
+        let own = is_kustomization.then(|| read::objects(&text, Default::default(), &Reporter::default())).flatten().unwrap_or_default();
+        let patches: Vec<PathBuf> = own.iter().flat_map(nature::patches).map(|patch| host::tidy(&file.folder().join(patch))).collect();
+        (lint::companions(&text), patches)
+    };
+    let surveys = in_parallel(files, |batch| batch.iter().map(survey).collect::<Vec<_>>());
+    let mut neighbours = Neighbours::default();
+    for (file, (companions, patches)) in files.iter().zip(surveys.into_iter().flatten()) {
+        neighbours.anywhere.extend(companions.iter().filter_map(|object| object.get("kind").scalar().zip(object.at("metadata.name").scalar())));
+        neighbours.by_folder.entry(file.folder()).or_default().extend(companions);
+        neighbours.patches.extend(patches);
+    }
+    neighbours
+}
+
+fn judge_batch(project: &Project<'_, '_>, batch: &[Found], neighbours: &Neighbours<'_>) -> Tally {
+    let mut tally = Tally::default();
+    for files in batch.chunk_by(|a, b| a.folder() == b.folder()) {
+        let near: Vec<Value> = neighbours.by_folder[files[0].folder()].iter().map(Value::from).collect();
+        let (near, anywhere) = (&Objects::new(&near), &neighbours.anywhere);
+        for file in files {
+            match file.text() {
+                _ if neighbours.patches.contains(&host::tidy(&file.path)) => tally.patches += 1,
+                Ok(text) => tally.add(project.lint(Candidate { name: disk::name_of(&file.path), text, is_named: file.is_named, near, anywhere })),
+                // In a folder, that is a data set or a binary.
+                Err(error) if !file.is_named && error.code == Code::Limit => tally.others += 1,
+                Err(error) => {
+                    project.report().push(if file.is_named { error } else { error.lenient() });
+                    tally.broken += 1;
+                }
+            }
+        }
+    }
+    tally
+}
+
+fn closing_line(tally: Tally, findings: &[Rendered], fixed: u64) -> String {
+    let listed = |counts: &[(u64, &str)]| and_list(counts.iter().filter(|(number, _)| *number > 0).map(|(number, what)| count(*number, what)));
+    let of = |severity: Severity| findings.iter().filter(|one| one.severity == severity).count() as u64;
+    let found = listed(&[(of(Severity::Error), "error"), (of(Severity::Warning), "warning"), (of(Severity::Note), "note")]);
+    let mut line = format!("Read {} in {}: {}.", count(tally.workloads, "workload"), count(tally.read, "file"), if findings.is_empty() { "no findings" } else { &found });
+    let fixable = findings.iter().filter(|one| one.located.fix.as_ref().is_some_and(|fix| fix.safe)).count() as u64;
+    let passed = listed(&[(tally.templates, "template"), (tally.patches, "patch file"), (tally.others, "other file")]);
+    let parts = [
+        (fixed > 0, format!(" Fixed {fixed}.")),
+        (fixable > 0, format!(" --fix mends {fixable}.")),
+        (tally.broken > 0, format!(" Could not read {}.", count(tally.broken, "file"))),
+        (tally.templates + tally.patches + tally.others > 0, format!(" Passed over {passed}.")),
+    ];
+    line.extend(parts.into_iter().filter(|(applies, _)| *applies).map(|(_, part)| part));
+    line + "\n"
+}

@@ -1,0 +1,96 @@
+//! Turns `${NAME}` and `<NAME>`, which someone was meant to fill in, into params.
+//!
+//! Such text is no valid name or label. So while the object is imported and built, a plain word stands in for each.
+
+use indexmap::IndexSet;
+
+use crate::base::data::Data;
+
+#[derive(Default)]
+pub struct Placeholders(IndexSet<String>);
+
+/// In these a shell or the kubelet reads `$`, and `<` is a redirection or markup.
+const PROGRAMS: [&str; 7] = ["command", "args", "entrypoint", "data", "stringData", "annotations", "runtimeEnvYAML"];
+
+fn stand_in(index: usize) -> String {
+    format!("accelparam{index}x")
+}
+
+/// The name of the placeholder that `text` starts with, and the length of all of it.
+fn leading(text: &str) -> Option<(&str, usize)> {
+    let is_name = |name: &str| name.starts_with(|c: char| c.is_ascii_alphabetic()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    let enclosed = |open: &str, close: char| Some(text.strip_prefix(open)?.split_once(close)?.0).filter(|name| is_name(name)).map(|name| (name, open.len() + name.len() + 1));
+    let bare = || {
+        let name = text.strip_prefix('$')?.split(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != '_').next()?;
+        (name.len() > 2 && is_name(name)).then_some((name, name.len() + 1))
+    };
+    enclosed("${", '}').or_else(|| enclosed("<", '>')).or_else(bare)
+}
+
+impl Placeholders {
+    pub fn hide<'d>(objects: impl Iterator<Item = &'d mut Data>) -> Self {
+        let (mut placeholders, mut objects) = (Self::default(), objects.filter(|object| !super::normalize::is_ours(object)).collect::<Vec<_>>());
+        // A name that is filled in elsewhere is filled in within a program too, so those are done last.
+        for in_programs in [false, true] {
+            for object in &mut objects {
+                placeholders.visit(object, in_programs);
+            }
+        }
+        placeholders
+    }
+
+    fn visit(&mut self, data: &mut Data, in_programs: bool) {
+        match data {
+            Data::Text(text) if text.contains(['$', '<']) => *text = self.replaced(text, !in_programs).into(),
+            Data::List(items) => {
+                for item in items {
+                    self.visit(item, in_programs);
+                }
+            }
+            Data::Map(entries) => {
+                // The text of a variable may name others, for a program to expand.
+                let is_program = |key: &str, value: &Data| PROGRAMS.contains(&key) || (key == "value" && value.text().is_some_and(|text| leading(text).is_none_or(|(_, length)| length < text.len())));
+                for (_, value) in entries.iter_mut().filter(|(key, value)| in_programs || !is_program(key, value)) {
+                    self.visit(value, in_programs);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn replaced(&mut self, mut text: &str, takes_new: bool) -> String {
+        let mut out = String::new();
+        while let Some(at) = text.find(['$', '<']) {
+            out += &text[..at];
+            let found = leading(&text[at..]).map(|(name, length)| (name.replace('-', "_").to_uppercase(), length));
+            let length = match found.filter(|(name, _)| takes_new || self.0.contains(name)) {
+                Some((name, length)) => {
+                    out += &stand_in(self.0.insert_full(name).0);
+                    length
+                }
+                None => {
+                    out += &text[at..=at];
+                    1
+                }
+            };
+            text = &text[at + length..];
+        }
+        out + text
+    }
+
+    /// Whether this text has a stand-in, and so must be written as a string that can have insertions.
+    pub fn are_in(text: &str) -> bool {
+        text.contains("accelparam")
+    }
+
+    pub fn restore(&self, source: &str) -> String {
+        let (mut header, mut source) = (String::new(), source.to_owned());
+        for (index, name) in self.0.iter().enumerate() {
+            if source.contains(&stand_in(index)) {
+                source = source.replace(&stand_in(index), &format!("\\({name})"));
+                header += &format!("param {name}\n");
+            }
+        }
+        if header.is_empty() { source } else { format!("{header}\n{source}") }
+    }
+}

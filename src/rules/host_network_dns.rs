@@ -1,0 +1,39 @@
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::kube::edit::Editor;
+use crate::plan::{Language, PodSet, PodTemplate};
+use super::{Findings, Rule, Surroundings};
+
+pub static RULE: Rule = Rule {
+    name: "host-network-dns",
+    doc: "A pod on its node's network asks the node's resolver, which does not know the names of other pods.",
+    examples: &[(Language::Yaml, IN_YAML)],
+    lenient_in: None,
+    check,
+};
+
+const IN_YAML: &str = r#"
+apiVersion: leaderworkerset.x-k8s.io/v1
+kind: LeaderWorkerSet
+metadata: {name: a}
+spec:
+  leaderWorkerTemplate:
+    size: 2
+    workerTemplate:
+      spec:
+        hostNetwork: true«|
+        dnsPolicy: ClusterFirstWithHostNet»
+        containers: [{name: a, image: example.com/a:1}]"#;
+
+fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
+    const POLICY: &str = "ClusterFirstWithHostNet";
+    let Some(written @ PodTemplate { spec, kind, .. }) = set.yaml().filter(|_| set.pod.settings.host_network) else { return };
+    // GKE tells the hosts of a slice about each other, and Huawei's operator gives addresses.
+    let has_addresses = kind.rendezvous.gets_rank_table || kind.uses_volcano;
+    let has_peers = set.peers.is_some_and(|peers| peers.value > 1) || (!kind.paths.driver.is_empty() && !written.is_driver());
+    if !has_peers || has_addresses || spec.text_at("dnsPolicy").is_some_and(|policy| policy != "ClusterFirst") {
+        return;
+    }
+    let warning = Diagnostic::new(Code::Doubtful, spec.get("hostNetwork").unwrap_or(spec).span, "on the node's network these pods cannot resolve each other's names");
+    let edit = |editor: &Editor| [spec.get("dnsPolicy").map(|old| old.spanned(POLICY.into())).or_else(|| editor.insert(spec, "dnsPolicy", &POLICY.into()))];
+    found.push(warning.help(format!("set `dnsPolicy: {POLICY}`")).safe_fix(around.edits(spec, edit)));
+}

@@ -1,0 +1,29 @@
+use crate::base::diagnostic::Reporter;
+use crate::plan::{Language, PodSet, PodTemplate};
+use super::{Findings, Rule, Surroundings};
+
+pub static RULE: Rule = Rule {
+    name: "unknown-field",
+    doc: "kubectl refuses a pod with a field that Kubernetes does not have. Other clients drop the field, and the pod then runs without its chips or its selector.",
+    examples: &[(Language::Yaml, IN_YAML)],
+    lenient_in: Some(Language::Yaml),
+    check,
+};
+
+const IN_YAML: &str = r#"
+apiVersion: v1
+kind: Pod
+metadata: {name: a}
+spec:
+  containers:
+    - name: a
+      image: example.com/a:1
+      resources: {«limit|limits»: {nvidia.com/gpu: 1}}"#;
+
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
+    let Some(PodTemplate { spec, .. }) = set.yaml() else { return };
+    // A value of the wrong type may be a placeholder, so only keys are judged.
+    let report = Reporter::default();
+    crate::kube::fields::check(spec, "PodSpec", "spec", &report);
+    found.extend(report.finish().into_iter().filter(|finding| finding.message.contains("has no field") && !finding.message.contains('$')));
+}
