@@ -4,21 +4,19 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::base::limits;
 use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic, Located};
-use crate::base::host::{Host, self};
+use crate::base::host::{self, Host};
+use crate::base::limits;
 use crate::base::text::{Text, shown};
 use crate::catalog::Platform;
 use crate::kube::names::is_dns_label;
 use crate::lang::eval::{Inputs, Session};
-use crate::project::{Input, Options, Project, self};
+use crate::project::{self, Input, Options, Project};
 use crate::report::Report;
 use crate::report::plan::Plan;
 use crate::resolve::Flags;
 use crate::rules::Objects;
-
-
 
 /// What to compile, and the settings that the command line has flags for.
 #[derive(Debug, Clone, Default)]
@@ -136,7 +134,9 @@ impl Request {
             flags: session.report.ok(self.flags()).unwrap_or_default(),
             only: self.only.iter().map(Text::new).collect(),
             inventories: self.inventories.clone(),
-            policy: policy.map(|path| project::read_policy(&path, self.policy.is_some(), &session, host)).unwrap_or_default(),
+            policy: policy
+                .map(|path| project::read_policy(&path, self.policy.is_some(), &session, host))
+                .unwrap_or_default(),
             ..Options::default()
         };
         let files = programs.iter().cloned().map(Input::File).collect();

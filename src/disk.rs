@@ -1,20 +1,18 @@
 //! The real file system: reading, finding the files of a folder, and telling where the project ends.
 #![allow(clippy::disallowed_methods)]
 
-use std::{env, fs};
-use std::io::{Read, self};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use walkdir::WalkDir;
 
-use crate::base::limits;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
-use crate::base::host::{Host, self};
+use crate::base::host::{self, Host};
+use crate::base::limits;
 use crate::base::text::Text;
 use crate::project::Input;
-
-
 
 pub struct Disk;
 
@@ -151,7 +149,6 @@ pub fn repository_of(folder: &Path) -> Option<PathBuf> {
     folder.ancestors().find(|ancestor| ancestor.join(".git").exists()).map(Path::to_owned)
 }
 
-
 /// The files that a policy leaves out.
 #[derive(Default)]
 pub struct Excluded(Option<Gitignore>);
@@ -161,7 +158,9 @@ impl Excluded {
     pub fn new(policy: &Path, patterns: &[Text]) -> Result<Self, Diagnostic> {
         let name = name_of(policy);
         let file = fs::canonicalize(policy).map_err(|error| host::unreadable(&name, &error))?;
-        let refuse = |error: ignore::Error| Diagnostic::about(Code::InvalidValue, &name, format!("`exclude` has a wrong pattern: {error}"));
+        let refuse = |error: ignore::Error| {
+            Diagnostic::about(Code::InvalidValue, &name, format!("`exclude` has a wrong pattern: {error}"))
+        };
         let mut builder = GitignoreBuilder::new(file.parent().unwrap_or(&file));
         for pattern in patterns {
             builder.add_line(None, pattern).map_err(refuse)?;
@@ -170,7 +169,11 @@ impl Excluded {
     }
 
     pub fn has(&self, file: &Path) -> bool {
-        let Some((patterns, file)) = self.0.as_ref().and_then(|patterns| Some((patterns, fs::canonicalize(file).ok()?))) else { return false };
+        let Some((patterns, file)) =
+            self.0.as_ref().and_then(|patterns| Some((patterns, fs::canonicalize(file).ok()?)))
+        else {
+            return false;
+        };
         file.starts_with(patterns.path()) && patterns.matched_path_or_any_parents(&file, false).is_ignore()
     }
 }

@@ -50,7 +50,7 @@ mod tests;
 mod vendors;
 
 pub use api::{File, Outcome, Request, build, check, format, plan};
-pub use base::diagnostic::Located;
+pub use base::diagnostic::{Edit, Fix, Located};
 pub use base::host::{Host, MemoryHost};
 #[cfg(feature = "cli")]
 pub use cli::run;

@@ -89,7 +89,10 @@ impl Encoding {
             Self::Utf16Be => u16::from_be_bytes,
         };
         let (pairs, rest) = bytes.as_chunks::<2>();
-        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok().filter(|_| rest.is_empty())
+        char::decode_utf16(pairs.iter().copied().map(unit))
+            .collect::<Result<String, _>>()
+            .ok()
+            .filter(|_| rest.is_empty())
     }
 
     pub fn encode(self, text: &str) -> Vec<u8> {

@@ -302,7 +302,6 @@ impl Value {
     }
 }
 
-
 impl From<&Data> for Value {
     /// It has no place.
     fn from(data: &Data) -> Self {

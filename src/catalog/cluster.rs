@@ -26,12 +26,12 @@ keys! {
     CONTAINER: Runtime = "container", Form::CHOICE, "How Slurm runs an image. Default \"none\": it does not.";
     INVENTORY: Text = "inventory", Form::TEXT, "A file of `kubectl get nodes,pods -A -o json`, to read pools from.";
     VOLCANO: bool = "volcano", Form::FLAG,
-        "Volcano schedules its Ascend chips, so `infra` sets the device plugin up for that. By default, if a \
-         workload needs it.";
+        "Volcano schedules its Ascend chips, so `infra` sets the device plugin up for that. By default, if a workload \
+         needs it.";
     ALLOCATION: Allocation = "allocation", Form::CHOICE, "How its chips are handed out. Default \"plugin\".";
-    LEVELS: List = "levels", Form::TEXTS, "The node labels that tell where in the network a node is, widest first, for \
-        `colocate`. By \
-        default those of GKE or EKS.";
+    LEVELS: List = "levels", Form::TEXTS,
+        "The node labels that tell where in the network a node is, widest first, for `colocate`. By default those of \
+         GKE or EKS.";
     MPI: Mpi = "mpi", Form::CHOICE, "How Slurm starts the ranks of an MPI program. Default \"pmix\".";
     DEFAULTS: Text = "defaults", Form::TEXT, "A template whose fields lie beneath those of whatever runs here.";
 }

@@ -13,20 +13,21 @@ use crate::lang::schema::{BlockSpec, Form, Key, List, Map, Record, Type, keys};
 keys! {
     static FIELDS;
     DESCRIPTION: Text = "description", Form::TEXT, "A few words about it.";
-    RESOURCES: Map = "resources", Form::map(&Type::Quantity), "Resources for each pod. `null` removes an inherited one.";
+    RESOURCES: Map = "resources", Form::map(&Type::Quantity),
+        "Resources for each pod. `null` removes an inherited one.";
     CHIP_RESOURCES: Map = "chip_resources", Form::map(&Type::Int(1, 64)), "Resources for each chip of a pod.";
     DEVICES: Text = "devices", Form::TEXT, "A resource of which each pod takes all that its machine has.";
     CLAIMS: Map = "claims", Form::map(&Type::Int(1, 32)), "Devices that each pod claims, by device class.";
-    ATTACHMENTS: List = "attachments", Form::TEXTS, "The networks that a pod joins: Multus attachments or, with \
-        `first_interface`, GKE's \
-        networks.";
-    FIRST_INTERFACE: u64 = "first_interface", Form::integer(1, 64), "Marks a fabric of GKE's: the number of the pod's first further \
-        interface.";
+    ATTACHMENTS: List = "attachments", Form::TEXTS,
+        "The networks that a pod joins: Multus attachments or, with `first_interface`, GKE's networks.";
+    FIRST_INTERFACE: u64 = "first_interface", Form::integer(1, 64),
+        "Marks a fabric of GKE's: the number of the pod's first further interface.";
     RDMA: bool = "rdma", Form::FLAG, "GKE's networks for it are in RDMA mode.";
     GBPS: f64 = "gbps", Form::NUMBER, "Gigabits a second for one node. By default the machine's.";
     CAPABILITIES: List = "capabilities", Form::TEXTS, "Linux capabilities for the main container.";
     ANNOTATIONS: Map = "annotations", Form::TEXT_MAP, "Annotations for each pod.";
-    PLATFORMS: List = "platforms", Form::list(&Type::Choice(Platform::names)), "The platforms that have it. By default all.";
+    PLATFORMS: List = "platforms", Form::list(&Type::Choice(Platform::names)),
+        "The platforms that have it. By default all.";
     WHOLE_NODES: bool = "whole_nodes", Form::FLAG, "Only a pod that has all chips of its node can use it.";
     INSTALLERS: List = "installers", Form::TEXTS, "What the cluster's owner must install, which `infra` names.";
     SOURCES: Map = "sources", Form::TEXT_MAP, "Where all this comes from.";
@@ -36,7 +37,8 @@ keys! {
     static PROGRAM_FIELDS;
     ENV: Map = "env", Form::TEXT_MAP, "Variables for the program.";
     SOURCE: Text = "source", Form::TEXT, "A script that bash sources before the program starts.";
-    LIBRARY_PATH: Text = "library_path", Form::TEXT, "A folder that is put in front of the image's own `LD_LIBRARY_PATH`.";
+    LIBRARY_PATH: Text = "library_path", Form::TEXT,
+        "A folder that is put in front of the image's own `LD_LIBRARY_PATH`.";
 }
 
 static SLURM: BlockSpec = BlockSpec {
@@ -170,7 +172,10 @@ impl Fabric {
             _ if networks.is_empty() => {}
             None => upsert(annotations, names::ATTACHMENTS.into(), networks.join(",").into()),
             Some(first) => {
-                let interface = |(number, network): (u64, &Text)| map! { "interfaceName" => format!("eth{number}"), "network" => network };
+                let interface = |(number, network): (u64, &Text)| {
+                    let name = format!("eth{number}");
+                    map! { "interfaceName" => name, "network" => network }
+                };
                 let all: Data = [(0, &Text::new_static("default"))]
                     .into_iter()
                     .chain((first..).zip(networks))

@@ -24,7 +24,8 @@ keys! {
     PLATFORM: Platform = "platform", Form::CHOICE, "Where it is offered. Default \"gke\".";
     FABRIC: Text = "fabric", Form::TEXT, "The name of its fast network.";
     PRICE: f64 = "price", Form::NUMBER, "US dollars an hour for the whole machine.";
-    RESOURCES: Map = "resources", Form::map(&Type::Int(0, INT32)), "Its further devices, such as { \"vpc.amazonaws.com/efa\" = 4 }.";
+    RESOURCES: Map = "resources", Form::map(&Type::Int(0, INT32)),
+        "Its further devices, such as { \"vpc.amazonaws.com/efa\" = 4 }.";
 }
 
 pub static BLOCK: BlockSpec = BlockSpec {

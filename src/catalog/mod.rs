@@ -232,7 +232,8 @@ impl<'c, 'a> Catalog<'c, 'a> {
         let index = || {
             let mut by_resource = FxHashMap::default();
             for chip in self.chips(module).iter() {
-                for resource in chip.shares.iter().map(|share| &share.resource).chain([&chip.resource]) {
+                let of_shares = chip.shares.iter().map(|share| &share.resource);
+                for resource in of_shares.chain([&chip.resource]).chain(&chip.other_names.hami_resource) {
                     by_resource.entry(resource.clone()).or_insert_with(|| chip.clone());
                 }
             }

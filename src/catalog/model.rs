@@ -28,8 +28,8 @@ keys! {
     SHARED_INTERMEDIATE: u64 = "shared_intermediate", Form::AMOUNT,
         "The width of the experts that every token passes through.";
     DENSE_LAYERS: u64 = "dense_layers", Form::AMOUNT, "The layers that have no experts.";
-    LATENT: u64 = "latent", Form::COUNT, "With latent attention, the values that are cached for one token in \
-        one layer.";
+    LATENT: u64 = "latent", Form::COUNT,
+        "With latent attention, the values that are cached for one token in one layer.";
     WINDOW: u64 = "window", Form::COUNT, "The tokens that a layer with a sliding window keeps.";
     WINDOW_LAYERS: u64 = "window_layers", Form::AMOUNT, "The layers that have that window. By default all.";
     LINEAR_LAYERS: u64 = "linear_layers", Form::AMOUNT, "The layers with linear attention, which have no cache.";
@@ -40,10 +40,9 @@ keys! {
     QUANTIZATION: Quantization = "quantization", Form::CHOICE, "How its checkpoint stores the weights.";
     QUANTIZED_PART: QuantizedPart = "quantized_part", Form::CHOICE,
         "Which weights that is. By default all but the embeddings.";
-    HF_ID: Text = "hf_id", Form::TEXT, "Its id on Hugging Face, which an engine downloads. It is also a name for the \
-        model, and \
-        is not \
-        inherited as one.";
+    HF_ID: Text = "hf_id", Form::TEXT,
+        "Its id on Hugging Face, which an engine downloads. It is also a name for the model, and is not inherited as \
+         one.";
     ALIASES: List = "aliases", Form::TEXTS, "The ids of other checkpoints of the same shape. They are not inherited.";
     GATED: bool = "gated", Form::FLAG, "Downloading it needs a token.";
     SOURCES: Map = "sources", Form::TEXT_MAP, "Where the figures come from, by field or subject.";

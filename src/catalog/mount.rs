@@ -25,8 +25,8 @@ keys! {
 pub static BLOCK: BlockSpec = BlockSpec {
     keyword: "mount",
     name: Some("path"),
-    doc: "A volume at this path, from exactly one source. All containers see a workload's. One in an \
-        `init` or a `sidecar` is for that container alone.",
+    doc: "A volume at this path, from exactly one source. All containers see a workload's. One in an `init` or a \
+        `sidecar` is for that container alone.",
     fields: &[FIELDS],
     alternatives: &[SOURCES],
     ..BlockSpec::EMPTY

@@ -11,8 +11,8 @@ use crate::lang::schema::{BlockSpec, Form, List, Record, Type, keys};
 keys! {
     static FIELDS;
     TOPOLOGIES: List = "topologies", Form::list(&Type::Topology), "The shapes that are listed one by one. Required.";
-    DEFAULT: Topology = "default", Form::TOPOLOGY, "The shape of a workload that gives no size. By default the \
-        smallest.";
+    DEFAULT: Topology = "default", Form::TOPOLOGY,
+        "The shape of a workload that gives no size. By default the smallest.";
     MAX_CHIPS: u64 = "max_chips", Form::integer(1, 1_000_000),
         "Up to this size, shapes of whole 4x4x4 cubes are legal too.";
     SLICE_NAME: Text = "slice_name", Form::TEXT, "What Google's slice names start with.";

@@ -147,8 +147,7 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Debug, Args, Default)]
-#[derive(Clone)]
+#[derive(Debug, Args, Default, Clone)]
 pub struct Selection {
     /// Files, folders, or - for standard input [default: .]
     #[arg(value_name = "PATH")]

@@ -4,23 +4,21 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
+use super::arguments::{Destination, Fixing, Selection};
+use super::folder::{self, Contents};
+use super::{Effect, Run, fix, stamp};
 use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::and_list;
 use crate::base::value::Value;
 use crate::catalog::Platform;
-use crate::disk::{Disk, Excluded, self};
+use crate::disk::{self, Disk, Excluded};
 use crate::emit::Output;
 use crate::lang::eval::{Inputs, Session};
-use crate::project::{ClusterFiles, Options, Project, self};
+use crate::project::{self, ClusterFiles, Options, Project};
 use crate::resolve::Flags;
 use crate::rules::Objects;
 use crate::rules::policy::Policy;
-use super::{Effect, Run, fix, stamp};
-use super::arguments::{Destination, Fixing, Selection};
-use super::folder::{Contents, self};
-
-
 
 impl Run {
     /// Loads the files that `sources` names, and runs `work` on them.
@@ -39,10 +37,18 @@ impl Run {
 
     /// The file of `--policy`, or else the one at the root.
     fn policy_path(&self, paths: &[PathBuf]) -> Option<PathBuf> {
-        let roots = || disk::roots(self.root.as_deref(), if paths.iter().all(|path| disk::is_standard_input(path)) { &[] } else { paths }, &Reporter::default());
+        let roots = || {
+            disk::roots(
+                self.root.as_deref(),
+                if paths.iter().all(|path| disk::is_standard_input(path)) { &[] } else { paths },
+                &Reporter::default(),
+            )
+        };
         let here = std::env::current_dir().unwrap_or_default();
         let at_root = || roots().into_iter().map(|root| root.join(project::POLICY_FILE)).find(|path| path.is_file());
-        self.policy_file.clone().or_else(|| at_root().map(|path| path.strip_prefix(&here).map_or(path.clone(), Path::to_owned)))
+        self.policy_file
+            .clone()
+            .or_else(|| at_root().map(|path| path.strip_prefix(&here).map_or(path.clone(), Path::to_owned)))
     }
 
     pub(super) fn policy(&self, paths: &[PathBuf]) -> Policy {
@@ -85,7 +91,8 @@ impl Run {
             flags: Flags { cluster, platform: platform.as_deref().and_then(Platform::named), namespace, run },
             only,
             inventories,
-            policy, trusts_patches: false,
+            policy,
+            trusts_patches: false,
             hashes_runs: run_hash,
         };
         project::open(
@@ -145,9 +152,15 @@ fn several_clusters<'c>(clusters: impl IntoIterator<Item = &'c str>) -> Diagnost
 
 pub fn check(outer: &Run, sources: &Selection, fixing: &Fixing) -> Effect {
     let judge = || {
-        let run = Run { session: Session::default(), root: outer.root.clone(), policy_file: outer.policy_file.clone(), ..*outer };
+        let run = Run {
+            session: Session::default(),
+            root: outer.root.clone(),
+            policy_file: outer.policy_file.clone(),
+            ..*outer
+        };
         let policy = run.policy(&sources.paths);
-        let (manifests, files): (Vec<_>, Vec<_>) = run.programs(&sources.paths, &policy).into_iter().partition(|path| project::is_manifest(path));
+        let (manifests, files): (Vec<_>, Vec<_>) =
+            run.programs(&sources.paths, &policy).into_iter().partition(|path| project::is_manifest(path));
         run.open_files(files, sources.clone(), policy, |project| {
             project.build(|_, _| {});
             project.check_manifests(&Objects::new(&run.read_manifests(&manifests)));

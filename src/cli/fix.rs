@@ -1,20 +1,17 @@
 //! `--fix` and `--diff`: makes the safe edits, in each file's own encoding and line ends.
 
-use std::fs;
 use std::cmp::Reverse;
+use std::fs;
 
 use indexmap::IndexMap;
 use similar::TextDiff;
 
-use crate::base::diagnostic::{Edit, Fix, Located, Rendered, Reporter};
-use crate::base::host::{Encoding, Host};
-use crate::disk::{Disk, self};
-use crate::kube::read;
 use super::arguments::Fixing;
 use super::folder::Changes;
-
-
-
+use crate::base::diagnostic::{Edit, Fix, Located, Rendered, Reporter};
+use crate::base::host::{Encoding, Host};
+use crate::disk::{self, Disk};
+use crate::kube::read;
 
 /// One fix can bring another finding to light.
 const MOST_ROUNDS: usize = 5;
@@ -31,14 +28,20 @@ pub fn as_asked<T>(fixing: &Fixing, report: &Reporter, judge: impl Fn() -> (T, V
     let (last, findings) = judge();
     let mut outcome = Outcome { last, findings, diff: None, fixed: 0 };
     if fixing.diff {
-        let diff = |file: &Mended| TextDiff::from_lines(&file.before, &file.after).unified_diff().header(&file.name, &file.name).to_string();
+        let diff = |file: &Mended| {
+            TextDiff::from_lines(&file.before, &file.after).unified_diff().header(&file.name, &file.name).to_string()
+        };
         outcome.diff = Some(mend(&outcome.findings).iter().map(diff).collect());
     }
     for _ in (0..MOST_ROUNDS).filter(|_| fixing.fix) {
         let files = mend(&outcome.findings);
         let mut changes = Changes::default();
         // A link stays a link.
-        changes.writes.extend(files.iter().filter_map(|file| Some((fs::canonicalize(&file.name).ok()?, file.encoding.encode(&file.after)))));
+        changes.writes.extend(
+            files
+                .iter()
+                .filter_map(|file| Some((fs::canonicalize(&file.name).ok()?, file.encoding.encode(&file.after)))),
+        );
         if files.is_empty() || report.ok(changes.apply()).is_none() {
             break;
         }
@@ -68,7 +71,9 @@ fn mend(findings: &[Rendered]) -> Vec<Mended> {
         let encoding = Encoding::of(&bytes);
         let before = encoding.decode(bytes)?;
         let after = apply(&before, fixes.iter().flat_map(|fix| &fix.edits))?;
-        let is_yaml = |text: &str| read::objects(text.trim_start_matches('\u{feff}'), Default::default(), &Reporter::default()).is_some();
+        let is_yaml = |text: &str| {
+            read::objects(text.trim_start_matches('\u{feff}'), Default::default(), &Reporter::default()).is_some()
+        };
         let is_sound = disk::has_extension(name.as_ref(), &["accel"]) || is_yaml(&after);
         is_sound.then(|| Mended { name: name.clone(), encoding, before, after, fixes: fixes.len() as u64 })
     };

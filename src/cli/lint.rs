@@ -1,28 +1,26 @@
 //! `accelc lint`: finds the manifests of some folders, and judges them on all cores.
 
-use std::{io, thread};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{io, thread};
 
 use ignore::WalkBuilder;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::base::host;
+use super::arguments::Lint;
+use super::{Effect, Run, fix};
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Rendered, Reporter, Severity};
+use crate::base::host;
 use crate::base::text::{Text, and_list, count};
 use crate::base::value::Value;
-use crate::disk::{Disk, Excluded, self};
+use crate::disk::{self, Disk, Excluded};
 use crate::kube::read;
 use crate::lang::eval::{Inputs, Session};
 use crate::manifest::nature;
-use crate::project::{Input, Options, Project, self};
-use crate::project::lint::{Candidate, Tally, self};
+use crate::project::lint::{self, Candidate, Tally};
+use crate::project::{self, Input, Options, Project};
 use crate::rules::Objects;
-use super::{Effect, Run, fix};
-use super::arguments::Lint;
-
-
 
 /// A batch shares one copy of the hardware tables, and its files are in memory together.
 const FILES_OF_A_BATCH: usize = 256;
@@ -57,7 +55,12 @@ pub fn lint(run: &Run, Lint { paths, inventories, tables, fixing }: &Lint) -> Ef
     let report = &run.session.report;
     let policy = run.policy(paths);
     let files = find(paths, &run.excluded(&policy, paths), report);
-    let options = Options { inputs: Inputs { roots: disk::roots(run.root.as_deref(), paths, report), ..Inputs::default() }, inventories: inventories.clone(), policy, ..Options::default() };
+    let options = Options {
+        inputs: Inputs { roots: disk::roots(run.root.as_deref(), paths, report), ..Inputs::default() },
+        inventories: inventories.clone(),
+        policy,
+        ..Options::default()
+    };
     let own_tables = || tables.with.iter().cloned().map(Input::File).collect::<Vec<_>>();
     // Mistakes in the inventories and the tables are reported here, once.
     project::open(&run.session, &Disk, own_tables(), &options, |_| ());
@@ -98,9 +101,17 @@ fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Found>
         }
         for entry in WalkBuilder::new(path).require_git(false).sort_by_file_name(Ord::cmp).build() {
             match entry.map(ignore::DirEntry::into_path) {
-                Ok(path) if project::is_manifest(&path) && path.is_file() && !excluded.has(&path) => files.push(Found { path, is_named: false, piped: None }),
+                Ok(path) if project::is_manifest(&path) && path.is_file() && !excluded.has(&path) => {
+                    files.push(Found { path, is_named: false, piped: None })
+                }
                 Ok(_) => {}
-                Err(error) => report.push(Diagnostic::general(Code::Unreadable, format!("cannot read all of `{}`: {error}", disk::name_of(path))).lenient()),
+                Err(error) => report.push(
+                    Diagnostic::general(
+                        Code::Unreadable,
+                        format!("cannot read all of `{}`: {error}", disk::name_of(path)),
+                    )
+                    .lenient(),
+                ),
             }
         }
     }
@@ -126,7 +137,9 @@ fn in_parallel<'f, T: Send>(files: &'f [Found], work: impl Fn(&'f [Found]) -> T 
         turns.map_while(|index| Some((index, work(batches.get(index)?)))).collect::<Vec<_>>()
     };
     let mut results = thread::scope(|scope| {
-        let helpers: Vec<_> = (1..cores.min(batches.len())).filter_map(|_| thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, take_turns).ok()).collect();
+        let helpers: Vec<_> = (1..cores.min(batches.len()))
+            .filter_map(|_| thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, take_turns).ok())
+            .collect();
         let mut results = take_turns();
         for helper in helpers {
             results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
@@ -141,14 +154,20 @@ fn neighbours(files: &[Found]) -> Neighbours<'_> {
     let survey = |file: &Found| {
         let text = file.text().unwrap_or_default();
         let is_kustomization = file.path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"));
-        let own = is_kustomization.then(|| read::objects(&text, Default::default(), &Reporter::default())).flatten().unwrap_or_default();
-        let patches: Vec<PathBuf> = own.iter().flat_map(nature::patches).map(|patch| host::tidy(&file.folder().join(patch))).collect();
+        let own = is_kustomization
+            .then(|| read::objects(&text, Default::default(), &Reporter::default()))
+            .flatten()
+            .unwrap_or_default();
+        let patches: Vec<PathBuf> =
+            own.iter().flat_map(nature::patches).map(|patch| host::tidy(&file.folder().join(patch))).collect();
         (lint::companions(&text), patches)
     };
     let surveys = in_parallel(files, |batch| batch.iter().map(survey).collect::<Vec<_>>());
     let mut neighbours = Neighbours::default();
     for (file, (companions, patches)) in files.iter().zip(surveys.into_iter().flatten()) {
-        neighbours.anywhere.extend(companions.iter().filter_map(|object| object.get("kind").scalar().zip(object.at("metadata.name").scalar())));
+        neighbours.anywhere.extend(
+            companions.iter().filter_map(|object| object.get("kind").scalar().zip(object.at("metadata.name").scalar())),
+        );
         neighbours.by_folder.entry(file.folder()).or_default().extend(companions);
         neighbours.patches.extend(patches);
     }
@@ -163,7 +182,13 @@ fn judge_batch(project: &Project<'_, '_>, batch: &[Found], neighbours: &Neighbou
         for file in files {
             match file.text() {
                 _ if neighbours.patches.contains(&host::tidy(&file.path)) => tally.patches += 1,
-                Ok(text) => tally.add(project.lint(Candidate { name: disk::name_of(&file.path), text, is_named: file.is_named, near, anywhere })),
+                Ok(text) => tally.add(project.lint(Candidate {
+                    name: disk::name_of(&file.path),
+                    text,
+                    is_named: file.is_named,
+                    near,
+                    anywhere,
+                })),
                 // In a folder, that is a data set or a binary.
                 Err(error) if !file.is_named && error.code == Code::Limit => tally.others += 1,
                 Err(error) => {
@@ -177,10 +202,18 @@ fn judge_batch(project: &Project<'_, '_>, batch: &[Found], neighbours: &Neighbou
 }
 
 fn closing_line(tally: Tally, findings: &[Rendered], fixed: u64) -> String {
-    let listed = |counts: &[(u64, &str)]| and_list(counts.iter().filter(|(number, _)| *number > 0).map(|(number, what)| count(*number, what)));
+    let listed = |counts: &[(u64, &str)]| {
+        and_list(counts.iter().filter(|(number, _)| *number > 0).map(|(number, what)| count(*number, what)))
+    };
     let of = |severity: Severity| findings.iter().filter(|one| one.severity == severity).count() as u64;
-    let found = listed(&[(of(Severity::Error), "error"), (of(Severity::Warning), "warning"), (of(Severity::Note), "note")]);
-    let mut line = format!("Read {} in {}: {}.", count(tally.workloads, "workload"), count(tally.read, "file"), if findings.is_empty() { "no findings" } else { &found });
+    let found =
+        listed(&[(of(Severity::Error), "error"), (of(Severity::Warning), "warning"), (of(Severity::Note), "note")]);
+    let mut line = format!(
+        "Read {} in {}: {}.",
+        count(tally.workloads, "workload"),
+        count(tally.read, "file"),
+        if findings.is_empty() { "no findings" } else { &found }
+    );
     let fixable = findings.iter().filter(|one| one.located.fix.as_ref().is_some_and(|fix| fix.safe)).count() as u64;
     let passed = listed(&[(tally.templates, "template"), (tally.patches, "patch file"), (tally.others, "other file")]);
     let parts = [

@@ -11,19 +11,17 @@ mod stamp;
 mod tables;
 mod tools;
 
-use std::io::{IsTerminal, Write, self};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use arguments::{Arguments, Command};
+use crate::base::diagnostic::{self, Code, Diagnostic, MessageFormat, Rendered, Severity, Terminal, sarif};
 use crate::base::host;
-use crate::base::diagnostic::{Code, Diagnostic, MessageFormat, Rendered, Severity, Terminal, sarif, self};
 use crate::base::text::count;
 use crate::lang::eval::Session;
-
-
+use arguments::{Arguments, Command};
 
 /// Runs the command line of this process. The status is 0, 1 for errors in the input, or 2 for a wrong call.
 pub fn run() -> ExitCode {
@@ -62,8 +60,13 @@ enum Effect {
     Nothing,
     Print(Vec<String>),
     Change(folder::Changes),
-    /// Findings that were made apart from the run's own session. They are reported, and the diff printed, even with errors.
-    Judged { findings: Vec<Rendered>, diff: Option<String>, closing: Option<String> },
+    /// Findings that were made apart from the run's own session. They are reported, and the diff printed, even with
+    /// errors.
+    Judged {
+        findings: Vec<Rendered>,
+        diff: Option<String>,
+        closing: Option<String>,
+    },
 }
 
 struct Run {
@@ -83,7 +86,9 @@ impl Run {
             closing_line = closing.take();
             findings.extend(self.rendered(print(diff.take().into_iter().collect()).err().as_slice()));
         }
-        let is_fatal = |one: &Rendered| one.severity == Severity::Error || (self.deny_warnings && one.severity == Severity::Warning);
+        let is_fatal = |one: &Rendered| {
+            one.severity == Severity::Error || (self.deny_warnings && one.severity == Severity::Warning)
+        };
         let has_failed = findings.iter().any(is_fatal);
         // Standard output is for the result, if there is one.
         if self.format == MessageFormat::Sarif && matches!(outcome, Effect::Nothing | Effect::Judged { .. }) {
@@ -127,8 +132,14 @@ impl Run {
     fn summary(&self, findings: &[Rendered]) -> String {
         let of = |severity: Severity| findings.iter().filter(move |one| one.severity == severity);
         match (of(Severity::Error).next(), of(Severity::Warning).count() as u64) {
-            (Some(first), _) => format!("{}. `accelc explain {}` says more.\n", count(of(Severity::Error).count() as u64, "error"), first.located.code),
-            (None, warnings @ 1..) if self.deny_warnings => format!("{}, which --deny-warnings makes fatal.\n", count(warnings, "warning")),
+            (Some(first), _) => format!(
+                "{}. `accelc explain {}` says more.\n",
+                count(of(Severity::Error).count() as u64, "error"),
+                first.located.code
+            ),
+            (None, warnings @ 1..) if self.deny_warnings => {
+                format!("{}, which --deny-warnings makes fatal.\n", count(warnings, "warning"))
+            }
             (None, _) => String::new(),
         }
     }

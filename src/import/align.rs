@@ -1,10 +1,10 @@
 //! Gives a hand-written object accelc's names for the things that accelc makes anyway, so that they are not made twice.
 
+use super::workload::Goal;
 use crate::base::data::Data;
 use crate::base::text::{Text, shown};
 use crate::kube::SHARED_MEMORY;
 use crate::plan::{Kind, PeerService, Usage};
-use super::workload::Goal;
 
 /// Whether a Service is the one that accelc would make for these pods.
 ///
@@ -14,7 +14,9 @@ pub fn is_service_of(service: &Data, kind: &Kind, template: &Data) -> bool {
     let selects = !selector.is_empty()
         && selector.iter().all(|(key, value)| labels.get(key) == value || key.starts_with("leaderworkerset."));
     match kind.usage {
-        Usage::Service => selects && super::normalize::is_ours(service) && service.at("spec.clusterIP").text() != Some("None"),
+        Usage::Service => {
+            selects && super::normalize::is_ours(service) && service.at("spec.clusterIP").text() != Some("None")
+        }
         _ => {
             let subdomain = template.at("spec.subdomain");
             kind.rendezvous.service == PeerService::Accelc
@@ -98,5 +100,3 @@ fn rename_shared_memory(spec: &mut Data) {
         }
     }
 }
-
-

@@ -8,7 +8,17 @@ use crate::base::units::{parse_millicores, parse_size};
 use crate::kube::merge::{is_replaced, is_same_item, replace_mark};
 
 /// What must come out just as it was, since more of it would mean something else.
-const WHOLE: [&str; 9] = ["selector", "strategy", "containers", "ports", "startupProbe", "readinessProbe", "livenessProbe", "preStop", "rayStartParams"];
+const WHOLE: [&str; 9] = [
+    "selector",
+    "strategy",
+    "containers",
+    "ports",
+    "startupProbe",
+    "readinessProbe",
+    "livenessProbe",
+    "preStop",
+    "rayStartParams",
+];
 
 /// Whether a patch that merges can turn these items into the wanted ones.
 fn is_merged_into(has: &[Data], wanted: &Data) -> bool {
@@ -26,14 +36,20 @@ pub fn patch(original: &Data, built: &Data, exact: bool) -> Data {
                 .filter(|(key, value)| *value != Data::Null && !is_same(key, value, built.get(key)))
                 .filter_map(|(key, value)| {
                     let change = match built.get(key) {
-    _ if is_replaced(key) => value.clone(),
-    Data::List(has) if WHOLE.contains(&key.as_str()) && !is_merged_into(has, value) => std::iter::once(replace_mark()).chain(value.items().iter().cloned()).collect(),
-    has => patch(value, has, exact || WHOLE.contains(&key.as_str()) && !matches!(has, Data::List(_))),
-};
+                        _ if is_replaced(key) => value.clone(),
+                        Data::List(has) if WHOLE.contains(&key.as_str()) && !is_merged_into(has, value) => {
+                            std::iter::once(replace_mark()).chain(value.items().iter().cloned()).collect()
+                        }
+                        has => {
+                            patch(value, has, exact || WHOLE.contains(&key.as_str()) && !matches!(has, Data::List(_)))
+                        }
+                    };
                     (change != Data::Null).then(|| (key.clone(), change))
                 });
             let excludes = |key: &str| {
-                is_replaced(key) || key == "ports" || (matches!(key, "value" | "valueFrom") && original.get("name").text().is_some())
+                is_replaced(key)
+                    || key == "ports"
+                    || (matches!(key, "value" | "valueFrom") && original.get("name").text().is_some())
             };
             let removed = has
                 .iter()
@@ -46,8 +62,11 @@ pub fn patch(original: &Data, built: &Data, exact: bool) -> Data {
                 None => (!has.contains(item)).then(|| item.clone()),
                 Some(other) => {
                     let Data::Map(changes) = patch(item, other, exact) else { return None };
-                    let identity =
-                        item.entries().iter().filter(|(key, _)| ["name", "groupName", "mountPath"].contains(&key.as_str())).cloned();
+                    let identity = item
+                        .entries()
+                        .iter()
+                        .filter(|(key, _)| ["name", "groupName", "mountPath"].contains(&key.as_str()))
+                        .cloned();
                     Some(Data::Map(identity.chain(changes).collect()))
                 }
             };
@@ -97,7 +116,9 @@ pub fn additions(original: &Data, built: &Data) -> IndexSet<Text> {
             (_, Data::Map(_)) if ["metadata", "resources"].contains(&key.as_str()) => {}
             (Data::Null, _) => drop(found.insert(key.clone())),
             (Data::List(had), Data::List(has)) if had.len() < has.len() => drop(found.insert(key.clone())),
-            (Data::List(had), Data::List(has)) => found.extend(had.iter().zip(has).flat_map(|(had, has)| additions(had, has))),
+            (Data::List(had), Data::List(has)) => {
+                found.extend(had.iter().zip(has).flat_map(|(had, has)| additions(had, has)))
+            }
             (had, _) => found.extend(additions(had, part)),
         }
     }

@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
-use crate::manifest;
+use super::source::Printed;
 use crate::base::choice::Named;
 use crate::base::data::{Data, lookup};
 use crate::base::text::Text;
 use crate::base::units::Topology;
-use crate::catalog::{Allocation, Capacity, Chip, Identified, Machine, NodeWish, Platform, Selector, Shape, Term, Torus};
+use crate::catalog::{
+    Allocation, Capacity, Chip, Identified, Machine, NodeWish, Platform, Selector, Shape, Term, Torus,
+};
+use crate::kube::names::{
+    GKE_FLEX_START_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, INSTANCE_TYPE_LABEL, TPU_ACCELERATOR_LABEL,
+    TPU_TOPOLOGY_LABEL,
+};
 use crate::kube::{Pair, Pod};
-use crate::kube::names::{GKE_FLEX_START_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, INSTANCE_TYPE_LABEL, TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
-use super::source::Printed;
-
+use crate::manifest;
 
 /// What was made of a pod's hardware.
 #[derive(Default)]
@@ -75,13 +79,19 @@ pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: 
     let machine = machine(block, pod, chip, Shape::plain(nodes, each));
     steer(block, spec, &identified, Shape { topology, ..Shape::plain(nodes, each) }, machine, exact);
     let container = found.as_ref().map(|(device, _)| device.container.name.value.clone());
-    Found { resource: found.map(|(device, _)| device.resource.value.clone()), is_tpu: chip.torus.is_some(), devices: each * chip.processes_per_chip, container }
+    Found {
+        resource: found.map(|(device, _)| device.resource.value.clone()),
+        is_tpu: chip.torus.is_some(),
+        devices: each * chip.processes_per_chip,
+        container,
+    }
 }
 
 /// Sets the machine that a pod selects by its type, and says whether the pod has that machine's fabric.
 fn machine<'c>(block: &mut Printed, pod: &Pod, chip: &'c Chip, shape: Shape) -> Option<&'c Machine> {
     let name = &Pair::find(&pod.node_selector, INSTANCE_TYPE_LABEL)?.value;
-    let machine = chip.machines.iter().find(|machine| machine.name == name.value && machine.platform != Platform::Gke)?;
+    let machine =
+        chip.machines.iter().find(|machine| machine.name == name.value && machine.platform != Platform::Gke)?;
     block.set("machine_type", &machine.name);
     if shape.chips_per_node < machine.chips {
         block.set(if shape.nodes == 1 { "chips" } else { "chips_per_node" }, shape.chips_per_node);
@@ -91,7 +101,14 @@ fn machine<'c>(block: &mut Printed, pod: &Pod, chip: &'c Chip, shape: Shape) -> 
 }
 
 /// Finds the platform and capacity whose selector is the pod's, and writes what is left over as the user's own.
-fn steer(block: &mut Printed, spec: &Data, identified: &Identified, shape: Shape, machine: Option<&Machine>, exact: bool) {
+fn steer(
+    block: &mut Printed,
+    spec: &Data,
+    identified: &Identified,
+    shape: Shape,
+    machine: Option<&Machine>,
+    exact: bool,
+) {
     let (chip, given) = (&identified.chip, spec.get("nodeSelector"));
     let terms = required_terms(spec);
     let value_of = |key: &str| {

@@ -17,7 +17,6 @@ mod workload;
 
 use std::sync::Arc;
 
-use crate::kinds;
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::host::MemoryHost;
@@ -25,15 +24,15 @@ use crate::base::source::Span;
 use crate::base::text::shown;
 use crate::base::value::Value;
 use crate::catalog::Chip;
+use crate::kinds;
 use crate::kube::names;
-use crate::lang::syntax;
 use crate::lang::eval::Session;
-use crate::manifest::{nature, self};
+use crate::lang::syntax;
+use crate::manifest::{self, nature};
 use crate::plan::Usage;
-use crate::project::{Input, Options, self};
+use crate::project::{self, Input, Options};
 use placeholders::Placeholders;
 use source::Printed;
-
 
 /// An object of the input.
 struct Original<'v> {
@@ -55,10 +54,7 @@ impl Original<'_> {
     }
 
     fn warn(&self, message: String, help: &str, report: &Reporter) {
-        report.push(
-            Diagnostic::new(Code::NotImported, self.place(), message)
-                .help(help),
-        );
+        report.push(Diagnostic::new(Code::NotImported, self.place(), message).help(help));
     }
 }
 
@@ -72,7 +68,11 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
     let mut is_taken = vec![false; originals.len()];
     let mut blocks = Vec::new();
     for (index, original) in originals.iter().enumerate() {
-        let Some(kind) = kinds::of_object(original.value).filter(|kind| matches!(kind.usage, Usage::Job | Usage::Service)) else { continue };
+        let Some(kind) =
+            kinds::of_object(original.value).filter(|kind| matches!(kind.usage, Usage::Job | Usage::Service))
+        else {
+            continue;
+        };
         if let Some(long) = too_long(original.value) {
             report.push(Diagnostic::new(
                 Code::Limit,
@@ -92,11 +92,22 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
     let mut carried: Vec<Vec<Data>> = vec![Vec::new(); blocks.len()];
     for (original, _) in originals.iter().zip(is_taken).take(objects.len()).filter(|(_, is_taken)| !is_taken) {
         // An object gets the namespace of its workload, unless it has its own.
-        let suits = |(_, namespace): &(Printed, &Data)| namespace.is_empty() || !original.data.at("metadata.namespace").is_empty() || names::has_no_namespace(original.kind());
-        let is_plain = nature::is_object(original.value) && !original.name().is_empty() && too_long(original.value).is_none() && manifest::templates(original.value).is_empty();
+        let suits = |(_, namespace): &(Printed, &Data)| {
+            namespace.is_empty()
+                || !original.data.at("metadata.namespace").is_empty()
+                || names::has_no_namespace(original.kind())
+        };
+        let is_plain = nature::is_object(original.value)
+            && !original.name().is_empty()
+            && too_long(original.value).is_none()
+            && manifest::templates(original.value).is_empty();
         match blocks.iter().position(suits).filter(|_| is_plain) {
             Some(index) => carried[index].push(original.data.clone()),
-            None => original.warn(format!("the {} {} is not imported", original.kind(), shown(original.name())), "keep it as YAML beside the .accel file", report),
+            None => original.warn(
+                format!("the {} {} is not imported", original.kind(), shown(original.name())),
+                "keep it as YAML beside the .accel file",
+                report,
+            ),
         }
     }
     for ((block, _), objects) in blocks.iter_mut().zip(carried) {

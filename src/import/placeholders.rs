@@ -1,4 +1,4 @@
-//! Turns `${NAME}` and `<NAME>`, which someone was meant to fill in, into params.
+//! Turns `${NAME}`, `<NAME>` and the capitals in an image's path, which someone was meant to fill in, into params.
 //!
 //! Such text is no valid name or label. So while the object is imported and built, a plain word stands in for each.
 
@@ -18,18 +18,40 @@ fn stand_in(index: usize) -> String {
 
 /// The name of the placeholder that `text` starts with, and the length of all of it.
 fn leading(text: &str) -> Option<(&str, usize)> {
-    let is_name = |name: &str| name.starts_with(|c: char| c.is_ascii_alphabetic()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    let enclosed = |open: &str, close: char| Some(text.strip_prefix(open)?.split_once(close)?.0).filter(|name| is_name(name)).map(|name| (name, open.len() + name.len() + 1));
+    let is_name = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    };
+    let enclosed = |open: &str, close: char| {
+        Some(text.strip_prefix(open)?.split_once(close)?.0)
+            .filter(|name| is_name(name))
+            .map(|name| (name, open.len() + name.len() + 1))
+    };
     let bare = || {
-        let name = text.strip_prefix('$')?.split(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != '_').next()?;
+        let name = text
+            .strip_prefix('$')?
+            .split(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != '_')
+            .next()?;
         (name.len() > 2 && is_name(name)).then_some((name, name.len() + 1))
     };
     enclosed("${", '}').or_else(|| enclosed("<", '>')).or_else(bare)
 }
 
+/// Only an image's tag may have capitals, so a word of them before that is one to fill in.
+fn marked_capitals(image: &str) -> String {
+    let tag = image.rfind(':').filter(|&colon| !image[colon..].contains('/')).unwrap_or(image.len());
+    let mark = |piece: &str| {
+        let word = piece.trim_end_matches(['/', '-', '.']);
+        let is_capitals = word.starts_with(|c: char| c.is_ascii_uppercase()) && word == word.to_uppercase();
+        if is_capitals { format!("<{word}>{}", &piece[word.len()..]) } else { piece.into() }
+    };
+    image[..tag].split_inclusive(['/', '-', '.']).map(mark).collect::<String>() + &image[tag..]
+}
+
 impl Placeholders {
     pub fn hide<'d>(objects: impl Iterator<Item = &'d mut Data>) -> Self {
-        let (mut placeholders, mut objects) = (Self::default(), objects.filter(|object| !super::normalize::is_ours(object)).collect::<Vec<_>>());
+        let (mut placeholders, mut objects) =
+            (Self::default(), objects.filter(|object| !super::normalize::is_ours(object)).collect::<Vec<_>>());
         // A name that is filled in elsewhere is filled in within a program too, so those are done last.
         for in_programs in [false, true] {
             for object in &mut objects {
@@ -49,8 +71,17 @@ impl Placeholders {
             }
             Data::Map(entries) => {
                 // The text of a variable may name others, for a program to expand.
-                let is_program = |key: &str, value: &Data| PROGRAMS.contains(&key) || (key == "value" && value.text().is_some_and(|text| leading(text).is_none_or(|(_, length)| length < text.len())));
-                for (_, value) in entries.iter_mut().filter(|(key, value)| in_programs || !is_program(key, value)) {
+                let is_program = |key: &str, value: &Data| {
+                    PROGRAMS.contains(&key)
+                        || (key == "value"
+                            && value
+                                .text()
+                                .is_some_and(|text| leading(text).is_none_or(|(_, length)| length < text.len())))
+                };
+                for (key, value) in entries.iter_mut().filter(|(key, value)| in_programs || !is_program(key, value)) {
+                    if let Some(image) = value.text().filter(|image| key == "image" && !image.contains(['$', '<'])) {
+                        *value = marked_capitals(image).into();
+                    }
                     self.visit(value, in_programs);
                 }
             }
@@ -88,7 +119,7 @@ impl Placeholders {
         for (index, name) in self.0.iter().enumerate() {
             if source.contains(&stand_in(index)) {
                 source = source.replace(&stand_in(index), &format!("\\({name})"));
-                header += &format!("param {name}\n");
+                header += &format!("param {name}: string\n");
             }
         }
         if header.is_empty() { source } else { format!("{header}\n{source}") }

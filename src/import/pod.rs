@@ -208,8 +208,10 @@ impl PodImporter<'_> {
         inner.set("read_only", (*mount.get("readOnly") == Data::Bool(true)).then_some(true));
         inner.set("sub_path", mount.get("subPath").clone());
         // Mounts of one source share its volume, which is named after the first.
-        let first = self.pod.main.get("volumeMounts").items().iter().find(|other| other.get("name") == mount.get("name"));
-        let usual = to_dns_label(first.and_then(|first| first.get("mountPath").text()).unwrap_or(path), LONGEST_LABEL - 8);
+        let first =
+            self.pod.main.get("volumeMounts").items().iter().find(|other| other.get("name") == mount.get("name"));
+        let usual =
+            to_dns_label(first.and_then(|first| first.get("mountPath").text()).unwrap_or(path), LONGEST_LABEL - 8);
         inner.set("name", mount.get("name").text().filter(|name| *name != usual));
         block.blocks.push(inner);
     }

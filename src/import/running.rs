@@ -1,13 +1,13 @@
 //! From an object's own fields back to those that say how a workload runs.
 
-use crate::kinds;
-use crate::base::data::Data;
-use crate::base::text::Text;
-use crate::kube::names::QUEUE_LABEL;
-use crate::plan::{Kind, Paths, Retries, Usage};
 use super::hardware::Found;
 use super::source::Printed;
 use super::workload::Goal;
+use crate::base::data::Data;
+use crate::base::text::Text;
+use crate::kinds;
+use crate::kube::names::QUEUE_LABEL;
+use crate::plan::{Kind, Paths, Retries, Usage};
 
 /// `spec` is the first pod's. `is_composite` says that the workload has roles or slices.
 pub fn describe(block: &mut Printed, target: &Goal, kind: &Kind, spec: &Data, nodes: u64, is_composite: bool) {
@@ -28,21 +28,24 @@ pub fn describe(block: &mut Printed, target: &Goal, kind: &Kind, spec: &Data, no
         |&(_, spare): &(&str, u64)| (spare == 0 || target.exact) && (kind.can.retry != Retries::OnePod || nodes == 1);
     let retries =
         paths.retries.filter(means_retries).and_then(|(path, spare)| at(path).count()?.checked_sub(spare)).unwrap_or(0);
-    let retries = if paths.independent.is_empty() { retries } else { repetition(block, target, paths).unwrap_or(retries) };
+    let retries =
+        if paths.independent.is_empty() { retries } else { repetition(block, target, paths).unwrap_or(retries) };
     let resumes = target.exact && kind.can.resume && holder.to_json().contains("\"DisruptionTarget\"");
     block.set("resume", resumes.then_some(true));
     block.set(
         "kind",
         (!kind.is(kinds::for_job(&kinds::Wishes {
             is_composite,
-            restarts_together: nodes > 1 && (retries > 0 || resumes), has_schedule: kind.can.keep_schedule,
+            restarts_together: nodes > 1 && (retries > 0 || resumes),
+            has_schedule: kind.can.keep_schedule,
             ..Default::default()
         })))
         .then_some(kind.name),
     );
     block.set("retries", Some(retries).filter(|&retries| retries > 0));
     // With retries, a Job's own deadline covers all attempts, which `timeout` does not mean.
-    let is_of_attempt = !at(paths.deadline).is_empty() && (kind.can.retry == Retries::WholeJob || retries == 0) && !block.has("array");
+    let is_of_attempt =
+        !at(paths.deadline).is_empty() && (kind.can.retry == Retries::WholeJob || retries == 0) && !block.has("array");
     block.set_seconds("timeout", if is_of_attempt { at(paths.deadline) } else { spec.get("activeDeadlineSeconds") });
     block.set_seconds("keep", at(paths.keep));
 }
@@ -119,18 +122,27 @@ pub fn framework(target: &Goal, kind: &Kind, main: &Data, found: &Found) -> Opti
     (framework != usual).then_some(framework)
 }
 
-/// Labels and annotations that the object and its pods both have. The others are left to the patch.
-pub fn metadata(block: &mut Printed, target: &Goal, baseline: Option<&Goal>, pod_path: &str) {
-    let of_pod = target.holder().at(pod_path).get("metadata");
+/// The labels and annotations that all pods have. Others are left to the patch, since a Service may select by them.
+pub fn metadata(block: &mut Printed, target: &Goal, baseline: Option<&Goal>, pod_paths: &[String]) {
     for field in ["labels", "annotations"] {
+        let of_object = target.object.get("metadata").get(field);
+        let of_pods: Vec<&Data> = pod_paths.iter().map(|path| target.holder().at(path).get("metadata")).collect();
+        let is_on_pods = |key: &str, value: &Data| {
+            of_pods.iter().all(|metadata| metadata.get(field).get(key) == value || target.exact && metadata.is_empty())
+        };
         let built = baseline.map_or(&Data::Null, |baseline| baseline.object.get("metadata").get(field));
-        let is_shared =
-            |key: &str, value: &Data| !target.exact || of_pod.is_empty() || of_pod.get(field).get(key) == value;
-        let is_own =
-            |(key, value): &&(Text, Data)| built.get(key) != value && key != QUEUE_LABEL && is_shared(key, value);
-        block.set(
-            field,
-            Data::Map(target.object.get("metadata").get(field).entries().iter().filter(is_own).cloned().collect()),
-        );
+        let mut own = of_object.entries().to_vec();
+        if target.exact {
+            own.retain(|(key, value)| is_on_pods(key, value));
+        } else {
+            let is_shared = |(key, value): &&(Text, Data)| is_on_pods(key, value) && of_object.get(key).is_empty();
+            own.extend(of_pods[0].get(field).entries().iter().filter(is_shared).cloned());
+            // One that only some pods have would reach the others through this field.
+            own.retain(|(key, value)| {
+                is_on_pods(key, value) || of_pods.iter().all(|metadata| metadata.get(field).get(key).is_empty())
+            });
+        }
+        own.retain(|(key, value)| built.get(key) != value && key != QUEUE_LABEL);
+        block.set(field, Data::Map(own));
     }
 }

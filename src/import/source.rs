@@ -2,11 +2,10 @@
 
 use std::fmt;
 
+use super::placeholders::Placeholders;
 use crate::base::data::Data;
 use crate::base::text::{Text, is_identifier};
 use crate::lang::syntax::quote;
-use super::placeholders::Placeholders;
-
 
 const WIDEST: usize = 80;
 
@@ -100,14 +99,17 @@ pub fn string(text: &str) -> String {
     let is_block = text.ends_with('\n')
         && text.lines().count() > 1
         && !text.starts_with(char::is_whitespace)
-        && !text.contains("'''") && !Placeholders::are_in(text)
+        && !text.contains("'''")
+        && !Placeholders::are_in(text)
         && text.split('\n').all(is_plain_line);
     if is_block { format!("'''\n{text}'''") } else { quote(text) }
 }
 
 fn enclose(open: char, items: Vec<String>, close: char, always_tall: bool) -> String {
+    // One item gains nothing from a line of its own.
+    let widest = if items.len() == 1 { WIDEST + WIDEST / 4 } else { WIDEST };
     let is_short = !always_tall
-        && items.iter().map(|item| item.len() + 2).sum::<usize>() <= WIDEST
+        && items.iter().map(|item| item.len() + 2).sum::<usize>() <= widest
         && !items.iter().any(|item| item.contains('\n'));
     if is_short {
         format!("{open}{}{close}", items.join(", "))

@@ -2,24 +2,23 @@
 
 use std::sync::Arc;
 
-use crate::{kinds, manifest};
+use super::pod::{self, Parts};
+use super::source::Printed;
+use super::{Original, align, build, diff, engine, hardware, normalize, running};
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, and_list, shown};
 use crate::catalog::Chip;
 use crate::engines::syshax;
-use crate::kube::names::{LONGEST_LABEL, self, to_dns_label};
+use crate::kube::names::{self, LONGEST_LABEL, to_dns_label};
 use crate::plan::{Kind, PodTemplate, Usage};
 use crate::vendors::ascend;
-use super::{Original, align, build, diff, engine, hardware, normalize, running};
-use super::pod::{Parts, self};
-use super::source::Printed;
-
+use crate::{kinds, manifest};
 
 /// What has a field, so that without a successful build the rest is known to need a patch.
 const POD_FIELDS: &str = "containers initContainers nodeSelector tolerations restartPolicy subdomain \
-    serviceAccountName priorityClassName \
-    schedulerName hostNetwork hostIPC terminationGracePeriodSeconds imagePullSecrets volumes";
+    serviceAccountName priorityClassName schedulerName hostNetwork hostIPC terminationGracePeriodSeconds \
+    imagePullSecrets volumes";
 const CONTAINER_FIELDS: &str = "name image imagePullPolicy command args workingDir env envFrom resources volumeMounts";
 
 pub struct Importer<'i> {
@@ -102,7 +101,10 @@ impl Importer<'_> {
         });
         let holder = runtime.unwrap_or(self.original);
         let mut groups = manifest::templates(holder.value);
-        // MindSpore's scheduler follows from the workers.
+        let is_exact = normalize::is_ours(&self.original.data);
+        let pod_paths: Vec<String> =
+            groups.iter().filter(|group| !is_exact || !group.is_driver()).map(|group| group.path.clone()).collect();
+        // A driver follows from the workers.
         groups.retain(|group| !group.is_driver());
         let first = holder.data.at(&groups.first()?.path);
         let service = self.companion(&mut taken, |other| {
@@ -112,7 +114,7 @@ impl Importer<'_> {
             object: self.original.data.clone(),
             service: service.map(|service| service.data.clone()),
             runtime: runtime.map(|runtime| runtime.data.clone()),
-            exact: normalize::is_ours(&self.original.data),
+            exact: is_exact,
         };
         let mounted: Vec<&Data> = groups
             .iter()
@@ -144,7 +146,10 @@ impl Importer<'_> {
         let templates = self.outline(&mut block, &groups, &mut target, &bundles);
         let baseline = self.settle(&mut block).map(|objects| Goal::of_built(&objects, self.kind));
         if let Some(baseline) = baseline.as_ref().filter(|_| !target.exact && block.has("engine")) {
-            take_command(&mut target, baseline, &templates[0]);
+            let command = take_command(&mut target, baseline, &templates[0]);
+            let message = format!("{} is now started by `engine`", shown(&block.name));
+            let note = Diagnostic::new(Code::Habit, self.original.place(), message);
+            self.report.push(note.help(format!("it runs `{command}`, and then its `args`")));
         }
         for template in &templates {
             let built = baseline.as_ref().map_or(&Data::Null, Goal::holder);
@@ -158,7 +163,7 @@ impl Importer<'_> {
             importer.describe(template.block(&mut block));
             template.block(&mut block).set_quantity("shm", importer.shared_memory());
         }
-        running::metadata(&mut block, &target, baseline.as_ref(), &templates[0].path);
+        running::metadata(&mut block, &target, baseline.as_ref(), &pod_paths);
         self.patch(&mut block, &templates, &target);
         // Only the objects were wanted of those builds. That a model does not fit is for the user to learn.
         if !target.exact {
@@ -184,8 +189,14 @@ impl Importer<'_> {
         target: &mut Goal,
         bundles: &[&Data],
     ) -> Vec<Template> {
-        let name_of =
-            |group: &PodTemplate<'_>| group.holder.get("name").or(group.holder.get("groupName")).and_then(|name| name.scalar_text()).unwrap_or_default();
+        let name_of = |group: &PodTemplate<'_>| {
+            group
+                .holder
+                .get("name")
+                .or(group.holder.get("groupName"))
+                .and_then(|name| name.scalar_text())
+                .unwrap_or_default()
+        };
         let has_roles = self.kind.can.have_roles
             && (groups.len() > 1
                 || !kinds::ALL.iter().any(|kind| kind.default_role == name_of(&groups[0]))
@@ -214,8 +225,14 @@ impl Importer<'_> {
                 target.exact,
             );
             if !target.exact {
-                for (change, help) in
-                    align::rewrite(target, &template.path, self.kind, template.found.container.as_ref(), &block.name, nodes > 1) {
+                for (change, help) in align::rewrite(
+                    target,
+                    &template.path,
+                    self.kind,
+                    template.found.container.as_ref(),
+                    &block.name,
+                    nodes > 1,
+                ) {
                     self.original.warn(change, help, self.report);
                 }
             }
@@ -226,7 +243,8 @@ impl Importer<'_> {
             let (server, fields) =
                 (engine::server(spec).filter(|_| target.exact && block.keyword == "service"), template.block(block));
             fields.set("slices", slices.map(|slices| slices as u64));
-            let may_be_engine = !target.exact && self.kind.usage == Usage::Service && nodes == 1 && template.found.resource.is_some();
+            let may_be_engine =
+                !target.exact && self.kind.usage == Usage::Service && nodes == 1 && template.found.resource.is_some();
             match (&server, &self.kind.driver) {
                 (Some(server), _) => engine::describe(fields, spec, server, nodes, bundles),
                 (None, Some(driver)) => {
@@ -238,7 +256,11 @@ impl Importer<'_> {
                 _ if may_be_engine && engine::adopt(fields, main, template.found.devices) => {}
                 _ => pod::program(fields, main),
             }
-            let waits_for = group.holder.items_at("dependsOn").iter().filter(|other| other.text_at("status").is_some_and(|status| status == "Complete"));
+            let waits_for = group
+                .holder
+                .items_at("dependsOn")
+                .iter()
+                .filter(|other| other.text_at("status").is_some_and(|status| status == "Complete"));
             fields.set("after", waits_for.filter_map(|other| other.text_at("name")).collect::<Data>());
             fields.set(
                 "framework",
@@ -297,7 +319,7 @@ impl Importer<'_> {
                 .zip(built.service.as_ref())
                 .map(|(original, built)| difference(original, built));
             match part {
-                "check" => return self.report_rest(target, &built, of_service),
+                "check" => return self.report_rest(&block.name, target, &built, of_service),
                 "object" => {
                     patches[templates.len()] =
                         map! { "object" => difference(&target.object, &built.object), "service" => of_service }
@@ -316,7 +338,7 @@ impl Importer<'_> {
         }
     }
 
-    fn report_rest(&self, target: &Goal, built: &Goal, of_service: Option<Data>) {
+    fn report_rest(&self, name: &str, target: &Goal, built: &Goal, of_service: Option<Data>) {
         let mut paths = diff::paths(&diff::patch(&target.object, &built.object, target.exact));
         paths.extend(
             target
@@ -330,13 +352,17 @@ impl Importer<'_> {
         paths.extend(diff::surplus(target.holder(), built.holder(), "").into_iter().filter(|_| target.exact));
         let added = diff::additions(target.holder(), built.holder());
         if !target.exact && !added.is_empty() {
-            let message = format!("beside labels, accelc gives {} more in {}", shown(self.original.name()), and_list(added.iter().map(|field| format!("`{field}`"))));
+            let message = format!(
+                "beside labels and annotations, accelc gives {} more in {}",
+                shown(name),
+                and_list(added.iter().map(|field| format!("`{field}`")))
+            );
             let note = Diagnostic::new(Code::Habit, self.original.place(), message);
             self.report.push(note.help("`accelc build | kubectl diff -f -` shows the values"));
         }
         if !paths.is_empty() {
             self.original.warn(
-                format!("{} is imported without {}", shown(self.original.name()), and_list(paths)),
+                format!("{} is imported without {}", shown(name), and_list(paths)),
                 "neither a field nor a patch can give these",
                 self.report,
             );
@@ -357,14 +383,14 @@ fn without_fields(Parts { spec, main }: Parts<'_>) -> Data {
     map! { "pod" => pod, "container" => Data::Map(rest(main, CONTAINER_FIELDS)) }
 }
 
-
 /// An engine that was recognised is started by accelc's command, which says the same.
-fn take_command(target: &mut Goal, built: &Goal, template: &Template) {
+fn take_command(target: &mut Goal, built: &Goal, template: &Template) -> String {
     let path = template.spec_path() + ".containers.0";
+    let own = built.object.at(&path);
     if let Some(main) = target.object.at_mut(&path) {
         for key in ["command", "args"] {
-            main.remove(key);
-            main.set(key, built.object.at(&path).get(key).clone());
+            main.set(key, own.get(key).clone());
         }
     }
+    own.get("command").items().iter().filter_map(Data::text).collect::<Vec<_>>().join(" ")
 }

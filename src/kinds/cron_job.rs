@@ -1,13 +1,13 @@
 //! Kubernetes' own CronJob, which makes a Job at each of its times.
 
+use super::job;
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Sources;
 use crate::base::text::text;
 use crate::kube::names::{SERVICE_LABEL, has_placeholder};
-use crate::plan::{Abilities, Kind, Paths, PeerService, PodSet, Rendezvous, Size};
 use crate::kube::schedule;
-use super::job;
+use crate::plan::{Abilities, Kind, Paths, PeerService, PodSet, Rendezvous, Size};
 
 pub static KIND: Kind = Kind {
     name: "CronJob",
@@ -48,14 +48,21 @@ fn normalize(object: &mut Data, _: bool) {
     }
 }
 
-
 fn audit(set: &PodSet<'_>, _: &Sources) -> Vec<Diagnostic> {
     let Some(spec) = set.written.as_ref().and_then(|written| written.object.get("spec")) else { return Vec::new() };
     let given = |key: &str| spec.get(key)?.spanned_text().filter(|text| !has_placeholder(text));
-    let mut found: Vec<Diagnostic> = given("schedule").filter(|times| !times.starts_with("@every")).and_then(|times| schedule::check_times(&times).err()).into_iter().collect();
+    let mut found: Vec<Diagnostic> = given("schedule")
+        .filter(|times| !times.starts_with("@every"))
+        .and_then(|times| schedule::check_times(&times).err())
+        .into_iter()
+        .collect();
     found.extend(given("timeZone").and_then(|zone| schedule::check_zone(&zone).err()));
     if set.chips.is_some() && spec.get("concurrencyPolicy").is_none() {
-        let note = Diagnostic::new(Code::Habit, set.origin, "a run that is late or waits for chips does not keep the next from starting");
+        let note = Diagnostic::new(
+            Code::Habit,
+            set.origin,
+            "a run that is late or waits for chips does not keep the next from starting",
+        );
         found.push(note.help("set `concurrencyPolicy: Forbid`"));
     }
     found

@@ -35,7 +35,12 @@ pub static ALL: &[&Kind] = &[
     &cron_job::KIND,
     &deployment::KIND,
     &leader_worker_set::KIND,
-    &train_job::RUNTIME, &others::STATEFUL_SET, &others::DAEMON_SET, &others::REPLICA_SET, &others::RAY_CLUSTER, &others::RAY_SERVICE,
+    &train_job::RUNTIME,
+    &others::STATEFUL_SET,
+    &others::DAEMON_SET,
+    &others::REPLICA_SET,
+    &others::RAY_CLUSTER,
+    &others::RAY_SERVICE,
 ];
 
 pub use others::UNKNOWN;

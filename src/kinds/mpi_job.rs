@@ -1,5 +1,6 @@
 //! The MPI Operator's MPIJob: a launcher that starts the program through ssh, once for each chip of the workers.
 
+use super::kubeflow;
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Sources, Span, Spanned};
@@ -8,7 +9,6 @@ use crate::base::units::GIB;
 use crate::base::value::{Reference, Value};
 use crate::kube::{Content, Pod, names};
 use crate::plan::{Abilities, Derived, Driver, Framework, Group, Kind, Paths, PodSet, Retries, Size, Workload};
-use super::kubeflow;
 
 pub static KIND: Kind = Kind {
     name: "MPIJob",
@@ -102,7 +102,6 @@ fn take_program(workload: &Workload, launcher: &mut Pod) -> Data {
     Data::Map(Vec::new())
 }
 
-
 /// The launcher's, less the `mpirun` that accelc would write before it.
 fn program(object: &Data) -> Data {
     let mut main = object.at(LAUNCHER).at("spec.containers.0").clone();
@@ -119,20 +118,29 @@ fn program(object: &Data) -> Data {
 }
 
 fn audit(set: &PodSet<'_>, _: &Sources) -> Vec<Diagnostic> {
-    let (Some(written), Some(chips)) = (set.written.as_ref().filter(|written| !written.is_driver()), set.asked()) else { return Vec::new() };
+    let (Some(written), Some(chips)) = (set.written.as_ref().filter(|written| !written.is_driver()), set.asked())
+    else {
+        return Vec::new();
+    };
     let mut found = Vec::new();
     let given = written.object.at("spec.slotsPerWorker");
     // Its own count or mapping takes the place of the slots.
-    let launcher = written.object.at(LAUNCHER).and_then(|launcher| launcher.to_data().ok()).unwrap_or_default().to_json();
+    let launcher =
+        written.object.at(LAUNCHER).and_then(|launcher| launcher.to_data().ok()).unwrap_or_default().to_json();
     let has_own_count = ["-np", "\"-n\"", " -n ", "-N", "ppr:", "npernode"].iter().any(|flag| launcher.contains(flag));
-    if let Some(slots) = given.map_or(Some(1), Value::as_amount).filter(|&slots| slots < chips.value && !has_own_count) {
-        let message = format!("with {slots} in `slotsPerWorker`, mpirun fills fewer slots than a worker's {} chips", chips.value);
+    if let Some(slots) = given.map_or(Some(1), Value::as_amount).filter(|&slots| slots < chips.value && !has_own_count)
+    {
+        let message =
+            format!("with {slots} in `slotsPerWorker`, mpirun fills fewer slots than a worker's {} chips", chips.value);
         let warning = Diagnostic::new(Code::Doubtful, given.map_or(chips.span, |given| given.span), message);
-        found.push(warning.help(format!("set `slotsPerWorker: {}`, unless one process drives several chips", chips.value)));
+        found.push(
+            warning.help(format!("set `slotsPerWorker: {}`, unless one process drives several chips", chips.value)),
+        );
     }
     let policy = written.object.at("spec.runPolicy.cleanPodPolicy").or(written.object.at("spec.cleanPodPolicy"));
     if policy.is_none() {
-        let warning = Diagnostic::new(Code::Doubtful, set.origin, "this job's workers outlive it, and keep their chips");
+        let warning =
+            Diagnostic::new(Code::Doubtful, set.origin, "this job's workers outlive it, and keep their chips");
         found.push(warning.help("set `runPolicy.cleanPodPolicy: Running`"));
     }
     found

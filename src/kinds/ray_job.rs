@@ -5,10 +5,12 @@ use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Sources, Span};
 use crate::base::text::Text;
 use crate::base::units::GIB;
-use crate::kube::{Content, Pod, Variables};
 use crate::kube::edit::Editor;
-use crate::kube::expansion::{Piece, self, verbatim};
-use crate::plan::{Abilities, Derived, Driver, Framework, Group, Hardware, Kind, Paths, PodSet, Retries, Size, Workload};
+use crate::kube::expansion::{self, Piece, verbatim};
+use crate::kube::{Content, Pod, Variables};
+use crate::plan::{
+    Abilities, Derived, Driver, Framework, Group, Hardware, Kind, Paths, PodSet, Retries, Size, Workload,
+};
 
 pub static KIND: Kind = Kind {
     name: "RayJob",
@@ -20,6 +22,7 @@ pub static KIND: Kind = Kind {
     restart_policy: None,
     driver: Some(Driver { name: HEAD, millicores: 2_000, memory: 8 * GIB, obstacle, program, take_program }),
     longest_name: 47,
+    mounts_shared_memory: true,
     audit,
     // Its own time to live delays the end of the cluster, and so holds the chips.
     can: Abilities {
@@ -115,13 +118,15 @@ fn worker_group(group: &Group) -> Data {
     map! { "name" => group.member(&KIND).role, "replicas" => replicas, "hosts" => hosts, "resources" => resources }
 }
 
-
 fn program(object: &Data) -> Data {
     let line = object.at("spec.entrypoint").text().unwrap_or_default();
     let variables = object.at(HEAD_TEMPLATE).at("spec.containers.0.env").items();
     let kept = variables.iter().find(|variable| variable.get("name").text() == Some(PROGRAM_VARIABLE));
-    let line = kept.and_then(|variable| variable.get("value").text()?.strip_prefix("exec ")?.strip_suffix(" </dev/null")).unwrap_or(line);
-    let words = shlex::split(line).filter(|_| kept.is_some() || !line.contains(['$', '&', '|', ';', '<', '>', '`', '\n']));
+    let line = kept
+        .and_then(|variable| variable.get("value").text()?.strip_prefix("exec ")?.strip_suffix(" </dev/null"))
+        .unwrap_or(line);
+    let words =
+        shlex::split(line).filter(|_| kept.is_some() || !line.contains(['$', '&', '|', ';', '<', '>', '`', '\n']));
     map! { "command" => words.unwrap_or_else(|| vec!["bash".into(), "-c".into(), line.into()]) }
 }
 

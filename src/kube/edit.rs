@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
+use super::write;
 use crate::base::data::Data;
 use crate::base::source::{SourceFile, Sources, Span, Spanned};
 use crate::base::value::Value;
-use super::write;
-
 
 pub struct Editor(Rc<SourceFile>);
 
@@ -15,7 +14,8 @@ impl Editor {
     pub fn of(value: &Value, sources: &Sources) -> Option<Self> {
         let file = sources.get(value.span.file);
         let is_anchor = |(at, _): (usize, &str)| file.text[at + 2..].starts_with(|c: char| c.is_alphanumeric());
-        (value.span.is_written() && !file.is_builtin() && !file.text.match_indices(" &").any(is_anchor)).then_some(Self(file))
+        (value.span.is_written() && !file.is_builtin() && !file.text.match_indices(" &").any(is_anchor))
+            .then_some(Self(file))
     }
 
     /// Gives a map a key that it lacks.
@@ -33,7 +33,10 @@ impl Editor {
     pub fn append(&self, map: &Value, key: &str, item: Data) -> Option<Spanned<String>> {
         let Some(list) = map.get(key) else { return self.insert(map, key, &vec![item].into()) };
         if self.is_flow(list) {
-            return self.before_closing(list, &format!("{}{}", if list.items().is_empty() { "" } else { ", " }, self.flow(&item)));
+            return self.before_closing(
+                list,
+                &format!("{}{}", if list.items().is_empty() { "" } else { ", " }, self.flow(&item)),
+            );
         }
         let last = list.as_list()?.last()?.span;
         let before = self.0.locate(last.range().start).1;
@@ -49,9 +52,16 @@ impl Editor {
         let joined = |parts: Vec<String>| parts.join(", ");
         match data {
             _ if self.0.text.trim_start().starts_with('{') => data.to_json(),
-            Data::Map(entries) => format!("{{{}}}", joined(entries.iter().map(|(key, part)| format!("{key}: {}", self.flow(part))).collect())),
+            Data::Map(entries) => format!(
+                "{{{}}}",
+                joined(entries.iter().map(|(key, part)| format!("{key}: {}", self.flow(part))).collect())
+            ),
             Data::List(items) => format!("[{}]", joined(items.iter().map(|item| self.flow(item)).collect())),
-            Data::Text(text) if text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'/') && text.len() > 5 => text.to_string(),
+            Data::Text(text)
+                if text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'/') && text.len() > 5 =>
+            {
+                text.to_string()
+            }
             _ => data.to_json(),
         }
     }
@@ -64,7 +74,9 @@ impl Editor {
         while let Some((mut at, character)) = characters.next() {
             match character {
                 '{' | '[' => depth += 1,
-                '}' | ']' if depth == 1 => return Some(Spanned::new(addition.into(), Span::new(value.span.file, end..end))),
+                '}' | ']' if depth == 1 => {
+                    return Some(Spanned::new(addition.into(), Span::new(value.span.file, end..end)));
+                }
                 '}' | ']' => depth -= 1,
                 '#' if previous.is_whitespace() => {
                     characters.find(|(_, next)| *next == '\n')?;
@@ -98,7 +110,8 @@ impl Editor {
             let content = line.trim_start();
             let own = line.len() - content.len();
             // A list may stand at the depth of its key.
-            let is_item_of_key = own == indent && addition.items().is_empty() && (content.starts_with("- ") || content == "-");
+            let is_item_of_key =
+                own == indent && addition.items().is_empty() && (content.starts_with("- ") || content == "-");
             if !content.is_empty() && (own > indent || is_item_of_key) {
                 end = at;
             } else if !content.is_empty() && !content.starts_with('#') {
@@ -124,7 +137,11 @@ impl Editor {
         for item in data.items() {
             start(out);
             out.push_str("- ");
-            if item.entries().is_empty() { *out += &self.flow(item) } else { self.write_block(out, item, indent + 2, false) }
+            if item.entries().is_empty() {
+                *out += &self.flow(item)
+            } else {
+                self.write_block(out, item, indent + 2, false)
+            }
         }
         for (key, part) in data.entries() {
             start(out);
@@ -141,8 +158,14 @@ impl Editor {
     fn step(&self, of_list: bool) -> Option<usize> {
         let depth = |line: &str| line.len() - line.trim_start().len();
         let lines = self.0.text.lines().filter(|line| !line.trim_start().starts_with('#'));
-        let opens = |(key, next): &(&str, &str)| key.ends_with(':') && !key.trim_start().starts_with('-') && next.trim_start().starts_with("- ") == of_list;
-        let mut steps = lines.clone().zip(lines.skip(1)).filter(opens).filter_map(|(key, next)| depth(next).checked_sub(depth(key)));
+        let opens = |(key, next): &(&str, &str)| {
+            key.ends_with(':') && !key.trim_start().starts_with('-') && next.trim_start().starts_with("- ") == of_list
+        };
+        let mut steps = lines
+            .clone()
+            .zip(lines.skip(1))
+            .filter(opens)
+            .filter_map(|(key, next)| depth(next).checked_sub(depth(key)));
         steps.find(|&step| of_list || step > 0)
     }
 }

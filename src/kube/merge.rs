@@ -92,7 +92,9 @@ pub fn is_replaced(key: &str) -> bool {
 pub fn is_same_item(item: &Data, change: &Data) -> bool {
     let path = change.get("mountPath");
     let key = if change.get("name").is_empty() { "groupName" } else { "name" };
-    change.get(key).text().is_some() && item.get(key) == change.get(key) && (path.is_empty() || path == item.get("mountPath"))
+    change.get(key).text().is_some()
+        && item.get(key) == change.get(key)
+        && (path.is_empty() || path == item.get("mountPath"))
 }
 
 /// A part of a patch that has nothing to merge with, and so nothing to delete.

@@ -187,7 +187,6 @@ pub fn has_no_namespace(kind: &str) -> bool {
     include_str!("../../stdlib/cluster-kinds.txt").split_whitespace().any(|known| known == kind)
 }
 
-
 /// Whether some tool, or the reader, is meant to fill in a part of this text.
 pub fn has_placeholder(text: &str) -> bool {
     text.contains(['$', '<', '{', '%'])

@@ -56,4 +56,3 @@ pub fn check_times(times: &Spanned<Text>) -> Result<(), Diagnostic> {
     }
     Ok(())
 }
-

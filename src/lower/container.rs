@@ -24,7 +24,9 @@ pub fn fragment(container: &Container, mounts: Vec<Data>, is_restricted: bool) -
         "ports" => container.ports.iter().map(port).collect::<Data>(),
         "resources" => map! {
             "requests" => quantities(&container.requests),
-            "limits" => quantities(&container.limits), "claims" => container.claims.iter().map(|name| map! { "name" => name }).collect::<Data>() },
+            "limits" => quantities(&container.limits),
+            "claims" => container.claims.iter().map(|name| map! { "name" => name }).collect::<Data>(),
+        },
         "ready_file" => container.ready_file.clone(),
         "probe" => container.probe.clone(),
         "probe_seconds" => container.probe_seconds,
@@ -32,7 +34,10 @@ pub fn fragment(container: &Container, mounts: Vec<Data>, is_restricted: bool) -
         "security" => map! {
             "privileged" => container.privileged.map(|_| true),
             "allowPrivilegeEscalation" => is_restricted.then_some(false),
-            "capabilities" => map! { "add" => container.capabilities.clone(), "drop" => is_restricted.then(|| vec!["ALL"]) },
+            "capabilities" => map! {
+                "add" => container.capabilities.clone(),
+                "drop" => is_restricted.then(|| vec!["ALL"]),
+            },
         },
         "mounts" => Data::List(mounts),
     };

@@ -47,7 +47,12 @@ impl Volumes {
             self.volumes.push(volume(&name, &mount.source));
         }
         let read_only = mount.read_only.then_some(true);
-        map! { "name" => name, "mountPath" => &mount.path.value, "subPath" => mount.sub_path.clone(), "readOnly" => read_only }
+        map! {
+            "name" => name,
+            "mountPath" => &mount.path.value,
+            "subPath" => mount.sub_path.clone(),
+            "readOnly" => read_only,
+        }
     }
 
     fn free_name(&mut self, wanted: &str) -> Text {

@@ -131,9 +131,12 @@ fn findings(
         .find(|location| location.uri == *current && primary.uri != *current)
         .cloned();
     // Replacing a string that has insertions would lose them.
-    let offered = diagnostic.fix.iter().filter(|fix| diagnostic.edits.is_empty() && !sources.text(fix.span).contains("\\("));
-    let edits = diagnostic.edits.iter().chain(offered).filter_map(|edit| Some((locate(edit.span)?, edit.value.clone())));
-    let (uris, edits): (Vec<Uri>, Vec<TextEdit>) = edits.map(|(Location { uri, range }, new_text)| (uri, TextEdit { range, new_text })).unzip();
+    let offered =
+        diagnostic.fix.iter().filter(|fix| diagnostic.edits.is_empty() && !sources.text(fix.span).contains("\\("));
+    let edits =
+        diagnostic.edits.iter().chain(offered).filter_map(|edit| Some((locate(edit.span)?, edit.value.clone())));
+    let (uris, edits): (Vec<Uri>, Vec<TextEdit>) =
+        edits.map(|(Location { uri, range }, new_text)| (uri, TextEdit { range, new_text })).unzip();
     let fix = uris.into_iter().next().map(|uri| (uri, edits));
     let finding = |Location { uri, range }| {
         let diagnostic = lsp_types::Diagnostic {

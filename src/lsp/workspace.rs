@@ -1,23 +1,21 @@
 //! The open documents, which the compiler reads in place of the files on disk.
 
-use std::io;
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use lsp_types::{Range, TextDocumentPositionParams, Uri};
 use rustc_hash::FxHashSet;
 
-use crate::base::host::{Host, self};
-use crate::base::source::SourceFile;
-use crate::disk::{Disk, self};
-use crate::lang::eval::{Inputs, Session};
-use crate::project::{Input, Options, Project, self};
-use crate::project::lint::Candidate;
-use crate::rules::Objects;
-use super::positions;
 use super::cursor::Cursor;
-
-
+use super::positions;
+use crate::base::host::{self, Host};
+use crate::base::source::SourceFile;
+use crate::disk::{self, Disk};
+use crate::lang::eval::{Inputs, Session};
+use crate::project::lint::Candidate;
+use crate::project::{self, Input, Options, Project};
+use crate::rules::Objects;
 
 #[derive(Default)]
 pub struct Workspace {
@@ -95,14 +93,27 @@ impl Workspace {
             |root| vec![root],
         );
         // Its own mistakes are shown when it is opened itself.
-        let read_policy = |root: &PathBuf| project::read_policy(&root.join(project::POLICY_FILE), false, &Session::default(), self);
+        let read_policy =
+            |root: &PathBuf| project::read_policy(&root.join(project::POLICY_FILE), false, &Session::default(), self);
         let policy = roots.first().map(read_policy).unwrap_or_default();
         if let Some(path) = file.path.as_deref().filter(|path| project::is_manifest(path)) {
-            return Some(project::open(session, self, Vec::new(), &Options { policy, ..Options::default() }, |project| {
-                let (name, text) = (path.to_string_lossy().into_owned(), file.text.to_string());
-                project.lint(Candidate { name, text, is_named: false, near: &Objects::default(), anywhere: &FxHashSet::default() });
-                work(project)
-            }));
+            return Some(project::open(
+                session,
+                self,
+                Vec::new(),
+                &Options { policy, ..Options::default() },
+                |project| {
+                    let (name, text) = (path.to_string_lossy().into_owned(), file.text.to_string());
+                    project.lint(Candidate {
+                        name,
+                        text,
+                        is_named: false,
+                        near: &Objects::default(),
+                        anywhere: &FxHashSet::default(),
+                    });
+                    work(project)
+                },
+            ));
         }
         let input = match (&file.path, other_text) {
             (Some(path), None) => Input::File(path.clone()),
@@ -110,8 +121,11 @@ impl Workspace {
                 Input::Text { name: "untitled".into(), text: text.unwrap_or_else(|| file.text.to_string()), folder }
             }
         };
-        let options =
-            Options { inputs: Inputs { params: Vec::new(), roots, params_may_be_unset: true }, policy, ..Options::default() };
+        let options = Options {
+            inputs: Inputs { params: Vec::new(), roots, params_may_be_unset: true },
+            policy,
+            ..Options::default()
+        };
         Some(project::open(session, self, vec![input], &options, work))
     }
 

@@ -107,7 +107,8 @@ fn served<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) 
     let per_chip = chips.candidates.iter().map(|candidate| candidate.chip.processes_per_chip).max();
     // Ray has the chips of its whole cluster.
     let peers = set.peers.filter(|peers| !given.spans_nodes || peers.value > 1 || given.nodes.is_some());
-    let nodes = peers.or(given.nodes).filter(|_| set.kind.is_some_and(|kind| kind.paths.hosts.is_empty()))?.value.max(1);
+    let nodes =
+        peers.or(given.nodes).filter(|_| set.kind.is_some_and(|kind| kind.paths.hosts.is_empty()))?.value.max(1);
     let devices = device.count.value * per_chip.unwrap_or(chips.family.processes_per_chip) * nodes;
     let usual = engines::usual_precision(model.as_deref());
     let usual = set.chip().map_or(usual, |only| nearest_precision(&only.chip, usual));

@@ -63,7 +63,10 @@ pub(super) fn container(item: &Value, resources: Option<&Value>, stage: Stage, v
         mounts: item.items_at("volumeMounts").iter().filter_map(|item| mount(item, volumes)).collect(),
         capabilities: item.items_at("securityContext.capabilities.add").iter().filter_map(Value::scalar_text).collect(),
         claims: item.items_at("resources.claims").iter().filter_map(|claim| claim.text_at("name").cloned()).collect(),
-        probe: ["readinessProbe", "livenessProbe", "startupProbe"].iter().filter_map(|probe| item.get(probe)).find_map(|probe| probe.get("httpGet").or(probe.get("tcpSocket"))?.to_data().ok()),
+        probe: ["readinessProbe", "livenessProbe", "startupProbe"]
+            .iter()
+            .filter_map(|probe| item.get(probe))
+            .find_map(|probe| probe.get("httpGet").or(probe.get("tcpSocket"))?.to_data().ok()),
         privileged: privileged.filter(|_| is_on(privileged)).map(|flag| flag.span),
         ..Container::default()
     }

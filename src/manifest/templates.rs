@@ -1,8 +1,8 @@
 //! Finds the pod templates in an object, and how many pods each stands for.
 
-use crate::kinds;
 use crate::base::source::{Span, Spanned};
 use crate::base::value::Value;
+use crate::kinds;
 use crate::kube::names::TPU_TOPOLOGY_LABEL;
 use crate::plan::{Paths, PodTemplate, SCHEDULER_ROLE, Size};
 
@@ -39,10 +39,18 @@ pub fn templates(object: &Value) -> Vec<PodTemplate<'_>> {
 
 /// Whatever has a list of containers, or is itself one that asks for resources, as a model of KServe is.
 fn search<'v>(object: &'v Value, parent: &'v Value, value: &'v Value, found: &mut Vec<PodTemplate<'v>>) {
-    let is_container = |part: &Value| part.at("resources.limits").or(part.at("resources.requests")).is_some();
-    let has_containers = !value.items_at("containers").is_empty() || value.entries().any(|(_, entry)| is_container(&entry.value));
+    let is_container = PodTemplate::asks_for_resources;
+    let has_containers =
+        !value.items_at("containers").is_empty() || value.entries().any(|(_, entry)| is_container(&entry.value));
     if has_containers || is_container(value) {
-        found.push(PodTemplate { object, kind: &kinds::UNKNOWN, path: String::new(), holder: parent, template: parent, spec: value });
+        found.push(PodTemplate {
+            object,
+            kind: &kinds::UNKNOWN,
+            path: String::new(),
+            holder: parent,
+            template: parent,
+            spec: value,
+        });
     }
     let parts = value.entries().filter(|(key, _)| !["containers", "initContainers", "status"].contains(&key.as_str()));
     for part in parts.map(|(_, entry)| &entry.value).filter(|part| !is_container(part)).chain(value.items()) {
@@ -61,9 +69,14 @@ pub fn peers(template: &PodTemplate<'_>) -> Option<Spanned<u64>> {
     let name = template.object.at("metadata.name").unwrap_or(template.spec).span;
     let Paths { hosts, independent, .. } = template.kind.paths;
     // So are the pods of a work queue, which have no index.
-    let lacks_index = template.kind.paths.indexed.is_some_and(|(path, mode)| template.object.text_at(path).is_none_or(|given| given != mode));
+    let lacks_index = template
+        .kind
+        .paths
+        .indexed
+        .is_some_and(|(path, mode)| template.object.text_at(path).is_none_or(|given| given != mode));
     let is_on_slice = template.spec.at("nodeSelector").is_some_and(|labels| labels.get(TPU_TOPOLOGY_LABEL).is_some());
-    let are_apart = (lacks_index && !is_on_slice) || (!independent.is_empty() && template.object.at(independent).is_some());
+    let are_apart =
+        (lacks_index && !is_on_slice) || (!independent.is_empty() && template.object.at(independent).is_some());
     if are_apart && template.spec.get("subdomain").is_none() {
         return Some(Spanned::new(1, name));
     }

@@ -13,16 +13,12 @@ keys! {
     ACCELERATOR: List = "accelerator", Form::one_or_more(&Type::Text),
         "A chip, a TPU slice name, an Ascend server type, or \"cpu\". A list is a choice, in order of preference.";
     MACHINE_TYPE: Text = "machine_type", Form::TEXT,
-        "A cloud's machine. It gives the platform, the chip, the size of a \
-        node, the \
-        fabric and \
-        the price.";
-    NETWORK: Text = "network", Form::TEXT, "\"auto\" for the machine's own fabric, \"tcp\" for none, or a fabric's \
-        name. By \
-        default the \
-        pool's, or \"auto\" beside `machine_type`.";
-    ALLOCATION: Allocation = "allocation", Form::CHOICE, "How the chips are handed out. By default as in the pool, or \
-        \"plugin\".";
+        "A cloud's machine. It gives the platform, the chip, the size of a node, the fabric and the price.";
+    NETWORK: Text = "network", Form::TEXT,
+        "\"auto\" for the machine's own fabric, \"tcp\" for none, or a fabric's name. By default the pool's, or \
+         \"auto\" beside `machine_type`.";
+    ALLOCATION: Allocation = "allocation", Form::CHOICE,
+        "How the chips are handed out. By default as in the pool, or \"plugin\".";
     CHIPS: u64 = "chips", Form::COUNT,
         "Chips in all, in one slice. By default the smallest legal count. Above one node's, it means whole nodes.";
     NODES: u64 = "nodes", Form::COUNT, "Pods. Given alone, it means whole nodes.";
@@ -30,20 +26,16 @@ keys! {
     TOPOLOGY: Topology = "topology", Form::TOPOLOGY,
         "The shape of a TPU slice. Without it, `chips` picks the most compact one.";
     SHARE: Text = "share", Form { ty: Type::Scalar, ..Form::TEXT },
-        "Part of one chip: a MIG profile such as \"1g.10gb\", or an \
-        Ascend vNPU \
-        template \
-        such as \
-        \"vir02\". With HAMi, a size of each chip.";
+        "Part of one chip: a MIG profile such as \"1g.10gb\", or an Ascend vNPU template such as \"vir02\". With HAMi, \
+         a size of each chip.";
     DISK: u64 = "disk", Form::SIZE, "Local disk for each node, as request and limit.";
     SHM: u64 = "shm", Form::SIZE, "A cap on /dev/shm, which is always memory-backed on an accelerator.";
     RESOURCES: Map = "resources", Form::map(&Type::Quantity),
         "Further resources for each node, such as { \"rdma/hca\" = 1 }.";
     LIMITS: Map = "limits", Form::map(&Type::Quantity), "Limits that differ from the request, such as { cpu = 16 }.";
     SPOT: bool = "spot", Form::FLAG, "Use spot capacity. `false` also keeps it out of spot pools.";
-    FLEX_START: bool = "flex_start", Form::FLAG, "Use GKE's flex-start capacity, which comes when it can and stays for \
-        at most \
-        a week.";
+    FLEX_START: bool = "flex_start", Form::FLAG,
+        "Use GKE's flex-start capacity, which comes when it can and stays for at most a week.";
     RESERVATION: Text = "reservation", Form::TEXT, "The reservation to use.";
     PLATFORM: Platform = "platform", Form::CHOICE,
         "Whose node labels to select by. Unset, the pods accept any platform's.";
@@ -76,10 +68,8 @@ keys! {
     PULL_SECRETS: List = "pull_secrets", Form::one_or_more(&Type::Text),
         "The Secrets that give access to the image's registry.";
     CPU: u64 = "cpu", Form::CORES, "Cores to request on each node. `500m` is half a core.";
-    CAPABILITIES: List = "capabilities", Form::TEXTS, "Linux capabilities to add to this container, beside those of \
-        its chip \
-        and its \
-        fabric.";
+    CAPABILITIES: List = "capabilities", Form::TEXTS,
+        "Linux capabilities to add to this container, beside those of its chip and its fabric.";
     MEMORY: u64 = "memory", Form::SIZE, "Host memory on each node, as request and limit.";
 }
 
@@ -87,9 +77,8 @@ keys! {
     pub static POD_FIELDS;
     FRAMEWORK: Framework = "framework", Form::CHOICE,
         "The launcher whose peers are set up. By default jax on TPUs, none on CPUs, else pytorch.";
-    COLOCATE: Closeness = "colocate", Form::CHOICE, "Have Kueue keep the pods close to each other in the network. \
-        It needs \
-        `queue`.";
+    COLOCATE: Closeness = "colocate", Form::CHOICE,
+        "Have Kueue keep the pods close to each other in the network. It needs `queue`.";
     LABELS: Map = "labels", Form::TEXT_MAP, "Labels for the objects and their pods.";
     ANNOTATIONS: Map = "annotations", Form::TEXT_MAP, "Annotations for the objects and their pods.";
     PRIORITY: Text = "priority", Form::TEXT, "The priority class, or the Slurm QOS.";
@@ -116,9 +105,8 @@ keys! {
     NAMESPACE: Text = "namespace", Form::TEXT, "The namespace. Unset, none is written.";
     CLUSTER: Text = "cluster", Form::TEXT, "The cluster to run in. Unset, the best one in scope is chosen.";
     QUEUE: Text = "queue", Form::TEXT, "The queue of Kueue, Volcano or KAI, or the Slurm partition.";
-    OBJECTS: List = "objects", Form::MAPS, "Further Kubernetes objects, which are emitted before the workload and \
-        in its \
-        namespace.";
+    OBJECTS: List = "objects", Form::MAPS,
+        "Further Kubernetes objects, which are emitted before the workload and in its namespace.";
 }
 
 keys! {
@@ -126,22 +114,20 @@ keys! {
     RETRIES: u64 = "retries", Form::integer(0, INT32 - 1), "Restarts of the whole job. Default 0.";
     TIMEOUT: u64 = "timeout", Form::DURATION, "The deadline of one attempt.";
     KEEP: u64 = "keep", Form::DURATION, "How long the job is kept after it ends.";
-    RESUME: bool = "resume", Form::FLAG, "The program continues from its checkpoints, so a preemption or Slurm's \
-        time limit \
-        restarts it \
-        without using `retries`.";
-    SCHEDULE: Text = "schedule", Form::TEXT, "When it runs, in cron's five fields, such as \"0 2 * * *\". Runs never \
-        overlap.";
-    TIME_ZONE: Text = "time_zone", Form::TEXT, "The zone of `schedule`, such as \"Europe/Paris\". By default the \
-        cluster's.";
-    ARRAY: u64 = "array", Form::COUNT, "So many independent runs of one node each. ACCEL_ARRAY_INDEX tells them apart, \
-        from 0.";
+    RESUME: bool = "resume", Form::FLAG,
+        "The program continues from its checkpoints, so a preemption or Slurm's time limit restarts it without using \
+         `retries`.";
+    SCHEDULE: Text = "schedule", Form::TEXT,
+        "When it runs, in cron's five fields, such as \"0 2 * * *\". Runs never overlap.";
+    TIME_ZONE: Text = "time_zone", Form::TEXT,
+        "The zone of `schedule`, such as \"Europe/Paris\". By default the cluster's.";
+    ARRAY: u64 = "array", Form::COUNT,
+        "So many independent runs of one node each. ACCEL_ARRAY_INDEX tells them apart, from 0.";
     ARRAY_LIMIT: u64 = "array_limit", Form::COUNT, "How many of those run at once, at most.";
     SETUP: Text = "setup", Form::TEXT,
         "On Slurm, shell text that runs once before the program, such as `module load`. Kubernetes ignores it.";
     SBATCH: Map = "sbatch", Form::map(&Type::Any),
-        "On Slurm, further directives, such as { constraint = \"ib\", exclusive = true }. Kubernetes ignores \
-         them.";
+        "On Slurm, further directives, such as { constraint = \"ib\", exclusive = true }. Kubernetes ignores them.";
 }
 
 keys! {
@@ -150,8 +136,8 @@ keys! {
         "How many copies run. Default 1; \"auto\" leaves it to an autoscaler.";
     PORT: u64 = "port", Form::PORT, "The port that it serves on. Default 8000.";
     SERVICE_PORT: u64 = "service_port", Form::PORT, "The Service's port. By default `port`.";
-    SURGE: bool = "surge", Form::FLAG, "A rollout starts the new replica before it stops an old one, which needs \
-        spare chips.";
+    SURGE: bool = "surge", Form::FLAG,
+        "A rollout starts the new replica before it stops an old one, which needs spare chips.";
     DRAIN: u64 = "drain", Form::DURATION, "How long a stopping replica may take to finish its requests.";
     HEALTH: Text = "health", Form::TEXT,
         "A path, or \"tcp\". It gives probes that allow an hour for the model to load.";
@@ -167,16 +153,15 @@ keys! {
         "Devices that share each layer. By default those of one node with vLLM, and all with SGLang.";
     PIPELINE_PARALLEL: u64 = "pipeline_parallel", Form::COUNT,
         "Stages that the layers are split into. By default the nodes.";
-    DATA_PARALLEL: u64 = "data_parallel", Form::COUNT, "Copies of the model in one replica, which share its experts. \
-        Default 1.";
+    DATA_PARALLEL: u64 = "data_parallel", Form::COUNT,
+        "Copies of the model in one replica, which share its experts. Default 1.";
     EXPERT_PARALLEL: bool = "expert_parallel", Form::FLAG,
         "Give each device whole experts, rather than a part of every one.";
     QUANTIZATION: Quantization = "quantization", Form::CHOICE,
-        "How the checkpoint's weights are stored, where the model does \
-        not say.";
+        "How the checkpoint's weights are stored, where the model does not say.";
     KV_PRECISION: Text = "kv_precision", Form::word(|| vec!["fp8"]), "Keep the KV cache in 8 bits.";
-    MEMORY_FRACTION: f64 = "memory_fraction", Form::NUMBER, "The part of each device's memory that the engine may use. \
-        Default 0.9.";
+    MEMORY_FRACTION: f64 = "memory_fraction", Form::NUMBER,
+        "The part of each device's memory that the engine may use. Default 0.9.";
     CONTEXT: u64 = "context", Form::COUNT, "The longest sequence, in tokens. By default the model's own.";
     PRECISION: Precision = "precision", Form::CHOICE, "By default the model's own, or fp16 where the chip lacks bf16.";
     CHECK_MEMORY: bool = "check_memory", Form::FLAG, "`false` turns off the errors and warnings about the model's fit.";
@@ -184,8 +169,8 @@ keys! {
 
 keys! {
     pub static SIDECAR_FIELDS;
-    READY_FILE: Text = "ready_file", Form::TEXT, "A file that it makes once it is ready. The containers after it wait \
-        for that.";
+    READY_FILE: Text = "ready_file", Form::TEXT,
+        "A file that it makes once it is ready. The containers after it wait for that.";
 }
 
 /// The field that names an engine. Its key is declared where the engines are known.
@@ -203,10 +188,7 @@ choices! {
 keys! {
     pub static ORDER_FIELDS;
     AFTER: List = "after", Form::one_or_more(&Type::Text),
-        "The earlier roles that must have succeeded. With any `after`, the job \
-        succeeds \
-        when all \
-        roles have.";
+        "The earlier roles that must have succeeded. With any `after`, the job succeeds when all roles have.";
 }
 
 choices! { pub enum Closeness { Preferred = "preferred", Required = "required" } }

@@ -1,14 +1,14 @@
 //! What a kind of object is like. Each kind fills this in, in a file of its own under src/kinds.
 
-use crate::base::limits;
+use super::{Framework, Group, PodSet, Workload};
 use crate::base::data::Data;
 use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
 use crate::base::source::{Sources, Span};
 use crate::base::text::{Text, text};
 use crate::catalog::Chip;
-use crate::kube::{Marks, Pod};
 use crate::kube::names::LONGEST_LABEL;
-use super::{Framework, Group, PodSet, Workload};
+use crate::kube::{Marks, Pod};
 
 #[derive(Debug)]
 pub struct Kind {
@@ -33,6 +33,8 @@ pub struct Kind {
     pub uses_volcano: bool,
     /// Its pods belong to Kubernetes' own Jobs.
     pub runs_as_jobs: bool,
+    /// Its operator gives every pod a /dev/shm in memory.
+    pub mounts_shared_memory: bool,
     /// Its name among Kueue's integrations, if that one is off by default.
     pub kueue_integration: Option<&'static str>,
     pub can: Abilities,
@@ -271,6 +273,7 @@ impl Kind {
         restart_policy: Some("Never"),
         uses_volcano: false,
         runs_as_jobs: false,
+        mounts_shared_memory: false,
         kueue_integration: None,
         can: Abilities::PLAIN,
         rendezvous: Rendezvous::PLAIN,
@@ -352,7 +355,9 @@ impl Paths {
         size: Size::One,
         slice_size: "",
         leader: "",
-        driver: "", selector: "", strategy: "",
+        driver: "",
+        selector: "",
+        strategy: "",
         hosts: "",
         independent: "",
         indexed: None,

@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::{Group, Hardware, Kind, SCHEDULER_ROLE, Served, Trained, Workload};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::base::value::Value;
 use crate::catalog::{Allocation, Chip, Identified, Machine, Platform, Pool};
-use crate::kube::{Container, Device, Pair, Pod};
 use crate::kube::names::INSTANCE_TYPE_LABEL;
-use super::{Group, Hardware, Kind, SCHEDULER_ROLE, Served, Trained, Workload};
-
+use crate::kube::{Container, Device, Pair, Pod};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Language {
@@ -66,8 +65,16 @@ impl<'v> PodTemplate<'v> {
     /// The text of its main containers. In a kind that is not known, that is whatever asks for resources.
     pub fn containers(&self) -> impl Iterator<Item = &'v Value> + use<'v> {
         let (spec, is_unknown) = (self.spec, self.kind.paths.pods.is_empty());
-        let asks = move |part: &&Value| is_unknown && part.at("resources.limits").or(part.at("resources.requests")).is_some();
-        spec.items_at("containers").iter().chain(spec.entries().map(|(_, entry)| &entry.value).chain([spec]).filter(asks))
+        let asks = move |part: &&Value| is_unknown && Self::asks_for_resources(part);
+        spec.items_at("containers")
+            .iter()
+            .chain(spec.entries().map(|(_, entry)| &entry.value).chain([spec]).filter(asks))
+    }
+
+    /// Whether a part of an object asks for what a node has. A claim for storage has `resources` too.
+    pub fn asks_for_resources(part: &Value) -> bool {
+        let sides = ["resources.limits", "resources.requests"].into_iter().filter_map(|side| part.at(side));
+        sides.flat_map(Value::entries).any(|(resource, _)| resource != "storage")
     }
 
     pub fn text_of(&self, container: &Container) -> Option<&'v Value> {

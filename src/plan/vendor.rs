@@ -1,11 +1,11 @@
 //! What a vendor's chips need that data cannot say.
 
+use super::{Hardware, PodSet, PodTemplate, Workload};
 use crate::base::data::Data;
 use crate::base::diagnostic::{Diagnostic, Reporter};
 use crate::catalog::{Chip, Habits, Identified, Shape};
 use crate::kube::{Needs, Pod};
 use crate::lang::schema::{BlockSpec, Record};
-use super::{Hardware, PodSet, PodTemplate, Workload};
 
 /// What a vendor or an engine is told about the pods that it adds to.
 #[derive(Clone, Copy)]
@@ -34,9 +34,9 @@ pub struct Vendor {
     pub needs: fn(&Context<'_>) -> Option<Needs>,
     /// A further section of training.json.
     pub training_section: fn(&Chip) -> Option<(&'static str, Data)>,
-    /// Drops the chips that a manifest cannot mean, where its labels do not tell.
     /// What is wrong with pods in YAML that accelc would have written otherwise.
     pub audit: fn(&PodSet<'_>) -> Option<Diagnostic>,
+    /// Drops the chips that a manifest cannot mean, where its labels do not tell.
     pub narrow: fn(&PodTemplate<'_>, &Pod, &mut Vec<Identified>),
 }
 
@@ -48,6 +48,7 @@ impl Vendor {
         blocks: &[],
         needs: |_| None,
         training_section: |_| None,
-        audit: |_| None, narrow: |_, _, _| {},
+        audit: |_| None,
+        narrow: |_, _, _| {},
     };
 }

@@ -2,24 +2,31 @@
 
 use std::path::Path;
 
-use crate::{manifest, resolve};
-use crate::base::limits;
+use super::{Input, Options, Project, patched};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::host::{Host, self};
+use crate::base::host::{self, Host};
+use crate::base::limits;
 use crate::base::source::SourceFile;
 use crate::base::value::Value;
 use crate::kube::read;
 use crate::lang::eval::{Inputs, Module, Session};
 use crate::plan::Workload;
-use crate::rules::{Objects, Surroundings, self};
-use crate::rules::policy::{Policy, self};
-use super::{Input, Options, Project, patched};
+use crate::rules::policy::{self, Policy};
+use crate::rules::{self, Objects, Surroundings};
+use crate::{manifest, resolve};
 
 impl<'a> Project<'_, 'a> {
     pub(super) fn judge(&self, workload: &Workload, module: &Module<'a>, policy: &Policy) {
         let (catalog, report) = (self.catalog, self.report());
-        let surroundings =
-            Surroundings { catalog, module, objects: &Objects::default(), earlier: &[], policy, inventoried: &[], is_sound: report.is_sound() };
+        let surroundings = Surroundings {
+            catalog,
+            module,
+            objects: &Objects::default(),
+            earlier: &[],
+            policy,
+            inventoried: &[],
+            is_sound: report.is_sound(),
+        };
         // Only a patch can make the output differ from the plan, so only then is it read back.
         if !workload.is_patched() || !surroundings.is_sound || self.options.trusts_patches {
             return report.extend(rules::check(&resolve::pod_sets(workload), surroundings));
@@ -50,7 +57,6 @@ pub fn read_manifest(name: &str, text: String, session: &Session) -> Option<Vec<
     read::objects(&session.sources.get(file).text, file, &session.report)
 }
 
-
 /// The name of the file at a project's root whose policy holds for all of it.
 pub const POLICY_FILE: &str = "policy.accel";
 
@@ -58,14 +64,19 @@ pub const POLICY_FILE: &str = "policy.accel";
 pub fn read_policy(path: &Path, is_asked_for: bool, session: &Session, host: &dyn Host) -> Policy {
     let declares = |bytes: Vec<u8>| {
         let text = host::decode(bytes, "", limits::SOURCE_BYTES).unwrap_or_default();
-        text.lines().any(|line| line.trim_start().strip_prefix(policy::BLOCK.keyword).is_some_and(|rest| rest.trim_start().starts_with('{')))
+        text.lines().any(|line| {
+            line.trim_start().strip_prefix(policy::BLOCK.keyword).is_some_and(|rest| rest.trim_start().starts_with('{'))
+        })
     };
-    if !is_asked_for && !host.resolve(path).and_then(|path| host.read(&path, limits::SOURCE_BYTES)).is_ok_and(declares) {
+    if !is_asked_for && !host.resolve(path).and_then(|path| host.read(&path, limits::SOURCE_BYTES)).is_ok_and(declares)
+    {
         return Policy::default();
     }
     let roots = host.resolve(path).ok().and_then(|path| Some(path.parent()?.to_owned())).into_iter().collect();
     let options = Options { inputs: Inputs { roots, ..Inputs::default() }, ..Options::default() };
-    let policy = super::open(session, host, vec![Input::File(path.into())], &options, |project| Policy::of(&project.modules[0], project.catalog));
+    let policy = super::open(session, host, vec![Input::File(path.into())], &options, |project| {
+        Policy::of(&project.modules[0], project.catalog)
+    });
     if policy.is_none() && !session.report.has_errors() {
         let name = path.to_string_lossy();
         session.report.push(Diagnostic::about(Code::MissingField, &name, format!("`{name}` has no `policy` block")));

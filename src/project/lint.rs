@@ -2,15 +2,15 @@
 
 use rustc_hash::FxHashSet;
 
+use super::Project;
 use crate::base::data::Data;
 use crate::base::diagnostic::Reporter;
 use crate::base::source::SourceFile;
 use crate::base::text::Text;
 use crate::base::value::Value;
 use crate::kube::read;
-use crate::manifest::{nature, self};
+use crate::manifest::{self, nature};
 use crate::rules::Objects;
-use super::Project;
 
 /// What became of some files.
 #[derive(Debug, Clone, Copy, Default)]
@@ -40,7 +40,8 @@ pub fn companions(text: &str) -> Vec<Data> {
         return Vec::new();
     }
     let objects = read::objects(text, Default::default(), &Reporter::default()).unwrap_or_default();
-    let is_companion = |object: &&Value| object.text_at("kind").is_some_and(|kind| Objects::COMPANIONS.contains(&kind.as_str()));
+    let is_companion =
+        |object: &&Value| object.text_at("kind").is_some_and(|kind| Objects::COMPANIONS.contains(&kind.as_str()));
     objects.iter().filter(is_companion).filter_map(|object| object.to_data().ok()).collect()
 }
 
@@ -60,7 +61,8 @@ impl Project<'_, '_> {
         let id = sources.add(SourceFile::new(name, None, text));
         let file = sources.get(id);
         let (objects, found) = report.capture(|| read::objects(&file.text, id, report));
-        let error = found.iter().find(|finding| finding.is_error()).and_then(|error| error.span).map(|span| span.range().start);
+        let error =
+            found.iter().find(|finding| finding.is_error()).and_then(|error| error.span).map(|span| span.range().start);
         if !is_named && nature::is_template(&file.text, error) {
             return Tally { templates: 1, ..none };
         }

@@ -14,23 +14,21 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::vendors;
-use crate::base::limits;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
-use crate::base::host::{Host, self};
+use crate::base::host::{self, Host};
+use crate::base::limits;
 use crate::base::source::SourceFile;
 use crate::base::text::{Text, digest};
+use crate::catalog::inventory::{self, Listing};
 use crate::catalog::{Catalog, Cluster, Hooks};
-use crate::catalog::inventory::{Listing, self};
-use crate::emit::{Output, self};
-use crate::lang::syntax;
-use crate::lang::eval::{Declaration, Evaluator, Inputs, Module, Session, self};
+use crate::emit::{self, Output};
+use crate::lang::eval::{self, Declaration, Evaluator, Inputs, Module, Session};
 use crate::lang::schema::{Reader, lint};
+use crate::lang::syntax;
 use crate::plan::Workload;
-use crate::resolve::{Checker, Flags, self};
+use crate::resolve::{self, Checker, Flags};
 use crate::rules::policy::Policy;
-
-
+use crate::vendors;
 
 pub use infra::ClusterFiles;
 pub use judge::{POLICY_FILE, is_manifest, read_manifest, read_policy};

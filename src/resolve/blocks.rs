@@ -89,8 +89,8 @@ const OF_WORKLOADS: BlockSpec =
 
 static ROLE: LazyLock<BlockSpec> = LazyLock::new(|| BlockSpec {
     keyword: "role",
-    doc: "Pods of their own within a job, which inherit the job's fields. Without `after`, the job \
-        succeeds when the first role does.",
+    doc: "Pods of their own within a job, which inherit the job's fields. Without `after`, the job succeeds when the \
+        first role does.",
     fields: ROLE_FIELDS,
     blocks: inner(&[&training::BLOCK], &[]),
     inherits: true,

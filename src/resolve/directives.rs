@@ -188,8 +188,8 @@ fn own(key: &str, span: Span, value: &Value, set: &[Directive]) -> Result<Option
             let error =
                 Diagnostic::new(Code::Conflict, span, format!("sbatch refuses `--{option}` together with `--{other}`"));
             Err(error.help(
-                "remove one of the two; `--mem`, `--cpus-per-task` and `--gres` follow from `memory`, \
-                `cpu` and the chips",
+                "remove one of the two; `--mem`, `--cpus-per-task` and `--gres` follow from `memory`, `cpu` and the \
+                 chips",
             ))
         }
         None => Ok(Some((option.into(), text))),

@@ -1,15 +1,14 @@
 //! When and how often a job runs, in what order its roles do, and how close its pods must be.
 
+use super::assemble::Resolved;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, shown};
 use crate::catalog::Platform;
 use crate::kube::names::HOSTNAME_LABEL;
 use crate::kube::schedule::{check_times, check_zone};
 use crate::lang::schema::{FieldName, Record};
+use crate::plan::fields::{self, Closeness};
 use crate::plan::{Array, Context, Group, Schedule};
-use crate::plan::fields::{Closeness, self};
-use super::assemble::Resolved;
-
 
 /// What a JobSet's schema allows.
 const MOST_DEPENDENCIES: usize = 5;

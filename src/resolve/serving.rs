@@ -15,8 +15,8 @@ keys! {
     static AUTOSCALE_FIELDS;
     MIN: u64 = "min", Form::AMOUNT, "The fewest replicas. Default 1.";
     MAX: u64 = "max", Form::COUNT, "The most replicas. Required. Room, quota and cost are judged at this number.";
-    WAITING: f64 = "waiting", Form::NUMBER, "The waiting requests of one replica above which another is added. \
-        Default 5.";
+    WAITING: f64 = "waiting", Form::NUMBER,
+        "The waiting requests of one replica above which another is added. Default 5.";
     METRIC: Text = "metric", Form::TEXT, "Another metric to hold at `waiting`. It is required without an engine.";
     PROMETHEUS: Text = "prometheus", Form::TEXT, "The address of a Prometheus. With it, KEDA scales the service.";
 }

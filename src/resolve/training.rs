@@ -16,32 +16,26 @@ keys! {
     static FIELDS;
     MODEL: Text = "model", Form::TEXT, "A model of the standard library or of a `model` block. Required.";
     METHOD: Method = "method", Form::CHOICE,
-        "Train every weight (default), or adapters on frozen ones, which \"qlora\" \
-        keeps in \
-        4 bits.";
+        "Train every weight (default), or adapters on frozen ones, which \"qlora\" keeps in 4 bits.";
     LORA_RANK: u64 = "lora_rank", Form::integer(1, 65_536), "The rank of the adapters. Default 16.";
     LORA_TARGETS: LoraTargets = "lora_targets", Form::CHOICE, "The matrices that get adapters. Default \"all\".";
-    TRAINER: Trainer = "trainer", Form::CHOICE, "Whose memory layout and speed are estimated. Only the default, \
-        \"deepspeed\", gets \
-        deepspeed.json.";
-    SEQUENCE: u64 = "sequence", Form::COUNT, "The tokens of a sample. Without it, only the floor of the memory \
-        is known.";
-    TOKENS: u64 = "tokens", Form::integer(1, 1 << 53), "The tokens of the whole run, which give its time and cost. By \
-        default they \
-        follow from \
-        `max_steps`.";
+    TRAINER: Trainer = "trainer", Form::CHOICE,
+        "Whose memory layout and speed are estimated. Only the default, \"deepspeed\", gets deepspeed.json.";
+    SEQUENCE: u64 = "sequence", Form::COUNT,
+        "The tokens of a sample. Without it, only the floor of the memory is known.";
+    TOKENS: u64 = "tokens", Form::integer(1, 1 << 53),
+        "The tokens of the whole run, which give its time and cost. By default they follow from `max_steps`.";
     TENSOR_PARALLEL: u64 = "tensor_parallel", Form::COUNT, "Devices that share each layer. Default 1.";
     PIPELINE_PARALLEL: u64 = "pipeline_parallel", Form::COUNT, "Stages that the layers are split into. Default 1.";
     CONTEXT_PARALLEL: u64 = "context_parallel", Form::COUNT, "Devices that share each sequence. Default 1.";
     EXPERT_PARALLEL: u64 = "expert_parallel", Form::COUNT, "Devices among which the experts are dealt out. Default 1.";
-    RECOMPUTE: Recompute = "recompute", Form::CHOICE, "Which activations are computed again rather than saved. Default \
-        \"none\".";
+    RECOMPUTE: Recompute = "recompute", Form::CHOICE,
+        "Which activations are computed again rather than saved. Default \"none\".";
     MASTER_WEIGHTS: bool = "master_weights", Form::FLAG, "`false` keeps all states in 16 bits.";
     COMPILE: bool = "compile", Form::FLAG, "The model is compiled, which fuses its kernels.";
-    LOSS: Loss = "loss", Form::CHOICE, "How the loss is computed, which decides the memory of the logits. Default \
-        \"eager\".";
-    PRECISION: Precision = "precision", Form::CHOICE,
-        "By default bf16, or fp16 where the chip lacks it.";
+    LOSS: Loss = "loss", Form::CHOICE,
+        "How the loss is computed, which decides the memory of the logits. Default \"eager\".";
+    PRECISION: Precision = "precision", Form::CHOICE, "By default bf16, or fp16 where the chip lacks it.";
     ZERO: u64 = "zero", Form::integer(0, 3), "The ZeRO stage. Default 0. FSDP shards like 3.";
     OFFLOAD: Offloaded = "offload", Form::CHOICE, "What is kept in host memory. Default \"none\".";
     MICRO_BATCH: u64 = "micro_batch", Form::COUNT, "Samples in one step of one process. Default 1.";

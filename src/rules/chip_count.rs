@@ -10,7 +10,7 @@ use crate::plan::{Chips, Language, PodSet};
 pub static RULE: Rule = Rule {
     name: "chip-count",
     doc: "A pod can have only certain numbers of each chip. With another it stays Pending, or the vendor's software \
-          does not start.",
+        does not start.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: Some(Language::Accel),
     check,
@@ -37,12 +37,17 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let (Some(Chips { resource, family, candidates }), Some(asked)) = (&set.chips, set.asked()) else { return };
     // A shape from the fields has been held against its pool's nodes, which may be larger than any in the tables.
     let is_resolved = set.hardware().is_some_and(|hardware| hardware.shape.chips_per_node == asked.value);
-    let Some(first) = candidates.first().filter(|_| family.torus.is_none() && !is_resolved) else { return };
+    if family.torus.is_some() || is_resolved {
+        return;
+    }
     let (Spanned { value: asked, span }, pods) = (asked, set.peers.map_or(1, |peers| peers.value));
-    if let Some(share) = &first.share {
+    let of_resource = family.shares.iter().find(|share| share.resource == *resource && family.resource != *resource);
+    if let Some(share) = candidates.first().and_then(|first| first.share.as_ref()).or(of_resource) {
         let message =
             format!("parts of chips cannot talk to each other, so {asked} of {} will not work together", share.name);
-        return found.extend((asked > 1).then(|| Diagnostic::new(Code::Doubtful, span, message)));
+        let warning =
+            Diagnostic::new(Code::Doubtful, span, message).help("ask for one larger part, or for whole chips");
+        return found.extend((asked > 1).then_some(warning));
     }
     let takes = |chip: &&Arc<Chip>| chip.legal_counts(pods, chip.largest_node()).contains(&asked);
     let (taking, refusing): (Vec<_>, Vec<_>) = candidates.iter().map(|candidate| &candidate.chip).partition(takes);

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 pub static RULE: Rule = Rule {
     name: "claim-twice",
-    doc: "A pod that has one claim as two volumes stays in ContainerCreating with many storage drivers. One volume \
-        can be mounted at several paths.",
+    doc: "A pod that has one claim as two volumes stays in ContainerCreating with many storage drivers. One volume can \
+        be mounted at several paths.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,

@@ -6,8 +6,8 @@ use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "deadline",
-    doc: "A job that is estimated to take longer than its `timeout` is stopped before it ends. So is one \
-        that runs for more than a week on flex-start nodes.",
+    doc: "A job that is estimated to take longer than its `timeout` is stopped before it ends. So is one that runs for \
+        more than a week on flex-start nodes.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,

@@ -1,13 +1,13 @@
+use super::{Findings, Rule, Surroundings, launches};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::count;
 use crate::plan::{Language, PodSet};
-use super::{Findings, Rule, Surroundings, launches};
 
 pub static RULE: Rule = Rule {
     name: "engine-flag",
-    doc: "An engine stops at once on a flag that it no longer has, or on flags that exclude each other. \
-        One that listens only on loopback starts, and neither its probes nor its Service can reach it.",
+    doc: "An engine stops at once on a flag that it no longer has, or on flags that exclude each other. One that \
+        listens only on loopback starts, and neither its probes nor its Service can reach it.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,
@@ -51,9 +51,22 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
                 format!("{} refuses this: {}", engine.title, refusal.value),
             ));
         }
-        if let Some((nodes, peers)) = given.nodes.zip(set.peers).filter(|(nodes, peers)| set.yaml().is_some() && peers.value > 1 && nodes.value != peers.value) {
-            let message = format!("{} is told of {}, and there are {} pods", engine.title, count(nodes.value, "node"), peers.value);
-            found.push(Diagnostic::new(Code::Doubtful, nodes.span, message).label(peers.span, "the pods").help("make the two agree"));
+        if let Some((nodes, peers)) = given
+            .nodes
+            .zip(set.peers)
+            .filter(|(nodes, peers)| set.yaml().is_some() && peers.value > 1 && nodes.value != peers.value)
+        {
+            let message = format!(
+                "{} is told of {}, and there are {} pods",
+                engine.title,
+                count(nodes.value, "node"),
+                peers.value
+            );
+            found.push(
+                Diagnostic::new(Code::Doubtful, nodes.span, message)
+                    .label(peers.span, "the pods")
+                    .help("make the two agree"),
+            );
         }
         if let Some(span) = given.headless.filter(|_| set.planned.is_some()) {
             let message = "with this flag in `args` no pod takes requests";

@@ -1,8 +1,8 @@
-use crate::engines;
+use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::catalog::Chip;
+use crate::engines;
 use crate::plan::{Language, PodSet};
-use super::{Findings, Rule, Surroundings};
 
 pub static RULE: Rule = Rule {
     name: "engine-image",
@@ -27,18 +27,27 @@ spec:
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(chips) = &set.chips else { return };
-    for image in set.chip_devices().filter_map(|device| device.container.image.as_ref()).filter(|image| image.span.is_written()) {
+    for image in
+        set.chip_devices().filter_map(|device| device.container.image.as_ref()).filter(|image| image.span.is_written())
+    {
         // Some vendors' builds differ only in their tag.
         let (repository, tag) = image.trim_start_matches("docker.io/").split_once(':').unwrap_or((image, ""));
-        let is_plain_tag = tag.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') || tag == "latest";
-        let Some(engine) = engines::ALL.iter().find(|engine| is_plain_tag && repository.contains(engine.name)) else { continue };
+        let is_plain_tag =
+            tag.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') || tag == "latest";
+        let Some(engine) = engines::ALL.iter().find(|engine| is_plain_tag && repository.contains(engine.name)) else {
+            continue;
+        };
         let image_of = |chip: &Chip| chip.engine(engine.name).and_then(|setup| setup.image.clone());
         let all = around.catalog.chips(around.module);
-        let mut meant_for = all.iter().filter(|chip| image_of(chip).is_some_and(|known| known.split(':').next() == Some(repository)));
-        if let Some(other) = meant_for.clone().next().filter(|_| meant_for.all(|chip| chip.vendor != chips.family.vendor)) {
+        let mut meant_for =
+            all.iter().filter(|chip| image_of(chip).is_some_and(|known| known.split(':').next() == Some(repository)));
+        if let Some(other) =
+            meant_for.clone().next().filter(|_| meant_for.all(|chip| chip.vendor != chips.family.vendor))
+        {
             let own = set.chip().map_or(&chips.family, |only| &only.chip);
             let help = image_of(own).map_or("use the vendor's own build".into(), |image| format!("use {image}"));
-            let message = format!("this image is built for {}'s chips, and cannot drive `{}`", other.vendor, chips.resource);
+            let message =
+                format!("this image is built for {}'s chips, and cannot drive `{}`", other.vendor, chips.resource);
             found.push(Diagnostic::new(Code::Doubtful, image.span, message).help(help));
         }
     }

@@ -4,8 +4,8 @@ use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "fabric-script",
-    doc: "Some fabrics are set up by a script of the node's, which must run before the program. accelc \
-        cannot put it in front of an entry point that only the image knows.",
+    doc: "Some fabrics are set up by a script of the node's, which must run before the program. accelc cannot put it \
+        in front of an entry point that only the image knows.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,

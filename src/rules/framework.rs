@@ -7,7 +7,7 @@ use crate::plan::{Framework, Group, Hardware, Kind, Language, PodSet};
 pub static RULE: Rule = Rule {
     name: "framework",
     doc: "A framework runs only on the chips that it has been ported to, and torchrun does not join one TPU slice to \
-          another.",
+        another.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,

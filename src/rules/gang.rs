@@ -4,8 +4,8 @@ use crate::plan::{Hardware, Language, PodSet, Usage};
 
 pub static RULE: Rule = Rule {
     name: "gang",
-    doc: "The default scheduler places pods one by one. Two jobs of several nodes can each get some, and \
-        then hold those chips while they wait for the rest.",
+    doc: "The default scheduler places pods one by one. Two jobs of several nodes can each get some, and then hold \
+        those chips while they wait for the rest.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,

@@ -8,15 +8,18 @@ use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "hami-request",
-    doc: "HAMi reads its memory resource as a plain number of MiB. Its webhook refuses a privileged \
-        container, and leaves alone a pod that names another scheduler.",
+    doc: "HAMi reads its memory resource as a plain number of MiB. Its webhook refuses a privileged container, and \
+        leaves alone a pod that names another scheduler.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,
 };
 
 const IN_ACCEL: &str = r#"
-job "a" { accelerator = "l4", allocation = "hami", share = 8Gi«, scheduler_name = "volcano"|», image = "example.com/a:1" }"#;
+job "a" {
+  accelerator = "l4", image = "example.com/a:1"
+  allocation = "hami", share = 8Gi«, scheduler_name = "volcano"|»
+}"#;
 
 const IN_YAML: &str = r#"
 apiVersion: v1
@@ -43,7 +46,10 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             let error =
                 Diagnostic::new(Code::Share, value.span, format!("HAMi reads {} as {amount} MiB", shown(value)));
             found.push(
-                error.help(format!("give the MiB as a plain number: {}", amount / MIB)).fix((amount / MIB).to_string()).surely(),
+                error
+                    .help(format!("give the MiB as a plain number: {}", amount / MIB))
+                    .fix((amount / MIB).to_string())
+                    .surely(),
             );
         } else if let Some(whole) = set.chip().and_then(|only| only.chip.memory).filter(|whole| whole / MIB < amount) {
             let error = Diagnostic::new(

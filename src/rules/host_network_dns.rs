@@ -1,7 +1,7 @@
+use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::kube::edit::Editor;
 use crate::plan::{Language, PodSet, PodTemplate};
-use super::{Findings, Rule, Surroundings};
 
 pub static RULE: Rule = Rule {
     name: "host-network-dns",
@@ -26,14 +26,26 @@ spec:
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     const POLICY: &str = "ClusterFirstWithHostNet";
-    let Some(written @ PodTemplate { spec, kind, .. }) = set.yaml().filter(|_| set.pod.settings.host_network) else { return };
+    let Some(written @ PodTemplate { spec, kind, .. }) = set.yaml().filter(|_| set.pod.settings.host_network) else {
+        return;
+    };
     // GKE tells the hosts of a slice about each other, and Huawei's operator gives addresses.
     let has_addresses = kind.rendezvous.gets_rank_table || kind.uses_volcano;
-    let has_peers = set.peers.is_some_and(|peers| peers.value > 1) || (!kind.paths.driver.is_empty() && !written.is_driver());
+    let has_peers =
+        set.peers.is_some_and(|peers| peers.value > 1) || (!kind.paths.driver.is_empty() && !written.is_driver());
     if !has_peers || has_addresses || spec.text_at("dnsPolicy").is_some_and(|policy| policy != "ClusterFirst") {
         return;
     }
-    let warning = Diagnostic::new(Code::Doubtful, spec.get("hostNetwork").unwrap_or(spec).span, "on the node's network these pods cannot resolve each other's names");
-    let edit = |editor: &Editor| [spec.get("dnsPolicy").map(|old| old.spanned(POLICY.into())).or_else(|| editor.insert(spec, "dnsPolicy", &POLICY.into()))];
+    let warning = Diagnostic::new(
+        Code::Doubtful,
+        spec.get("hostNetwork").unwrap_or(spec).span,
+        "on the node's network these pods cannot resolve each other's names",
+    );
+    let edit = |editor: &Editor| {
+        [spec
+            .get("dnsPolicy")
+            .map(|old| old.spanned(POLICY.into()))
+            .or_else(|| editor.insert(spec, "dnsPolicy", &POLICY.into()))]
+    };
     found.push(warning.help(format!("set `dnsPolicy: {POLICY}`")).safe_fix(around.edits(spec, edit)));
 }

@@ -6,8 +6,8 @@ use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "huge-pages",
-    doc: "Kubernetes refuses a container that asks for huge pages and for neither cores nor memory. Pages also come \
-        in only a few sizes.",
+    doc: "Kubernetes refuses a container that asks for huge pages and for neither cores nor memory. Pages also come in \
+        only a few sizes.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,

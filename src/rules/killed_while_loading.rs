@@ -1,12 +1,13 @@
+use super::{Findings, Rule, Surroundings, launches};
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::value::Value;
 use crate::plan::{Language, PodSet};
-use super::{Findings, Rule, Surroundings, launches};
 
 pub static RULE: Rule = Rule {
     name: "killed-while-loading",
-    doc: "A model takes minutes to download and load. A liveness probe that starts sooner kills the server each time, unless a startup probe holds it back.",
+    doc: "A model takes minutes to download and load. A liveness probe that starts sooner kills the server each time, \
+        unless a startup probe holds it back.",
     examples: &[(Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,
@@ -31,16 +32,29 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     let Some(written) = set.yaml() else { return };
     for (container, engine, _) in launches::engines(set) {
         let Some(text) = written.text_of(container) else { continue };
-        let Some((name, entry)) = ["startupProbe", "livenessProbe"].into_iter().find_map(|name| text.as_map()?.get_key_value(name)) else { continue };
+        let Some((name, entry)) =
+            ["startupProbe", "livenessProbe"].into_iter().find_map(|name| text.as_map()?.get_key_value(name))
+        else {
+            continue;
+        };
         let number = |key: &str, default: u64| entry.value.get(key).map_or(Some(default), Value::as_amount);
-        let patience = || Some(number("initialDelaySeconds", 0)?.saturating_add(number("periodSeconds", 10)?.saturating_mul(number("failureThreshold", 3)?)));
+        let patience = || {
+            Some(
+                number("initialDelaySeconds", 0)?
+                    .saturating_add(number("periodSeconds", 10)?.saturating_mul(number("failureThreshold", 3)?)),
+            )
+        };
         let action = entry.value.entries().find(|(key, _)| *key == "httpGet" || *key == "tcpSocket");
-        let (Some(seconds), Some((handler, action))) = (patience().filter(|&seconds| seconds < LEAST_SECONDS), action) else { continue };
+        let (Some(seconds), Some((handler, action))) = (patience().filter(|&seconds| seconds < LEAST_SECONDS), action)
+        else {
+            continue;
+        };
         let mut probe = Data::Map(vec![(handler.clone(), action.value.to_data().unwrap_or_default())]);
         probe.set("periodSeconds", 10);
         probe.set("failureThreshold", 360);
         let message = format!("this {name} kills {} after {seconds} s, and a model seldom loads so soon", engine.title);
-        let warning = Diagnostic::new(Code::Doubtful, entry.key, message).help("give it a `startupProbe` that allows up to an hour");
+        let warning = Diagnostic::new(Code::Doubtful, entry.key, message)
+            .help("give it a `startupProbe` that allows up to an hour");
         found.push(warning.safe_fix(around.edits(text, |editor| [editor.insert(text, "startupProbe", &probe)])));
     }
 }

@@ -1,21 +1,26 @@
+use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, count};
 use crate::engines::flags::{CommandLine, Flag};
 use crate::kube::Container;
 use crate::plan::{Language, PodSet};
-use super::{Findings, Rule, Surroundings};
 
 pub static RULE: Rule = Rule {
     name: "launcher-flag",
-    doc: "The flags of torchrun, accelerate, deepspeed and Ray must agree with the pods. With more processes than chips two share a device and fail. With a wrong count or address of nodes, each waits for ever or trains alone.",
+    doc: "The flags of torchrun, accelerate, deepspeed and Ray must agree with the pods. With more processes than \
+        chips two share a device and fail. With a wrong count or address of nodes, each waits for ever or trains \
+        alone.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,
 };
 
 const IN_ACCEL: &str = r#"
-job "a" { accelerator = "l4", chips = 2, image = "example.com/a:1", command = "torchrun« --nproc_per_node=4|» train.py" }"#;
+job "a" {
+  accelerator = "l4", chips = 2, image = "example.com/a:1"
+  command = "torchrun« --nproc_per_node=4|» train.py"
+}"#;
 
 const IN_YAML: &str = r#"
 apiVersion: v1
@@ -50,16 +55,37 @@ const LAUNCHERS: [Launcher; 4] = [
         alone: &["--standalone"],
         ..NOTHING
     },
-    Launcher { starts: &[&["accelerate", "launch"]], all: &["--num-processes"], nodes: &["--num-machines"], address: &["--main-process-ip"], ..NOTHING },
-    Launcher { starts: &[&["deepspeed"]], each: &["--num-gpus"], nodes: &["--num-nodes"], address: &["--master-addr"], ..NOTHING },
+    Launcher {
+        starts: &[&["accelerate", "launch"]],
+        all: &["--num-processes"],
+        nodes: &["--num-machines"],
+        address: &["--main-process-ip"],
+        ..NOTHING
+    },
+    Launcher {
+        starts: &[&["deepspeed"]],
+        each: &["--num-gpus"],
+        nodes: &["--num-nodes"],
+        address: &["--master-addr"],
+        ..NOTHING
+    },
     Launcher { starts: &[&["ray", "start"]], each: &["--num-gpus"], ..NOTHING },
 ];
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(chips) = &set.chips else { return };
-    let per_chip = chips.candidates.iter().map(|candidate| candidate.chip.processes_per_chip).max().unwrap_or(chips.family.processes_per_chip);
+    let per_chip = chips
+        .candidates
+        .iter()
+        .map(|candidate| candidate.chip.processes_per_chip)
+        .max()
+        .unwrap_or(chips.family.processes_per_chip);
     let Some(devices) = set.asked().map(|asked| Spanned::new(asked.value * per_chip, asked.span)) else { return };
-    let of_ray = set.yaml().and_then(|written| written.holder.at("rayStartParams.num-gpus").or(written.object.at(written.path.trim_end_matches(".template"))?.at("rayStartParams.num-gpus")));
+    let of_ray = set.yaml().and_then(|written| {
+        let of_head = written.path.strip_suffix(".template").and_then(|path| written.object.at(path));
+        let group = of_head.unwrap_or(written.holder);
+        group.at("rayStartParams.num-gpus")
+    });
     let told = of_ray.and_then(|given| Some(given.spanned(given.scalar_text()?.parse::<u64>().ok()?)));
     found.extend(told.and_then(|told| too_many(told, "num-gpus", devices)));
     for line in set.pod.containers.iter().flat_map(Container::command_lines) {
@@ -89,7 +115,9 @@ impl Launcher {
     /// The words between the launcher and its script.
     fn own_flags<'w>(&self, line: &'w [Spanned<Text>]) -> Option<&'w [Spanned<Text>]> {
         let ends_at = |start: &&[&str]| {
-            let is_start = |words: &[Spanned<Text>]| words.iter().zip(*start).all(|(word, wanted)| word.rsplit('/').next() == Some(wanted));
+            let is_start = |words: &[Spanned<Text>]| {
+                words.iter().zip(*start).all(|(word, wanted)| word.rsplit('/').next() == Some(wanted))
+            };
             Some(line.windows(start.len()).take(3).position(is_start)? + start.len())
         };
         let rest = &line[self.starts.iter().find_map(ends_at)?..];
@@ -97,10 +125,19 @@ impl Launcher {
     }
 
     fn against_peers(&self, flags: &CommandLine<'_>, peers: Spanned<u64>, devices: Spanned<u64>) -> Option<Diagnostic> {
-        let warning = |span: Span, message: String, help: &str| Some(Diagnostic::new(Code::Doubtful, span, message).label(peers.span, "the pods").help(help));
+        let warning = |span: Span, message: String, help: &str| {
+            Some(Diagnostic::new(Code::Doubtful, span, message).label(peers.span, "the pods").help(help))
+        };
         let (pods, nodes) = (peers.value, flags.count(self.nodes));
-        if let Some(all) = flags.count(self.all).filter(|all| all.value > devices.value.saturating_mul(nodes.map_or(pods, |nodes| nodes.value))) {
-            return warning(all.span, format!("{} processes are more than the job has devices", all.value), "make the two agree");
+        if let Some(all) = flags
+            .count(self.all)
+            .filter(|all| all.value > devices.value.saturating_mul(nodes.map_or(pods, |nodes| nodes.value)))
+        {
+            return warning(
+                all.span,
+                format!("{} processes are more than the job has devices", all.value),
+                "make the two agree",
+            );
         }
         // One pod may be written out for each node.
         if pods == 1 {
@@ -110,9 +147,19 @@ impl Launcher {
             return warning(span, format!("with `--standalone` each of the {pods} pods trains alone"), "remove it");
         }
         if let Some(nodes) = nodes.filter(|nodes| !nodes.is_multiple_of(pods)) {
-            return warning(nodes.span, format!("`{}` is {}, and there are {pods} pods", self.nodes[0], nodes.value), "make the two agree");
+            return warning(
+                nodes.span,
+                format!("`{}` is {}, and there are {pods} pods", self.nodes[0], nodes.value),
+                "make the two agree",
+            );
         }
-        let address = flags.text(self.address).filter(|address| matches!(address.split(':').next(), Some("localhost" | "127.0.0.1")))?;
-        warning(address.span, format!("each of the {pods} pods looks for the others at {}, which is itself", address.value), "give the host name of the first pod, or leave it out where it is set for you")
+        let address = flags
+            .text(self.address)
+            .filter(|address| matches!(address.split(':').next(), Some("localhost" | "127.0.0.1")))?;
+        warning(
+            address.span,
+            format!("each of the {pods} pods looks for the others at {}, which is itself", address.value),
+            "give the host name of the first pod, or leave it out where it is set for you",
+        )
     }
 }

@@ -7,7 +7,7 @@ use crate::plan::{Language, PodSet};
 pub static RULE: Rule = Rule {
     name: "misspelt-resource",
     doc: "A resource that no device plugin offers is accepted, and the pod then stays Pending. This finds names that \
-          are nearly a chip's.",
+        are nearly a chip's.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: Some(Language::Accel),
     check,
@@ -32,6 +32,9 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
             continue;
         }
         let chips = around.catalog.chips(around.module);
+        if chips.iter().any(|chip| chip.other_names.hami_memory.as_ref() == Some(resource)) {
+            continue;
+        }
         let near = nearest(resource, chips.iter().map(|chip| chip.resource.as_str()));
         if let Some(near) = near.filter(|near| strsim::osa_distance(near, resource) <= 2) {
             let message = format!("no vendor's own device plugin offers {}", shown(resource));

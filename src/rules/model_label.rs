@@ -7,8 +7,7 @@ use crate::plan::{Chips, Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "model-label",
-    doc: "The label that tells a chip's model has the driver's own spelling. A pod that selects another stays \
-          Pending.",
+    doc: "The label that tells a chip's model has the driver's own spelling. A pod that selects another stays Pending.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: Some(Language::Accel),
     check,

@@ -10,8 +10,8 @@ use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "mount-collision",
-    doc: "Kubernetes refuses a container that mounts two things at one path. It cannot start one that mounts \
-        something inside a file, or a file inside a Secret or a ConfigMap.",
+    doc: "Kubernetes refuses a container that mounts two things at one path. It cannot start one that mounts something \
+        inside a file, or a file inside a Secret or a ConfigMap.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,

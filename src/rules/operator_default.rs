@@ -1,9 +1,10 @@
-use crate::plan::{Language, PodSet};
 use super::{Findings, Rule, Surroundings};
+use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "operator-default",
-    doc: "Some defaults of the operators cost much on accelerators. A RayJob's cluster and an MPIJob's workers stay after the end, an MPIJob has one slot on each worker, and the runs of a CronJob overlap.",
+    doc: "Some defaults of the operators cost much on accelerators. A RayJob's cluster and an MPIJob's workers stay \
+        after the end, an MPIJob has one slot on each worker, and the runs of a CronJob overlap.",
     examples: &[(Language::Yaml, IN_YAML)],
     lenient_in: Some(Language::Yaml),
     check,

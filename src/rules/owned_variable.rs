@@ -5,8 +5,8 @@ use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "owned-variable",
-    doc: "The device plugin tells a container which chips are its own through a variable. A list of your own can \
-          name chips that belong to another pod.",
+    doc: "The device plugin tells a container which chips are its own through a variable. A list of your own can name \
+        chips that belong to another pod.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,

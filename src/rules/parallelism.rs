@@ -7,8 +7,8 @@ use crate::plan::{Group, Language, PodSet, Served, Trained};
 
 pub static RULE: Rule = Rule {
     name: "parallelism",
-    doc: "Tensor, pipeline and data parallelism together use each device once. The first must divide the \
-          model's attention heads, and the second cannot exceed its layers.",
+    doc: "Tensor, pipeline and data parallelism together use each device once. The first must divide the model's \
+        attention heads, and the second cannot exceed its layers.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: Some(Language::Yaml),
     check,

@@ -1,13 +1,13 @@
+use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::shown;
-use crate::kube::names::{JOB_NAME_LABEL, has_placeholder, self};
+use crate::kube::names::{self, JOB_NAME_LABEL, has_placeholder};
 use crate::plan::{Language, PeerService, PodSet, PodTemplate};
-use super::{Findings, Rule, Surroundings};
 
 pub static RULE: Rule = Rule {
     name: "peer-service",
     doc: "A pod's name in its `subdomain` resolves only through a headless Service of that name, which selects the \
-          pod.",
+        pod.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: Some(Language::Accel),
     check,

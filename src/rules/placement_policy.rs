@@ -5,8 +5,8 @@ use crate::plan::{Hardware, Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "placement-policy",
-    doc: "GKE makes some TPU slices of several hosts with a workload policy, and documents that their pods must \
-          select it.",
+    doc: "GKE makes some TPU slices of several hosts with a workload policy, and documents that their pods must select \
+        it.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: Some(Language::Yaml),
     check,

@@ -10,9 +10,8 @@ use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "pod-security",
-    doc: "Pod Security's level `restricted` forbids host paths, the node's namespaces, privilege, root, \
-        and nearly all capabilities. A namespace that enforces it accepts such a workload, and then refuses each of \
-        its pods.",
+    doc: "Pod Security's level `restricted` forbids host paths, the node's namespaces, privilege, root, and nearly all \
+        capabilities. A namespace that enforces it accepts such a workload, and then refuses each of its pods.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,

@@ -1,8 +1,8 @@
+use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::{Text, and_list};
 use crate::kube::Pair;
 use crate::plan::{Language, PodSet};
-use super::{Findings, Rule, Surroundings};
 
 pub static RULE: Rule = Rule {
     name: "policy-label",
@@ -18,7 +18,9 @@ job "a" { accelerator = "l4", image = "example.com/a:1"«|, labels = { team = "s
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     let of_object = set.written.as_ref().and_then(|written| written.object.at("metadata.labels"));
-    let lacks = |key: &&Text| Pair::find(&set.pod.labels, key).is_none() && of_object.and_then(|labels| labels.get(key)).is_none();
+    let lacks = |key: &&Text| {
+        Pair::find(&set.pod.labels, key).is_none() && of_object.and_then(|labels| labels.get(key)).is_none()
+    };
     let missing: Vec<String> = around.policy.labels.iter().filter(lacks).map(|key| format!("`{key}`")).collect();
     if !missing.is_empty() && (set.planned.is_some() || set.written.is_some()) {
         let origin = set.planned.map_or(set.origin, |(workload, _)| workload.name.span);

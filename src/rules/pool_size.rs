@@ -6,8 +6,8 @@ use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "pool-size",
-    doc: "A pod must fit one node of its pool. It is counted as the scheduler counts it: a limit without a request \
-        is the request, and an init container runs beside the sidecars that started before it.",
+    doc: "A pod must fit one node of its pool. It is counted as the scheduler counts it: a limit without a request is \
+        the request, and an init container runs beside the sidecars that started before it.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,

@@ -5,8 +5,8 @@ use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "queue-name",
-    doc: "Where a cluster declares queues, a workload's queue must be one of them, and in the workload's namespace. \
-          On Slurm it must be its pool's partition.",
+    doc: "Where a cluster declares queues, a workload's queue must be one of them, and in the workload's namespace. On \
+        Slurm it must be its pool's partition.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,

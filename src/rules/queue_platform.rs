@@ -8,7 +8,7 @@ use crate::plan::{Language, PodSet};
 pub static RULE: Rule = Rule {
     name: "queue-platform",
     doc: "Kueue picks a flavor by plain node labels. It cannot pick one for pods that accept the labels of any \
-          platform.",
+        platform.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,

@@ -6,7 +6,7 @@ use crate::plan::{Language, PodSet};
 pub static RULE: Rule = Rule {
     name: "request-and-limit",
     doc: "Kubernetes refuses a limit below its request. For a device or huge pages it refuses any limit that differs \
-          from the request.",
+        from the request.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,

@@ -6,7 +6,7 @@ use crate::plan::{Language, PodSet, PodTemplate};
 pub static RULE: Rule = Rule {
     name: "retyped-text",
     doc: "Kubernetes reads YAML 1.1, in which an unquoted `yes` is a boolean and `1020` a number. It refuses those \
-          where it takes only a string.",
+        where it takes only a string.",
     examples: &[(Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,

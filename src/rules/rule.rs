@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::policy::Policy;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{Sources, Spanned};
 use crate::base::text::Text;
@@ -12,8 +13,6 @@ use crate::catalog::{Catalog, Cluster};
 use crate::kube::edit::Editor;
 use crate::lang::eval::Module;
 use crate::plan::{Language, PodSet};
-use super::policy::Policy;
-
 
 pub struct Rule {
     pub name: &'static str,
@@ -71,7 +70,11 @@ impl Surroundings<'_, '_> {
     }
 
     /// Edits of the YAML that `place` stands in, if all of them can be made.
-    pub fn edits<const N: usize>(&self, place: &Value, make: impl Fn(&Editor) -> [Option<Spanned<String>>; N]) -> Option<Vec<Spanned<String>>> {
+    pub fn edits<const N: usize>(
+        &self,
+        place: &Value,
+        make: impl Fn(&Editor) -> [Option<Spanned<String>>; N],
+    ) -> Option<Vec<Spanned<String>>> {
         make(&Editor::of(place, self.sources())?).into_iter().collect()
     }
 }
@@ -98,7 +101,8 @@ impl<'o> Objects<'o> {
     }
 
     /// The kinds that rules look for beside a workload.
-    pub const COMPANIONS: [&'static str; 6] = ["Service", "LocalQueue", "ClusterQueue", "ResourceFlavor", "PersistentVolumeClaim", "ResourceClaimTemplate"];
+    pub const COMPANIONS: [&'static str; 6] =
+        ["Service", "LocalQueue", "ClusterQueue", "ResourceFlavor", "PersistentVolumeClaim", "ResourceClaimTemplate"];
 
     pub fn among(self, near: &'o Objects<'o>, anywhere: &'o FxHashSet<(Text, Text)>) -> Self {
         Self { near: Some(near), anywhere: Some(anywhere), ..self }

@@ -9,8 +9,7 @@ use crate::plan::{Headroom, Language, PodSet, Serve, Served};
 
 pub static RULE: Rule = Rule {
     name: "serving-memory",
-    doc: "An engine starts only if the weights and one sequence of the full context fit in the memory that it may \
-          use.",
+    doc: "An engine starts only if the weights and one sequence of the full context fit in the memory that it may use.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: Some(Language::Yaml),
     check,

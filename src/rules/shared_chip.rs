@@ -5,8 +5,8 @@ use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "shared-chip",
-    doc: "A time-sliced chip is offered several times over. Its pods take turns, and nothing keeps one \
-        from taking all of the memory. Two such units are no faster than one.",
+    doc: "A time-sliced chip is offered several times over. Its pods take turns, and nothing keeps one from taking all \
+        of the memory. Two such units are no faster than one.",
     examples: &[(Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,

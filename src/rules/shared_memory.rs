@@ -1,14 +1,14 @@
+use super::{Findings, Rule, Surroundings};
 use crate::base::data::map;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::kube::{Container, Device, SHARED_MEMORY};
 use crate::plan::{Language, PodSet};
-use super::{Findings, Rule, Surroundings};
 
 pub static RULE: Rule = Rule {
     name: "shared-memory",
     doc: "The processes of several GPUs talk through /dev/shm, and a container has only 64 MB of that unless more is \
-          mounted.",
+        mounted.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: Some(Language::Accel),
     check,
@@ -34,7 +34,8 @@ spec:
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     let is_gpu = set.chips.as_ref().is_some_and(|chips| chips.resource.ends_with("/gpu"));
-    if !is_gpu || !set.is_whole || set.pod.settings.host_ipc {
+    let is_given = set.pod.settings.host_ipc || set.kind.is_some_and(|kind| kind.mounts_shared_memory);
+    if !is_gpu || !set.is_whole || is_given {
         return;
     }
     for Device { container, count, .. } in set.chip_devices() {
@@ -47,21 +48,27 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
                 format!("{} GPUs talk through /dev/shm, and this container has only the default 64 MB", count.value);
             found.push(
                 Diagnostic::new(code, count.span, message)
-                    .help("mount an `emptyDir` with `medium: Memory` at /dev/shm").safe_fix(mounted(set, container, around)),
+                    .help("mount an `emptyDir` with `medium: Memory` at /dev/shm")
+                    .safe_fix(mounted(set, container, around)),
             );
         }
     }
 }
 
-
 fn mounted(set: &PodSet<'_>, container: &Container, around: &Surroundings<'_, '_>) -> Option<Vec<Spanned<String>>> {
     let written = set.yaml()?;
-    let is_free = |name: &&str| written.spec.items_at("volumes").iter().all(|volume| volume.text_at("name").is_none_or(|own| own != name));
+    let is_free = |name: &&str| {
+        written.spec.items_at("volumes").iter().all(|volume| volume.text_at("name").is_none_or(|own| own != name))
+    };
     let (name, text) = (["shm", "dev-shm", "accel-shm"].into_iter().find(is_free)?, written.text_of(container)?);
     around.edits(written.spec, |editor| {
         [
             editor.append(text, "volumeMounts", map! { "name" => name, "mountPath" => SHARED_MEMORY }),
-            editor.append(written.spec, "volumes", map! { "name" => name, "emptyDir" => map! { "medium" => "Memory" } }),
+            editor.append(
+                written.spec,
+                "volumes",
+                map! { "name" => name, "emptyDir" => map! { "medium" => "Memory" } },
+            ),
         ]
     })
 }

@@ -8,8 +8,8 @@ use crate::plan::{Connection, Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "slow-network",
-    doc: "Pods on several nodes talk over TCP unless they are given the nodes' fast network. Nothing \
-        fails, and the job is several times slower.",
+    doc: "Pods on several nodes talk over TCP unless they are given the nodes' fast network. Nothing fails, and the \
+        job is several times slower.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,

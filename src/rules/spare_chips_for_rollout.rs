@@ -1,12 +1,13 @@
+use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::count;
 use crate::base::value::Value;
 use crate::plan::{Language, PodSet, PodTemplate};
-use super::{Findings, Rule, Surroundings};
 
 pub static RULE: Rule = Rule {
     name: "spare-chips-for-rollout",
-    doc: "By default a Deployment starts a new pod before it stops an old one. Without spare chips the rollout then waits for ever.",
+    doc: "By default a Deployment starts a new pod before it stops an old one. Without spare chips the rollout then \
+        waits for ever.",
     examples: &[(Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,
@@ -25,11 +26,22 @@ spec:«|
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let (Some(PodTemplate { object, kind, .. }), Some(chips)) = (set.yaml(), set.asked()) else { return };
-    let strategy = object.at(kind.paths.strategy).filter(|strategy| strategy.get("rollingUpdate").is_some() || strategy.text_at("type").is_some_and(|way| way == "Recreate"));
+    let strategy = object.at(kind.paths.strategy).filter(|strategy| {
+        strategy.get("rollingUpdate").is_some() || strategy.text_at("type").is_some_and(|way| way == "Recreate")
+    });
     // A quarter of the replicas may be missing, rounded down.
     let replicas = object.at("spec.replicas").and_then(Value::as_amount).unwrap_or(1);
     if !kind.paths.strategy.is_empty() && strategy.is_none() && (1..4).contains(&replicas) {
-        let note = Diagnostic::new(Code::Habit, set.origin, format!("a rollout needs {} to spare, since the new pod starts before the old one stops", count(chips.value, "chip")));
-        found.push(note.help("without them, set `strategy: {type: Recreate}`, or `maxSurge: 0` and `maxUnavailable: 1`"));
+        let note = Diagnostic::new(
+            Code::Habit,
+            set.origin,
+            format!(
+                "a rollout needs {} to spare, since the new pod starts before the old one stops",
+                count(chips.value, "chip")
+            ),
+        );
+        found.push(
+            note.help("without them, set `strategy: {type: Recreate}`, or `maxSurge: 0` and `maxUnavailable: 1`"),
+        );
     }
 }

@@ -10,7 +10,7 @@ use crate::plan::{Language, PodSet};
 pub static RULE: Rule = Rule {
     name: "tpu-topology",
     doc: "Each generation of TPUs has a fixed list of slices, and a pod asks for all the chips of one of its slice's \
-          hosts.",
+        hosts.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,
@@ -36,7 +36,10 @@ spec:
       resources: {limits: {google.com/tpu: 4}}"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(slice) = OnSlice::of(set).filter(|slice| slice.shape().is_none()) else { return };
+    let Some(slice) = OnSlice::of(set) else { return found.extend(above_every_host(set)) };
+    if slice.shape().is_some() {
+        return;
+    }
     let OnSlice { chip, torus, label, asked } = slice;
     found.push(match (Topology::parse(label), slice.topology()) {
         (None, _) => Diagnostic::new(Code::Topology, label.span, format!("{} is no topology", shown(label)))
@@ -50,4 +53,13 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             error.help(format!("a pod asks for all the chips of one host{whole}: write {sizes}"))
         }
     });
+}
+
+/// What is wrong whichever slice the pod gets.
+fn above_every_host(set: &PodSet<'_>) -> Option<Diagnostic> {
+    const MOST_ON_A_HOST: u64 = 8;
+    let is_tpu = set.planned.is_none() && set.chips.as_ref()?.family.torus.is_some();
+    let asked = set.asked().filter(|asked| is_tpu && asked.value > MOST_ON_A_HOST)?;
+    let error = Diagnostic::new(Code::ChipCount, asked.span, format!("no TPU host has {} chips", asked.value));
+    Some(error.help("a pod asks for all the chips of one host, which most often are 4"))
 }

@@ -10,9 +10,9 @@ use crate::plan::{Hardware, Language, PodSet, Trained};
 
 pub static RULE: Rule = Rule {
     name: "training-memory",
-    doc: "The weights, gradients and optimizer state of a `training` block must fit each device, and what is \
-          offloaded must fit each node. With a `sequence`, the activations are estimated too, and a peak above the \
-          memory is a warning.",
+    doc: "The weights, gradients and optimizer state of a `training` block must fit each device, and what is offloaded \
+        must fit each node. With a `sequence`, the activations are estimated too, and a peak above the memory is a \
+        warning.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,

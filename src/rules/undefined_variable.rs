@@ -9,8 +9,8 @@ use crate::plan::{Language, PodSet, SLURM_VARIABLES};
 
 pub static RULE: Rule = Rule {
     name: "undefined-variable",
-    doc: "`$(NAME)` expands only a variable that is set before it, and otherwise stays as text. In a script it runs \
-          a command of that name.",
+    doc: "`$(NAME)` expands only a variable that is set before it, and otherwise stays as text. In a script it runs a \
+        command of that name.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: Some(Language::Yaml),
     check,

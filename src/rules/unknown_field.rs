@@ -1,10 +1,11 @@
+use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::Reporter;
 use crate::plan::{Language, PodSet, PodTemplate};
-use super::{Findings, Rule, Surroundings};
 
 pub static RULE: Rule = Rule {
     name: "unknown-field",
-    doc: "kubectl refuses a pod with a field that Kubernetes does not have. Other clients drop the field, and the pod then runs without its chips or its selector.",
+    doc: "kubectl refuses a pod with a field that Kubernetes does not have. Other clients drop the field, and the pod \
+        then runs without its chips or its selector.",
     examples: &[(Language::Yaml, IN_YAML)],
     lenient_in: Some(Language::Yaml),
     check,
@@ -25,5 +26,10 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     // A value of the wrong type may be a placeholder, so only keys are judged.
     let report = Reporter::default();
     crate::kube::fields::check(spec, "PodSpec", "spec", &report);
-    found.extend(report.finish().into_iter().filter(|finding| finding.message.contains("has no field") && !finding.message.contains('$')));
+    found.extend(
+        report
+            .finish()
+            .into_iter()
+            .filter(|finding| finding.message.contains("has no field") && !finding.message.contains('$')),
+    );
 }

@@ -7,7 +7,7 @@ use crate::plan::{Language, PodSet, Served};
 pub static RULE: Rule = Rule {
     name: "unknown-model",
     doc: "The fit and the parallelism of a model that accelc does not know are not checked. This note says so, lest \
-          silence be taken for approval.",
+        silence be taken for approval.",
     examples: &[(Language::Accel, IN_ACCEL)],
     lenient_in: None,
     check,

@@ -1,10 +1,11 @@
-use crate::vendors;
-use crate::plan::{Language, PodSet};
 use super::{Findings, Rule, Surroundings};
+use crate::plan::{Language, PodSet};
+use crate::vendors;
 
 pub static RULE: Rule = Rule {
     name: "vendor-label",
-    doc: "A vendor's scheduler reads labels of its own. Huawei's plugin for Volcano, for one, holds a job to the rules of the server that `ring-controller.atlas` names.",
+    doc: "A vendor's scheduler reads labels of its own. Huawei's plugin for Volcano, for one, holds a job to the rules \
+        of the server that `ring-controller.atlas` names.",
     examples: &[(Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,

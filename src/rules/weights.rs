@@ -10,8 +10,8 @@ use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "weights",
-    doc: "An engine finds out only on its chips that it cannot get its weights: their path is under no \
-        mount, the download is larger than the pod's disk, or the model is gated and there is no token.",
+    doc: "An engine finds out only on its chips that it cannot get its weights: their path is under no mount, the \
+        download is larger than the pod's disk, or the model is gated and there is no token.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     lenient_in: None,
     check,

@@ -1,14 +1,14 @@
 //! Huawei's Ascend: what its plugin for Volcano and its operator read from a job.
 
+use super::rank_table;
 use crate::base::data::map;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{or_list, text};
 use crate::catalog::{Chip, Identified, Volcano};
+use crate::kube::names::{self, has_placeholder};
 use crate::kube::{Companion, Content, Mount, Needs, Pair, Pairs, Pod, Source};
-use crate::kube::names::{has_placeholder, self};
 use crate::plan::{Context, Hardware, PodSet, PodTemplate, Vendor, Workload, fields};
-use super::rank_table;
 
 const RING_LABEL: &str = "ring-controller.atlas";
 const POLICY: &str = "huawei.com/schedule_policy";
@@ -23,7 +23,8 @@ pub static VENDOR: Vendor = Vendor {
     product_lines: &["ascend"],
     blocks: &[&rank_table::RANK_TABLE],
     needs,
-    narrow, audit,
+    narrow,
+    audit,
     ..Vendor::PLAIN
 };
 
@@ -142,14 +143,18 @@ fn narrow(template: &PodTemplate<'_>, pod: &Pod, candidates: &mut Vec<Identified
     }
 }
 
-
 fn audit(set: &PodSet<'_>) -> Option<Diagnostic> {
     let (written, chip) = (set.yaml()?, &set.chip()?.chip);
     let ring = &chip.volcano.as_ref()?.ring;
     // Without this label, the chip is only what the ring label says.
     set.pod.accepted("accelerator-type").next()?;
-    let mut labels = [written.object, written.template].into_iter().filter_map(|part| part.at("metadata.labels")?.get(RING_LABEL));
+    let mut labels =
+        [written.object, written.template].into_iter().filter_map(|part| part.at("metadata.labels")?.get(RING_LABEL));
     let wrong = labels.find(|label| label.as_text().is_some_and(|given| given != ring && !has_placeholder(given)))?;
-    let warning = Diagnostic::new(Code::MayWait, wrong.span, format!("this is the ring label of another server than the {} that is selected", chip.name));
+    let warning = Diagnostic::new(
+        Code::MayWait,
+        wrong.span,
+        format!("this is the ring label of another server than the {} that is selected", chip.name),
+    );
     Some(warning.help(format!("write {ring}")).fix(ring.as_str()).surely())
 }

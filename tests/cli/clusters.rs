@@ -119,8 +119,8 @@ fn pcm_is_read_as_it_comes() {
           {"resource": {"type": "ILUVATAR-GPGPU", "name": "BI-V999", "total": {"value": 4}, "available": null}, "baseResources": null}]},
         {"clusterID": "7", "clusterType": "HPCSlurm", "resources": [{"resource": {"type": "GPU", "name": "GPU:1*A100-80GB", "total": {"value": 64}, "available": {"value": 64}}}]}]}"#;
     let sandbox = Sandbox::of(&format!(
-        "{BASE}job \"a\" extends \"t\" {{ accelerator = \"a100-80gb\", chips = 8, \
-        placement {{ regions = [\"East China\"] }} }}"
+        "{BASE}job \"a\" extends \"t\" {{ accelerator = \"a100-80gb\", chips = 8, placement {{ regions = [\"East \
+         China\"] }} }}"
     ))
     .with("pcm.json", text);
     let rows = sandbox.run("inventory pcm.json --json").json();

@@ -30,8 +30,8 @@ fn each_marked_line_gets_its_diagnostic() {
 fn the_four_formats() {
     let site = "template \"big\" {\n  memory = 256Gi\n}\n";
     let jobs = format!(
-        "import \"site.accel\"\n{BASE}for i in range(3) {{\n  job \"训练-\\(i)\" extends \"t\", \"big\" {{ accelerator \
-         = \"v5e-4\" }}\n}}\n"
+        "import \"site.accel\"\n{BASE}for i in range(3) {{\n  job \"训练-\\(i)\" extends \"t\", \"big\" {{ accelerator = \
+         \"v5e-4\" }}\n}}\n"
     );
     let sandbox = Sandbox::of(&jobs).with("site.accel", site);
     let all = ["human", "short", "github", "json"]

@@ -6,8 +6,8 @@ use crate::support::{BASE, Sandbox};
 
 fn sweep() -> Sandbox {
     Sandbox::of(&format!(
-        "{BASE}param n = 2\nparam pad = 0\nfor i in range(n) {{ job \"j\\(i)\" extends \"t\" {{ accelerator = \
-         \"cpu\", namespace = \"ml\", args = range(pad * i) }} }}"
+        "{BASE}param n = 2\nparam pad = 0\nfor i in range(n) {{ job \"j\\(i)\" extends \"t\" {{ accelerator = \"cpu\", \
+         namespace = \"ml\", args = range(pad * i) }} }}"
     ))
 }
 
@@ -46,8 +46,8 @@ fn prune_removes_only_what_accelc_wrote_there() {
     sandbox.run("build -o elsewhere --set n=6").ok();
     sandbox
         .shell(
-            "cp out/ml/j1.yaml out/ml/copy.yaml && echo '# note' >> out/ml/j2.yaml && ln -s ../elsewhere/ml \
-        out/linked && ln -s ../../elsewhere/ml/j5.yaml out/ml/j5.yaml",
+            "cp out/ml/j1.yaml out/ml/copy.yaml && echo '# note' >> out/ml/j2.yaml && ln -s ../elsewhere/ml out/linked \
+             && ln -s ../../elsewhere/ml/j5.yaml out/ml/j5.yaml",
         )
         .ok();
     sandbox.run("build -o out --set n=1 --prune --check").fails(&["j3.yaml` is no longer built"]);

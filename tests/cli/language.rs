@@ -92,8 +92,8 @@ fn params_take_the_type_of_their_default() {
     let sandbox = Sandbox::of(&source);
     let built = sandbox
         .run(
-            "build --set tag=1.10 --set n=-3 --set lr=3e-4 --set on=true --set seeds=4,5 --set \
-        'names=[\"a,b\"]' --set size=2Gi",
+            "build --set tag=1.10 --set n=-3 --set lr=3e-4 --set on=true --set seeds=4,5 --set 'names=[\"a,b\"]' --set \
+             size=2Gi",
         )
         .objects();
     assert_eq!(

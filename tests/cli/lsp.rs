@@ -107,8 +107,8 @@ fn a_param_with_no_value_does_not_stop_the_checks() {
     let mut editor = Editor::new();
     editor.open(
         "a.accel",
-        "param who: string\nparam seeds: list\nfor s in seeds { job \"\\(who)-\\(s)\" { \
-        accelerator = \"gaudi2\", chips = 3, image = who } }",
+        "param who: string\nparam seeds: list\nfor s in seeds { job \"\\(who)-\\(s)\" { accelerator = \"gaudi2\", \
+         chips = 3, image = who } }",
     );
     let found = editor.diagnostics("a.accel");
     assert_eq!(json!([found[0]["code"], found[1]]), json!(["E303", null]));

@@ -147,8 +147,7 @@ fn slices_that_are_shared_out_in_other_ways_are_no_mistake() {
         findings(&format!(
             "{{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, spec: {{leaderWorkerTemplate: {{{size}, \
              leaderTemplate: {{spec: {{containers: [{{name: a}}]}}}}, workerTemplate: {{spec: {{nodeSelector: \
-             {selector}, \
-             containers: [{{name: a, resources: {{limits: {{google.com/tpu: 4}}}}}}]}}}}}}}}}}"
+             {selector}, containers: [{{name: a, resources: {{limits: {{google.com/tpu: 4}}}}}}]}}}}}}}}}}"
         ))
     };
     assert_eq!([set("size: 5"), set("size: 9, subGroupPolicy: {subGroupSize: 4}")], [[""; 0]; 2]);

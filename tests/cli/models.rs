@@ -14,8 +14,8 @@ fn llama_8b() -> Value {
 /// The bytes of the weights, as LoRA on one chip needs them.
 fn weight_bytes(config: &Value) -> Option<u64> {
     let source = format!(
-        "{BASE}model \"m\" {{ config = \"config.json\" }}\njob \"a\" extends \"t\" {{ accelerator = \"b200\", \
-         training {{ model = \"m\", method = \"lora\" }} }}"
+        "{BASE}model \"m\" {{ config = \"config.json\" }}\njob \"a\" extends \"t\" {{ accelerator = \"b200\", training \
+         {{ model = \"m\", method = \"lora\" }} }}"
     );
     Sandbox::of(&source).with("config.json", config.to_string()).run("plan --json").json()["workloads"][0]["memory"]["needed_bytes"].as_u64()
 }

@@ -180,8 +180,8 @@ fn every_example_survives_import() {
     for name in sandbox.list("out").into_iter().filter(|name| name.ends_with(".yaml")) {
         let again = sandbox
             .shell(&format!(
-                "set -o pipefail; accelc check out/{name} --deny-warnings && accelc \
-            import out/{name} --deny-warnings | accelc build -"
+                "set -o pipefail; accelc check out/{name} --deny-warnings && accelc import out/{name} --deny-warnings \
+                 | accelc build -"
             ))
             .objects();
         assert_eq!(again, documents(&sandbox.read(&format!("out/{name}"))), "{name}");

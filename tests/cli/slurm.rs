@@ -21,8 +21,8 @@ pub fn submit(container: &str, fields: &str, variables: &str) -> (Sandbox, Run) 
     let sandbox =
         Sandbox::of(&source).with("bin/srun", SRUN).with("bin/scontrol", SCONTROL).with("bin/apptainer", APPTAINER);
     let run = sandbox.shell(&format!(
-        "chmod +x bin/* && accelc build a.accel > a.sbatch && SLURM_JOB_ID=$$ \
-        SLURM_CPUS_PER_TASK=1 {variables} bash a.sbatch"
+        "chmod +x bin/* && accelc build a.accel > a.sbatch && SLURM_JOB_ID=$$ SLURM_CPUS_PER_TASK=1 {variables} bash \
+         a.sbatch"
     ));
     (sandbox, run)
 }

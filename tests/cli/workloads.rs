@@ -14,8 +14,8 @@ fn every_example_builds_without_a_warning() {
 #[test]
 fn flags_override_the_files() {
     let sandbox = Sandbox::of(&format!(
-        "{BASE}for n in [\"a\", \"b\"] {{ job \"\\(n)\" extends \"t\" {{ accelerator = \"h100\", nodes = 2, platform \
-         = \"eks\", namespace = \"x\", args = [self.name, self.namespace] }} }}"
+        "{BASE}for n in [\"a\", \"b\"] {{ job \"\\(n)\" extends \"t\" {{ accelerator = \"h100\", nodes = 2, platform = \
+         \"eks\", namespace = \"x\", args = [self.name, self.namespace] }} }}"
     ));
     let built = sandbox.run("build --only b --run r7 --platform gke --namespace ml").objects();
     let pod = &built[1]["spec"]["template"]["spec"];
@@ -112,8 +112,8 @@ fn dollars_reach_the_program_as_the_language_says() {
 #[test]
 fn a_replica_on_several_nodes_is_served_by_its_leader() {
     let built = Sandbox::of(
-        "service \"s\" { engine = \"vllm\", model = \"llama-3.1-405b\", accelerator = \
-        \"mi300x\", nodes = 2, args = [\"--seed=1\"] }",
+        "service \"s\" { engine = \"vllm\", model = \"llama-3.1-405b\", accelerator = \"mi300x\", nodes = 2, args = \
+         [\"--seed=1\"] }",
     )
     .run("build")
     .objects();

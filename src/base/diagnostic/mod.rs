@@ -6,9 +6,9 @@ mod render;
 mod reporter;
 pub mod sarif;
 
+use super::source::Sources;
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{nearest, or_list, printable};
-use super::source::Sources;
 
 pub use code::{Code, Severity};
 pub use human::Terminal;
@@ -65,7 +65,8 @@ impl Diagnostic {
             span: None,
             file: None,
             related: vec![],
-            fix: None, edits: Vec::new(),
+            fix: None,
+            edits: Vec::new(),
             repeats: 0,
         }))
     }
@@ -163,8 +164,13 @@ impl Diagnostic {
     /// What `--fix` changes. Beside a rule's own edits that is a misspelt word of the language, which has one meaning;
     /// the name of a chip or a model that is nearly right may well have been meant as another.
     pub fn safe_edits(&self, sources: &Sources) -> &[Spanned<String>] {
-        let is_spelling = matches!(self.code, Code::UnknownField | Code::UnknownName | Code::InvalidValue | Code::Patch);
-        let of_word = self.fix.as_slice().iter().all(|fix| is_spelling && self.rule.is_none() && !sources.text(fix.span).contains("\\("));
+        let is_spelling =
+            matches!(self.code, Code::UnknownField | Code::UnknownName | Code::InvalidValue | Code::Patch);
+        let of_word = self
+            .fix
+            .as_slice()
+            .iter()
+            .all(|fix| is_spelling && self.rule.is_none() && !sources.text(fix.span).contains("\\("));
         if self.edits.is_empty() && of_word { self.fix.as_slice() } else { &self.edits }
     }
 

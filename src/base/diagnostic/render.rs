@@ -2,11 +2,10 @@
 
 use serde::Serialize;
 
+use super::human::{self, Terminal};
+use super::{Code, Diagnostic, Severity};
 use crate::base::source::{Sources, Span, Spanned};
 use crate::base::text::count;
-use super::{Code, Diagnostic, Severity};
-use super::human::{Terminal, self};
-
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -42,7 +41,11 @@ impl Rendered {
             let so_far = &mut drawn[usize::from(diagnostic.is_error())];
             *so_far += 1;
             let is_drawn = format == MessageFormat::Human && *so_far <= MOST_DRAWN;
-            Self { severity: diagnostic.severity(), located: Located::new(diagnostic, sources), drawn: is_drawn.then(|| human::render(diagnostic, sources, terminal)) }
+            Self {
+                severity: diagnostic.severity(),
+                located: Located::new(diagnostic, sources),
+                drawn: is_drawn.then(|| human::render(diagnostic, sources, terminal)),
+            }
         };
         diagnostics.iter().map(render).collect()
     }
@@ -68,7 +71,10 @@ pub fn listing(all: &[Rendered], format: MessageFormat, terminal: Terminal) -> S
     listed.extend(others);
     let rest = listed.split_off(most);
     let errors = rest.iter().filter(|one| one.severity == Severity::Error).count() as u64;
-    let note = Diagnostic::general(Code::CutShort, format!("{} more not shown, {} among them", rest.len(), count(errors, "error")));
+    let note = Diagnostic::general(
+        Code::CutShort,
+        format!("{} more not shown, {} among them", rest.len(), count(errors, "error")),
+    );
     let note = Rendered::all(&[note], &Sources::default(), format, terminal);
     listed.into_iter().chain(&note).map(|one| one.line(format)).collect()
 }
@@ -138,7 +144,8 @@ impl Fix {
             Edit { line, column, end_line, end_column, text: edit.value.clone() }
         };
         let is_here = |edit: &Spanned<String>| diagnostic.span.is_some_and(|span| span.file == edit.span.file);
-        (!edits.is_empty() && edits.iter().all(is_here)).then(|| Self { safe: !safe.is_empty(), edits: edits.iter().map(edit).collect() })
+        (!edits.is_empty() && edits.iter().all(is_here))
+            .then(|| Self { safe: !safe.is_empty(), edits: edits.iter().map(edit).collect() })
     }
 }
 
@@ -182,7 +189,8 @@ impl Located {
             column,
             end_line,
             end_column,
-            related: Vec::new(), fix: None,
+            related: Vec::new(),
+            fix: None,
         }
     }
 }

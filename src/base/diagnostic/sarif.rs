@@ -9,11 +9,18 @@ use super::{Edit, Located};
 /// `describe` gives the text of a rule or a code.
 pub fn log<'l>(all: impl Iterator<Item = &'l Located> + Clone, describe: impl Fn(&str) -> String) -> String {
     let ids: IndexSet<&str> = all.clone().map(id).collect();
-    let rule = |id: &&str| json!({ "id": id, "shortDescription": { "text": id }, "fullDescription": { "text": describe(id) } });
-    let driver = json!({ "name": "accelc", "version": env!("CARGO_PKG_VERSION"), "rules": ids.iter().map(rule).collect::<Value>() });
+    let rule = |id: &&str| {
+        let (short, full) = (json!({ "text": id }), json!({ "text": describe(id) }));
+        json!({ "id": id, "shortDescription": short, "fullDescription": full })
+    };
+    let rules: Value = ids.iter().map(rule).collect();
+    let driver = json!({ "name": "accelc", "version": env!("CARGO_PKG_VERSION"), "rules": rules });
     let results: Value = all.map(|entry| result(entry, ids.get_index_of(id(entry)))).collect();
     let run = json!({ "tool": { "driver": driver }, "columnKind": "unicodeCodePoints", "results": results });
-    format!("{:#}\n", json!({ "$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run] }))
+    format!(
+        "{:#}\n",
+        json!({ "$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run] })
+    )
 }
 
 fn id(entry: &Located) -> &'static str {
@@ -35,18 +42,23 @@ fn result(entry: &Located, index: Option<usize>) -> Value {
         "properties": { "code": entry.code },
     });
     if let Some((fix, file)) = entry.fix.as_ref().zip(entry.file.as_ref()) {
-        let replacement = |Edit { line, column, end_line, end_column, text }: &Edit| {
-            json!({ "deletedRegion": region([*line, *column, *end_line, *end_column]), "insertedContent": { "text": text } })
-        };
         let replacements: Value = fix.edits.iter().map(replacement).collect();
-        result["fixes"] = json!([{ "artifactChanges": [{ "artifactLocation": { "uri": uri(file) }, "replacements": replacements }] }]);
+        let change = json!({ "artifactLocation": { "uri": uri(file) }, "replacements": replacements });
+        result["fixes"] = json!([{ "artifactChanges": [change] }]);
     }
     result
 }
 
+fn replacement(edit: &Edit) -> Value {
+    let deleted = region([edit.line, edit.column, edit.end_line, edit.end_column]);
+    json!({ "deletedRegion": deleted, "insertedContent": { "text": edit.text } })
+}
+
 fn place(entry: &Located) -> Option<Value> {
     let mut place = json!({ "artifactLocation": { "uri": uri(entry.file.as_ref()?) } });
-    if let [Some(line), Some(column), Some(end_line), Some(end_column)] = [entry.line, entry.column, entry.end_line, entry.end_column] {
+    if let [Some(line), Some(column), Some(end_line), Some(end_column)] =
+        [entry.line, entry.column, entry.end_line, entry.end_column]
+    {
         place["region"] = region([line, column, end_line, end_column]);
     }
     Some(place)

@@ -17,8 +17,8 @@ keys! {
     NODE_LABELS: Map = "node_labels", Form::map(&Type::List(&Type::Map(&Type::OneOrMore(&Type::Scalar)))),
         "Labels that tell its model, by platform: a list of alternatives, each a map from key to values. `generic` \
          serves platforms without their own.";
-    NODE_HINTS: Map = "node_hints", Form::TEXT_MAP, "Labels that tell it on the nodes that have them. Since not all \
-        do, pods never select them.";
+    NODE_HINTS: Map = "node_hints", Form::TEXT_MAP,
+        "Labels that tell it on the nodes that have them. Since not all do, pods never select them.";
     PLATFORMS: List = "platforms", Form::list(&Type::Choice(Platform::names)),
         "The platforms that have it. By default all.";
     DESCRIPTION: Text = "description", Form::TEXT, "A few words for `accelc chips`.";
@@ -30,30 +30,22 @@ keys! {
         "The memory of the smallest chip that goes by this name, if they differ.";
     TFLOPS: f64 = "tflops", Form::NUMBER, "Dense peak TFLOPS in bf16, or fp16 where it has no bf16.";
     FP8_TFLOPS: f64 = "fp8_tflops", Form::NUMBER, "Dense peak TFLOPS in fp8.";
-    UTILIZATION: f64 = "utilization", Form::NUMBER, "The part of `tflops` that training has been measured to reach. \
-        Unset, it is \
-        estimated from \
-        `bandwidth`.";
+    UTILIZATION: f64 = "utilization", Form::NUMBER,
+        "The part of `tflops` that training has been measured to reach. Unset, it is estimated from `bandwidth`.";
     INFERENCE_ONLY: bool = "inference_only", Form::FLAG, "`recommend` does not offer it for training.";
     LINK: f64 = "link", Form::NUMBER, "GB/s in one direction from one chip to the others of its node.";
     LINKED_NODES: u64 = "linked_nodes", Form::COUNT, "How many nodes that link joins, if it leaves the node.";
     CAPABILITY: f64 = "capability", Form::NUMBER, "NVIDIA's compute capability.";
     ARCHITECTURE: Text = "architecture", Form::word(|| vec!["amd64", "arm64"]), "The CPU of its nodes.";
     SOLD_WITH_FABRIC: bool = "sold_with_fabric", Form::FLAG,
-        "Its nodes usually have a fast network, so a job of several is \
-        warned \
-        when it \
-        has none.";
+        "Its nodes usually have a fast network, so a job of several is warned when it has none.";
     MOST_PER_NODE: Map = "most_per_node", Form::map(&Type::Int(1, 4_096)),
-        "The most chips on one node, for each platform that allows \
-        fewer than \
-        others.";
+        "The most chips on one node, for each platform that allows fewer than others.";
     LISTED_AS: Text = "listed_as", Form::TEXT, "The alias under which `accelc chips` shows it. Not inherited.";
     DEVICE_CLASS: Text = "device_class", Form::TEXT, "Its DRA driver, which is also its device class.";
     SHARE_CLASS: Text = "share_class", Form::TEXT, "The device class of its parts.";
     DEVICE_MODEL: Text = "device_model", Form::TEXT,
-        "The attribute in which that driver names the product, as its node \
-        label does.";
+        "The attribute in which that driver names the product, as its node label does.";
     DEVICE_GROUP: Text = "device_group", Form::TEXT,
         "The attribute that connected devices share, with N for their number.";
     HAMI_RESOURCE: Text = "hami_resource", Form::TEXT, "Its resource under HAMi, if that is not `resource`.";

@@ -8,8 +8,8 @@ use crate::lang::schema::{BlockSpec, Form, List, Map, keys};
 
 keys! {
     pub static FIELDS;
-    ACCELERATOR: Text = "accelerator", Form::TEXT, "Their chip, or a TPU slice name. Required without a known \
-        `machine_type`.";
+    ACCELERATOR: Text = "accelerator", Form::TEXT,
+        "Their chip, or a TPU slice name. Required without a known `machine_type`.";
     NODES: u64 = "nodes", Form::COUNT,
         "How many nodes there are, or can be. For TPUs, the hosts of one slice. Default 1.";
     CHIPS: u64 = "chips", Form::COUNT, "The chips of all nodes, in place of `nodes`.";

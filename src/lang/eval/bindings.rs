@@ -104,15 +104,11 @@ impl<'a> Evaluator<'a> {
                 let error = Diagnostic::new(
                     Code::SelfUse,
                     span,
-                    format!(
-                        "`self.{}` is not decided yet \
-                    here",
-                        field.value
-                    ),
+                    format!("`self.{}` is not decided yet here", field.value),
                 )
                 .help(
-                    "fields that decide the hardware or the cluster can read only `self.name`; share a value \
-                        with `let`",
+                    "fields that decide the hardware or the cluster can read only `self.name`; share a value with \
+                     `let`",
                 );
                 self.fail(error, span)
             }

@@ -198,8 +198,8 @@ fn explain(fault: &Fault, operator: Operator, left: &Value, right: &Value, span:
                     "put a value in a string with \"\\(value)\""
                 }
                 _ => {
-                    "both sides must be of one kind, except that a size or duration can be multiplied or divided by \
-                     a number"
+                    "both sides must be of one kind, except that a size or duration can be multiplied or divided by a \
+                     number"
                 }
             };
             Diagnostic::new(Code::Type, span, message).help(help)
