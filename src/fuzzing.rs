@@ -1,15 +1,16 @@
 //! What the targets in tests/fuzz call. It exists only under `cargo fuzz`, and is no part of the library's API.
 
-use crate::base::diagnostic;
+use crate::base::diagnostic::Rendered;
 use crate::base::host::MemoryHost;
 use crate::catalog::inventory::{self, Listing};
 use crate::import;
 use crate::lang::eval::Session;
 use crate::lang::syntax;
 use crate::project::{self, Input, Options};
+use crate::rules::Objects;
 
 fn render(session: &Session) {
-    diagnostic::render(&session.report.finish(), &session.sources, Default::default(), Default::default());
+    Rendered::all(&session.report.finish(), &session.sources, Default::default(), Default::default());
 }
 
 /// The output of a program; `None` if it has errors.
@@ -74,11 +75,32 @@ pub fn import_yaml(bytes: &[u8]) {
     let session = Session::default();
     if let Some(objects) = decoded(bytes).and_then(|text| project::read_manifest("fuzz", text, &session)) {
         project::open(&session, &MemoryHost::default(), Vec::new(), &Options::default(), |project| {
-            project.check_manifests(&objects)
+            project.check_manifests(&Objects::new(&objects))
         });
         with_chips(|chips| drop(import::import(&objects, chips, "", &session.report)));
     }
     render(&session);
+}
+
+/// Any shell line can be read, as can the flags that it gives an engine or a launcher.
+pub fn read_flags(bytes: &[u8]) {
+    let Some(line) = decoded(bytes) else { return };
+    let resources = serde_json::json!({ "limits": { "nvidia.com/gpu": 2 } });
+    let container = serde_json::json!({ "name": "a", "command": ["sh", "-c", line], "resources": resources });
+    let selector = serde_json::json!({ "nvidia.com/gpu.product": "NVIDIA-L4" });
+    let spec = serde_json::json!({ "nodeSelector": selector, "containers": [container] });
+    let text = serde_json::json!({ "apiVersion": "v1", "kind": "Pod", "spec": spec }).to_string();
+    let session = Session::default();
+    let objects = project::read_manifest("fuzz", text, &session).unwrap_or_default();
+    project::open(&session, &MemoryHost::default(), Vec::new(), &Options::default(), |project| {
+        project.check_manifests(&Objects::new(&objects))
+    });
+    render(&session);
+    let words: Vec<String> = line.split_whitespace().map(syntax::quote).collect();
+    for engine in crate::engines::ALL {
+        let fields = format!("engine = \"{}\", args = [{}]", engine.name, words.join(", "));
+        output_of(&format!("service \"a\" {{ accelerator = \"h100\", nodes = 2, model = \"qwen3-4b\", {fields} }}"));
+    }
 }
 
 /// Any inventory can be made into pools.

@@ -13,7 +13,11 @@ export async function activate(context: ExtensionContext): Promise<void> {
     "accelc",
     { command, args: ["lsp"] },
     {
-      documentSelector: ["file", "untitled"].map((scheme: string) => ({ scheme, language: "accel" })),
+      documentSelector: [
+        { scheme: "file", language: "accel" },
+        { scheme: "untitled", language: "accel" },
+        { scheme: "file", language: "yaml" },
+      ],
       synchronize: { fileEvents: watcher },
     },
   );

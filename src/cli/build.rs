@@ -167,7 +167,7 @@ pub fn check(outer: &Run, sources: &Selection, fixing: &Fixing) -> Effect {
         });
         ((), run.rendered(&run.session.report.finish()))
     };
-    let fix::Outcome { findings, diff, .. } = fix::as_asked(fixing, &outer.session.report, judge);
+    let fix::Judgement { findings, diff, .. } = fix::as_asked(fixing, &outer.session.report, judge);
     Effect::Judged { findings, diff, closing: None }
 }
 

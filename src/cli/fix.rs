@@ -16,7 +16,7 @@ use crate::kube::read;
 /// One fix can bring another finding to light.
 const MOST_ROUNDS: usize = 5;
 
-pub struct Outcome<T> {
+pub struct Judgement<T> {
     /// What the last judgement gave beside its findings.
     pub last: T,
     pub findings: Vec<Rendered>,
@@ -24,9 +24,9 @@ pub struct Outcome<T> {
     pub fixed: u64,
 }
 
-pub fn as_asked<T>(fixing: &Fixing, report: &Reporter, judge: impl Fn() -> (T, Vec<Rendered>)) -> Outcome<T> {
+pub fn as_asked<T>(fixing: &Fixing, report: &Reporter, judge: impl Fn() -> (T, Vec<Rendered>)) -> Judgement<T> {
     let (last, findings) = judge();
-    let mut outcome = Outcome { last, findings, diff: None, fixed: 0 };
+    let mut outcome = Judgement { last, findings, diff: None, fixed: 0 };
     if fixing.diff {
         let diff = |file: &Mended| {
             TextDiff::from_lines(&file.before, &file.after).unified_diff().header(&file.name, &file.name).to_string()

@@ -79,7 +79,8 @@ fn find(container: &Container) -> Option<Vec<Spanned<Text>>> {
         Some(words[served.or_else(module)?..].to_vec())
     };
     let is_entry_point = container.command.is_empty() && container.image.as_ref()?.contains("vllm-openai");
-    container.command_lines().into_iter().find_map(after_program).or(is_entry_point.then(|| container.args.clone()))
+    let lines = container.command_lines();
+    lines.iter().cloned().find_map(after_program).or(is_entry_point.then(|| lines.concat()))
 }
 
 fn parse(words: &[Spanned<Text>]) -> Serve {

@@ -82,10 +82,23 @@ impl Devices {
     ///
     /// A ring leaves each node once, so the rings that share a node share its network.
     pub fn ring_seconds(&self, bytes: f64, size: u64, stride: u64) -> f64 {
+        let (inside, between) = self.legs(bytes, size, stride);
+        inside.max(between)
+    }
+
+    /// The same for the sums of a layer among neighbours. Each is too small to keep the link and the network busy at
+    /// once.
+    pub fn layer_sum_seconds(&self, bytes: f64, size: u64) -> f64 {
+        let (inside, between) = self.legs(bytes, size, 1);
+        inside + between
+    }
+
+    /// A ring's seconds inside a node, and between nodes.
+    fn legs(&self, bytes: f64, size: u64, stride: u64) -> (f64, f64) {
         let moved = bytes * (size - 1) as f64 / size as f64;
-        let inside = self.link.map_or(0.0, |link| moved / link);
         let network = self.network.filter(|_| size.saturating_mul(stride) > self.per_node);
-        network.map_or(inside, |network| inside.max(moved * stride.min(self.per_node) as f64 / network))
+        let between = network.map_or(0.0, |network| moved * stride.min(self.per_node) as f64 / network);
+        (self.link.map_or(0.0, |link| moved / link), between)
     }
 
     /// The seconds in which each of `size` neighbours deals out `bytes` among all of them.

@@ -60,7 +60,7 @@ impl Inference<'_> {
         let read = weights_read + batch * cache_of(input + output / 2.0)? * pipeline as f64;
 
         let group = if shape.has_experts() { expert_shards } else { tensor };
-        let of_token = flops / rate + devices.ring_seconds(4.0 * shape.layers * shape.hidden * 2.0, group, 1);
+        let of_token = flops / rate + devices.layer_sum_seconds(4.0 * shape.layers * shape.hidden * 2.0, group);
         let fixed = shape.layers * (SECONDS_OF_A_LAYER + 2.0 * sum_seconds(devices, group));
         let step = read / bandwidth + batch * (of_token + SECONDS_OF_A_SEQUENCE) + fixed;
         let prefill = batch * input * (of_token + shape.attention_flops(self.model, input) / rate);

@@ -64,7 +64,7 @@ impl Training {
         let passes = if self.recompute == Recompute::Full { 3.0 } else { 2.0 };
         let of_layers = tokens * self.value_bytes() * shape.layers / pipeline as f64;
         // Each pass sums a layer's output twice, and a sum goes round the ring twice.
-        let of_tensor = devices.ring_seconds(4.0 * passes * of_layers * shape.hidden, tensor, 1);
+        let of_tensor = devices.layer_sum_seconds(4.0 * passes * of_layers * shape.hidden, tensor);
         let of_context = devices.ring_seconds(
             2.0 * passes * of_layers * shape.keys * context as f64 / tensor as f64,
             context,

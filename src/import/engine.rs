@@ -1,6 +1,6 @@
 //! Knows an engine's command line and the sysHAX pod, so that they come back as `engine` and `cpu_offload`.
 
-use super::pod::from_kubelet;
+use super::pod::{from_kubelet, own_words};
 use super::source::Printed;
 use crate::base::choice::Named;
 use crate::base::data::Data;
@@ -12,7 +12,7 @@ use crate::plan::{Engine, Serve, fields};
 
 /// The container that runs an engine on the chips, if accelc's `engine` made this pod.
 pub struct Recognised<'d> {
-    engine: &'static Engine,
+    pub engine: &'static Engine,
     given: Serve,
     container: &'d Data,
 }
@@ -25,9 +25,11 @@ pub fn server(spec: &Data) -> Option<Recognised<'_>> {
         .filter(|helper| helper.get("name").text() == Some(syshax::ACCELERATOR_SIDE));
     offloading.chain(spec.get("containers").items().first()).find_map(|container| {
         let mut own = Container { image: Some(Spanned::default()), ..Container::default() };
-        own.run(container.get("command").items().iter().filter_map(Data::text));
-        let (engine, given) =
-            engines::find(&own).filter(|(_, given)| given.port.is_some() && given.tensor.is_some())?;
+        own.run(own_words(container.get("command").items()).iter().filter_map(Data::text));
+        let (engine, given) = engines::find(&own)?;
+        // accelc always says both, unless `args` do.
+        own.args = container.get("args").items().iter().filter_map(Data::scalar).map(Spanned::nowhere).collect();
+        engines::find(&own).filter(|(_, all)| all.port.is_some() && all.tensor.is_some())?;
         Some(Recognised { engine, given, container })
     })
 }
@@ -91,6 +93,8 @@ pub fn describe(block: &mut Printed, spec: &Data, server: &Recognised<'_>, nodes
     block.set("tensor_parallel", given.tensor.filter(|_| given.data.is_some()).map(|size| size.value));
     block.set("data_parallel", given.data.map(|copies| copies.value));
     block.set("expert_parallel", given.expert_parallel.map(|is_on| is_on.value));
+    block.set("kv_precision", given.has_fp8_cache.filter(|is_fp8| is_fp8.value).map(|_| "fp8"));
+    block.set("memory_fraction", given.memory_fraction.map(|part| part.value).filter(|&part| part != 0.9 && !offloads));
     block.set("precision", given.precision.filter(|_| !offloads).map(|precision| precision.name()));
     block.set("args", container.get("args").items().iter().filter_map(Data::text).map(from_kubelet).collect::<Data>());
     block.set("image", container.get("image").clone());

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::allocation;
 use super::source::Printed;
 use crate::base::choice::Named;
 use crate::base::data::{Data, lookup};
@@ -11,11 +12,15 @@ use crate::catalog::{
     Allocation, Capacity, Chip, Identified, Machine, NodeWish, Platform, Selector, Shape, Term, Torus,
 };
 use crate::kube::names::{
-    GKE_FLEX_START_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, INSTANCE_TYPE_LABEL, TPU_ACCELERATOR_LABEL,
-    TPU_TOPOLOGY_LABEL,
+    GKE_FLEX_START_LABEL, GKE_GPU_LABEL, GKE_INTERFACES, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, INSTANCE_TYPE_LABEL,
+    TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL,
 };
 use crate::kube::{Pair, Pod};
 use crate::manifest;
+
+/// Those of EKS and AKS.
+const SPOT_LABELS: [&str; 3] =
+    ["karpenter.sh/capacity-type", "eks.amazonaws.com/capacityType", "kubernetes.azure.com/scalesetpriority"];
 
 /// What was made of a pod's hardware.
 #[derive(Default)]
@@ -38,7 +43,7 @@ pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: 
             .filter(|found| !found.is_empty())
             .unwrap_or_else(|| crate::catalog::identify(chips, resource, &|_| Vec::new()));
         candidates.sort_by_key(|candidate| !devices.iter().any(|device| candidate.chip.counts.contains(&device.count)));
-        candidates.into_iter().next()
+        candidates.into_iter().next().or_else(|| allocation::of_hami_resource(resource, chips))
     };
     let found = devices.iter().find_map(|device| Some((device, of_resource(device.resource)?)));
     let cpu = || {
@@ -49,10 +54,23 @@ pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: 
             platform: None,
         })
     };
-    let Some(identified) = found.as_ref().map(|(_, identified)| identified.clone()).or_else(cpu) else {
+    let claimed = allocation::claimed(pod, chips);
+    let counted = found.as_ref().map(|(device, identified)| (identified.clone(), device.count.value));
+    let Some((mut identified, each)) = counted.or(claimed.clone()).or_else(|| Some((cpu()?, 0))) else {
         return Found::default();
     };
-    let (chip, each) = (&identified.chip, found.as_ref().map_or(0, |(device, _)| device.count.value));
+    let of_hami = allocation::hami_share(pod, &identified.chip);
+    let has_hami_resource =
+        devices.iter().any(|device| identified.chip.other_names.hami_resource.as_ref() == Some(device.resource));
+    let allocation = if claimed.is_some() {
+        Allocation::Dra
+    } else if of_hami.is_some() || has_hami_resource {
+        Allocation::Hami
+    } else {
+        Allocation::Plugin
+    };
+    identified.share = of_hami.or(identified.share);
+    let chip = &identified.chip;
     let label = |key: &str| pod.accepted(key).next().map(|value| value.value.clone());
     let topology = label(TPU_TOPOLOGY_LABEL).and_then(|text| Topology::parse(&text)).filter(|_| chip.torus.is_some());
 
@@ -63,6 +81,7 @@ pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: 
             .filter(|_| chip.torus.is_some() && identified.keys.is_empty())
             .unwrap_or(chip.name.clone()),
     );
+    block.set("allocation", (allocation != Allocation::Plugin).then(|| allocation.name()));
     block.set("share", identified.share.as_ref().map(|share| &share.name));
     match topology {
         Some(topology) => {
@@ -77,7 +96,17 @@ pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: 
         }
     }
     let machine = machine(block, pod, chip, Shape::plain(nodes, each));
-    steer(block, spec, &identified, Shape { topology, ..Shape::plain(nodes, each) }, machine, exact);
+    let wish = NodeWish {
+        chip,
+        shape: Shape { topology, ..Shape::plain(nodes, each) },
+        share: identified.share.as_ref(),
+        platform: identified.platform,
+        capacity: &Capacity::OnDemand,
+        pool: None,
+        machine,
+        allocation,
+    };
+    steer(block, spec, wish, exact);
     let container = found.as_ref().map(|(device, _)| device.container.name.value.clone());
     Found {
         resource: found.map(|(device, _)| device.resource.value.clone()),
@@ -87,11 +116,13 @@ pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: 
     }
 }
 
-/// Sets the machine that a pod selects by its type, and says whether the pod has that machine's fabric.
+/// Sets the machine that a pod selects, and says whether the pod has that machine's fabric.
 fn machine<'c>(block: &mut Printed, pod: &Pod, chip: &'c Chip, shape: Shape) -> Option<&'c Machine> {
-    let name = &Pair::find(&pod.node_selector, INSTANCE_TYPE_LABEL)?.value;
-    let machine =
-        chip.machines.iter().find(|machine| machine.name == name.value && machine.platform != Platform::Gke)?;
+    let by_type = || {
+        let name = &Pair::find(&pod.node_selector, INSTANCE_TYPE_LABEL)?.value;
+        chip.machines.iter().find(|machine| machine.name == name.value && machine.platform != Platform::Gke)
+    };
+    let machine = by_type().or_else(|| with_gke_fabric(pod, chip, shape))?;
     block.set("machine_type", &machine.name);
     if shape.chips_per_node < machine.chips {
         block.set(if shape.nodes == 1 { "chips" } else { "chips_per_node" }, shape.chips_per_node);
@@ -100,16 +131,26 @@ fn machine<'c>(block: &mut Printed, pod: &Pod, chip: &'c Chip, shape: Shape) -> 
     Some(machine)
 }
 
+/// On GKE a machine is told by its accelerator label, and is worth naming where the pod has its fabric.
+fn with_gke_fabric<'c>(pod: &Pod, chip: &'c Chip, shape: Shape) -> Option<&'c Arc<Machine>> {
+    let has_networks = lookup(&pod.annotations, GKE_INTERFACES).is_some()
+        || pod.claims.iter().any(|claim| claim.name.contains("rdma"));
+    // A daemon that is written as a second container would meet the fabric's own.
+    let label =
+        pod.accepted(GKE_GPU_LABEL).next().filter(|_| has_networks && shape.nodes > 1 && pod.containers.len() == 1)?;
+    let is_it = |machine: &&Arc<Machine>| {
+        let own = machine.label.as_ref().or(chip.label_values(GKE_GPU_LABEL).next());
+        machine.platform == Platform::Gke
+            && machine.fabric.is_some()
+            && machine.chips == shape.chips_per_node
+            && own == Some(&label.value)
+    };
+    chip.machines.iter().find(is_it)
+}
+
 /// Finds the platform and capacity whose selector is the pod's, and writes what is left over as the user's own.
-fn steer(
-    block: &mut Printed,
-    spec: &Data,
-    identified: &Identified,
-    shape: Shape,
-    machine: Option<&Machine>,
-    exact: bool,
-) {
-    let (chip, given) = (&identified.chip, spec.get("nodeSelector"));
+fn steer(block: &mut Printed, spec: &Data, wish: NodeWish<'_>, exact: bool) {
+    let (chip, machine, given) = (wish.chip, wish.machine, spec.get("nodeSelector"));
     let terms = required_terms(spec);
     let value_of = |key: &str| {
         given.get(key).scalar().or_else(|| terms.iter().find_map(|term| lookup(term, key)?.first().cloned()))
@@ -117,31 +158,20 @@ fn steer(
     let capacity = match value_of(GKE_RESERVATION_LABEL).or(value_of("karpenter.k8s.aws/capacity-reservation-id")) {
         Some(name) => Capacity::Reserved(name),
         None if value_of(GKE_SPOT_LABEL).is_some_and(|spot| spot == "true")
-            || value_of("karpenter.sh/capacity-type").is_some_and(|kind| kind == "spot") =>
+            || SPOT_LABELS.iter().any(|key| value_of(key).is_some_and(|kind| kind.eq_ignore_ascii_case("spot"))) =>
         {
             Capacity::Spot
         }
         None if value_of(GKE_FLEX_START_LABEL).is_some_and(|flag| flag == "true") => Capacity::FlexStart,
         None => Capacity::OnDemand,
     };
-    let selector_on = |platform: Option<Platform>| {
-        Selector::new(NodeWish {
-            chip,
-            shape,
-            share: identified.share.as_ref(),
-            platform,
-            capacity: &capacity,
-            pool: None,
-            machine,
-            allocation: Allocation::Plugin,
-        })
-    };
+    let selector_on = |platform: Option<Platform>| Selector::new(NodeWish { platform, capacity: &capacity, ..wish });
     let is_the_pods = |selector: &Selector| {
         selector.terms == terms && selector.labels.iter().all(|(key, value)| given.get(key).text() == Some(value))
     };
     let mut platforms =
         std::iter::once(None).chain(Platform::ALL.iter().copied().filter(|name| chip.is_on(*name)).map(Some));
-    let platform = platforms.find(|platform| is_the_pods(&selector_on(*platform))).unwrap_or(identified.platform);
+    let platform = platforms.find(|platform| is_the_pods(&selector_on(*platform))).unwrap_or(wish.platform);
     let platform = machine.map(|machine| machine.platform).or(platform);
     let selector = selector_on(platform);
     block.set("platform", platform.filter(|_| machine.is_none()).map(Platform::name));

@@ -4,6 +4,8 @@
 //! `patch`, and whatever differs even after that is reported. So a poor guess costs length, never meaning.
 
 mod align;
+mod allocation;
+mod autoscale;
 mod diff;
 mod engine;
 mod hardware;

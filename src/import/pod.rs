@@ -4,9 +4,9 @@ use super::diff::is_same;
 use super::source::{self, Printed};
 use crate::base::data::Data;
 use crate::base::text::Text;
-use crate::kube::SHARED_MEMORY;
 use crate::kube::expansion::{is_variable_name, verbatim};
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
+use crate::kube::{PRELUDE_START, SHARED_MEMORY};
 use crate::lang::syntax::quote;
 
 /// A pod spec, and the container in it that the workload's own fields describe.
@@ -43,7 +43,8 @@ impl PodImporter<'_> {
         ] {
             block.set(field, own(key));
         }
-        block.set_seconds("grace", spec.get("terminationGracePeriodSeconds"));
+        block.set_seconds("grace", &own("terminationGracePeriodSeconds").unwrap_or_default());
+        block.set("automount_token", own("automountServiceAccountToken"));
         block.set(
             "pull_secrets",
             spec.get("imagePullSecrets").items().iter().map(|secret| secret.get("name").clone()).collect::<Data>(),
@@ -74,6 +75,10 @@ impl PodImporter<'_> {
             sizes(&mut inner, helper, &Data::Null);
             inner.set("ports", plain_ports(helper));
             inner.set("files", self.files(helper, main));
+            for mount in new_items(helper, main, "volumeMounts") {
+                self.mount(&mut inner, mount);
+            }
+            inner.set("capabilities", helper.at("securityContext.capabilities.add").clone());
             block.blocks.push(inner);
         }
     }
@@ -208,8 +213,10 @@ impl PodImporter<'_> {
         inner.set("read_only", (*mount.get("readOnly") == Data::Bool(true)).then_some(true));
         inner.set("sub_path", mount.get("subPath").clone());
         // Mounts of one source share its volume, which is named after the first.
-        let first =
-            self.pod.main.get("volumeMounts").items().iter().find(|other| other.get("name") == mount.get("name"));
+        let containers = std::iter::once(self.pod.main).chain(self.pod.spec.get("initContainers").items());
+        let first = containers
+            .flat_map(|container| container.get("volumeMounts").items())
+            .find(|other| other.get("name") == mount.get("name"));
         let usual =
             to_dns_label(first.and_then(|first| first.get("mountPath").text()).unwrap_or(path), LONGEST_LABEL - 8);
         inner.set("name", mount.get("name").text().filter(|name| *name != usual));
@@ -264,10 +271,18 @@ fn sizes(block: &mut Printed, container: &Data, baseline: &Data) {
     }
 }
 
+/// A command without the shell that accelc puts before it for a fabric's script.
+pub fn own_words(command: &[Data]) -> &[Data] {
+    match command {
+        [_, _, script, _, rest @ ..] if script.text().is_some_and(|text| text.starts_with(PRELUDE_START)) => rest,
+        _ => command,
+    }
+}
+
 /// The image and what it runs.
 pub fn program(block: &mut Printed, container: &Data) {
     let words = |key: &str| -> Vec<String> {
-        container.get(key).items().iter().filter_map(Data::scalar).map(String::from).collect()
+        own_words(container.get(key).items()).iter().filter_map(Data::scalar).map(String::from).collect()
     };
     let (command, args) = (words("command"), words("args"));
     block.set("image", container.get("image").clone());

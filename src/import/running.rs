@@ -3,11 +3,14 @@
 use super::hardware::Found;
 use super::source::Printed;
 use super::workload::Goal;
+use crate::base::choice::Named;
 use crate::base::data::Data;
 use crate::base::text::Text;
 use crate::kinds;
 use crate::kube::names::QUEUE_LABEL;
+use crate::plan::fields::Closeness;
 use crate::plan::{Kind, Paths, Retries, Usage};
+use crate::resolve;
 
 /// `spec` is the first pod's. `is_composite` says that the workload has roles or slices.
 pub fn describe(block: &mut Printed, target: &Goal, kind: &Kind, spec: &Data, nodes: u64, is_composite: bool) {
@@ -68,12 +71,23 @@ fn serving(block: &mut Printed, target: &Goal, spec: &Data) {
     let (main, replicas) = (spec.at("containers.0"), target.object.at("spec.replicas"));
     block.set(
         "replicas",
-        if replicas.is_empty() && target.exact {
+        if replicas.is_empty() && (target.exact || target.is_scaled) {
             "auto".into()
         } else {
             Data::from(replicas.count().filter(|&replicas| replicas != 1))
         },
     );
+    if target.exact {
+        let strategy = target.object.at("spec.strategy.rollingUpdate");
+        let of_groups = target.object.at("spec.rolloutStrategy.rollingUpdateConfiguration");
+        block.set(
+            "surge",
+            [strategy, of_groups].iter().any(|way| way.get("maxSurge").count() == Some(1)).then_some(true),
+        );
+        let grace =
+            spec.get("terminationGracePeriodSeconds").count().filter(|_| !main.at("lifecycle.preStop").is_empty());
+        block.set_seconds("drain", &grace.and_then(|grace| grace.checked_sub(resolve::SECONDS_AROUND_A_DRAIN)).into());
+    }
     let ports = main.get("ports").items();
     let port = ports.iter().find(|port| port.get("name").text() == Some("http")).or(ports.first());
     let port = port.and_then(|port| port.get("containerPort").count());
@@ -95,6 +109,19 @@ fn serving(block: &mut Printed, target: &Goal, spec: &Data) {
             .as_ref()
             .map_or(Some("none"), |service| service.at("spec.type").text().filter(|kind| *kind != "ClusterIP")),
     );
+}
+
+/// The fields of a pod that change what accelc adds to it.
+pub fn of_pod(block: &mut Printed, template: &Data) {
+    let (spec, annotations) = (template.get("spec"), template.at("metadata.annotations"));
+    if *spec.at("securityContext.runAsNonRoot") == Data::Bool(true)
+        && !spec.at("securityContext.seccompProfile").is_empty()
+    {
+        block.set("security", "restricted");
+        block.set("run_as", spec.at("securityContext.runAsUser").count().filter(|&user| user != 1_000));
+    }
+    let is_asked = |how: &&str| !annotations.get(&format!("kueue.x-k8s.io/podset-{how}-topology")).is_empty();
+    block.set("colocate", Closeness::names().into_iter().find(is_asked));
 }
 
 /// The framework, where it is not the one that the chip and the kind imply.

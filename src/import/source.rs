@@ -57,7 +57,7 @@ impl Printed {
 
 impl fmt::Display for Printed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = if self.keyword == "cpu_offload" { String::new() } else { quote(&self.name) };
+        let name = if self.name.is_empty() { String::new() } else { quote(&self.name) };
         let fields = self.fields.iter().map(|(name, source)| format!("{name} = {source}"));
         let items = fields.chain(self.blocks.iter().map(|block| block.to_string().trim_end().into())).collect();
         writeln!(

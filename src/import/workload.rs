@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::pod::{self, Parts};
 use super::source::Printed;
-use super::{Original, align, build, diff, engine, hardware, normalize, running};
+use super::{Original, align, autoscale, build, diff, engine, hardware, normalize, running};
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, and_list, shown};
@@ -38,6 +38,8 @@ pub struct Goal {
     pub runtime: Option<Data>,
     /// accelc wrote them, so nothing may be added either.
     pub exact: bool,
+    /// An autoscaler decides its replicas.
+    pub is_scaled: bool,
 }
 
 impl Goal {
@@ -52,6 +54,7 @@ impl Goal {
             service: of_kind(names::SERVICE),
             runtime: kind.holder.as_ref().and_then(|holder| of_kind(holder.kind.object)),
             exact: true,
+            is_scaled: false,
         }
     }
 }
@@ -110,11 +113,13 @@ impl Importer<'_> {
         let service = self.companion(&mut taken, |other| {
             other.kind() == "Service" && align::is_service_of(&other.data, self.kind, first)
         });
+        let scaler = self.others.iter().find(|other| autoscale::scales(other, self.original));
         let mut target = Goal {
             object: self.original.data.clone(),
             service: service.map(|service| service.data.clone()),
             runtime: runtime.map(|runtime| runtime.data.clone()),
             exact: is_exact,
+            is_scaled: scaler.is_some(),
         };
         let mounted: Vec<&Data> = groups
             .iter()
@@ -144,6 +149,11 @@ impl Importer<'_> {
             &to_dns_label(given, LONGEST_LABEL),
         );
         let templates = self.outline(&mut block, &groups, &mut target, &bundles);
+        if let Some(scaler) = scaler.filter(|scaler| is_exact && normalize::is_ours(&scaler.data)) {
+            let server = engine::server(templates[0].parts(target.holder()).spec);
+            block.blocks.push(autoscale::block(&scaler.data, server.map(|server| server.engine.waiting_metric)));
+            block.write("replicas", None);
+        }
         let baseline = self.settle(&mut block).map(|objects| Goal::of_built(&objects, self.kind));
         if let Some(baseline) = baseline.as_ref().filter(|_| !target.exact && block.has("engine")) {
             let command = take_command(&mut target, baseline, &templates[0]);
@@ -165,6 +175,14 @@ impl Importer<'_> {
         }
         running::metadata(&mut block, &target, baseline.as_ref(), &pod_paths);
         self.patch(&mut block, &templates, &target);
+        // Such as the templates of claims, and what scales it.
+        for built in build(&block, self.own_tables).unwrap_or_default() {
+            let is_built = |other: &Original<'_>| {
+                other.data.get("kind") == built.get("kind")
+                    && other.data.at("metadata.name") == built.at("metadata.name")
+            };
+            self.companion(&mut taken, |other| normalize::is_ours(&other.data) && is_built(other));
+        }
         // Only the objects were wanted of those builds. That a model does not fit is for the user to learn.
         if !target.exact {
             block.write("check_memory", None);
@@ -261,6 +279,9 @@ impl Importer<'_> {
                 .items_at("dependsOn")
                 .iter()
                 .filter(|other| other.text_at("status").is_some_and(|status| status == "Complete"));
+            if target.exact {
+                running::of_pod(fields, target.holder().at(&group.path));
+            }
             fields.set("after", waits_for.filter_map(|other| other.text_at("name")).collect::<Data>());
             fields.set(
                 "framework",

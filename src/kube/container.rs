@@ -11,6 +11,9 @@ use crate::base::text::{Text, shown, text};
 use crate::base::units::{cpu_text, size_text};
 use crate::base::value::Reference;
 
+/// How the script begins that runs a container's prelude.
+pub const PRELUDE_START: &str = "accel_words=(\"$@\")";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Stage {
     /// It ends before the next one starts.
@@ -97,7 +100,7 @@ impl Container {
     /// program's.
     pub fn start(&self) -> Vec<Text> {
         let shell = self.prelude.as_ref().filter(|_| !self.command.is_empty()).map(|prelude| {
-            let script = format!("accel_words=(\"$@\"); set --\n{prelude}exec -- \"${{accel_words[@]}}\"");
+            let script = format!("{PRELUDE_START}; set --\n{prelude}exec -- \"${{accel_words[@]}}\"");
             ["bash".into(), "-c".into(), verbatim(&script).into(), self.name.value.clone()]
         });
         shell.into_iter().flatten().chain(self.command.iter().map(|word| word.value.clone())).collect()

@@ -49,9 +49,10 @@ impl Editor {
     }
 
     fn flow(&self, data: &Data) -> String {
+        let as_json = || serde_json::to_string(data).expect("keys are strings");
         let joined = |parts: Vec<String>| parts.join(", ");
         match data {
-            _ if self.0.text.trim_start().starts_with('{') => data.to_json(),
+            _ if self.0.text.trim_start().starts_with('{') => as_json(),
             Data::Map(entries) => format!(
                 "{{{}}}",
                 joined(entries.iter().map(|(key, part)| format!("{key}: {}", self.flow(part))).collect())
@@ -62,7 +63,7 @@ impl Editor {
             {
                 text.to_string()
             }
-            _ => data.to_json(),
+            _ => as_json(),
         }
     }
 

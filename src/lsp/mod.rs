@@ -87,10 +87,10 @@ impl LanguageServer {
                 json!(cursor(params)?.and_then(|cursor| navigation::definition(workspace, &cursor)))
             }
             "textDocument/documentSymbol" => json!(
-                workspace.file(&parse::<DocumentSymbolParams>(params)?.text_document.uri).map(navigation::outline)
+                workspace.program(&parse::<DocumentSymbolParams>(params)?.text_document.uri).map(navigation::outline)
             ),
             "textDocument/formatting" => {
-                json!(workspace.file(&parse::<DocumentSymbolParams>(params)?.text_document.uri).and_then(format))
+                json!(workspace.program(&parse::<DocumentSymbolParams>(params)?.text_document.uri).and_then(format))
             }
             "textDocument/codeAction" => json!(self.published.fixes(&parse::<CodeActionParams>(params)?)),
             _ => return Err((ErrorCode::MethodNotFound, format!("accelc has no method `{method}`"))),

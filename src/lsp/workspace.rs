@@ -52,8 +52,13 @@ impl Workspace {
         self.documents.remove(uri);
     }
 
-    pub fn file(&self, uri: &Uri) -> Option<&SourceFile> {
+    fn file(&self, uri: &Uri) -> Option<&SourceFile> {
         self.documents.get(uri)
+    }
+
+    /// A document, unless it is a manifest: those get only diagnostics and their fixes.
+    pub fn program(&self, uri: &Uri) -> Option<&SourceFile> {
+        self.file(uri).filter(|file| !file.path.as_deref().is_some_and(project::is_manifest))
     }
 
     pub fn uris(&self) -> impl Iterator<Item = &Uri> {
@@ -61,7 +66,8 @@ impl Workspace {
     }
 
     pub fn cursor(&self, place: &TextDocumentPositionParams) -> Option<Cursor<'_>> {
-        let (uri, file) = self.documents.get_key_value(&place.text_document.uri)?;
+        let (uri, _) = self.documents.get_key_value(&place.text_document.uri)?;
+        let file = self.program(uri)?;
         Some(Cursor::new(uri, file, positions::offset(file, place.position)))
     }
 

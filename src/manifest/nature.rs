@@ -1,6 +1,6 @@
 //! Tells manifests from the other YAML of a repository.
 
-use crate::base::text::Text;
+use crate::base::text::{Text, is_identifier};
 use crate::base::value::Value;
 use crate::plan::{PodTemplate, Usage};
 
@@ -10,13 +10,14 @@ pub fn is_template(text: &str, error: Option<usize>) -> bool {
     let is_chart = text.lines().any(|line| line.contains("{{") && OF_HELM.iter().any(|word| line.contains(word)));
     let line_of = |at: usize| text[..text.floor_char_boundary(at)].matches('\n').count();
     // A placeholder may be noticed only on the line after it.
-    let is_near = |at: usize| {
-        text.lines()
-            .skip(line_of(at).saturating_sub(1))
-            .take(2)
-            .any(|line| line.contains("${") || line.trim_start().starts_with('$'))
-    };
+    let is_near = |at: usize| text.lines().skip(line_of(at).saturating_sub(1)).take(2).any(has_gap);
     is_chart || error.is_some_and(|at| text.contains("{{") || text.contains("{%") || text.contains("<%") || is_near(at))
+}
+
+/// Whether a line has `${NAME}` or `{name}`, or starts with a variable.
+fn has_gap(line: &str) -> bool {
+    let mut enclosed = line.split('{').skip(1).filter_map(|rest| rest.split_once('}'));
+    line.contains("${") || line.trim_start().starts_with('$') || enclosed.any(|(name, _)| is_identifier(name))
 }
 
 /// Whether text that is no YAML was meant as a manifest.

@@ -43,7 +43,8 @@ fn dollars(amount: f64) -> String {
 /// Three digits and a word: "8.03 billion", "950".
 fn large(number: f64) -> String {
     let units = [(1e12, " trillion"), (1e9, " billion"), (1e6, " million")];
-    match units.into_iter().find(|(unit, _)| number >= *unit) {
+    // What rounds up to a thousand takes the next word.
+    match units.into_iter().find(|(unit, _)| number >= *unit * 0.9995) {
         Some((unit, word)) => format!("{}{word}", three_digits(number / unit)),
         None => three_digits(number),
     }

@@ -42,6 +42,7 @@ use crate::lang::schema::{BlockSpec, FieldName, Record, Wanted};
 use crate::plan::{Workload, fields};
 
 pub use program::pod_parts;
+pub use serving::SECONDS_AROUND_A_DRAIN;
 pub use view::pod_sets;
 
 /// The flags that change what a workload becomes.

@@ -74,6 +74,8 @@ impl<'a> Checker<'_, 'a> {
         }
         let own = part.assignment.map(|assignment| &assignment.chip);
         match self.catalog.chip_with_resource(self.module, name) {
+            // Programs of the first release had no other way to ask HAMi for chips.
+            Some(chip) if chip.other_names.hami_resource.as_ref() == Some(name) => Ok(()),
             // Another vendor's chips are a rule's to report.
             Some(chip) if own.is_some_and(|own| own.vendor != chip.vendor && !own.is_cpu()) => Ok(()),
             Some(_) => refuse(

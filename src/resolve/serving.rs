@@ -46,6 +46,7 @@ const OF_ENGINE: [FieldName; 10] = [
 const UNLISTING_SECONDS: u64 = 15;
 /// The seconds that a drained server gets to end in.
 const EXIT_SECONDS: u64 = 15;
+pub const SECONDS_AROUND_A_DRAIN: u64 = UNLISTING_SECONDS + EXIT_SECONDS;
 
 pub fn server(record: &Record, report: &Reporter) -> Server {
     if let Some(health) = record.get(fields::HEALTH).filter(|health| health.value != "tcp" && !health.starts_with('/'))

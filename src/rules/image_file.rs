@@ -31,6 +31,10 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         else {
             continue;
         };
+        // ko builds such an image, and writes its name in before it applies the manifest.
+        if set.planned.is_none() && image.starts_with("ko://") {
+            continue;
+        }
         let error = Diagnostic::new(
             Code::Unsupported,
             image.span,

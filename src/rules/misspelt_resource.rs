@@ -36,7 +36,9 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
             continue;
         }
         let near = nearest(resource, chips.iter().map(|chip| chip.resource.as_str()));
-        if let Some(near) = near.filter(|near| strsim::osa_distance(near, resource) <= 2) {
+        // Vendors name a virtual or a shared part of a chip with one more letter, as in `vgpu` and `sgpu`.
+        let is_part = |near: &str| ["/v", "/s"].iter().any(|mark| near.replace('/', mark) == resource.value);
+        if let Some(near) = near.filter(|near| strsim::osa_distance(near, resource) <= 2 && !is_part(near)) {
             let message = format!("no vendor's own device plugin offers {}", shown(resource));
             found.push(Diagnostic::new(Code::Doubtful, resource.span, message).help(format!("did you mean `{near}`?")));
         }

@@ -79,7 +79,7 @@ mod volume_size;
 mod weights;
 mod wrong_port;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Code, Diagnostic};
 use crate::plan::PodSet;
 
 pub use rule::{Findings, Objects, Rule, Surroundings};
@@ -178,6 +178,11 @@ pub fn check(sets: &[PodSet<'_>], surroundings: Surroundings<'_, '_>) -> Vec<Dia
             }
         }
         earlier.push(set);
+    }
+    // Advice on how a workload runs can wait until it builds.
+    let is_planned = sets.iter().any(|set| set.planned.is_some());
+    if is_planned && (!surroundings.is_sound || all.iter().any(Diagnostic::is_error)) {
+        all.retain(|finding| finding.is_error() || !matches!(finding.code, Code::ClusterSetup | Code::Slow));
     }
     all
 }

@@ -41,14 +41,11 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
                     ),
                     false => "remove it: only the main container has chips".into(),
                 };
-                found.push(
-                    Diagnostic::new(
-                        Code::OwnedVariable,
-                        name.span,
-                        format!("`{}` is set by the device plugin", name.value),
-                    )
-                    .help(help),
-                );
+                let message = format!("`{}` is set by the device plugin", name.value);
+                let error = Diagnostic::new(Code::OwnedVariable, name.span, message).help(help);
+                // CUDA counts only the chips that the container has, so its list can at worst hide some.
+                let can_run = set.planned.is_none() && name.starts_with("CUDA_");
+                found.push(if can_run { error.lenient() } else { error });
             }
         }
     }

@@ -2,6 +2,7 @@ use super::{Findings, Rule, Surroundings};
 use crate::base::data::map;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
+use crate::base::text::Text;
 use crate::kube::{Container, Device, SHARED_MEMORY};
 use crate::plan::{Language, PodSet};
 
@@ -46,13 +47,24 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
             let code = if is_one_process { Code::Doubtful } else { Code::SharedMemory };
             let message =
                 format!("{} GPUs talk through /dev/shm, and this container has only the default 64 MB", count.value);
-            found.push(
-                Diagnostic::new(code, count.span, message)
-                    .help("mount an `emptyDir` with `medium: Memory` at /dev/shm")
-                    .safe_fix(mounted(set, container, around)),
-            );
+            let finding = Diagnostic::new(code, count.span, message)
+                .help("mount an `emptyDir` with `medium: Memory` at /dev/shm")
+                .safe_fix(mounted(set, container, around));
+            found.push(if only_waits(container) { finding.lenient() } else { finding });
         }
     }
+}
+
+/// Such a container runs, and it is not known what someone will start in it.
+fn only_waits(container: &Container) -> bool {
+    let is_idle = |line: &Vec<Spanned<Text>>| {
+        matches!(line.first().map(|word| word.as_str()), Some("sleep" | "tail" | "nvidia-smi"))
+    };
+    container
+        .command_lines()
+        .iter()
+        .rfind(|line| line.first().is_some_and(|word| word.value != "done"))
+        .is_some_and(is_idle)
 }
 
 fn mounted(set: &PodSet<'_>, container: &Container, around: &Surroundings<'_, '_>) -> Option<Vec<Spanned<String>>> {

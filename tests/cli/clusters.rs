@@ -82,7 +82,7 @@ fn an_inventory_counts_chips_in_use_and_unhealthy() {
         |row: &Value| json!(["model", "total", "in_use", "unhealthy", "cordoned", "free"].map(|key| row[key].clone()));
     assert_eq!(
         rows.as_array().unwrap().iter().map(counts).collect::<Value>(),
-        json!([["h100", 16, 3, 5, 4, 4], ["ascend-910b3", 8, 0, 0, 0, 8], ["acme.com/xpu", 2, 0, 0, 0, 2]])
+        json!([["h100-pcie", 16, 3, 5, 4, 4], ["ascend-910b3", 8, 0, 0, 0, 8], ["acme.com/xpu", 2, 0, 0, 0, 2]])
     );
     assert_eq!(sandbox.run("inventory prod.yaml --json").json(), rows);
     sandbox.with("bad.json", "{\"items\": [").run("inventory bad.json").fails(&["`bad.json` is not an inventory"]);

@@ -25,7 +25,8 @@ fn every_program_in_the_manual_builds_without_a_warning() {
         for block in
             blocks(&std::fs::read_to_string(&path).unwrap()).into_iter().filter(|(language, _)| *language == "accel")
         {
-            assert_eq!(run(block).stderr, "", "{}", path.display());
+            let run = run(block);
+            assert!(run.is_clean(), "{}: {}", path.display(), run.stderr);
             programs += 1;
         }
     }
@@ -40,10 +41,13 @@ fn every_rule_finds_its_wrong_examples_and_passes_its_right_ones() {
         let rule = section.lines().next().unwrap();
         for (index, (language, text)) in blocks(section).into_iter().enumerate() {
             let sandbox = Sandbox::new().with(&format!("a.{language}"), text).with("nodes.json", NODES);
-            let found = sandbox.run(&format!("check a.{language} --message-format json")).diagnostics();
+            let flags = if text.contains("--inventory nodes.json") { "--inventory nodes.json" } else { "" };
+            let found = sandbox.run(&format!("check a.{language} {flags} --message-format json")).diagnostics();
             // Where no pool fits, the rule's finding is the reason that is given for each.
             let is_found = found.iter().any(|each| each["rule"] == rule || each["code"] == "E501");
-            if if index % 2 == 0 { !is_found } else { !found.is_empty() } {
+            let is_clean = !is_found && found.iter().all(|each| each["severity"] == "note");
+            let holds = if index % 2 == 0 { is_found } else { is_clean };
+            if !holds {
                 faults.push(format!("{rule}, example {index}: {found:?}"));
             }
         }
@@ -63,6 +67,6 @@ fn every_code_has_a_wrong_and_a_right_example() {
         let [wrong, right] = blocks(&explanation)[..] else { panic!("{code} needs two examples") };
         let (wrong, right) = (run(wrong), run(right));
         assert!(wrong.stderr.contains(&format!("[{code}]")), "{code}: {}", wrong.stderr);
-        assert_eq!((right.status, right.stderr.as_str()), (Some(0), ""), "{code}");
+        assert!(right.is_clean() && !right.stderr.contains(&format!("[{code}]")), "{code}: {}", right.stderr);
     }
 }

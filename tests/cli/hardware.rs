@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{BASE, Sandbox, job_kinds, repository};
+use crate::support::{BASE, Sandbox, job_kinds, kind_fields, repository};
 
 #[test]
 #[ignore = "needs Google's list of slices in ../shared"]
@@ -64,8 +64,10 @@ fn every_chip_with_every_kind_gives_a_diagnostic_or_output() {
         .collect();
     let line = |index: usize| {
         format!(
-            "job \"j{index}\" extends \"t\" {{ accelerator = \"{}\", kind = \"{}\", nodes = {} }}\n",
-            pairs[index].0.1, pairs[index].1, pairs[index].2
+            "job \"j{index}\" extends \"t\" {{ accelerator = \"{}\", {}, nodes = {} }}\n",
+            pairs[index].0.1,
+            kind_fields(pairs[index].1),
+            pairs[index].2
         )
     };
     let program =
@@ -95,12 +97,16 @@ fn every_chip_with_every_kind_gives_a_diagnostic_or_output() {
             1 => "one node",
             _ => "no",
         };
-    let mut rows: Vec<(&str, String)> = chips
-        .iter()
-        .map(|chip| (chip.0, kinds.iter().map(|kind| cell(*chip, kind)).collect::<Vec<_>>().join(" | ")))
-        .collect();
-    rows.dedup();
-    let rows: String = rows.iter().map(|(vendor, cells)| format!("| {vendor} | {cells} |\n")).collect();
+    // A chip has a row of its own only where it differs from its vendor's first.
+    let (mut rows, mut usual) = (String::new(), std::collections::BTreeMap::new());
+    for &(vendor, name) in &chips {
+        let cells = kinds.iter().map(|kind| cell((vendor, name), kind)).collect::<Vec<_>>().join(" | ");
+        let title = if usual.contains_key(vendor) { format!("{vendor} {name}") } else { vendor.into() };
+        if usual.get(vendor) != Some(&cells) {
+            rows += &format!("| {title} | {cells} |\n");
+        }
+        usual.entry(vendor).or_insert(cells);
+    }
     let table = format!("| vendor | {} |\n|{}\n{rows}", kinds.join(" | "), "---|".repeat(kinds.len() + 1));
     assert!(
         fs::read_to_string(repository("docs/kinds.md")).unwrap().contains(&table),

@@ -103,6 +103,26 @@ fn diagnostics_follow_unsaved_text_across_imports() {
 }
 
 #[test]
+fn an_open_manifest_is_linted_and_can_be_fixed() {
+    let mut editor = Editor::new();
+    let pod = "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n  - {name: a, image: a, resources: {limits: \
+        {amd.com/gpu: 2}}}\n";
+    editor.open("a.yaml", pod);
+    let found = editor.diagnostics("a.yaml");
+    assert_eq!(found[0]["code"], "E605");
+    let document = json!({ "uri": editor.uri("a.yaml") });
+    let params = json!({ "textDocument": document, "range": found[0]["range"], "context": { "diagnostics": [] } });
+    let fixes = editor.ask("textDocument/codeAction", params).unwrap();
+    assert!(fixes[0]["edit"]["changes"][editor.uri("a.yaml")].to_string().contains("/dev/shm"), "{fixes}");
+    let params = json!({ "textDocument": document, "position": { "line": 1, "character": 1 }, "options": { "tabSize": 2, "insertSpaces": true } });
+    for method in ["completion", "hover", "formatting", "documentSymbol"] {
+        assert_eq!(editor.ask(&format!("textDocument/{method}"), params.clone()), Ok(Value::Null), "{method}");
+    }
+    editor.open("values.yaml", "image: {{ .Values.image }}: [");
+    assert_eq!(editor.diagnostics("values.yaml"), json!([]));
+}
+
+#[test]
 fn a_param_with_no_value_does_not_stop_the_checks() {
     let mut editor = Editor::new();
     editor.open(
@@ -133,6 +153,8 @@ fn completion_works_in_a_half_typed_file() {
         ("job \"a\" { training { model = \"‸\" } }", "llama-3.1-8b", "h100"),
         ("template \"base\" {}\njob \"a\" extends \"‸\" {}", "base", "h100"),
         ("job \"a\" { kind = ‸ }", "JobSet", "range"),
+        ("job \"a\" { machine_type = \"‸\" }", "p5.48xlarge", "h100"),
+        ("job \"a\" { network = \"‸\" }", "efa", "h100"),
         (
             "let top = 1\njob \"x\" { let other = 1 }\nfor i, lr in [1] { job \"a\" { image = \"\\(‸)\" } }",
             "lr",

@@ -87,18 +87,14 @@ fn import_is_short_and_says_what_it_changes() {
     let run = Sandbox::new()
         .with("a.yaml", format!("{TPU_JOB}---\n{{apiVersion: v1, kind: Secret, metadata: {{name: key}}}}"))
         .run("import a.yaml");
-    assert!(
-        run.stderr.contains("the Secret `key` is not imported")
-            && run.stderr.contains("the subdomain `peers` becomes `train`"),
-        "{}",
-        run.stderr
-    );
+    assert!(run.stderr.contains("the subdomain `peers` becomes `train`"), "{}", run.stderr);
     let expected = r#"job "train" {
   accelerator = "tpu-v5e"
   topology    = 4x4
   image       = "example.com/a:1"
   command     = "python a.py"
   patch       = { container = { securityContext = { runAsUser = 1000 } } }
+  objects     = [{ apiVersion = "v1", kind = "Secret", metadata = { name = "key" } }]
 }
 "#;
     assert_eq!(run.ok(), expected);
@@ -128,7 +124,7 @@ api}]}}";
     let containers = &built[1]["spec"]["template"]["spec"]["containers"];
     assert_eq!(
         json!([built[0]["metadata"]["name"], built[0]["spec"]["ports"]]),
-        json!(["front", [{ "name": "http", "port": 80, "targetPort": 9000 }]])
+        json!(["front", [{ "port": 80, "targetPort": "api" }]])
     );
     assert_eq!(
         json!([containers[0]["name"], containers[0]["resources"]["limits"], containers[1]["name"]]),
@@ -165,7 +161,7 @@ spec:
   trainer: {image: a, command: [torchrun, a.py], numNodes: 2, resourcesPerNode: {limits: {habana.ai/gaudi: 4}}}";
     let run = Sandbox::new().with("a.yaml", yaml).run("import a.yaml --message-format short");
     assert!(
-        run.stderr.contains("`torch-distributed` is not in these files") && run.stderr.lines().count() == 1,
+        run.stderr.contains("`torch-distributed` is not in these files") && run.stderr.matches("warning").count() == 1,
         "{}",
         run.stderr
     );

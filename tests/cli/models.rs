@@ -68,24 +68,24 @@ fn ranked(flags: &str) -> Vec<Value> {
 }
 
 #[test]
-fn recommendations_are_ranked_by_purpose_and_priority() {
-    let names = |flags: &str| {
-        ranked(flags).iter().map(|row| row["accelerator"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
-    };
-    assert_eq!(names("--for training --require h100,mi250,tpu-v6e,gaudi2"), ["h100", "tpu-v6e", "gaudi2", "mi250"]);
-    assert_eq!(names("--for inference --require h100,v5p,tpu-v6e"), ["h100", "tpu-v5p", "tpu-v6e"]);
-    assert_eq!(names("--for training --require h100,v5p,tpu-v6e"), ["h100", "tpu-v6e", "tpu-v5p"]);
-    assert_eq!(names("--for training --priority cost --require h100,tpu-v6e,gaudi3"), ["tpu-v6e", "h100", "gaudi3"]);
-    assert_eq!(
-        names("--for training --priority ecosystem --require l4,amd,gaudi2,tpu7x --exclude mi250,mi325x"),
-        ["l4", "gaudi2", "tpu7x", "mi300x"]
-    );
+fn recommendations_are_ranked_by_what_was_asked() {
+    let figures = |flags: &str, key: &str| ranked(flags).iter().filter_map(|row| row[key].as_f64()).collect::<Vec<_>>();
+    for (flags, key) in [
+        ("--for training", "seconds"),
+        ("--for training --within 1d", "cost"),
+        ("--for inference --priority cost", "cost_per_million_tokens"),
+    ] {
+        assert!(figures(flags, key).len() == 10 && figures(flags, key).is_sorted(), "{flags}");
+    }
+    assert!(figures("--for training --within 2h --all", "seconds").iter().all(|&seconds| seconds <= 7_200.0));
+    let by_opinion = ranked("--for training --priority ecosystem --require l4,mi300x,gaudi2,tpu7x");
+    assert!(by_opinion.iter().map(|row| &row["accelerator"]).eq(["l4", "gaudi2", "tpu7x", "mi300x"].iter()));
 }
 
 #[test]
 fn every_recommendation_builds() {
     let blocks = [("training", "job"), ("inference", "service")].into_iter().flat_map(|(purpose, keyword)| {
-        ranked(&format!("--for {purpose}")).into_iter().map(move |row| {
+        ranked(&format!("--for {purpose} --all")).into_iter().map(move |row| {
             format!(
                 "{keyword} \"{keyword}{}\" {{\nimage = \"a\"\n{}\n}}\n",
                 row["rank"],

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
 
-use crate::support::{BASE, Sandbox, files_under, job_kinds, repository};
+use crate::support::{BASE, Sandbox, files_under, job_kinds, kind_fields, repository};
 
 /// Every file under a folder, each after its name.
 fn contents(sandbox: &Sandbox, folder: &str) -> String {
@@ -46,9 +46,9 @@ fn chips_kinds_and_platforms() {
     let mut table = String::new();
     for chip in chips {
         write!(table, "{chip:24}").unwrap();
-        for platform in ["null", "\"gke\"", "\"eks\"", "\"generic\""] {
+        for platform in ["null", "\"gke\"", "\"eks\"", "\"aks\"", "\"generic\""] {
             let job = |(index, kind): (usize, &String)| {
-                let fields = format!("accelerator = \"{chip}\", kind = \"{kind}\", platform = {platform}");
+                let fields = format!("accelerator = \"{chip}\", {}, platform = {platform}", kind_fields(kind));
                 [1, 2].map(|nodes| format!("job \"j{index}-{nodes}\" extends \"t\" {{ {fields}, nodes = {nodes} }}\n"))
             };
             let jobs: Vec<String> = kinds.iter().enumerate().flat_map(job).collect();

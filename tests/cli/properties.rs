@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::support::{BASE, Sandbox, documents, files_under, repository};
 
-fn config(cases: u32) -> Config {
+pub fn config(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 50, ..Config::default() }
 }
 

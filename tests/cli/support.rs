@@ -95,6 +95,11 @@ impl Run {
         self.stdout
     }
 
+    /// It passed, with notes at most.
+    pub fn is_clean(&self) -> bool {
+        self.status == Some(0) && !self.stderr.contains("warning[")
+    }
+
     /// It failed as bad input must, and said all of `words`.
     #[track_caller]
     pub fn fails(self, words: &[&str]) -> String {
@@ -135,6 +140,29 @@ pub fn documents(yaml: &str) -> Vec<Value> {
 #[track_caller]
 pub fn job(fields: &str) -> Value {
     Sandbox::of(&format!("{BASE}job \"a\" extends \"t\" {{\n{fields}\n}}")).run("build").objects().pop().unwrap()
+}
+
+/// What a kind cannot be built without, beside its name.
+pub fn kind_fields(kind: &str) -> String {
+    format!("kind = \"{kind}\"{}", if kind == "CronJob" { ", schedule = \"@daily\"" } else { "" })
+}
+
+/// What one job or service with these fields builds to.
+pub fn build(keyword: &str, fields: &str) -> Run {
+    let template = if fields.contains("engine =") { "" } else { "extends \"t\"" };
+    Sandbox::of(&format!("{BASE}{keyword} \"a\" {template} {{\n{fields}\n}}")).run("build")
+}
+
+/// The first object of a kind.
+#[track_caller]
+pub fn of_kind<'o>(objects: &'o [Value], kind: &str) -> &'o Value {
+    objects.iter().find(|object| object["kind"] == kind).unwrap_or_else(|| panic!("no {kind}"))
+}
+
+/// The command and the arguments of a container, on one line.
+pub fn words(container: &Value) -> String {
+    let all = ["command", "args"].into_iter().flat_map(|key| container[key].as_array().into_iter().flatten());
+    all.map(|word| word.as_str().unwrap()).collect::<Vec<_>>().join(" ")
 }
 
 /// The variables of a container that have a plain value.

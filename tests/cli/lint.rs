@@ -1,0 +1,232 @@
+//! `lint` on a repository, its fixes, and a team's policy.
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::properties::config;
+use crate::support::{BASE, Sandbox, documents};
+
+/// Two GPUs without shared memory.
+const POD: &str = "\
+apiVersion: v1
+kind: Pod
+metadata:
+  name: a  # ours
+spec:
+  containers:
+  - name: main
+    image: example.com/a:1
+    resources:
+      limits:
+        nvidia.com/gpu: 2
+";
+
+fn rules(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
+    let found = sandbox.run(&format!("lint {arguments} --message-format json")).diagnostics();
+    let name = |each: &Value| {
+        format!("{} {}", each["severity"], if each["rule"].is_null() { &each["code"] } else { &each["rule"] })
+    };
+    found.iter().map(|each| name(each).replace('"', "")).collect()
+}
+
+fn of_text(yaml: &str) -> Vec<String> {
+    rules(&Sandbox::new().with("a.yaml", yaml), "")
+}
+
+#[test]
+fn every_example_lints_clean() {
+    let sandbox = Sandbox::new();
+    sandbox.run("build \"$REPOSITORY/examples\" -o out").ok();
+    sandbox.run("infra \"$REPOSITORY/tests/infra.accel\" -o out").ok();
+    let run = sandbox.run("lint out");
+    assert!(run.is_clean() && !run.stderr.contains("Read 0"), "{}", run.stderr);
+}
+
+#[test]
+fn what_is_no_manifest_is_counted_and_passed_over() {
+    let patch = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: 2}}";
+    let sandbox = Sandbox::new()
+        .with("ok.yml", POD.replace("gpu: 2", "gpu: 1"))
+        .with("chart/values.yaml", "image: a\n")
+        .with("chart/templates/a.yaml", POD.replace("example.com/a:1", "{{ .Values.image }}"))
+        .with("by-hand.yaml", POD.replace("example.com/a:1", "{user}/a"))
+        .with("overlay/kustomization.yaml", "patches: [{path: more.yaml}]")
+        .with("overlay/more.yaml", patch)
+        .with("data.json", "[1, 2")
+        .with(".gitignore", "built/")
+        .with("built/a.yaml", POD);
+    let run = sandbox.run("lint");
+    let closing = "Read 1 workload in 1 file: no findings. Passed over 2 templates, 1 patch file and 3 other files.\n";
+    assert_eq!((run.status, run.stderr.as_str()), (Some(0), closing));
+    sandbox
+        .with("broken.yaml", POD.replace("  name", "\tname: ["))
+        .run("lint")
+        .fails(&["E601", "Could not read 1 file"]);
+}
+
+#[test]
+fn a_file_reads_the_same_from_a_pipe_and_from_windows() {
+    let saved = format!("\u{feff}{}", POD.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let sandbox = Sandbox::new().with("a.yaml", saved).with("b.YAML", utf16);
+    assert_eq!(rules(&sandbox, ""), ["error shared-memory"; 2]);
+    assert_eq!(rules(&sandbox, "- < a.yaml"), ["error shared-memory"]);
+}
+
+#[test]
+fn findings_come_in_the_order_of_the_files() {
+    let sandbox = (0..200).fold(Sandbox::new(), |sandbox, index| sandbox.with(&format!("{index:03}.yaml"), POD));
+    let found = sandbox.run("lint --message-format json").diagnostics();
+    assert!(found.len() == 200 && found.iter().map(|each| each["file"].as_str()).is_sorted());
+}
+
+#[test]
+fn pods_are_found_in_any_kind() {
+    let limits = json!({ "limits": { "nvidia.com/gpu": 999 } });
+    let of_kind = |spec: Value| json!({ "apiVersion": "acme.com/v1", "kind": "Thing", "metadata": { "name": "a" }, "spec": spec });
+    assert_eq!(
+        of_text(&of_kind(json!({ "predictor": { "model": { "resources": limits } } })).to_string()),
+        ["error chip-count"]
+    );
+    assert_eq!(of_text(&of_kind(json!({ "resources": { "requests": { "storage": "1Gi" } } })).to_string()), [""; 0]);
+    assert_eq!(of_text(&POD.replace("Pod", "pod").replace("gpu: 2", "gpu: 1")), ["error unknown-kind"]);
+}
+
+#[test]
+fn what_can_run_is_no_error() {
+    let with = |line: &str| POD.replace("    resources:", &format!("    {line}\n    resources:"));
+    assert_eq!(of_text(&with("command: [sleep, infinity]")), ["warning shared-memory"]);
+    let alone = |yaml: String| of_text(&yaml.replace("gpu: 2", "gpu: 1"));
+    assert_eq!(alone(with("env: [{name: CUDA_VISIBLE_DEVICES, value: '0'}]")), ["warning owned-variable"]);
+    assert_eq!(alone(POD.replace("example.com", "ko://example.com")), [""; 0]);
+    assert_eq!(alone(POD.replace("nvidia.com/gpu", "metax-tech.com/sgpu")), [""; 0]);
+    // KubeRay mounts the shared memory itself.
+    let group = json!({ "groupName": "a", "template": { "spec": documents(POD)[0]["spec"] } });
+    let ray = json!({ "apiVersion": "ray.io/v1", "kind": "RayCluster", "spec": { "workerGroupSpecs": [group] } });
+    assert_eq!(of_text(&ray.to_string()), [""; 0]);
+}
+
+#[test]
+fn flags_are_read_in_a_shell_line_but_not_behind_a_variable() {
+    let running = |size: &str| {
+        let line = format!("command: [sh, -c, 'cd /app && vllm serve Qwen/Qwen3-4B -tp {size}']");
+        of_text(&POD.replace("gpu: 2", "gpu: 1").replace("    resources:", &format!("    {line}\n    resources:")))
+    };
+    assert_eq!(running("4"), ["warning parallelism"]);
+    assert_eq!(running("$SIZE"), [""; 0]);
+}
+
+#[test]
+fn a_comment_silences_only_its_own_rule_there() {
+    let marked = |comment: &str| of_text(&POD.replace("gpu: 2", &format!("gpu: 2 {comment}")));
+    assert_eq!(marked("# accelc: ignore[privileged, shared-memory]"), [""; 0]);
+    assert_eq!(marked("# accelc: ignore[privileged]"), ["error shared-memory"]);
+    assert_eq!(
+        of_text(&POD.replace("        nvidia", "        # accelc: ignore[shared-memory]\n        nvidia")),
+        [""; 0]
+    );
+}
+
+#[test]
+fn a_policy_holds_for_both_languages() {
+    let policy =
+        r#"policy { registries = ["acme.com/"], rules = { "shared-memory" = "note" }, exclude = ["theirs/**"] }"#;
+    let sandbox = Sandbox::of(&format!("{BASE}job \"a\" extends \"t\" {{ accelerator = \"l4\" }}"))
+        .with("policy.accel", policy)
+        .with("a.yaml", POD)
+        .with("theirs/a.yaml", POD);
+    assert_eq!(rules(&sandbox, ""), ["error policy-registry", "note shared-memory"]);
+    sandbox.run("build").fails(&["E213"]);
+    sandbox
+        .with("other.accel", "policy { rules = { \"shared-memry\" = \"off\" } }")
+        .run("lint --policy other.accel")
+        .fails(&["shared-memory"]);
+}
+
+#[test]
+fn an_inventory_says_why_a_pod_would_stay_pending() {
+    let status = json!({ "allocatable": { "nvidia.com/gpu": "1" } });
+    let labels = json!({ "nvidia.com/gpu.product": "NVIDIA-L4" });
+    let node = json!({ "kind": "Node", "metadata": { "name": "a", "labels": labels }, "status": status });
+    let sandbox = Sandbox::new().with("a.yaml", POD).with("nodes.json", node.to_string());
+    sandbox.run("lint a.yaml --inventory nodes.json").fails(&["would stay Pending", "has 1 of `nvidia.com/gpu`"]);
+}
+
+#[test]
+fn sarif_has_the_place_and_the_fix() {
+    let run = Sandbox::new().with("a b.yaml", POD).run("lint --message-format sarif");
+    assert_eq!((run.status, run.stderr.as_str()), (Some(1), ""));
+    let result = serde_json::from_str::<Value>(&run.stdout).unwrap()["runs"][0]["results"][0].clone();
+    let place = &result["locations"][0]["physicalLocation"];
+    assert_eq!(
+        json!([result["ruleId"], place["artifactLocation"]["uri"], place["region"]["startLine"]]),
+        json!(["shared-memory", "a%20b.yaml", 11])
+    );
+    assert_eq!(result["fixes"][0]["artifactChanges"][0]["replacements"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_diff_changes_nothing_and_check_fixes_programs() {
+    let sandbox = Sandbox::of("job \"a\" { accelerator = \"l4\", imge = \"a\" } # mine\r\n").with("a.yaml", POD);
+    assert!(sandbox.run("lint --diff").stdout.contains("+      mountPath: /dev/shm\n"));
+    assert_eq!(sandbox.read("a.yaml"), POD);
+    sandbox.run("check --fix").ok();
+    assert_eq!(sandbox.read("a.accel"), "job \"a\" { accelerator = \"l4\", image = \"a\" } # mine\r\n");
+}
+
+/// One pod, written in many of the ways that people write.
+fn styled_pod() -> impl Strategy<Value = String> {
+    let of = |choices: &'static [&'static str]| prop::sample::select(choices);
+    let own = of(&[
+        "",
+        "volumeMounts: []",
+        "volumeMounts: [{name: d, mountPath: \"/d\"}, ]",
+        "volumeMounts:\n- name: d\n  mountPath: /d",
+    ]);
+    let last = of(&["", "args:\n- |\n  a: b\n\n  # text", "args: ['a]', \"b\\\"}\"] # note", "# note"]);
+    let volumes = of(&[
+        "volumes: [{name: d, emptyDir: {}}]",
+        "volumes:\n  - name: d\n    emptyDir: {}\n  - {name: shm, emptyDir: {}}",
+    ]);
+    (own, last, volumes, 0..3usize, 2..5usize, any::<[bool; 3]>()).prop_map(
+        |(own, last, volumes, dash, step, flags)| {
+            let [volumes_first, is_json, is_windows] = flags;
+            let indented = |text: &str, depth: usize| {
+                text.lines().map(|line| format!("{:depth$}{line}\n", "")).collect::<String>()
+            };
+            let fields = ["image: a", "resources: {limits: {nvidia.com/gpu: '2'}}", own, last]
+                .map(|field| indented(field, dash + 2));
+            let containers = format!("containers:\n{:dash$}- name: main\n{}", "", fields.concat());
+            let spec =
+                if volumes_first { format!("{volumes}\n{containers}") } else { format!("{containers}{volumes}") };
+            let yaml =
+                format!("# 训练\napiVersion: v1\nkind: Pod\nspec:\n{}metadata: {{name: a}}\n", indented(&spec, step));
+            let text = if is_json && volumes_first { format!("{:#}", documents(&yaml)[0]) } else { yaml };
+            if is_windows { text.replace('\n', "\r\n") } else { text }
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(config(64))]
+
+    #[test]
+    fn a_fix_adds_only_itself(text in styled_pod()) {
+        let sandbox = Sandbox::new().with("a.yaml", &text);
+        sandbox.run("lint --fix").ok();
+        let fixed = sandbox.read("a.yaml");
+        sandbox.run("lint --fix").ok();
+        prop_assert_eq!(&sandbox.read("a.yaml"), &fixed);
+
+        let mut rest = fixed.chars();
+        prop_assert!(text.chars().all(|old| rest.any(|new| new == old)), "a byte was lost:\n{fixed}");
+        prop_assert_eq!(fixed.matches("\r\n").count(), if text.contains('\r') { fixed.matches('\n').count() } else { 0 });
+
+        let name = if text.contains("shm") { "dev-shm" } else { "shm" };
+        let mut expected = documents(&text).remove(0);
+        let append = |list: &mut Value, item: Value| *list = list.as_array().into_iter().flatten().cloned().chain([item]).collect();
+        append(&mut expected["spec"]["volumes"], json!({ "name": name, "emptyDir": { "medium": "Memory" } }));
+        append(&mut expected["spec"]["containers"][0]["volumeMounts"], json!({ "name": name, "mountPath": "/dev/shm" }));
+        prop_assert_eq!(documents(&fixed), [expected]);
+    }
+}
