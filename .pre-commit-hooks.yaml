@@ -18,3 +18,10 @@
   language: rust
   types: [yaml]
   require_serial: true
+- id: accelc-lint
+  name: accelc lint
+  description: Lints all manifests of the repository, and passes over the YAML that is none.
+  entry: accelc lint
+  language: rust
+  files: \.(ya?ml|json)$
+  pass_filenames: false

@@ -14,6 +14,10 @@ const FILES: &[&str] =
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=stdlib");
+    // At a fixed address the program needs no relocations, which are a tenth of the time of a small build.
+    if env::var("TARGET")? == "x86_64-unknown-linux-gnu" {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
     let stdlib = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("stdlib");
     let (mut files, mut headers) = (String::new(), String::new());
     for (index, name) in FILES.iter().enumerate() {

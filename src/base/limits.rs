@@ -21,5 +21,7 @@ pub const ANNOTATION_BYTES: usize = 256 << 10;
 pub const OBJECT_BYTES: usize = 3 << 19;
 /// How many diagnostics are listed; the rest are counted.
 pub const DIAGNOSTICS: usize = 1_000;
+/// A file with more is hardly a program, and the rest of it is not read.
+pub const SYNTAX_ERRORS: usize = 10_000;
 /// Import compares each item of a list or a map with every other.
 pub const IMPORTED_ITEMS: usize = 2_000;

@@ -57,6 +57,10 @@ pub fn scale(decimal: &str, unit: u64) -> Option<u64> {
 
 /// The bytes in a size such as `1.5Gi` or `80GB`, or in a Kubernetes quantity, which may have no unit.
 pub fn parse_size(text: &str) -> Option<u64> {
+    // Nearly every count of devices ends here.
+    if let [digit @ b'0'..=b'9'] = text.as_bytes() {
+        return Some(u64::from(digit - b'0'));
+    }
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let unit = unit.strip_suffix('B').unwrap_or(unit);
     let (prefix, base) = unit.strip_suffix('i').map_or((unit, 1000u64), |prefix| (prefix, 1024));

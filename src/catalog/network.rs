@@ -119,6 +119,10 @@ impl<'a> Catalog<'_, 'a> {
 }
 
 impl<'h> Hosts<'h> {
+    /// Their platform, if it does not have the fabric.
+    pub fn platform_without(self, fabric: &Fabric) -> Option<Platform> {
+        self.platform.filter(|own| !self.is_slurm && !fabric.platforms.is_empty() && !fabric.platforms.contains(own))
+    }
     /// The platform's smallest machines that pass a test and hold the chips.
     fn machines(self, test: &dyn Fn(&Machine) -> bool) -> Vec<&'h Arc<Machine>> {
         let all = self
@@ -174,9 +178,7 @@ fn machine_for(
     if let Some(machine) = hosts.machine.filter(|machine| comes_with_machines && !has_it(machine)) {
         return refuse(machine.name.to_string(), vec![machine]);
     }
-    let is_lacking =
-        |platform: &Platform| !hosts.is_slurm && !fabric.platforms.is_empty() && !fabric.platforms.contains(platform);
-    if let Some(platform) = hosts.platform.filter(is_lacking) {
+    if let Some(platform) = hosts.platform_without(fabric) {
         return refuse(
             format!("platform \"{platform}\""),
             if hosts.is_own_site { Vec::new() } else { hosts.machines(&|_| true) },

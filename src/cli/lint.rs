@@ -26,14 +26,14 @@ use crate::rules::Objects;
 const FILES_OF_A_BATCH: usize = 256;
 const BYTES_OF_A_BATCH: u64 = 1 << 20;
 
-struct Visited {
+struct Linted {
     path: PathBuf,
     is_named: bool,
     /// Standard input and pipes can be read only once.
     piped: Option<Result<String, Diagnostic>>,
 }
 
-impl Visited {
+impl Linted {
     fn text(&self) -> Result<String, Diagnostic> {
         self.piped.clone().unwrap_or_else(|| disk::read(&self.path))
     }
@@ -70,7 +70,7 @@ pub fn lint(run: &Run, Lint { paths, inventories, tables, fixing }: &Lint) -> Ef
     let (format, colours) = (run.format, super::terminal(&io::stderr()));
     let judge_all = || {
         let neighbours = neighbours(&files);
-        let judge = |batch: &[Visited]| {
+        let judge = |batch: &[Linted]| {
             let session = Session::default();
             let (tally, found) = project::open(&session, &Disk, own_tables(), &options, |project| {
                 session.report.finish();
@@ -90,19 +90,19 @@ pub fn lint(run: &Run, Lint { paths, inventories, tables, fixing }: &Lint) -> Ef
     Effect::Judged { findings, diff, closing }
 }
 
-fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Visited> {
+fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Linted> {
     let (here, mut files, mut seen) = ([PathBuf::from(".")], Vec::new(), FxHashSet::default());
     for path in if paths.is_empty() { &here[..] } else { paths } {
         if !path.is_dir() || disk::is_standard_input(path) {
             let piped = (!path.is_file() || disk::is_standard_input(path)).then(|| disk::read(path));
             // Hooks and editors name every file that changed, and a policy's `exclude` holds for those too.
-            files.extend((!excluded.has(path)).then(|| Visited { path: path.clone(), is_named: true, piped }));
+            files.extend((!excluded.has(path)).then(|| Linted { path: path.clone(), is_named: true, piped }));
             continue;
         }
         for entry in WalkBuilder::new(path).require_git(false).sort_by_file_name(Ord::cmp).build() {
             match entry.map(ignore::DirEntry::into_path) {
                 Ok(path) if project::is_manifest(&path) && path.is_file() && !excluded.has(&path) => {
-                    files.push(Visited { path, is_named: false, piped: None })
+                    files.push(Linted { path, is_named: false, piped: None })
                 }
                 Ok(_) => {}
                 Err(error) => report.push(
@@ -120,10 +120,10 @@ fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Visite
 }
 
 /// The results of all batches, in their order.
-fn in_parallel<'f, T: Send>(files: &'f [Visited], work: impl Fn(&'f [Visited]) -> T + Sync) -> Vec<T> {
+fn in_parallel<'f, T: Send>(files: &'f [Linted], work: impl Fn(&'f [Linted]) -> T + Sync) -> Vec<T> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let (most, mut count, mut bytes) = (files.len().div_ceil(cores).clamp(16, FILES_OF_A_BATCH), 0, 0);
-    let ends_batch = |file: &Visited| {
+    let ends_batch = |file: &Linted| {
         (count, bytes) = (count + 1, bytes + file.path.metadata().map_or(0, |metadata| metadata.len()));
         let is_full = count >= most || bytes >= BYTES_OF_A_BATCH;
         if is_full {
@@ -131,7 +131,7 @@ fn in_parallel<'f, T: Send>(files: &'f [Visited], work: impl Fn(&'f [Visited]) -
         }
         is_full
     };
-    let (batches, next): (Vec<&[Visited]>, _) = (files.split_inclusive(ends_batch).collect(), AtomicUsize::new(0));
+    let (batches, next): (Vec<&[Linted]>, _) = (files.split_inclusive(ends_batch).collect(), AtomicUsize::new(0));
     let take_turns = || {
         let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         turns.map_while(|index| Some((index, work(batches.get(index)?)))).collect::<Vec<_>>()
@@ -150,8 +150,8 @@ fn in_parallel<'f, T: Send>(files: &'f [Visited], work: impl Fn(&'f [Visited]) -
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-fn neighbours(files: &[Visited]) -> Neighbours<'_> {
-    let survey = |file: &Visited| {
+fn neighbours(files: &[Linted]) -> Neighbours<'_> {
+    let survey = |file: &Linted| {
         let text = file.text().unwrap_or_default();
         let is_kustomization = file.path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"));
         let own = is_kustomization
@@ -174,7 +174,7 @@ fn neighbours(files: &[Visited]) -> Neighbours<'_> {
     neighbours
 }
 
-fn judge_batch(project: &Project<'_, '_>, batch: &[Visited], neighbours: &Neighbours<'_>) -> Tally {
+fn judge_batch(project: &Project<'_, '_>, batch: &[Linted], neighbours: &Neighbours<'_>) -> Tally {
     let mut tally = Tally::default();
     for files in batch.chunk_by(|a, b| a.folder() == b.folder()) {
         let near: Vec<Value> = neighbours.by_folder[files[0].folder()].iter().map(Value::from).collect();

@@ -7,23 +7,35 @@ use minijinja::value::{Enumerator, Object, ObjectRepr};
 
 use crate::base::data::Data;
 use crate::base::text::Text;
+use crate::kube::Patch;
+use crate::plan::Fragment;
+
+/// A fragment that is ready to be rendered, alone or where another's template nests it.
+#[derive(Debug)]
+pub struct Part {
+    pub template: Text,
+    pub fields: Value,
+    pub patch: Option<Arc<Patch>>,
+}
+
+impl Object for Part {}
+
+impl From<Fragment> for Part {
+    fn from(Fragment { template, fields, parts, patch }: Fragment) -> Self {
+        let entries = if let Data::Map(entries) = fields { entries } else { Vec::new() };
+        let mut fields = Vec::with_capacity(entries.len() + parts.len());
+        fields.extend(entries.into_iter().map(|(name, data)| (name, to_value(data))));
+        for (name, parts) in parts.into_iter().filter(|(_, parts)| !parts.is_empty()) {
+            let parts = parts.into_iter().map(|part| Value::from_object(Self::from(part)));
+            fields.push((Text::new_static(name), parts.collect()));
+        }
+        Self { template, fields: Value::from_object(Fields(fields)), patch }
+    }
+}
 
 /// The variables of one rendering. One that is not there is `none`, so a template can simply test it.
 #[derive(Debug)]
-pub struct Fields(Vec<(Text, Value)>);
-
-impl From<Data> for Fields {
-    fn from(data: Data) -> Self {
-        let Data::Map(entries) = data else { return Self(Vec::new()) };
-        Self(entries.into_iter().map(|(name, data)| (name, to_value(data))).collect())
-    }
-}
-
-impl Fields {
-    pub fn add(&mut self, name: &'static str, value: Value) {
-        self.0.push((Text::new_static(name), value));
-    }
-}
+struct Fields(Vec<(Text, Value)>);
 
 impl Object for Fields {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {

@@ -4,14 +4,12 @@ mod context;
 mod shell;
 mod templates;
 
-use minijinja::Value;
-
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::text::{Text, digest};
-use crate::kube::{merge, write};
+
 use crate::lower::{self, Lowered, Object};
 use crate::plan::{Derived, Fragment, Target, Workload};
 
@@ -84,15 +82,7 @@ fn documents(objects: Vec<Object>) -> Vec<String> {
 
 /// A fragment's text, at column 0.
 pub fn render(fragment: Fragment) -> String {
-    let mut fields = context::Fields::from(fragment.fields);
-    for (name, parts) in fragment.parts.into_iter().filter(|(_, parts)| !parts.is_empty()) {
-        fields.add(name, parts.into_iter().map(|part| Value::from_safe_string(render(part))).collect());
-    }
-    let text = templates::render(&fragment.template, fields);
-    let Some(patch) = fragment.patch else { return text };
-    let mut data = read_back(&text);
-    merge::merge(&mut data, &patch.data);
-    write::to_string(&data)
+    templates::render(&fragment.into(), 0)
 }
 
 /// A fragment whose template is written in YAML, as JSON.

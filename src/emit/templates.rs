@@ -1,15 +1,16 @@
 //! The two template environments. In each, every `{{ }}` is one whole scalar or word, quoted as its language needs.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 
-use super::context::{Fields, Tree};
+use super::context::{Part, Tree};
 use super::shell;
 use crate::base::library;
-use crate::kube::write;
+use crate::kube::{merge, write};
 
 static YAML: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = environment();
@@ -47,15 +48,40 @@ fn environment() -> Environment<'static> {
     // With escaping on, what a macro returns is marked safe, and is not quoted a second time.
     environment.set_auto_escape_callback(|_| AutoEscape::Custom("quoted".into()));
     // A template is compiled when it is first used.
-    environment.set_loader(|name| Ok(library::template(name)));
+    environment.set_loader(|name| Ok(source(name)));
     environment
 }
 
+/// A template's name may end in spaces, by which each of its lines is then indented. So the text of a fragment is
+/// right for its place from the start, however deep that is.
+fn source(name: &str) -> Option<Cow<'static, str>> {
+    let (source, margin) = (library::template(name.trim_end())?, &name[name.trim_end().len()..]);
+    if margin.is_empty() {
+        return Some(source.into());
+    }
+    Some(source.split_inclusive('\n').flat_map(|line| [margin, line]).collect())
+}
+
+/// A fragment's text, as it stands when it starts at column `indent`.
+///
 /// The templates and all that they are given are accelc's own, and tests render each, so a failure is a bug.
-pub fn render(name: &str, fields: Fields) -> String {
-    let environment: &Environment<'static> = if name.ends_with(".sh") { &SHELL } else { &YAML };
-    let rendered = environment.get_template(name).and_then(|template| template.render(Value::from_object(fields)));
-    rendered.unwrap_or_else(|error| unreachable!("template `{name}` failed: {error:#}"))
+pub fn render(Part { template, fields, patch }: &Part, indent: usize) -> String {
+    let environment: &Environment<'static> = if template.ends_with(".sh") { &SHELL } else { &YAML };
+    let margin = if patch.is_some() { 0 } else { indent };
+    let mut name = String::with_capacity(template.len() + margin);
+    name.push_str(template);
+    name.extend(std::iter::repeat_n(' ', margin));
+    let rendered = environment.get_template(&name).and_then(|template| template.render(fields.clone()));
+    let mut text = rendered.unwrap_or_else(|error| unreachable!("template `{template}` failed: {error:#}"));
+    let Some(patch) = patch else {
+        text.drain(..margin);
+        return text;
+    };
+    let mut data = super::read_back(&text);
+    merge::merge(&mut data, &patch.data);
+    text.clear();
+    write::write_block(&mut text, &data, indent);
+    text + "\n"
 }
 
 fn write_value(
@@ -73,14 +99,22 @@ fn write_value(
     Ok(())
 }
 
-/// Writes a rendered fragment, a list or a map that starts here and goes on at column `indent`.
-fn nest(value: &Value, indent: usize) -> Result<Value, Error> {
-    let fragment = value.as_str().filter(|_| value.is_safe());
-    let mut out = String::with_capacity(fragment.map_or(256, |text| text.len() * 3 / 2));
-    match (fragment, value.downcast_object_ref::<Tree>()) {
-        (Some(text), _) => write::write_indented(&mut out, text, indent),
-        (_, Some(tree)) => write::write_block(&mut out, &tree.0, indent),
-        _ => return Err(Error::new(ErrorKind::InvalidOperation, format!("{} cannot be nested", value.kind()))),
+/// Writes a fragment, a list or a map that starts here, `indent` columns to the right of its template's margin.
+fn nest(state: &State<'_, '_>, value: &Value, indent: usize) -> Result<Value, Error> {
+    let indent = indent + state.name().bytes().rev().take_while(|byte| *byte == b' ').count();
+    let mut out;
+    if let Some(tree) = value.downcast_object_ref::<Tree>() {
+        out = String::with_capacity(512);
+        write::write_block(&mut out, &tree.0, indent);
+    } else if let Some(part) = value.downcast_object_ref::<Part>() {
+        out = render(part, indent);
+        out.pop();
+    } else if let Some(text) = value.as_str().filter(|_| value.is_safe()) {
+        // What a macro gives.
+        out = String::new();
+        write::write_indented(&mut out, text, indent);
+    } else {
+        return Err(Error::new(ErrorKind::InvalidOperation, format!("{} cannot be nested", value.kind())));
     }
     Ok(Value::from_safe_string(out))
 }

@@ -1,14 +1,26 @@
 //! Holds a value against Kubernetes' own field names and types.
 
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
-use crate::base::text::shown;
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::text::{Text, shown};
 use crate::base::value::{Value, ValueKind};
 
 /// A line for each type: its name, then `field:type` for each field. `[T]` is a list, and `{T}` a map.
 const FIELDS: &str =
     concat!(include_str!("../../stdlib/kubernetes-fields.txt"), include_str!("../../stdlib/kind-fields.txt"));
+pub struct Misfit {
+    pub error: Diagnostic,
+    /// Without one, it is a value's type that is wrong.
+    pub unknown_key: Option<Text>,
+}
+
 /// `path` is what messages call the value.
-pub fn check(value: &Value, type_name: &str, path: &str, report: &Reporter) {
+pub fn misfits(value: &Value, type_name: &str, path: &str) -> Vec<Misfit> {
+    let mut found = Vec::new();
+    check(value, type_name, path, &mut found);
+    found
+}
+
+fn check(value: &Value, type_name: &str, path: &str, found: &mut Vec<Misfit>) {
     let inner = |open: char| type_name.strip_prefix(open).map(|rest| &rest[..rest.len() - 1]);
     let fields = || {
         FIELDS
@@ -30,7 +42,7 @@ pub fn check(value: &Value, type_name: &str, path: &str, report: &Reporter) {
         (_, "scalar") => "a number or a string",
         (ValueKind::List(_), _) if inner('[').is_some() => {
             for item in value.items().iter().filter(|item| item.get(super::merge::REPLACE_KEY).is_none()) {
-                check(item, inner('[').unwrap_or_default(), path, report);
+                check(item, inner('[').unwrap_or_default(), path, found);
             }
             return;
         }
@@ -38,14 +50,15 @@ pub fn check(value: &Value, type_name: &str, path: &str, report: &Reporter) {
         (ValueKind::Map(_), _) => {
             for (key, entry) in value.entries() {
                 match inner('{').or_else(|| fields().find(|(name, _)| name == key).map(|(_, type_name)| type_name)) {
-                    Some(type_name) => check(&entry.value, type_name, &format!("{path}.{key}"), report),
+                    Some(type_name) => check(&entry.value, type_name, &format!("{path}.{key}"), found),
                     None => {
                         let error = Diagnostic::new(
                             Code::Patch,
                             entry.key,
                             format!("Kubernetes has no field {} in `{path}`", shown(key)),
                         );
-                        report.push(error.suggest_name(key, fields().map(|(name, _)| name).collect::<Vec<_>>()));
+                        let error = error.suggest_name(key, fields().map(|(name, _)| name).collect::<Vec<_>>());
+                        found.push(Misfit { error, unknown_key: Some(key.clone()) });
                     }
                 }
             }
@@ -58,8 +71,9 @@ pub fn check(value: &Value, type_name: &str, path: &str, report: &Reporter) {
         value.span,
         format!("Kubernetes takes {expected} in {}, not {}", shown(path), value.describe()),
     );
-    report.push(match value.scalar_text().filter(|_| type_name == "string") {
+    let error = match value.scalar_text().filter(|_| type_name == "string") {
         Some(text) => error.help(format!("write \"{text}\"")).fix(format!("\"{text}\"")),
         None => error.help("a patch is written as the manifest would be"),
-    });
+    };
+    found.push(Misfit { error, unknown_key: None });
 }

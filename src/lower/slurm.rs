@@ -45,6 +45,8 @@ pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
         }),
         "has_cpus" => batch.directives.iter().any(|(option, _)| option == "cpus-per-task"),
         "timeout" => workload.running.timeout,
+        // The script starts a little after Slurm's own clock does.
+        "nearly_timeout" => workload.running.timeout.map(|seconds| seconds.saturating_sub(10).max(seconds / 2 + 1)),
         "has_grace" => pod.settings.grace.is_some_and(|grace| grace > 0),
         "env" => env,
         "workdir" => main.workdir.clone(),

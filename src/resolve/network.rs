@@ -52,15 +52,14 @@ impl Checker<'_, '_> {
             is_own_site: is_slurm || hardware.platform == Some(Platform::Generic),
             is_slurm,
         };
-        if !has_peers && hosts.machine.is_none() && hosts.platform.is_none() {
+        let is_lacking = matches!(&network.value, Network::Named(fabric) if hosts.platform_without(fabric).is_some());
+        if !has_peers && hosts.machine.is_none() && !is_lacking {
             return Some(());
         }
-        let wired = self.catalog.wire(self.module, &network, hosts);
+        let Wiring { machine, fabric } = report.ok(self.catalog.wire(self.module, &network, hosts))?;
         if !has_peers {
-            let is_lacking = |error: &Diagnostic| hosts.machine.is_some() || error.message.starts_with("platform");
-            return report.ok(wired.err().filter(is_lacking).map_or(Ok(()), Err));
+            return Some(());
         }
-        let Wiring { machine, fabric } = report.ok(wired)?;
         if hardware.machine.is_none() {
             hardware.platform = hardware.platform.or(machine.as_ref().map(|machine| machine.platform));
             hardware.machine = machine.map(Spanned::nowhere);

@@ -7,6 +7,7 @@ use crate::base::text::shown;
 use crate::base::value::Value;
 use crate::kube;
 use crate::kube::Patch;
+use crate::kube::fields::Misfit;
 use crate::lang::schema::Record;
 use crate::plan::{Target, fields};
 
@@ -17,10 +18,12 @@ pub fn of_workload(record: &Record, target: &Target, report: &Reporter) -> (Opti
     let spec = record.raw(fields::PATCH).and_then(|patch| patch.at("object.spec")).filter(|spec| !spec.has_failure());
     if let (Some(spec), Target::Kubernetes { kind, .. }) = (spec, target) {
         let type_name = if kind.is_bare() { "PodSpec".into() } else { format!("{}.spec", kind.name) };
-        let ((), found) = report.capture(|| kube::fields::check(spec, &type_name, "object.spec", report));
-        // Another version of the operator may have a field that is not known here, but hardly a slip for one that is.
-        let is_certain = |finding: &Diagnostic| finding.fix.is_some() || !finding.message.contains("has no field");
-        report.extend(found.into_iter().map(|finding| if is_certain(&finding) { finding } else { finding.lenient() }));
+        for Misfit { error, unknown_key } in kube::fields::misfits(spec, &type_name, "object.spec") {
+            // Another version of the operator may have a field that is not known here, but hardly a slip for one that
+            // is.
+            let is_certain = error.fix.is_some() || unknown_key.is_none();
+            report.push(if is_certain { error } else { error.lenient() });
+        }
     }
     (read(record, "object", "Object", report), read(record, "service", "Service", report))
 }
@@ -57,7 +60,7 @@ pub fn refuse_in_role(job: &Record, role: &Record, report: &Reporter) {
 
 fn read(record: &Record, target: &str, type_name: &str, report: &Reporter) -> Option<Arc<Patch>> {
     let patch = record.raw(fields::PATCH)?.get(target).filter(|patch| !patch.has_failure())?;
-    kube::fields::check(patch, type_name, target, report);
+    report.extend(kube::fields::misfits(patch, type_name, target).into_iter().map(|misfit| misfit.error));
     let no_form = |part: &Value| {
         Diagnostic::new(Code::Patch, part.span, "a patch is plain data, and cannot hold this")
             .help("write it as Kubernetes does, with `valueFrom`")

@@ -88,7 +88,10 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     });
     let told = of_ray.and_then(|given| Some(given.spanned(given.scalar_text()?.parse::<u64>().ok()?)));
     found.extend(told.and_then(|told| too_many(told, "num-gpus", devices)));
-    for line in set.pod.containers.iter().flat_map(Container::command_lines) {
+    let has_flags = |container: &&Container| {
+        container.words().any(|word| LAUNCHERS.iter().any(|launcher| launcher.may_start_in(word)))
+    };
+    for line in set.pod.containers.iter().filter(has_flags).flat_map(Container::command_lines) {
         for (launcher, flags) in LAUNCHERS.iter().filter_map(|launcher| Some((launcher, launcher.own_flags(&line)?))) {
             let flags = CommandLine::new(flags);
             // The processes of a TPU are not counted by its chips.
@@ -112,6 +115,11 @@ fn too_many(told: Spanned<u64>, flag: &str, devices: Spanned<u64>) -> Option<Dia
 }
 
 impl Launcher {
+    /// A quick test, since few commands have a launcher.
+    fn may_start_in(&self, word: &str) -> bool {
+        self.starts.iter().any(|start| word.len() >= start[0].len() && word.contains(start[0]))
+    }
+
     /// The words between the launcher and its script.
     fn own_flags<'w>(&self, line: &'w [Spanned<Text>]) -> Option<&'w [Spanned<Text>]> {
         let ends_at = |start: &&[&str]| {

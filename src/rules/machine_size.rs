@@ -36,9 +36,11 @@ spec:
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let (Some(Identified { chip, .. }), Some(asked)) = (set.chip(), set.asked()) else { return };
-    let label =
-        chip.label_keys().map(Text::as_str).chain([INSTANCE_TYPE_LABEL]).find_map(|key| set.pod.accepted(key).next());
-    let decider = set.hardware().map(|hardware| hardware.request.all_accelerators).or(label.map(|label| label.span));
+    let decider = || {
+        let mut keys = chip.label_keys().map(Text::as_str).chain([INSTANCE_TYPE_LABEL]);
+        let label = keys.find_map(|key| set.pod.accepted(key).next()).map(|label| label.span);
+        set.hardware().map(|hardware| hardware.request.all_accelerators).or(label)
+    };
     let Some(machine) = set.machine() else { return found.extend(on_any_machine(set, chip, asked)) };
     if asked.value > machine.chips && set.hardware().is_none_or(|hardware| hardware.shape.chips_per_node != asked.value)
     {
@@ -79,7 +81,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         let finding = Diagnostic::new(if is_certain { Code::MachineSize } else { Code::MayWait }, asks.span, message);
         found.push(
             finding
-                .label(decider.unwrap_or_default(), "this decides the machine")
+                .label(decider().unwrap_or_default(), "this decides the machine")
                 .help(format!("this is for each node{why}: ask for {} or less", show(safe))),
         );
     }

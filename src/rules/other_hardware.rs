@@ -44,7 +44,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         found.push(warning.help("name the chip in `accelerator`, and remove this label"));
     }
     // A slice of several hosts with the wrong number of pods has a rule of its own.
-    if let Some(slice) = OnSlice::of(set)
+    if let Some(slice) = OnSlice::in_doubt(set)
         && slice.shape().is_some_and(|other| other.nodes == 1 && other.topology != shape.topology)
     {
         let message = format!("this selects a {} slice, and the workload was made for another", slice.label.value);

@@ -10,7 +10,7 @@ pub static RULE: Rule = Rule {
     doc: "Tensor, pipeline and data parallelism together use each device once. The first must divide the model's \
         attention heads, and the second cannot exceed its layers.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Yaml),
+    lenient_in: None,
     check,
 };
 

@@ -11,7 +11,7 @@ pub static RULE: Rule = Rule {
     name: "serving-memory",
     doc: "An engine starts only if the weights and one sequence of the full context fit in the memory that it may use.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Yaml),
+    lenient_in: None,
     check,
 };
 
@@ -75,7 +75,10 @@ fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
         fit.sum(),
         chip.name
     );
-    Some(Diagnostic::new(Code::OutOfMemory, span, message).help(help()))
+    let error = Diagnostic::new(Code::OutOfMemory, span, message).help(help());
+    // YAML may run a version of the engine that shortens the context by itself. None can shrink the weights.
+    let weights_fit = Inference { context: None, ..inference }.floor(&devices).is_some_and(|fit| fit.is_possible());
+    Some(if set.language() == Language::Yaml && weights_fit { error.lenient() } else { error })
 }
 
 /// The least changes with which it is likely to start, each of them tried. `chips` whole ones are known to be too few.

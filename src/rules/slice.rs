@@ -31,7 +31,7 @@ pub fn plain_label<'s>(set: &'s PodSet<'_>, key: &'s str) -> Option<&'s Spanned<
 }
 
 impl<'s> OnSlice<'s> {
-    pub fn of(set: &'s PodSet<'_>) -> Option<Self> {
+    fn of(set: &'s PodSet<'_>) -> Option<Self> {
         let Identified { chip, .. } = set.chip().filter(|_| must_select_slice(set))?;
         Some(Self {
             chip,
@@ -39,6 +39,12 @@ impl<'s> OnSlice<'s> {
             label: plain_label(set, TPU_TOPOLOGY_LABEL)?,
             asked: set.asked()?,
         })
+    }
+
+    /// The same, unless it is the very slice that the fields were resolved to, which is known to be legal.
+    pub fn in_doubt(set: &'s PodSet<'_>) -> Option<Self> {
+        let is_resolved = set.written.is_none() && set.planned.is_some() && set.own_selectors().next().is_none();
+        if is_resolved { None } else { Self::of(set) }
     }
 
     /// The topology, if the chip has it.

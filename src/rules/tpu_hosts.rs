@@ -32,7 +32,7 @@ spec:
       resources: {limits: {google.com/tpu: 4}}"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let (Some(slice), Some(kind), Some(pods)) = (OnSlice::of(set), set.kind, set.on_one_slice) else { return };
+    let (Some(slice), Some(kind), Some(pods)) = (OnSlice::in_doubt(set), set.kind, set.on_one_slice) else { return };
     // Bare pods that share a subdomain may be a slice written out by hand.
     let is_by_hand = kind.is_bare() && set.pod.subdomain.is_some();
     let Some(shape) = slice.shape().filter(|shape| shape.nodes > 1 && !is_by_hand) else { return };

@@ -36,7 +36,7 @@ spec:
       resources: {limits: {google.com/tpu: 4}}"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(slice) = OnSlice::of(set) else { return found.extend(above_every_host(set)) };
+    let Some(slice) = OnSlice::in_doubt(set) else { return found.extend(above_every_host(set)) };
     if slice.shape().is_some() {
         return;
     }
@@ -58,8 +58,8 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
 /// What is wrong whichever slice the pod gets.
 fn above_every_host(set: &PodSet<'_>) -> Option<Diagnostic> {
     const MOST_ON_A_HOST: u64 = 8;
-    let is_tpu = set.planned.is_none() && set.chips.as_ref()?.family.torus.is_some();
-    let asked = set.asked().filter(|asked| is_tpu && asked.value > MOST_ON_A_HOST)?;
+    set.chips.as_ref().filter(|chips| set.planned.is_none() && chips.family.torus.is_some())?;
+    let asked = set.asked().filter(|asked| asked.value > MOST_ON_A_HOST)?;
     let error = Diagnostic::new(Code::ChipCount, asked.span, format!("no TPU host has {} chips", asked.value));
     Some(error.help("a pod asks for all the chips of one host, which most often are 4"))
 }

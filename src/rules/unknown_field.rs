@@ -1,5 +1,5 @@
 use super::{Findings, Rule, Surroundings};
-use crate::base::diagnostic::Reporter;
+use crate::kube::fields::{Misfit, misfits};
 use crate::plan::{Language, PodSet, PodTemplate};
 
 pub static RULE: Rule = Rule {
@@ -24,12 +24,9 @@ spec:
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(PodTemplate { spec, .. }) = set.yaml() else { return };
     // A value of the wrong type may be a placeholder, so only keys are judged.
-    let report = Reporter::default();
-    crate::kube::fields::check(spec, "PodSpec", "spec", &report);
-    found.extend(
-        report
-            .finish()
-            .into_iter()
-            .filter(|finding| finding.message.contains("has no field") && !finding.message.contains('$')),
-    );
+    for Misfit { error, unknown_key } in misfits(spec, "PodSpec", "spec") {
+        if unknown_key.is_some_and(|key| !key.contains('$')) {
+            found.push(error);
+        }
+    }
 }

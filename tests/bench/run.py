@@ -12,6 +12,8 @@ import time
 from pathlib import Path
 from typing import IO, Any
 
+from measure import medians, milliseconds, peak_mib
+
 ROUNDS = 15
 JOB = """job "sweep-{0}" {{
   accelerator = "tpu-v5e"
@@ -26,25 +28,14 @@ JOB = """job "sweep-{0}" {{
 """
 
 
-def milliseconds(command: list[str], status: int = 0) -> float:
-    start: float = time.perf_counter()
-    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    if done.returncode != status:
-        sys.exit(f"{command} ended with {done.returncode}")
-    return (time.perf_counter() - start) * 1000
-
-
-def peak_mib(command: list[str]) -> float:
-    # A child's peak starts at its parent's size, so a small program has to be the parent.
-    timed = subprocess.run(["time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    return int(timed.stderr.split()[-1]) / 1024
-
-
-def write_input(path: Path, what: str, count: int) -> None:
+def write_input(accelc: str, path: Path, what: str, count: int) -> None:
     if what == "jobs":
         path.write_text(f"for i in range({count}) {{\n" + JOB.format("\\(i)", "4x4") + "}")
     elif what == "errors":
         path.write_text("".join(JOB.format(index, "3x3") for index in range(count)))
+    elif what == "manifests":
+        write_input(accelc, path.with_suffix(".accel"), "jobs", count)
+        subprocess.run([accelc, "build", path.with_suffix(".accel"), "-o", path], capture_output=True, check=True)
     else:
         path.mkdir()
         for index in range(count):
@@ -52,18 +43,19 @@ def write_input(path: Path, what: str, count: int) -> None:
 
 
 def scaling(accelc: str, folder: Path) -> None:
-    for what, small in [("jobs", 10_000), ("files", 1_000), ("errors", 1_000)]:
+    for what, small in [("jobs", 10_000), ("files", 1_000), ("errors", 1_000), ("manifests", 1_000)]:
         commands: dict[int, list[str]] = {}
         for count in [small, 10 * small]:
-            write_input(folder / f"{what}-{count}", what, count)
-            commands[count] = [accelc, "build", str(folder / f"{what}-{count}")]
-        # The sizes take turns, so that a busy moment slows both.
-        rounds = [
-            [milliseconds(command, int(what == "errors")) for command in commands.values()] for _ in range(ROUNDS)
-        ]
-        medians: list[float] = [statistics.median(times) for times in zip(*rounds, strict=True)]
-        for (count, command), median in zip(commands.items(), medians, strict=True):
-            print(f"{count:,} {what}: {median:.0f} ms, {peak_mib(command):.0f} MiB, {median / medians[0]:.1f} times")
+            write_input(accelc, folder / f"{what}-{count}", what, count)
+            commands[count] = [accelc, "lint" if what == "manifests" else "build", str(folder / f"{what}-{count}")]
+        times: list[float] = medians(list(commands.values()), ROUNDS, status=int(what == "errors"))
+        for (count, command), median in zip(commands.items(), times, strict=True):
+            print(f"{count:,} {what}: {median:.0f} ms, {peak_mib(command):.0f} MiB, {median / times[0]:.1f} times")
+
+
+def recommend(accelc: str, _: Path) -> None:
+    question: str = "recommend --for training --model llama-3.1-70b --tokens 1e9 --within 1d"
+    print(f"{question}: {medians([[accelc, *question.split()]], ROUNDS)[0]:.0f} ms")
 
 
 def refusals(accelc: str, folder: Path) -> None:
@@ -102,7 +94,7 @@ def inventory(accelc: str, folder: Path) -> None:
     path: Path = folder / "nodes.json"
     path.write_text(json.dumps({"kind": "List", "items": [node(index) for index in range(5_000)]}, indent=4))
     command: list[str] = [accelc, "inventory", str(path)]
-    median: float = statistics.median(milliseconds(command) for _ in range(ROUNDS))
+    median: float = medians([command], ROUNDS)[0]
     print(f"5,000 nodes in {path.stat().st_size / 2**20:.0f} MiB: {median:.0f} ms, {peak_mib(command):.0f} MiB")
 
 
@@ -147,7 +139,7 @@ def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
-        for benchmark in [scaling, inventory, editor, refusals]:
+        for benchmark in [scaling, recommend, inventory, editor, refusals]:
             benchmark(sys.argv[1], Path(folder))
 
 

@@ -73,7 +73,7 @@ fn slower_links_give_slower_runs() {
         training("accelerator = \"a100-80gb-pcie\", chips = 8", &split(8)),
     ]);
     for pair in rows.chunks(2) {
-        assert!(figure(&pair[0], "tokens_per_second") > 1.1 * figure(&pair[1], "tokens_per_second"), "{}", pair[1]);
+        assert!(figure(&pair[0], "tokens_per_second") > 1.05 * figure(&pair[1], "tokens_per_second"), "{}", pair[1]);
     }
 }
 

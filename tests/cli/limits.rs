@@ -102,6 +102,12 @@ fn a_line_of_100_000_columns_is_shown_in_part() {
 }
 
 #[test]
+fn a_flood_of_syntax_errors_ends_the_reading() {
+    let said = |count: usize| capped(&Sandbox::of(&"job \"a\" { x: 1 }\n".repeat(count)), "check").fails(&["E101"]);
+    assert!(!said(9_999).contains("10,000 syntax errors") && said(10_000).contains("10,000 syntax errors"));
+}
+
+#[test]
 fn yaml_bombs() {
     let aliases = chain(40, "", |index, before| format!("a{index}: &a{index} [*a{before}, *a{before}]"));
     let sandbox =

@@ -121,6 +121,14 @@ fn a_job_that_ran_out_of_time_fails_and_is_retried() {
 }
 
 #[test]
+fn a_job_that_resumes_is_requeued_at_its_time_limit_whatever_its_status() {
+    let ended_after =
+        |timeout: &str| submit("none", &format!("resume = true, timeout = {timeout}, script = 'sleep 1.1'"), "").1.ok();
+    assert!(ended_after("1s").starts_with("scontrol requeue"));
+    assert_eq!(ended_after("1h"), "");
+}
+
+#[test]
 fn pyxis_is_told_that_a_relative_image_is_a_file() {
     let site = "cluster \"c\" { scheduler = \"slurm\", container = \"pyxis\", pool \"p\" { accelerator = \"cpu\" } }";
     let job = "job \"a\" { accelerator = \"cpu\", image = \"images/a.sqsh\", command = \"x\" }";

@@ -8,6 +8,7 @@ import pytest
 from plane import Plane
 
 ROOT = Path(__file__).resolve().parents[2]
+OF_GKE_ALONE = {"monitoring.googleapis.com/v1"}
 
 
 def pytest_addoption(parser):
@@ -64,14 +65,18 @@ def plane(pytestconfig, tmp_path_factory):
 
 @pytest.fixture
 def accepted(plane, pytestconfig):
-    """Gives manifests to the API server, and says how many it took. Without --crds, operators' kinds are left out."""
-    built_in = set(plane.kubectl("api-versions").split())
+    """Gives manifests to the API server, and says how many it took. Kinds whose schema it lacks are left out."""
+    served = set(plane.kubectl("api-versions").split())
+
+    def version(document):
+        return document.split("apiVersion: ")[1].split()[0]
 
     def apply(text):
         documents = text.split("\n---\n")
         documents = [document for document in documents if "apiVersion: " in document]
-        if not pytestconfig.getoption("crds"):
-            documents = [each for each in documents if each.split("apiVersion: ")[1].split()[0] in built_in]
+        if pytestconfig.getoption("crds"):
+            assert set(map(version, documents)) - served <= OF_GKE_ALONE
+        documents = [document for document in documents if version(document) in served]
         # Nothing is stored, so no namespace is made.
         names = {line.split()[1] for line in text.splitlines() if line.startswith("  namespace: ")}
         for name in names:

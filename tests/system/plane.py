@@ -6,9 +6,6 @@ import socket
 import subprocess
 import time
 
-PATIENCE = 90
-
-
 def unused_ports(count):
     sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
     ports = [each.getsockname()[1] for each in sockets]
@@ -17,9 +14,9 @@ def unused_ports(count):
     return ports
 
 
-def eventually(probe):
+def eventually(probe, patience=90):
     """The first true thing that `probe` gives."""
-    give_up = time.monotonic() + PATIENCE
+    give_up = time.monotonic() + patience
     while not (result := probe()):
         assert time.monotonic() < give_up, "it never came true"
         time.sleep(0.3)

@@ -1,6 +1,7 @@
 """All that accelc emits passes a real API server's strict validation, and reads back as written."""
 
 import json
+from itertools import product
 
 
 def test_examples(accelc, accepted, root, tmp_path):
@@ -39,3 +40,16 @@ def test_any_text_reads_back(accelc, plane, exported):
     assert [word.replace("$$", "$") for word in container["args"]] == list(texts.values())
     variables = {variable["name"]: variable.get("value", "").replace("$$", "$") for variable in container["env"]}
     assert {key: variables[key] for key in texts} == texts
+
+
+def test_every_machine_with_every_kind(accelc, accepted):
+    kinds = ["Job", "JobSet", "PyTorchJob", "TrainJob", "VolcanoJob", "RayJob", "MPIJob"]
+    ways = [f'job "{{}}" extends "t" {{{{ kind = "{kind}", {{}} }}}}' for kind in kinds]
+    ways += ['job "{}" extends "t" {{ schedule = "@daily", {} }}', 'service "{}" extends "t" {{ {} }}']
+    machines = json.loads(accelc("machines", "--json"))
+    by_fabric = {(machine["fabric"], machine["accelerator"]): machine for machine in machines if machine["fabric"]}
+    hardware = [f'machine_type = "{machine["name"]}", nodes = 2' for machine in by_fabric.values()]
+    hardware += ['accelerator = "h100", nodes = 2, allocation = "dra", platform = "gke", queue = "q"']
+    lines = [way.format(f"w{index}", fields) for index, (way, fields) in enumerate(product(ways, hardware))]
+    source = "\n".join(['template "t" { image = "example.com/a:1", command = "run" }', *lines])
+    assert accepted(accelc("build", "-", text=source)) > len(lines)

@@ -183,7 +183,7 @@ impl Pool {
             network,
             allocation,
             price: record.value(keys::PRICE),
-            capacity: capacity,
+            capacity,
             resource: record.value(keys::RESOURCE),
             node_selector: label_overrides(record.entries(keys::NODE_SELECTOR), report),
             tolerations: tolerations(record.items(keys::TOLERATIONS), report),

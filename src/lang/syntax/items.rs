@@ -2,7 +2,9 @@
 
 use super::ast::{Binding, BindingKind, Block, Body, Expr, Field, Item, Loop, Lost, Name, Param};
 use super::tokens::{self, TokenKind};
-use super::{Builder, Parsed, Rule, mistakes};
+use pest::Parser;
+
+use super::{Builder, Grammar, Parsed, Rule, failure_offset, mistakes};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::limits;
 use crate::base::source::Spanned;
@@ -19,17 +21,36 @@ enum Place {
 }
 
 impl Builder {
-    pub(super) fn file(&mut self, pair: Parsed<'_>) -> Body {
-        let mut body = Body::default();
-        self.items(pair.into_inner().collect(), Place::Top, &mut body);
+    pub(super) fn file(&mut self, mut rest: &str) -> Body {
+        let (mut body, mut after_error) = (Body::default(), false);
+        while !rest.is_empty() && self.errors.len() < limits::SYNTAX_ERRORS {
+            let step = match Grammar::parse(Rule::step, rest) {
+                Ok(mut pairs) => pairs.next().expect("a step was parsed"),
+                // The grammar takes any text, so only pest's guard on its own stack can refuse one.
+                Err(error) => {
+                    let at = failure_offset(&error);
+                    self.too_deep(self.span_of(at..at));
+                    body.lost.push(Lost::Anything);
+                    return body;
+                }
+            };
+            let length = step.as_str().len();
+            after_error = self.items(step.into_inner().collect(), Place::Top, after_error, &mut body);
+            (self.offset, rest) = (self.offset + length, &rest[length..]);
+        }
+        if self.errors.len() >= limits::SYNTAX_ERRORS {
+            let error = Diagnostic::general(Code::Limit, "a file has more than the limit of 10,000 syntax errors");
+            self.errors.push(error.at_any(self.errors[0].span).help("the rest of it is not read"));
+            return Body { lost: vec![Lost::Anything], ..Body::default() };
+        }
         body
     }
 
-    fn items(&mut self, pairs: Vec<Parsed<'_>>, place: Place, body: &mut Body) {
+    /// Says whether the last of them had an error, as `after_error` does of the one before the first.
+    fn items(&mut self, pairs: Vec<Parsed<'_>>, place: Place, mut after_error: bool, body: &mut Body) -> bool {
         // A stack, so that the items after a missing brace can be put back to be read at this level.
         let mut pending: Vec<_> = pairs.into_iter().rev().collect();
-        let mut after_error = false;
-        while let Some(pair) = pending.pop() {
+        while let Some(pair) = pending.pop().filter(|_| self.errors.len() < limits::SYNTAX_ERRORS) {
             let errors = self.errors.len();
             match pair.as_rule() {
                 Rule::EOI | Rule::unclosed => {}
@@ -44,6 +65,7 @@ impl Builder {
             }
             after_error = self.errors.len() > errors;
         }
+        after_error
     }
 
     fn item(&mut self, pair: Parsed<'_>, place: Place, body: &mut Body) {
@@ -156,7 +178,7 @@ impl Builder {
         pairs.truncate(own_items.unwrap_or(usize::MAX));
 
         let (mut body, errors) = (Body::default(), self.errors.len());
-        if self.nested(1, opening, |builder| builder.items(pairs, place, &mut body)).is_none() {
+        if self.nested(1, opening, |builder| builder.items(pairs, place, false, &mut body)).is_none() {
             body.lost.push(Lost::Anything);
         }
         if unclosed && self.errors.len() == errors {

@@ -26,15 +26,7 @@ type Parsed<'t> = pest::iterators::Pair<'t, Rule>;
 /// Parses `text`, which starts `offset` bytes into `file`.
 pub fn parse(text: &str, file: FileId, offset: usize) -> (ast::Body, Vec<Diagnostic>) {
     let mut builder = Builder { file, offset, depth: 0, errors: Vec::new() };
-    let body = with_stack(|| match Grammar::parse(Rule::file, text) {
-        Ok(mut pairs) => builder.file(pairs.next().expect("a file was parsed")),
-        // The grammar takes any text, so only pest's guard on its own stack can refuse one.
-        Err(error) => {
-            let at = failure_offset(&error);
-            builder.too_deep(builder.span_of(at..at));
-            ast::Body { lost: vec![ast::Lost::Anything], ..Default::default() }
-        }
-    });
+    let body = with_stack(|| builder.file(text));
     (body, builder.errors)
 }
 

@@ -1,0 +1,26 @@
+"""The time and the memory of a command."""
+
+import statistics
+import subprocess
+import sys
+import time
+
+
+def milliseconds(command: list[str], status: int = 0) -> float:
+    start: float = time.perf_counter()
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    if done.returncode != status:
+        sys.exit(f"{command} ended with {done.returncode}")
+    return (time.perf_counter() - start) * 1000
+
+
+def medians(commands: list[list[str]], rounds: int, status: int = 0) -> list[float]:
+    """In milliseconds. The commands take turns, so that a busy moment slows all of them."""
+    times = [[milliseconds(command, status) for command in commands] for _ in range(rounds)]
+    return [statistics.median(of_one) for of_one in zip(*times, strict=True)]
+
+
+def peak_mib(command: list[str]) -> float:
+    # A child's peak starts at its parent's size, so a small program has to be the parent.
+    timed = subprocess.run(["time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    return int(timed.stderr.split()[-1]) / 1024

@@ -1,0 +1,3 @@
+apiVersion: v2
+name: sweep
+version: 1.0.0
