@@ -1,6 +1,6 @@
 //! Tests of the tables that the binary carries. What a user can see is tested through the binary, in tests/.
 
-use schema::lint;
+use schema::check_vocabulary;
 
 use crate::base::host::MemoryHost;
 use crate::base::library;
@@ -18,7 +18,7 @@ fn scanning_the_library_finds_what_parsing_it_does() {
     for (name, text) in library::FILES {
         let (body, errors) = syntax::parse(text, Default::default(), 0);
         assert!(errors.is_empty(), "{name}: {errors:?}");
-        lint(&SCHEMA, &body, true, &session.report);
+        check_vocabulary(&SCHEMA, &body, true, &session.report);
         for item in body.items {
             let Item::Block(block) = item else { panic!("{name} has more than blocks") };
             parsed.push(block.name.unwrap().plain_text().unwrap().to_string());

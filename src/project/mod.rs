@@ -23,7 +23,7 @@ use crate::catalog::inventory::{self, Listing};
 use crate::catalog::{Catalog, Cluster, Hooks};
 use crate::emit::{self, Output};
 use crate::lang::eval::{self, Declaration, Evaluator, Inputs, Module, Session};
-use crate::lang::schema::{Reader, lint};
+use crate::lang::schema::{Reader, check_vocabulary};
 use crate::lang::syntax;
 use crate::plan::Workload;
 use crate::resolve::{self, Checker, Flags};
@@ -91,7 +91,7 @@ pub fn open<T>(
     let mut modules: Vec<_> = files.into_iter().filter_map(load).filter(|module| named.insert(module.file)).collect();
     for module in evaluator.modules() {
         // The workloads of a file that is only imported are not built, so their mistakes are not this run's.
-        lint(&SCHEMA, module.body, named.contains(&module.file), &session.report);
+        check_vocabulary(&SCHEMA, module.body, named.contains(&module.file), &session.report);
         evaluator.check_names(&module, named.contains(&module.file));
         catalog.read_all(&module);
     }

@@ -1,5 +1,7 @@
 //! The manual's examples are compiled.
 
+use std::path::PathBuf;
+
 use crate::support::{Run, Sandbox, files_under, repository};
 
 /// Each fenced block of a page: its language and its text.
@@ -14,14 +16,15 @@ fn run((language, text): (&str, &str)) -> Run {
     }
 }
 
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let of_the_root = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(repository);
+    files_under(&repository("docs"), "md").into_iter().chain(of_the_root)
+}
+
 #[test]
 fn every_program_in_the_manual_builds_without_a_warning() {
-    let pages = files_under(&repository("docs"), "md")
-        .into_iter()
-        .filter(|path| !path.ends_with("diagnostics.md") && !path.ends_with("rules.md"))
-        .chain([repository("README.md"), repository("CONTRIBUTING.md")]);
     let mut programs = 0;
-    for path in pages {
+    for path in pages().filter(|path| !path.ends_with("diagnostics.md") && !path.ends_with("rules.md")) {
         for block in
             blocks(&std::fs::read_to_string(&path).unwrap()).into_iter().filter(|(language, _)| *language == "accel")
         {
@@ -31,6 +34,55 @@ fn every_program_in_the_manual_builds_without_a_warning() {
         }
     }
     assert!(programs >= 10);
+}
+
+/// The program above such a block is `train.accel`. A block may leave lines out, and cut one short with `…`.
+#[test]
+fn every_console_block_shows_what_its_commands_print() {
+    let (manifest, mut transcripts) = ("examples/lint/server.yaml", 0);
+    for path in pages() {
+        let sandbox = Sandbox::new().with(manifest, std::fs::read(repository(manifest)).unwrap());
+        for (language, text) in blocks(&std::fs::read_to_string(&path).unwrap()) {
+            if language == "accel" {
+                sandbox.write("train.accel", text);
+            } else if language == "console" {
+                let commands: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
+                let run = sandbox.shell(&commands.join("\n"));
+                let mut printed = run.stdout.lines().chain(run.stderr.lines());
+                for shown in text.lines().filter(|line| !line.starts_with("$ ")) {
+                    let is_it =
+                        |line: &str| shown.strip_suffix('…').map_or(line == shown, |start| line.starts_with(start));
+                    assert!(
+                        printed.any(is_it),
+                        "{}: `{shown}` is not in\n{}{}",
+                        path.display(),
+                        run.stdout,
+                        run.stderr
+                    );
+                }
+                transcripts += 1;
+            }
+        }
+    }
+    assert!(transcripts >= 5);
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    let anchor = |heading: &str| heading.to_lowercase().replace(' ', "-").replace(['\'', ',', '`'], "");
+    for page in pages() {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, section) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_section = || {
+                let text = std::fs::read_to_string(&target).unwrap();
+                text.lines().filter_map(|line| line.split_once("## ")).any(|(_, heading)| anchor(heading) == section)
+            };
+            assert!(target.exists() && (section.is_empty() || has_section()), "{}: {link}", page.display());
+        }
+    }
 }
 
 #[test]

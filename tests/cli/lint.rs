@@ -112,7 +112,7 @@ fn flags_are_read_in_a_shell_line_but_not_behind_a_variable() {
         let line = format!("command: [sh, -c, 'cd /app && vllm serve Qwen/Qwen3-4B -tp {size}']");
         of_text(&POD.replace("gpu: 2", "gpu: 1").replace("    resources:", &format!("    {line}\n    resources:")))
     };
-    assert_eq!(running("4"), ["warning parallelism"]);
+    assert_eq!(running("4"), ["error parallelism"]);
     assert_eq!(running("$SIZE"), [""; 0]);
 }
 

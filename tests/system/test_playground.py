@@ -60,13 +60,13 @@ def test_every_example_builds(page):
 def test_yaml_is_checked_and_fixed_by_keyboard(page):
     page.keyboard.press("Tab")
     page.keyboard.press("ArrowRight")
-    expect(page.get_by_role("status")).to_have_text("1 error")
+    expect(page.get_by_role("status")).to_have_text("2 errors")
     # Past the menu, the link and the editor.
     for _ in range(4):
         page.keyboard.press("Tab")
     page.locator("li", has_text="shared-memory").get_by_role("button", name="Fix").press("Enter")
     expect(page.locator("#editor")).to_contain_text("/dev/shm")
-    expect(page.get_by_role("status")).to_have_text("2 warnings")
+    expect(page.get_by_role("status")).to_have_text("1 error")
 
 
 def test_a_link_holds_the_text(page):

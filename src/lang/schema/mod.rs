@@ -2,17 +2,17 @@
 
 mod coerce;
 mod key;
-mod lint;
 mod read;
 mod record;
+mod vocabulary;
 
 use crate::base::text::{nearest, or_list};
 
 pub(crate) use key::keys;
 pub use key::{FieldName, Form, INT32, Key, List, Map};
-pub use lint::lint;
 pub use read::{Reader, Wanted};
 pub use record::{Given, Record};
+pub use vocabulary::check_vocabulary;
 
 #[derive(Debug)]
 pub struct BlockSpec {

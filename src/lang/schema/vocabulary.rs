@@ -5,17 +5,17 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{and_list, or_list};
 use crate::lang::syntax::ast::{Block, Body, ExprKind, Field, Item, Literal, Name};
 
-pub fn lint(schema: &Schema, body: &Body, with_workloads: bool, report: &Reporter) {
-    Lint { schema, with_workloads, report }.body(body, None);
+pub fn check_vocabulary(schema: &Schema, body: &Body, with_workloads: bool, report: &Reporter) {
+    Proofreader { schema, with_workloads, report }.body(body, None);
 }
 
-struct Lint<'l> {
+struct Proofreader<'l> {
     schema: &'l Schema,
     with_workloads: bool,
     report: &'l Reporter,
 }
 
-impl Lint<'_> {
+impl Proofreader<'_> {
     fn body(&self, body: &Body, within: Option<&'static BlockSpec>) {
         for item in &body.items {
             match item {
