@@ -8,12 +8,10 @@ import subprocess
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import files
-from typing import Union
-
 from accelc._types import Diagnostic
 
-StrPath = Union[str, "os.PathLike[str]"]
-Param = Union[str, int, float, bool, Sequence[str], Sequence[float]]
+StrPath = str | os.PathLike[str]
+Param = str | int | float | bool | Sequence[str] | Sequence[float]
 
 
 class AccelcError(Exception):
@@ -49,7 +47,7 @@ def run(words: list[str], paths: Sequence[StrPath], text: str | None) -> tuple[s
     """What a command prints, and its diagnostics."""
     if not paths and text is None:
         raise TypeError("give some paths, or `text`")
-    inputs: list[str] = [*map(os.fspath, paths), *([] if text is None else ["-"])]
+    inputs: list[str] = [os.fspath(path) for path in paths] + ([] if text is None else ["-"])
     command: list[str] = [binary(), *words, "--message-format=json", "--", *inputs]
     done = subprocess.run(command, input=text or "", capture_output=True, encoding="utf-8")
     if done.returncode not in (0, 1):

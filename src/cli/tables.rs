@@ -176,7 +176,7 @@ fn named_chips(run: &Run, project: &Project<'_, '_>, chips: &[Arc<Chip>], name: 
 
 fn model(run: &Run, project: &Project<'_, '_>, name: &Text) -> Result<Arc<Model>, Diagnostic> {
     let (catalog, module, argument) = (project.catalog, &project.modules[0], run.argument(name));
-    let model = match name.ends_with(".json") {
+    let model = match disk::has_extension(name.as_ref(), &["json"]) {
         true => Arc::new(Model::from_config(name, &disk::read(name.as_ref())?, argument.span)?),
         false => catalog.model(module, name).flatten().ok_or_else(|| {
             catalog.unknown(

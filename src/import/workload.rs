@@ -137,16 +137,12 @@ impl Importer<'_> {
             is_mounted(other) && other.name().starts_with(ascend::TABLE_PREFIX) && self.kind.rendezvous.gets_rank_table
         });
 
-        let given = self
-            .original
-            .data
-            .at("metadata.name")
-            .text()
-            .or(self.original.data.at("metadata.generateName").text())
-            .unwrap_or("imported");
+        let metadata = self.original.data.get("metadata");
+        let given = metadata.get("name").text().or(metadata.get("generateName").text()).unwrap_or_default();
+        let name = to_dns_label(given, LONGEST_LABEL);
         let mut block = Printed::new(
             if self.kind.usage == Usage::Service { "service" } else { "job" },
-            &to_dns_label(given, LONGEST_LABEL),
+            if name.is_empty() { "imported" } else { &name },
         );
         let templates = self.outline(&mut block, &groups, &mut target, &bundles);
         if let Some(scaler) = scaler.filter(|scaler| is_exact && normalize::is_ours(&scaler.data)) {

@@ -1,6 +1,6 @@
 use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::text::{Text, shown};
+use crate::base::text::{Text, or_list, shown};
 use crate::base::value::Value;
 use crate::kinds;
 use crate::kube::names::has_placeholder;
@@ -19,6 +19,9 @@ apiVersion: batch/v1
 kind: «job|Job»
 metadata: {name: a}
 spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: example.com/a:1}]}}}"#;
+
+/// Kubernetes' own kinds that can hold a pod's template, and have no file in `kinds`.
+const OTHERS_WITH_PODS: [&str; 3] = ["ControllerRevision", "PodTemplate", "ReplicationController"];
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(PodTemplate { object, .. }) = set.written.as_ref().filter(|written| written.kind.is(&kinds::UNKNOWN))
@@ -46,5 +49,11 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         let error =
             Diagnostic::new(Code::UnknownName, version.span, format!("{} has no kind {}", version.value, meant.object));
         found.push(error.help(format!("it is in {}", meant.api_version)).fix(meant.api_version));
+    } else if is_builtin && !has_placeholder(&name) && !OTHERS_WITH_PODS.contains(&name.as_str()) {
+        let of_group = kinds::ALL.iter().filter(|kind| kind.api_version == version.value);
+        let known = or_list(of_group.map(|kind| format!("`{}`", kind.object)));
+        let error =
+            Diagnostic::new(Code::UnknownName, name.span, format!("{} has no kind {}", version.value, shown(&name)));
+        found.extend((!known.is_empty()).then(|| error.help(format!("use {known}"))));
     }
 }

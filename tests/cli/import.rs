@@ -71,6 +71,12 @@ fn a_work_queue_does_not_become_a_job_of_peers() {
 }
 
 #[test]
+fn a_name_without_a_usable_letter_is_replaced() {
+    let (source, _) = imported(&SERVER.replacen("name: chat", "name: 聊天", 1));
+    assert!(source.starts_with("service \"imported\""), "{source}");
+}
+
+#[test]
 fn placeholders_become_params() {
     let yaml =
         SERVER.replace("vllm/vllm-openai:v0.28.0", "example.com/PROJECT_ID/a:V1").replace("team: a", "team: '${TEAM}'");

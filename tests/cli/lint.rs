@@ -117,6 +117,17 @@ fn flags_are_read_in_a_shell_line_but_not_behind_a_variable() {
 }
 
 #[test]
+fn a_kind_that_kubernetes_lacks_is_reported_however_far_it_is_from_any() {
+    let of_kind = |kind: &str| {
+        let template = "{spec: {containers: [{name: a, image: example.com/a:1}]}}";
+        of_text(&format!("apiVersion: v1\nkind: {kind}\nmetadata: {{name: a}}\nspec: {{template: {template}}}"))
+    };
+    assert_eq!(of_kind("Workload"), ["error unknown-kind"]);
+    assert_eq!(of_kind("ReplicationController"), [""; 0]);
+    assert_eq!(of_kind("${KIND}"), [""; 0]);
+}
+
+#[test]
 fn a_comment_silences_only_its_own_rule_there() {
     let marked = |comment: &str| of_text(&POD.replace("gpu: 2", &format!("gpu: 2 {comment}")));
     assert_eq!(marked("# accelc: ignore[privileged, shared-memory]"), [""; 0]);

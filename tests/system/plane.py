@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 
+
 def unused_ports(count):
     sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
     ports = [each.getsockname()[1] for each in sockets]

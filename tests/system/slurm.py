@@ -50,7 +50,9 @@ class Slurm:
     def start(self):
         self.configure()
         files = {"key-file": "key", "socket": "munge", "pid-file": "munged.pid", "seed-file": "munged.state"}
-        self.spawn("munged", "--foreground", "--force", *(f"--{flag}={self.folder / name}" for flag, name in files.items()))
+        self.spawn(
+            "munged", "--foreground", "--force", *(f"--{flag}={self.folder / name}" for flag, name in files.items())
+        )
         eventually((self.folder / "munge").exists)
         self.spawn("slurmctld", "-D")
         for name in NODES:

@@ -43,7 +43,9 @@ def test_the_first_example_shows_its_plan_and_its_manifests(page):
 
 
 def test_a_mistake_is_underlined_and_its_text_stays_text(page):
-    write(page, "# 😀\n" + JOB.replace('"a" {', '"a" { args = ["😀"],').replace("4x4", "3x3") + "\nlet b = file('<b>x')")
+    write(
+        page, "# 😀\n" + JOB.replace('"a" {', '"a" { args = ["😀"],').replace("4x4", "3x3") + "\nlet b = file('<b>x')"
+    )
     expect(page.locator(".cm-lintRange-error").first).to_have_text("3x3")
     expect(page.locator("#findings")).to_contain_text("<b>x")
     assert page.locator("#findings p b").count() == 0

@@ -43,7 +43,9 @@ def test_pip_install(source, root, tmp_path):
     programs = tmp_path / "env/bin"
     # Unoptimized, and with the dependencies that other installations have built, this takes much less time.
     quickly = {"MATURIN_PEP517_ARGS": "--profile=dev", "CARGO_TARGET_DIR": str(root / "target/install")}
-    subprocess.run([programs / "pip", "install", "--quiet", source(root, tmp_path)], env=os.environ | quickly, check=True)
+    subprocess.run(
+        [programs / "pip", "install", "--quiet", source(root, tmp_path)], env=os.environ | quickly, check=True
+    )
     (empty := tmp_path / "empty").mkdir()
 
     def run(*words):
