@@ -22,13 +22,21 @@ pub enum Data {
 /// A [`Data::Map`] without the entries whose value is null or an empty collection.
 macro_rules! map {
     ($($key:expr => $value:expr),* $(,)?) => {{
-        let entries = [$(($crate::base::text::Text::new_static($key), $crate::base::data::Data::from($value))),*];
-        $crate::base::data::Data::Map(entries.into_iter().filter(|(_, value)| !value.is_empty()).collect())
+        $crate::base::data::Data::without_empty(&mut [$(($key, $crate::base::data::Data::from($value))),*])
     }};
 }
 pub(crate) use map;
 
 impl Data {
+    /// What `map!` calls.
+    pub fn without_empty(entries: &mut [(&'static str, Self)]) -> Self {
+        let mut kept = Vec::with_capacity(entries.iter().filter(|(_, value)| !value.is_empty()).count());
+        for (key, value) in entries.iter_mut().filter(|(_, value)| !value.is_empty()) {
+            kept.push((Text::new_static(key), std::mem::take(value)));
+        }
+        Self::Map(kept)
+    }
+
     pub fn is_empty(&self) -> bool {
         match self {
             Self::Null => true,

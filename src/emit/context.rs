@@ -1,88 +1,118 @@
-//! [`Data`] as templates see it.
+//! A fragment as its template sees it, which notes the values that the template looks at.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 
-use crate::base::data::Data;
+use crate::base::data::{Data, lookup};
 use crate::base::text::Text;
-use crate::kube::Patch;
 use crate::plan::Fragment;
 
-/// A fragment that is ready to be rendered, alone or where another's template nests it.
-#[derive(Debug)]
-pub struct Part {
-    pub template: Text,
-    pub fields: Value,
-    pub patch: Option<Arc<Patch>>,
-}
+/// Where in a fragment something is that `nest` can write. The fields come first, and then the parts of all lists.
+#[derive(Debug, Clone, Copy)]
+pub struct Slot(pub usize);
 
-impl Object for Part {}
+impl Object for Slot {}
 
-impl From<Fragment> for Part {
-    fn from(Fragment { template, fields, parts, patch }: Fragment) -> Self {
-        let entries = if let Data::Map(entries) = fields { entries } else { Vec::new() };
-        let mut fields = Vec::with_capacity(entries.len() + parts.len());
-        fields.extend(entries.into_iter().map(|(name, data)| (name, to_value(data))));
-        for (name, parts) in parts.into_iter().filter(|(_, parts)| !parts.is_empty()) {
-            let parts = parts.into_iter().map(|part| Value::from_object(Self::from(part)));
-            fields.push((Text::new_static(name), parts.collect()));
-        }
-        Self { template, fields: Value::from_object(Fields(fields)), patch }
+#[derive(Debug, Clone, Default)]
+struct Witness(Arc<AtomicBool>);
+
+impl Witness {
+    fn note(&self) {
+        self.0.store(true, Ordering::Relaxed);
     }
 }
 
 /// The variables of one rendering. One that is not there is `none`, so a template can simply test it.
 #[derive(Debug)]
-struct Fields(Vec<(Text, Value)>);
+pub struct Fields(Vec<(Text, (Value, Witness))>);
+
+impl Fields {
+    pub fn of(fragment: &Fragment) -> Self {
+        let mut fields = Vec::new();
+        for (index, (name, data)) in fragment.fields.entries().iter().enumerate() {
+            let witness = Witness::default();
+            let value = match data {
+                Data::List(_) | Data::Map(_) => {
+                    Value::from_object(Tree { data: data.clone(), slot: Some(Slot(index)), witness: witness.clone() })
+                }
+                _ => to_value(data),
+            };
+            fields.push((name.clone(), (value, witness)));
+        }
+        let mut slots = (fields.len()..).map(|index| Value::from_object(Slot(index)));
+        for (name, parts) in fragment.parts.iter().filter(|(_, parts)| !parts.is_empty()) {
+            fields.push((Text::new_static(name), (slots.by_ref().take(parts.len()).collect(), Witness::default())));
+        }
+        Self(fields)
+    }
+
+    /// Whether the template's output may depend on the value of a field. To test or nest a list or a map is not enough.
+    pub fn was_looked_at(&self, index: usize) -> bool {
+        let (_, (_, Witness(flag))) = &self.0[index];
+        flag.load(Ordering::Relaxed)
+    }
+}
 
 impl Object for Fields {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        self.get_value_by_str(key.as_str()?)
-    }
-
-    fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Value> {
-        Some(crate::base::data::lookup(&self.0, key).cloned().unwrap_or(Value::from(())))
+        let Some((value, witness)) = lookup(&self.0, key.as_str()?) else { return Some(Value::from(())) };
+        if value.downcast_object_ref::<Tree>().is_none() {
+            witness.note();
+        }
+        Some(value.clone())
     }
 }
 
 /// A list or a map, which a template can look into or write whole.
 #[derive(Debug)]
-pub struct Tree(pub Data);
+pub struct Tree {
+    data: Data,
+    /// A part of a field has none.
+    pub slot: Option<Slot>,
+    witness: Witness,
+}
 
-fn to_value(data: Data) -> Value {
+impl Tree {
+    pub fn look(&self) -> &Data {
+        self.witness.note();
+        &self.data
+    }
+}
+
+fn to_value(data: &Data) -> Value {
     match data {
         Data::Null => Value::from(()),
-        Data::Bool(flag) => flag.into(),
-        Data::Int(number) => number.into(),
-        Data::Float(number) => number.into(),
-        Data::Text(text) if text.is_heap_allocated() => Arc::<str>::from(text).into(),
+        Data::Bool(flag) => (*flag).into(),
+        Data::Int(number) => (*number).into(),
+        Data::Float(number) => (*number).into(),
         Data::Text(text) => text.as_str().into(),
-        collection => Value::from_object(Tree(collection)),
+        _ => Value::from_object(Tree { data: data.clone(), slot: None, witness: Witness::default() }),
     }
 }
 
 impl Object for Tree {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
-        if matches!(self.0, Data::List(_)) { ObjectRepr::Seq } else { ObjectRepr::Map }
+        if matches!(self.data, Data::List(_)) { ObjectRepr::Seq } else { ObjectRepr::Map }
     }
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         match key.as_str() {
-            Some(key) => Some(to_value(self.0.get(key).clone())),
-            None => self.0.items().get(key.as_usize()?).cloned().map(to_value),
+            Some(key) => Some(to_value(self.look().get(key))),
+            None => self.look().items().get(key.as_usize()?).map(to_value),
         }
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        match &self.0 {
+        match self.look() {
             Data::List(items) => Enumerator::Seq(items.len()),
             map => Enumerator::Values(map.entries().iter().map(|(key, _)| key.as_str().into()).collect()),
         }
     }
 
     fn is_true(self: &Arc<Self>) -> bool {
-        !self.0.is_empty()
+        !self.data.is_empty()
     }
 }

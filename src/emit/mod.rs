@@ -2,7 +2,10 @@
 
 mod context;
 mod shell;
+mod stencil;
 mod templates;
+
+use std::sync::Arc;
 
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic};
@@ -12,6 +15,9 @@ use crate::base::text::{Text, digest};
 
 use crate::lower::{self, Lowered, Object};
 use crate::plan::{Derived, Fragment, Target, Workload};
+
+/// Most workloads have less text than this.
+const USUAL_BYTES: usize = 8 << 10;
 
 /// The text of one workload, and what is needed to give it a place.
 #[derive(Debug)]
@@ -36,19 +42,26 @@ impl Output {
 }
 
 pub fn workload(workload: &Workload) -> Output {
-    let (mut text, mut found) = (String::new(), Vec::new());
+    lowered(workload, lower::lower(workload))
+}
+
+/// Doing each step for all of them is faster than doing all steps for each, since its code then stays in the cache.
+pub fn workloads(workloads: &[Workload]) -> Vec<Output> {
+    let all: Vec<Lowered> = workloads.iter().map(lower::lower).collect();
+    workloads.iter().zip(all).map(|(workload, parts)| lowered(workload, parts)).collect()
+}
+
+fn lowered(workload: &Workload, lowered: Lowered) -> Output {
+    let (mut text, mut found) = (String::with_capacity(USUAL_BYTES), Vec::new());
     let mut claims = workload.kind().map(|kind| (kind.derives)(workload)).unwrap_or_default();
-    match lower::lower(workload) {
+    match lowered {
         Lowered::Script(script) => text = render(script),
         Lowered::Manifest(objects) => {
-            let identities: Vec<_> = objects.iter().map(|object| object.identity.clone()).collect();
-            let documents = documents(objects);
-            for (document, identity) in documents.iter().zip(identities) {
+            claims.reserve_exact(objects.len());
+            write_documents(&mut text, objects, |document, identity| {
                 found.extend(check_size(document, &identity.kind, workload.name.span));
                 claims.push(identity);
-            }
-            text.reserve_exact(documents.iter().map(|document| document.len() + 4).sum());
-            text.extend(documents.iter().flat_map(|document| ["---\n", document]));
+            });
         }
     }
     Output {
@@ -57,7 +70,8 @@ pub fn workload(workload: &Workload) -> Output {
         cluster: workload.cluster.as_ref().map(|cluster| cluster.name.clone()),
         namespace: workload.namespace().cloned(),
         is_script: matches!(workload.target, Target::Slurm(_)),
-        text,
+        // A copy has no room to spare, and all outputs are held until the end.
+        text: text.as_str().into(),
         claims,
         found,
     }
@@ -66,23 +80,34 @@ pub fn workload(workload: &Workload) -> Output {
 /// The objects of a workload as data. A batch script has none.
 pub fn objects(workload: &Workload) -> Vec<Data> {
     let Lowered::Manifest(objects) = lower::lower(workload) else { return Vec::new() };
-    documents(objects).iter().map(|document| read_back(document)).collect()
+    let mut all = Vec::new();
+    write_documents(&mut String::new(), objects, |document, _| all.push(read_back(document)));
+    all
 }
 
-fn documents(objects: Vec<Object>) -> Vec<String> {
-    let mut documents: Vec<String> = Vec::with_capacity(objects.len());
-    for Object { mut fragment, is_held, .. } in objects {
-        if let Some(holder) = documents.last().filter(|_| is_held) {
-            fragment.fields.set("holder_digest", digest([holder.as_str()], 16));
+/// Adds the objects to a stream of YAML. `written` sees the text of each.
+fn write_documents(out: &mut String, objects: Vec<Object>, mut written: impl FnMut(&str, Derived)) {
+    let mut start = out.len();
+    for Object { identity, mut fragment, is_held } in objects {
+        if is_held {
+            fragment.fields.set("holder_digest", digest([&out[start..]], 16));
         }
-        documents.push(render(fragment));
+        out.push_str("---\n");
+        start = out.len();
+        stencil::write(out, &fragment, 0);
+        out.push('\n');
+        written(&out[start..], identity);
     }
-    documents
 }
 
 /// A fragment's text, at column 0.
 pub fn render(fragment: Fragment) -> String {
-    templates::render(&fragment.into(), 0)
+    if templates::is_shell(&fragment.template) {
+        return templates::render(&fragment.template, Arc::new(context::Fields::of(&fragment)));
+    }
+    let mut text = String::new();
+    stencil::write(&mut text, &fragment, 0);
+    text + "\n"
 }
 
 /// A fragment whose template is written in YAML, as JSON.

@@ -1,16 +1,19 @@
 //! The two template environments. In each, every `{{ }}` is one whole scalar or word, quoted as its language needs.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 
-use super::context::{Part, Tree};
+use super::context::{Fields, Slot, Tree};
 use super::shell;
 use crate::base::library;
-use crate::kube::{merge, write};
+use crate::kube::write;
+
+/// This stands around the number of a [`Slot`] that is still to be written. A user's own would be escaped.
+pub const GAP: char = '\0';
 
 static YAML: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = environment();
@@ -24,7 +27,7 @@ static YAML: LazyLock<Environment<'static>> = LazyLock::new(|| {
 static SHELL: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = environment();
     environment.add_filter("word", |pieces: &Value| {
-        pieces.downcast_object_ref::<Tree>().map(|tree| Value::from_safe_string(shell::word(&tree.0)))
+        pieces.downcast_object_ref::<Tree>().map(|tree| Value::from_safe_string(shell::word(tree.look())))
     });
     environment.add_filter("checked", |text: String| Value::from_safe_string(text));
     environment.set_formatter(|out: &mut Output<'_>, _: &mut State<'_, '_>, value: &Value| {
@@ -48,40 +51,19 @@ fn environment() -> Environment<'static> {
     // With escaping on, what a macro returns is marked safe, and is not quoted a second time.
     environment.set_auto_escape_callback(|_| AutoEscape::Custom("quoted".into()));
     // A template is compiled when it is first used.
-    environment.set_loader(|name| Ok(source(name)));
+    environment.set_loader(|name| Ok(library::template(name).map(Cow::Borrowed)));
     environment
 }
 
-/// A template's name may end in spaces, by which each of its lines is then indented. So the text of a fragment is
-/// right for its place from the start, however deep that is.
-fn source(name: &str) -> Option<Cow<'static, str>> {
-    let (source, margin) = (library::template(name.trim_end())?, &name[name.trim_end().len()..]);
-    if margin.is_empty() {
-        return Some(source.into());
-    }
-    Some(source.split_inclusive('\n').flat_map(|line| [margin, line]).collect())
+pub fn is_shell(template: &str) -> bool {
+    template.ends_with(".sh")
 }
 
-/// A fragment's text, as it stands when it starts at column `indent`.
-///
 /// The templates and all that they are given are accelc's own, and tests render each, so a failure is a bug.
-pub fn render(Part { template, fields, patch }: &Part, indent: usize) -> String {
-    let environment: &Environment<'static> = if template.ends_with(".sh") { &SHELL } else { &YAML };
-    let margin = if patch.is_some() { 0 } else { indent };
-    let mut name = String::with_capacity(template.len() + margin);
-    name.push_str(template);
-    name.extend(std::iter::repeat_n(' ', margin));
-    let rendered = environment.get_template(&name).and_then(|template| template.render(fields.clone()));
-    let mut text = rendered.unwrap_or_else(|error| unreachable!("template `{template}` failed: {error:#}"));
-    let Some(patch) = patch else {
-        text.drain(..margin);
-        return text;
-    };
-    let mut data = super::read_back(&text);
-    merge::merge(&mut data, &patch.data);
-    text.clear();
-    write::write_block(&mut text, &data, indent);
-    text + "\n"
+pub fn render(name: &str, fields: Arc<Fields>) -> String {
+    let environment: &Environment<'static> = if is_shell(name) { &SHELL } else { &YAML };
+    let rendered = environment.get_template(name).and_then(|template| template.render(Value::from_dyn_object(fields)));
+    rendered.unwrap_or_else(|error| unreachable!("template `{name}` failed: {error:#}"))
 }
 
 fn write_value(
@@ -99,19 +81,15 @@ fn write_value(
     Ok(())
 }
 
-/// Writes a fragment, a list or a map that starts here, `indent` columns to the right of its template's margin.
-fn nest(state: &State<'_, '_>, value: &Value, indent: usize) -> Result<Value, Error> {
-    let indent = indent + state.name().bytes().rev().take_while(|byte| *byte == b' ').count();
-    let mut out;
-    if let Some(tree) = value.downcast_object_ref::<Tree>() {
-        out = String::with_capacity(512);
-        write::write_block(&mut out, &tree.0, indent);
-    } else if let Some(part) = value.downcast_object_ref::<Part>() {
-        out = render(part, indent);
-        out.pop();
+/// Writes a fragment, a list or a map that starts here, at column `indent`. For a whole field it leaves a gap.
+fn nest(value: &Value, indent: usize) -> Result<Value, Error> {
+    let (tree, mut out) = (value.downcast_object_ref::<Tree>(), String::new());
+    if let Some(Slot(index)) = value.downcast_object_ref::<Slot>().copied().or(tree.and_then(|tree| tree.slot)) {
+        out = format!("{GAP}{index}{GAP}");
+    } else if let Some(tree) = tree {
+        write::write_block(&mut out, tree.look(), indent);
     } else if let Some(text) = value.as_str().filter(|_| value.is_safe()) {
         // What a macro gives.
-        out = String::new();
         write::write_indented(&mut out, text, indent);
     } else {
         return Err(Error::new(ErrorKind::InvalidOperation, format!("{} cannot be nested", value.kind())));

@@ -36,16 +36,7 @@ const NAME_LABEL: &str = "batch.kubernetes.io/job-name";
 pub fn confine(pod: &mut Pod, own_labels: Data, label: &'static str) {
     let own = map! { "matchLabels" => own_labels };
     pod.together.push(map! { "topologyKey" => label, "labelSelector" => own });
-    let shun = |key: &str| {
-        let selector = map! { "matchExpressions" => vec![map! { "key" => key, "operator" => "Exists" }] };
-        let mut term = map! { "topologyKey" => label, "labelSelector" => selector };
-        term.set("namespaceSelector", Data::Map(Vec::new()));
-        term
-    };
-    // A name can recur in another namespace, so Jobs are told apart by their ids.
-    let mut other_jobs = shun(NAME_LABEL);
-    other_jobs.set("mismatchLabelKeys", vec!["batch.kubernetes.io/controller-uid"]);
-    pod.apart.extend([other_jobs, shun(super::leader_worker_set::GROUP_LABEL)]);
+    pod.alone_in = Some(label);
 }
 
 fn normalize(object: &mut Data, is_stored: bool) {

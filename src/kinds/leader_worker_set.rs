@@ -4,7 +4,7 @@ use crate::base::text::text;
 use crate::kube::{Marks, names};
 use crate::plan::{Abilities, Derived, Kind, Paths, Rendezvous, Size, Usage, Workload};
 
-pub const GROUP_LABEL: &str = "leaderworkerset.sigs.k8s.io/group-key";
+const GROUP_LABEL: &str = "leaderworkerset.sigs.k8s.io/group-key";
 const LEADER: &str = "spec.leaderWorkerTemplate.leaderTemplate";
 
 pub static KIND: Kind = Kind {

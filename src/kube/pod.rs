@@ -119,6 +119,8 @@ pub struct Pod {
     /// The terms of its required affinity to other pods, and of its required anti-affinity.
     pub together: Vec<Data>,
     pub apart: Vec<Data>,
+    /// A label whose nodes, of each value, it shares with no pod of another Job or LeaderWorkerSet.
+    pub alone_in: Option<&'static str>,
     /// Those of the pod as a whole, which stand in for the sum of its containers'.
     pub requests: Vec<Pair>,
     pub claims: Vec<Claim>,

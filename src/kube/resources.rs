@@ -1,6 +1,7 @@
 //! What a pod asks of a node, as the scheduler counts it.
 
 use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use super::{Container, Pair, Pod, Stage, names};
 use crate::base::data::lookup;
@@ -13,6 +14,9 @@ pub const MEMORY: &str = "memory";
 pub const DISK: &str = "ephemeral-storage";
 pub const PODS: &str = "pods";
 pub const HUGE_PAGES: &str = "hugepages-";
+
+/// By resource.
+type Amounts<'p> = IndexMap<&'p str, Spanned<u64>, FxBuildHasher>;
 
 /// Whether a limit of this resource may be above its request.
 pub fn can_overcommit(resource: &str) -> bool {
@@ -69,8 +73,8 @@ impl Pod {
 
     /// The most that it holds of each resource at any time, and the place of the largest part of that. An init
     /// container runs beside the sidecars that started before it.
-    pub fn demands(&self) -> IndexMap<&str, Spanned<u64>> {
-        let mut sums: IndexMap<&str, (Sum, Sum)> = IndexMap::new();
+    pub fn demands(&self) -> Amounts<'_> {
+        let mut sums: IndexMap<&str, (Sum, Sum), FxBuildHasher> = IndexMap::default();
         for container in self.helpers.iter().chain(&self.containers) {
             for (resource, part) in amounts(&container.requests, &container.limits) {
                 let (running, peak) = sums.entry(resource).or_default();
@@ -83,7 +87,7 @@ impl Pod {
                 }
             }
         }
-        let mut demands: IndexMap<_, _> = sums
+        let mut demands: Amounts<'_> = sums
             .into_iter()
             .map(|(resource, (_, peak))| (resource, Spanned::new(peak.total, peak.largest.span)))
             .collect();
@@ -146,7 +150,7 @@ impl Sum {
 }
 
 /// A limit without a request is the request too.
-fn amounts<'p>(requests: &'p [Pair], limits: &'p [Pair]) -> IndexMap<&'p str, Spanned<u64>> {
+fn amounts<'p>(requests: &'p [Pair], limits: &'p [Pair]) -> Amounts<'p> {
     let read =
         |pair: &'p Pair| Some((pair.key.as_str(), Spanned::new(amount(&pair.key, &pair.value)?, pair.value.span)));
     limits.iter().chain(requests).filter_map(read).collect()

@@ -37,7 +37,8 @@ pub fn spec(pod: &Pod, owner: &str, bundle: Option<&Bundle>) -> Fragment {
         |claim: &Claim| map! { "name" => &claim.name, "resourceClaimTemplateName" => claim.template_name(owner) };
     let fields = map! {
         "restart_policy" => settings.restart_policy,
-        "subdomain" => pod.subdomain.as_deref(),
+        // As a map it is nested, so that pods of different names can share a stencil.
+        "subdomain" => map! { "subdomain" => pod.subdomain.as_deref() },
         "deadline" => settings.deadline,
         "grace" => settings.grace,
         "is_service" => settings.hides_service_links.then_some(true),
@@ -58,6 +59,7 @@ pub fn spec(pod: &Pod, owner: &str, bundle: Option<&Bundle>) -> Fragment {
         "terms" => pod.terms.iter().map(|term| term.iter().map(requirement).collect::<Data>()).collect::<Data>(),
         "together" => pod.together.clone(),
         "apart" => pod.apart.clone(),
+        "alone_in" => pod.alone_in,
         "tolerations" => pod.tolerations.clone(),
         "volumes" => Data::List(volumes.volumes),
     };

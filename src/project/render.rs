@@ -13,8 +13,7 @@ type Chunk<T> = (usize, Vec<T>);
 /// Renders what `produce` hands over, in order. Evaluation cannot leave its thread, so once there is enough to
 /// share, a second one renders meanwhile; whenever that is busy, this one renders too.
 pub fn alongside(produce: impl FnOnce(&mut dyn FnMut(Workload))) -> Vec<Output> {
-    let render =
-        |(index, workloads): Chunk<Workload>| (index, workloads.iter().map(emit::workload).collect::<Vec<_>>());
+    let render = |(index, workloads): Chunk<Workload>| (index, emit::workloads(&workloads));
     let mut done: Vec<Chunk<Output>> = Vec::new();
     std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::sync_channel::<Chunk<Workload>>(4);
