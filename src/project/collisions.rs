@@ -1,6 +1,7 @@
 //! Finds workloads that would be written to one file, or that make objects of one name.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Span;
@@ -8,8 +9,11 @@ use crate::base::text::{Text, shown, text};
 use crate::emit::Output;
 use crate::plan::Derived;
 
-/// Two folders, a kind, and a name.
-type Identity<'o> = ([Option<&'o str>; 2], &'o str, &'o str);
+/// The number of a pair of folders: a cluster's and a namespace's.
+type Place = usize;
+
+/// With a kind and a name.
+type Identity<'o> = (Place, &'o str, &'o str);
 
 /// An object, and the workload that took its name first.
 type Clash<'o> = (&'o str, Text, Span);
@@ -19,27 +23,33 @@ struct Taken<'o> {
     names: FxHashMap<Identity<'o>, Span>,
     /// By what a name has before its number: how many are taken from 0 up.
     runs: FxHashMap<Identity<'o>, (u64, Span)>,
-    /// Likewise, the least number that is taken singly.
-    singles: FxHashMap<Identity<'o>, (u64, Span)>,
-    contents: FxHashSet<([Option<&'o str>; 2], &'o str)>,
+    /// Likewise, the least number that is taken singly. Where no workload has such a run, it need not be kept.
+    singles: Option<FxHashMap<Identity<'o>, (u64, Span)>>,
+    contents: FxHashSet<(Place, &'o str)>,
 }
 
 impl<'o> Taken<'o> {
-    fn claim(&mut self, place: [Option<&'o str>; 2], object: &'o Derived, by: Span) -> Option<Clash<'o>> {
+    fn new(has_runs: bool) -> Self {
+        Self { singles: has_runs.then(FxHashMap::default), ..Self::default() }
+    }
+
+    fn claim(&mut self, place: Place, object: &'o Derived, by: Span) -> Option<Clash<'o>> {
         let (kind, name) = (object.kind.as_str(), object.name.as_str());
         if object.content.as_ref().is_some_and(|content| !self.contents.insert((place, content))) {
             return None;
         }
         if let Some(count) = object.count {
-            let single = self.singles.get(&(place, kind, name)).copied();
+            let single = self.singles.as_ref()?.get(&(place, kind, name)).copied();
             let run = (count > 0).then(|| self.runs.insert((place, kind, name), (count, by))).flatten();
             let (number, first) = run.map(|(_, first)| (0, first)).or(single).filter(|(number, _)| *number < count)?;
             return Some((kind, text!("{name}-{number}"), first));
         }
         let mut first = self.names.insert((place, kind, name), by);
         let numbered = name.rsplit_once('-').filter(|(_, number)| *number == "0" || !number.starts_with('0'));
-        if let Some((start, Ok(number))) = numbered.map(|(start, number)| (start, number.parse::<u64>())) {
-            let least = self.singles.entry((place, kind, start)).or_insert((number, by));
+        if let Some(singles) = &mut self.singles
+            && let Some((start, Ok(number))) = numbered.map(|(start, number)| (start, number.parse::<u64>()))
+        {
+            let least = singles.entry((place, kind, start)).or_insert((number, by));
             *least = (*least).min((number, by));
             first =
                 first.or(self.runs.get(&(place, kind, start)).filter(|(count, _)| number < *count).map(|(_, by)| *by));
@@ -47,24 +57,29 @@ impl<'o> Taken<'o> {
         Some((kind, object.name.clone(), first?))
     }
 
-    fn claim_all(&mut self, output: &'o Output, namespace: Option<&'o str>) -> Option<Clash<'o>> {
-        let place = [output.cluster.as_deref(), namespace];
+    fn claim_all(&mut self, output: &'o Output, place: Place) -> Option<Clash<'o>> {
         output.claims.iter().find_map(|object| self.claim(place, object, output.span))
     }
 }
 
 pub fn report(outputs: &[Output], report: &Reporter) {
     const DEFAULT: &str = "default";
-    let (mut taken, mut in_default) = (Taken::default(), Taken::default());
+    let has_runs = outputs.iter().flat_map(|output| &output.claims).any(|object| object.count.is_some());
+    let (mut taken, mut in_default) = (Taken::new(has_runs), Taken::new(has_runs));
+    taken.names.reserve(outputs.iter().map(|output| output.claims.len() + 1).sum());
+    let mut places: IndexSet<[Option<&str>; 2], FxBuildHasher> = IndexSet::default();
+    let mut place = |outer, inner| places.insert_full([outer, inner]).0;
     let names_default = outputs.iter().any(|output| output.namespace.as_deref() == Some(DEFAULT));
     for output in outputs {
         let (cluster, namespace) = (output.cluster.as_deref(), output.namespace.as_deref());
         // Folders that spell the same path are one, even if one is a cluster's and the other a namespace's.
-        let file = ([cluster.or(namespace), cluster.and(namespace)], "workload", output.name.as_str());
+        let file = (place(cluster.or(namespace), cluster.and(namespace)), "workload", output.name.as_str());
         let same_file = taken.names.insert(file, output.span).map(|first| ("workload", output.name.clone(), first));
         let may_be_default = names_default && namespace.is_none_or(|name| name == DEFAULT);
-        let unless_elsewhere = may_be_default.then(|| in_default.claim_all(output, None)).flatten();
-        let finding = if let Some((kind, name, first)) = same_file.or_else(|| taken.claim_all(output, namespace)) {
+        let unless_elsewhere = may_be_default.then(|| in_default.claim_all(output, place(cluster, None))).flatten();
+        let finding = if let Some((kind, name, first)) =
+            same_file.or_else(|| taken.claim_all(output, place(cluster, namespace)))
+        {
             let help = if first == output.span {
                 "put the loop's variable in the name: \"name-\\(i)\""
             } else {

@@ -42,5 +42,7 @@ pub fn alongside(produce: impl FnOnce(&mut dyn FnMut(Workload))) -> Vec<Output> 
         }
     });
     done.sort_unstable_by_key(|(index, _)| *index);
-    done.into_iter().flat_map(|(_, outputs)| outputs).collect()
+    let mut all = Vec::with_capacity(done.len() * CHUNK);
+    all.extend(done.into_iter().flat_map(|(_, outputs)| outputs));
+    all
 }

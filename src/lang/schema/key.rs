@@ -11,8 +11,21 @@ use crate::base::value::Value;
 /// The most that Kubernetes can count.
 pub const INT32: u64 = i32::MAX as u64;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Eq)]
 pub struct FieldName(pub &'static str);
+
+impl FieldName {
+    /// Fields are found by trying one after another, and the first letter tells most apart without a call.
+    pub fn is(self, name: &str) -> bool {
+        self.0.len() == name.len() && self.0.as_bytes().first() == name.as_bytes().first() && self.0 == name
+    }
+}
+
+impl PartialEq for FieldName {
+    fn eq(&self, other: &Self) -> bool {
+        self.is(other.0)
+    }
+}
 
 impl fmt::Display for FieldName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -116,7 +116,7 @@ impl BlockSpec {
     }
 
     pub fn field(&self, name: &str) -> Option<&'static FieldSpec> {
-        self.fields.iter().copied().flatten().find(|field| field.name == name)
+        self.fields.iter().find_map(|table| table.iter().find(|field| FieldName(field.name).is(name)))
     }
 
     pub fn block(&self, keyword: &str) -> Option<&'static BlockSpec> {

@@ -26,8 +26,8 @@ impl Wanted<'_> {
     fn includes(self, name: &str) -> bool {
         match self {
             Self::All => true,
-            Self::Only(names) => names.iter().any(|listed| listed.0 == name),
-            Self::Except(names) => !names.iter().any(|listed| listed.0 == name),
+            Self::Only(names) => names.iter().any(|listed| listed.is(name)),
+            Self::Except(names) => !names.iter().any(|listed| listed.is(name)),
         }
     }
 }
