@@ -17,7 +17,8 @@ policy { max_chips = 4 }
 job "a" { accelerator = "l4", chips = «8|4», image = "example.com/a:1" }"#;
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
-    let (Some(most), Some(own)) = (around.policy.max_chips, chips(set)) else { return };
+    let Some(most) = around.policy.max_chips else { return };
+    let Some(own) = chips(set) else { return };
     // The pods of all roles are counted in each one's peers.
     let is_counted = set.planned.is_none()
         && set.kind.is_some_and(|kind| matches!(kind.paths.size, Size::OfAllRoles(_) | Size::InObject(_)));

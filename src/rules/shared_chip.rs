@@ -36,11 +36,13 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let is_marked = |key: &str, mark: &str| {
         set.pod.accepted(key).next().is_some() && set.pod.accepted(key).all(|value| value.ends_with(mark))
     };
-    let selects_shared = is_marked("nvidia.com/gpu.product", "-SHARED")
-        || is_marked("nvidia.com/gpu.sharing-strategy", "time-slicing")
-        || is_marked("cloud.google.com/gke-gpu-sharing-strategy", "time-sharing");
+    let selects_shared = || {
+        is_marked("nvidia.com/gpu.product", "-SHARED")
+            || is_marked("nvidia.com/gpu.sharing-strategy", "time-slicing")
+            || is_marked("cloud.google.com/gke-gpu-sharing-strategy", "time-sharing")
+    };
     let is_shared = |device: &Device<'_>| {
-        device.resource.ends_with(".shared") || (selects_shared && device.resource.ends_with("/gpu"))
+        device.resource.ends_with(".shared") || (device.resource.ends_with("/gpu") && selects_shared())
     };
     for Device { count, .. } in set.pod.devices().filter(|device| device.count.value > 1 && is_shared(device)) {
         let message =

@@ -25,7 +25,8 @@ spec:«|
     spec: {containers: [{name: a, image: example.com/a:1, resources: {limits: {nvidia.com/gpu: 1}}}]}"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let (Some(PodTemplate { object, kind, .. }), Some(chips)) = (set.yaml(), set.asked()) else { return };
+    let Some(PodTemplate { object, kind, .. }) = set.yaml() else { return };
+    let Some(chips) = set.asked() else { return };
     let strategy = object.at(kind.paths.strategy).filter(|strategy| {
         strategy.get("rollingUpdate").is_some() || strategy.text_at("type").is_some_and(|way| way == "Recreate")
     });
