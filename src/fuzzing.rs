@@ -1,8 +1,10 @@
 //! What the targets in tests/fuzz call. It exists only under `cargo fuzz`, and is no part of the library's API.
 
 use crate::base::diagnostic::Rendered;
-use crate::base::host::MemoryHost;
+use crate::base::host::{MemoryHost, decode};
+use crate::catalog::Chip;
 use crate::catalog::inventory::{self, Listing};
+use crate::engines;
 use crate::import;
 use crate::lang::eval::Session;
 use crate::lang::syntax;
@@ -25,8 +27,8 @@ fn output_of(text: &str) -> Option<String> {
     (!has_errors).then(|| outputs.into_iter().map(|output| output.text).collect())
 }
 
-fn with_chips(work: impl FnOnce(&[std::sync::Arc<crate::catalog::Chip>])) {
-    static CHIPS: std::sync::OnceLock<Vec<std::sync::Arc<crate::catalog::Chip>>> = std::sync::OnceLock::new();
+fn with_chips(work: impl FnOnce(&[std::sync::Arc<Chip>])) {
+    static CHIPS: std::sync::OnceLock<Vec<std::sync::Arc<Chip>>> = std::sync::OnceLock::new();
     let load = || {
         project::open(&Session::default(), &MemoryHost::default(), Vec::new(), &Options::default(), |project| {
             project.catalog.chips(&project.modules[0]).to_vec()
@@ -37,7 +39,7 @@ fn with_chips(work: impl FnOnce(&[std::sync::Arc<crate::catalog::Chip>])) {
 
 /// Text as the compiler gets it from a file.
 fn decoded(bytes: &[u8]) -> Option<String> {
-    crate::base::host::decode(bytes.to_vec(), "fuzz", bytes.len()).ok()
+    decode(bytes.to_vec(), "fuzz", bytes.len()).ok()
 }
 
 /// Syntax errors point into the text.
@@ -97,7 +99,7 @@ pub fn read_flags(bytes: &[u8]) {
     });
     render(&session);
     let words: Vec<String> = line.split_whitespace().map(syntax::quote).collect();
-    for engine in crate::engines::ALL {
+    for engine in engines::ALL {
         let fields = format!("engine = \"{}\", args = [{}]", engine.name, words.join(", "));
         output_of(&format!("service \"a\" {{ accelerator = \"h100\", nodes = 2, model = \"qwen3-4b\", {fields} }}"));
     }

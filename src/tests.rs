@@ -2,14 +2,18 @@
 
 use schema::check_vocabulary;
 
+use crate::base::diagnostic::Code;
 use crate::base::host::MemoryHost;
 use crate::base::library;
+use crate::base::source::Spanned;
+use crate::base::text::or_list;
 use crate::lang::eval::Session;
 use crate::lang::schema::{self, BlockSpec};
 use crate::lang::syntax;
 use crate::lang::syntax::ast::Item;
 use crate::project::{self, Options, SCHEMA};
 use crate::resolve::blocks;
+use crate::rules;
 
 #[test]
 fn scanning_the_library_finds_what_parsing_it_does() {
@@ -42,8 +46,7 @@ fn every_chip_has_sources_and_names_of_its_own() {
             assert!(chip.is_cpu() || !chip.sources.is_empty(), "{}", chip.name);
             assert!(chip.price.is_none() || chip.price_date.is_some(), "{}", chip.name);
             for name in chip.aliases.iter().chain([&chip.name]) {
-                let found =
-                    catalog.choice(module, &crate::base::source::Spanned::new(name.clone(), Default::default()));
+                let found = catalog.choice(module, &Spanned::new(name.clone(), Default::default()));
                 assert_eq!(found.unwrap().chip.name, chip.name, "{name}");
             }
         }
@@ -57,11 +60,7 @@ fn reference_section(spec: &BlockSpec) -> String {
         .filter(|outer| !outer.is_template() && outer.blocks.iter().any(|inner| std::ptr::eq(*inner, spec)))
         .map(|outer| format!("`{}`", outer.keyword))
         .collect();
-    let place = if holders.is_empty() {
-        String::new()
-    } else {
-        format!(" It stands in {}.", crate::base::text::or_list(holders))
-    };
+    let place = if holders.is_empty() { String::new() } else { format!(" It stands in {}.", or_list(holders)) };
     let (shared, own): (Vec<_>, Vec<_>) = spec.own_fields().partition(|field| {
         spec.keyword != "job" && blocks::JOB.own_fields().any(|of_job| std::ptr::eq(of_job, *field))
     });
@@ -90,7 +89,7 @@ fn the_reference_page_is_the_schema() {
 
 #[test]
 fn the_page_of_rules_is_the_rules() {
-    let mut rules = crate::rules::ALL.to_vec();
+    let mut rules = rules::ALL.to_vec();
     rules.sort_by_key(|rule| rule.name);
     let sections: Vec<String> = rules.iter().map(|rule| rule.explanation()).collect();
     let opening = "One set of rules judges the pods of `.accel` files and of YAML. `accelc explain NAME` prints one \
@@ -110,7 +109,7 @@ fn assert_page(name: &str, page: &str) {
 
 #[test]
 fn every_code_is_explained() {
-    for code in crate::base::diagnostic::Code::ALL {
+    for code in Code::ALL {
         assert!(code.explanation().is_some(), "{code:?}");
     }
 }

@@ -54,7 +54,7 @@ pub use pod_fields::{label_overrides, tolerations};
 pub use pool::Pool;
 pub use pool::keys::MigStrategy;
 pub use queue::Queue;
-pub use selector::{Capacity, NodeWish, Selector};
+pub use selector::{Capacity, NodeWish, Selector, tolerate};
 pub use shape::{Shape, ShapeRequest, describe_counts};
 pub use share::Share;
 pub use torus::Torus;

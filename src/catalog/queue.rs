@@ -1,6 +1,7 @@
 //! A Kueue queue that a cluster declares.
 
 use super::{Cluster, Pool};
+use crate::base::data::lookup;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Span;
 use crate::base::text::{Text, shown};
@@ -48,7 +49,7 @@ impl Queue {
     }
     /// The chips of a pool, or the cores of a CPU pool, that it may hold. `None` is all that there are.
     pub fn quota_of(&self, pool: &Pool) -> Option<u64> {
-        let listed = crate::base::data::lookup(self.quota.as_ref()?, &pool.name).copied();
+        let listed = lookup(self.quota.as_ref()?, &pool.name).copied();
         listed.or((!pool.chip.is_cpu()).then_some(0))
     }
 }

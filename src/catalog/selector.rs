@@ -3,7 +3,7 @@
 use super::torus::Torus;
 use super::{Allocation, Chip, Machine, MigStrategy, Platform, Pool, Shape, Share, Term};
 use crate::base::choice::Named;
-use crate::base::data::{Data, lookup, map, upsert};
+use crate::base::data::{Data, lookup, map, override_all, upsert};
 use crate::base::text::{Text, text};
 use crate::kube::names::{
     CHIP_COUNT_LABEL, GKE_FLEX_START_LABEL, GKE_GPU_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL,
@@ -161,7 +161,7 @@ impl Selector {
         for term in &mut self.terms {
             term.retain(|(key, _)| lookup(overrides, key).is_none());
         }
-        crate::base::data::override_all(&mut self.labels, overrides.iter().cloned());
+        override_all(&mut self.labels, overrides.iter().cloned());
         self.simplify();
     }
 

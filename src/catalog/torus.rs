@@ -151,8 +151,8 @@ impl Torus {
         let mut shapes: Vec<Shape> = topologies.iter().flat_map(|topology| Self::forms(chip, *topology)).collect();
         let all = shapes.clone();
         let slices = request.slices.filter(|slices| slices.value > 1);
-        type Condition<'r> = (Option<Spanned<u64>>, &'r dyn Fn(&Shape, u64) -> bool);
-        let rules: [Condition<'_>; 3] = [
+        type Sieve<'r> = (Option<Spanned<u64>>, &'r dyn Fn(&Shape, u64) -> bool);
+        let rules: [Sieve<'_>; 3] = [
             (request.nodes, &|shape, nodes| shape.nodes == nodes),
             (request.chips_per_node, &|shape, each| shape.chips_per_node == each),
             (slices, &|shape, _| shape.nodes > 1),

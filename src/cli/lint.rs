@@ -18,7 +18,7 @@ use crate::disk::{self, Disk, Excluded};
 use crate::kube::read;
 use crate::lang::eval::{Inputs, Session};
 use crate::manifest::nature;
-use crate::project::lint::{self, Candidate, Tally};
+use crate::project::lint::{self, LintedFile, Tally};
 use crate::project::{self, Input, Options, Project};
 use crate::rules::Objects;
 
@@ -182,14 +182,14 @@ fn judge_batch(project: &Project<'_, '_>, batch: &[Linted], neighbours: &Neighbo
         for file in files {
             match file.text() {
                 _ if neighbours.patches.contains(&host::tidy(&file.path)) => tally.patches += 1,
-                Ok(text) => tally.add(project.lint(Candidate {
+                Ok(text) => tally.add(project.lint(LintedFile {
                     name: disk::name_of(&file.path),
                     text,
                     is_named: file.is_named,
                     near,
                     anywhere,
                 })),
-                // In a folder, that is a data set or a binary.
+                // In a folder, a file past the limit is a data set.
                 Err(error) if !file.is_named && error.code == Code::Limit => tally.others += 1,
                 Err(error) => {
                     project.report().push(if file.is_named { error } else { error.lenient() });

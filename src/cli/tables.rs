@@ -1,4 +1,4 @@
-//! The commands that print tables: `plan`, `chips`, `recommend` and `inventory`.
+//! The commands that print tables: `plan`, `chips`, `machines`, `models`, `recommend` and `inventory`.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -11,7 +11,7 @@ use super::{Effect, Run};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::host::{self, Host};
 use crate::base::limits;
-use crate::base::text::same_name;
+use crate::base::text::{same_name, shown};
 use crate::disk::{self, Disk};
 use crate::lang::syntax;
 use crate::project;
@@ -75,7 +75,7 @@ pub fn explain(run: &Run, wanted: Option<&str>) -> Effect {
     let found = sections.clone().find(|(code, _)| code.eq_ignore_ascii_case(wanted.trim()));
     if found.is_none() {
         run.session.report.push(
-            Diagnostic::general(Code::Flag, format!("there is no code {}", crate::base::text::shown(wanted)))
+            Diagnostic::general(Code::Flag, format!("there is no code {}", shown(wanted)))
                 .help("`accelc explain` lists them all"),
         );
     }

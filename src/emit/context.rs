@@ -12,9 +12,9 @@ use crate::plan::Fragment;
 
 /// Where in a fragment something is that `nest` can write. The fields come first, and then the parts of all lists.
 #[derive(Debug, Clone, Copy)]
-pub struct Slot(pub usize);
+pub struct Nestable(pub usize);
 
-impl Object for Slot {}
+impl Object for Nestable {}
 
 #[derive(Debug, Clone, Default)]
 struct Witness(Arc<AtomicBool>);
@@ -35,14 +35,16 @@ impl Fields {
         for (index, (name, data)) in fragment.fields.entries().iter().enumerate() {
             let witness = Witness::default();
             let value = match data {
-                Data::List(_) | Data::Map(_) => {
-                    Value::from_object(Tree { data: data.clone(), slot: Some(Slot(index)), witness: witness.clone() })
-                }
+                Data::List(_) | Data::Map(_) => Value::from_object(Tree {
+                    data: data.clone(),
+                    slot: Some(Nestable(index)),
+                    witness: witness.clone(),
+                }),
                 _ => to_value(data),
             };
             fields.push((name.clone(), (value, witness)));
         }
-        let mut slots = (fields.len()..).map(|index| Value::from_object(Slot(index)));
+        let mut slots = (fields.len()..).map(|index| Value::from_object(Nestable(index)));
         for (name, parts) in fragment.parts.iter().filter(|(_, parts)| !parts.is_empty()) {
             fields.push((Text::new_static(name), (slots.by_ref().take(parts.len()).collect(), Witness::default())));
         }
@@ -71,7 +73,7 @@ impl Object for Fields {
 pub struct Tree {
     data: Data,
     /// A part of a field has none.
-    pub slot: Option<Slot>,
+    pub slot: Option<Nestable>,
     witness: Witness,
 }
 

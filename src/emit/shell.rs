@@ -1,13 +1,13 @@
 //! Writes text so that bash reads it as that text and nothing else.
 
 use crate::base::data::Data;
+use crate::kube::shell::is_bare_word;
 
 pub fn quote(text: &str) -> String {
-    let is_safe = |byte: u8| byte.is_ascii_alphanumeric() || b"_-./:=@%+,".contains(&byte);
     // sbatch refuses a script with carriage returns, and no line of text may look like one of its directives.
     let has_hazard = text.contains(|c: char| c.is_control() && c != '\n' && c != '\t')
         || text.split("\n#").skip(1).any(|rest| rest.starts_with(char::is_uppercase));
-    if !text.is_empty() && text.bytes().all(is_safe) {
+    if is_bare_word(text) {
         return text.into();
     }
     if !has_hazard {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::context::{Fields, Slot};
+use super::context::{Fields, Nestable};
 use super::templates::{self, GAP};
 use crate::base::data::Data;
 use crate::base::text::Text;
@@ -33,7 +33,7 @@ struct Stencil {
 }
 
 struct Gap {
-    slot: Slot,
+    slot: Nestable,
     column: usize,
     after: String,
 }
@@ -70,7 +70,11 @@ impl Stencil {
         while let Some((slot, after)) = pieces.next().zip(pieces.next()) {
             let before = gaps.last().map_or(&start, |gap| &gap.after);
             let column = before.rsplit_once('\n').map_or(indent + before.len(), |(_, line)| line.len());
-            gaps.push(Gap { slot: Slot(slot.parse().expect("`nest` wrote a number")), column, after: after.into() });
+            gaps.push(Gap {
+                slot: Nestable(slot.parse().expect("`nest` wrote a number")),
+                column,
+                after: after.into(),
+            });
         }
         let fields = fragment.fields.entries().iter().enumerate();
         Self {
@@ -98,7 +102,7 @@ impl Stencil {
     fn fill(&self, out: &mut String, fragment: &Fragment) {
         let fields = fragment.fields.entries();
         out.push_str(&self.start);
-        for Gap { slot: Slot(index), column, after } in &self.gaps {
+        for Gap { slot: Nestable(index), column, after } in &self.gaps {
             if let Some((_, data)) = fields.get(*index) {
                 write::write_block(out, data, *column);
             } else if let Some(part) = fragment.parts.iter().flat_map(|(_, parts)| parts).nth(index - fields.len()) {

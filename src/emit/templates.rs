@@ -7,12 +7,12 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 
-use super::context::{Fields, Slot, Tree};
+use super::context::{Fields, Nestable, Tree};
 use super::shell;
 use crate::base::library;
 use crate::kube::write;
 
-/// This stands around the number of a [`Slot`] that is still to be written. A user's own would be escaped.
+/// This stands around the number of a [`Nestable`] that is still to be written. A user's own would be escaped.
 pub const GAP: char = '\0';
 
 static YAML: LazyLock<Environment<'static>> = LazyLock::new(|| {
@@ -84,7 +84,8 @@ fn write_value(
 /// Writes a fragment, a list or a map that starts here, at column `indent`. For a whole field it leaves a gap.
 fn nest(value: &Value, indent: usize) -> Result<Value, Error> {
     let (tree, mut out) = (value.downcast_object_ref::<Tree>(), String::new());
-    if let Some(Slot(index)) = value.downcast_object_ref::<Slot>().copied().or(tree.and_then(|tree| tree.slot)) {
+    if let Some(Nestable(index)) = value.downcast_object_ref::<Nestable>().copied().or(tree.and_then(|tree| tree.slot))
+    {
         out = format!("{GAP}{index}{GAP}");
     } else if let Some(tree) = tree {
         write::write_block(&mut out, tree.look(), indent);

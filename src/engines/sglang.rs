@@ -44,6 +44,7 @@ pub static ENGINE: Engine = Engine {
         ..BlockSpec::EMPTY
     },
     blocks: &[],
+    sidecars: |_| &[],
     find,
     parse,
     split,

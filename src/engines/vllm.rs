@@ -57,6 +57,9 @@ pub static ENGINE: Engine = Engine {
         ..BlockSpec::EMPTY
     },
     blocks: &[&syshax::BLOCK],
+    sidecars: |record| {
+        if record.block(&syshax::BLOCK).is_some() { &[syshax::ACCELERATOR_SIDE, syshax::CPU_SIDE] } else { &[] }
+    },
     find,
     parse,
     split,

@@ -9,7 +9,7 @@ use crate::base::data::{Data, lookup};
 use crate::base::text::Text;
 use crate::base::units::Topology;
 use crate::catalog::{
-    Allocation, Capacity, Chip, Identified, Machine, NodeWish, Platform, Selector, Shape, Term, Torus,
+    Allocation, Capacity, Chip, Identified, Machine, NodeWish, Platform, Selector, Shape, Term, Torus, identify,
 };
 use crate::kube::names::{
     GKE_FLEX_START_LABEL, GKE_GPU_LABEL, GKE_INTERFACES, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, INSTANCE_TYPE_LABEL,
@@ -41,7 +41,7 @@ pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: 
         // Labels that fit no known model still leave the resource.
         let mut candidates = Some(manifest::candidates(pod, chips, resource))
             .filter(|found| !found.is_empty())
-            .unwrap_or_else(|| crate::catalog::identify(chips, resource, &|_| Vec::new()));
+            .unwrap_or_else(|| identify(chips, resource, &|_| Vec::new()));
         candidates.sort_by_key(|candidate| !devices.iter().any(|device| candidate.chip.counts.contains(&device.count)));
         candidates.into_iter().next().or_else(|| allocation::of_hami_resource(resource, chips))
     };
@@ -211,7 +211,6 @@ fn required_terms(spec: &Data) -> Vec<Term> {
             rule.get("values").items().iter().filter_map(Data::scalar).collect(),
         )
     };
-    let terms =
-        spec.at("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms").items();
+    let terms = spec.at(manifest::REQUIRED_TERMS).items();
     terms.iter().map(|term| term.get("matchExpressions").items().iter().map(rule).collect()).collect()
 }

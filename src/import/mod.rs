@@ -22,6 +22,7 @@ use std::sync::Arc;
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::host::MemoryHost;
+use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::text::shown;
 use crate::base::value::Value;
@@ -129,7 +130,7 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
 fn too_long(value: &Value) -> Option<&Value> {
     let mut parts = value.items().iter().chain(value.entries().map(|(_, entry)| &entry.value));
     let length = value.as_map().map_or(value.items().len(), |map| map.len());
-    if length > crate::base::limits::IMPORTED_ITEMS { Some(value) } else { parts.find_map(too_long) }
+    if length > limits::IMPORTED_ITEMS { Some(value) } else { parts.find_map(too_long) }
 }
 
 /// The objects that a block builds to, or its first error.

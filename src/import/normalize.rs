@@ -4,6 +4,7 @@ use crate::base::data::Data;
 use crate::base::value::Value;
 use crate::kinds;
 use crate::kube::names;
+use crate::kube::names::MANAGED_BY_LABEL;
 
 const OF_SERVER: [&str; 7] =
     ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink", "ownerReferences"];
@@ -50,7 +51,7 @@ pub fn object(value: &Value) -> Data {
 
 /// Whether accelc wrote this object.
 pub fn is_ours(object: &Data) -> bool {
-    object.at("metadata.labels").get(crate::kube::names::MANAGED_BY_LABEL).text() == Some("accelc")
+    object.at("metadata.labels").get(MANAGED_BY_LABEL).text() == Some("accelc")
 }
 
 fn strip(data: &mut Data, parent: &str, is_stored: bool) {

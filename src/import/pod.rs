@@ -6,6 +6,7 @@ use crate::base::data::Data;
 use crate::base::text::Text;
 use crate::kube::expansion::{is_variable_name, verbatim};
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
+use crate::kube::shell::is_bare_word;
 use crate::kube::{PRELUDE_START, SHARED_MEMORY};
 use crate::lang::syntax::quote;
 
@@ -138,7 +139,9 @@ impl PodImporter<'_> {
         for name in ["cpu", "memory", "ephemeral-storage"] {
             let (request, limit) = (given.get("requests").get(name), given.get("limits").get(name));
             // `cpu` gives no limit; the others give one equal to their request.
-            if if name == "cpu" { !limit.is_empty() } else { !request.is_empty() && !is_same(name, request, limit) } {
+            let differs =
+                if name == "cpu" { !limit.is_empty() } else { !request.is_empty() && !is_same(name, request, limit) };
+            if differs {
                 limits.push((name.into(), limit.clone()));
             }
         }
@@ -287,9 +290,7 @@ pub fn program(block: &mut Printed, container: &Data) {
     let (command, args) = (words("command"), words("args"));
     block.set("image", container.get("image").clone());
     block.set("pull_policy", container.get("imagePullPolicy").clone());
-    let is_simple = |word: &String| {
-        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./:=@%+,".contains(&byte))
-    };
+
     match command.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["bash", "-e", "-o", "pipefail", "-c", script, ref name @ ..] | ["sh", "-e", "-c", script, ref name @ ..]
             if name.len() == usize::from(!args.is_empty()) =>
@@ -297,7 +298,7 @@ pub fn program(block: &mut Printed, container: &Data) {
             block.set("script", script.replace("$$", "$"));
             block.set("shell", (command[0] == "sh").then_some("sh"));
         }
-        [program, ..] if command.iter().all(is_simple) && !program.contains('=') => {
+        [program, ..] if command.iter().all(|word| is_bare_word(word)) && !program.contains('=') => {
             block.set("command", command.join(" "))
         }
         _ => block.set("command", command.iter().map(|word| from_kubelet(word)).collect::<Data>()),

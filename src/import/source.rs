@@ -5,6 +5,7 @@ use std::fmt;
 use super::placeholders::Placeholders;
 use crate::base::data::Data;
 use crate::base::text::{Text, is_identifier};
+use crate::base::units::{duration_text, parse_size, size_text};
 use crate::lang::syntax::quote;
 
 const WIDEST: usize = 80;
@@ -41,9 +42,9 @@ impl Printed {
 
     /// Sets a field to a Kubernetes quantity, which mostly needs no quotes.
     pub fn set_quantity(&mut self, field: &'static str, quantity: &Data) {
-        let bare = |text: Text| match (field, crate::base::units::parse_size(&text)) {
+        let bare = |text: Text| match (field, parse_size(&text)) {
             ("cpu", _) if !Placeholders::are_in(&text) => text.to_string(),
-            (_, bytes) => bytes.map(crate::base::units::size_text).map_or(quote(&text), |size| {
+            (_, bytes) => bytes.map(size_text).map_or(quote(&text), |size| {
                 if size.ends_with(char::is_alphabetic) { size.into() } else { format!("{size}B") }
             }),
         };
@@ -51,7 +52,7 @@ impl Printed {
     }
 
     pub fn set_seconds(&mut self, field: &'static str, seconds: &Data) {
-        self.write(field, seconds.count().map(|seconds| crate::base::units::duration_text(seconds).into()));
+        self.write(field, seconds.count().map(|seconds| duration_text(seconds).into()));
     }
 }
 

@@ -1,13 +1,8 @@
 //! The kinds that accelc reads and does not write.
 
-use crate::plan::{Abilities, Kind, Paths, PeerService, Rendezvous, Size, Usage};
+use crate::plan::{Abilities, Kind, Paths, Size, Usage};
 
-const READ: Kind = Kind {
-    usage: Usage::Other,
-    restart_policy: None,
-    rendezvous: Rendezvous { service: PeerService::Operator, ..Rendezvous::PLAIN },
-    ..Kind::PLAIN
-};
+const READ: Kind = Kind { usage: Usage::Other, restart_policy: None, ..Kind::PLAIN };
 
 const fn of_apps(name: &'static str, size: Size) -> Kind {
     Kind {

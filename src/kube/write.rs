@@ -5,6 +5,7 @@
 use std::fmt::Write;
 
 use crate::base::data::Data;
+use crate::base::text::text;
 
 /// A whole document, with its final line end.
 pub fn to_string(data: &Data) -> String {
@@ -18,7 +19,7 @@ pub fn write_block(out: &mut String, data: &Data, indent: usize) {
     match data {
         Data::Null => out.push_str("null"),
         Data::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
-        Data::Int(number) => out.push_str(&crate::base::text::text!("{number}")),
+        Data::Int(number) => out.push_str(&text!("{number}")),
         Data::Float(number) => write_float(out, *number),
         Data::Text(text) => write_text(out, text, indent),
         Data::List(items) if items.is_empty() => out.push_str("[]"),

@@ -13,7 +13,7 @@ use crate::base::host::{self, Host};
 use crate::base::source::SourceFile;
 use crate::disk::{self, Disk};
 use crate::lang::eval::{Inputs, Session};
-use crate::project::lint::Candidate;
+use crate::project::lint::LintedFile;
 use crate::project::{self, Input, Options, Project};
 use crate::rules::Objects;
 
@@ -110,7 +110,7 @@ impl Workspace {
                 &Options { policy, ..Options::default() },
                 |project| {
                     let (name, text) = (path.to_string_lossy().into_owned(), file.text.to_string());
-                    project.lint(Candidate {
+                    project.lint(LintedFile {
                         name,
                         text,
                         is_named: false,

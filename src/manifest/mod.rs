@@ -16,7 +16,7 @@ use crate::lang::eval::Module;
 use crate::plan::{Chips, PodSet, PodTemplate, Serve, Served};
 use crate::{engines, kinds, vendors};
 
-pub use pod::pod;
+pub use pod::{REQUIRED_TERMS, pod};
 pub use templates::{peers, templates};
 
 /// The pods of one object, if it is of a kind that has any.

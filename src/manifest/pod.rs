@@ -10,7 +10,8 @@ use crate::kube::{
 };
 use crate::plan::PodTemplate;
 
-const REQUIRED_TERMS: &str = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
+pub const REQUIRED_TERMS: &str =
+    "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
 
 pub fn pod(written: &PodTemplate<'_>) -> Pod {
     let PodTemplate { template, spec, .. } = written;

@@ -30,6 +30,9 @@ pub struct Engine {
     pub chip_block: &'static BlockSpec,
     /// The inner blocks of a service that it reads.
     pub blocks: &'static [&'static BlockSpec],
+    /// The containers that it runs in beside the main one, in a service with these blocks. Where there are any, the
+    /// main container only passes requests on to them.
+    pub sidecars: fn(&Record) -> &'static [&'static str],
     /// The words that a container passes to it, if that container runs it.
     pub find: fn(&Container) -> Option<Vec<Spanned<Text>>>,
     /// Reads those words, or a service's `args`.

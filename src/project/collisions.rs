@@ -10,10 +10,10 @@ use crate::emit::Output;
 use crate::plan::Derived;
 
 /// The number of a pair of folders: a cluster's and a namespace's.
-type Place = usize;
+type Folders = usize;
 
 /// With a kind and a name.
-type Identity<'o> = (Place, &'o str, &'o str);
+type Identity<'o> = (Folders, &'o str, &'o str);
 
 /// An object, and the workload that took its name first.
 type Clash<'o> = (&'o str, Text, Span);
@@ -25,7 +25,7 @@ struct Taken<'o> {
     runs: FxHashMap<Identity<'o>, (u64, Span)>,
     /// Likewise, the least number that is taken singly. Where no workload has such a run, it need not be kept.
     singles: Option<FxHashMap<Identity<'o>, (u64, Span)>>,
-    contents: FxHashSet<(Place, &'o str)>,
+    contents: FxHashSet<(Folders, &'o str)>,
 }
 
 impl<'o> Taken<'o> {
@@ -33,7 +33,7 @@ impl<'o> Taken<'o> {
         Self { singles: has_runs.then(FxHashMap::default), ..Self::default() }
     }
 
-    fn claim(&mut self, place: Place, object: &'o Derived, by: Span) -> Option<Clash<'o>> {
+    fn claim(&mut self, place: Folders, object: &'o Derived, by: Span) -> Option<Clash<'o>> {
         let (kind, name) = (object.kind.as_str(), object.name.as_str());
         if object.content.as_ref().is_some_and(|content| !self.contents.insert((place, content))) {
             return None;
@@ -57,7 +57,7 @@ impl<'o> Taken<'o> {
         Some((kind, object.name.clone(), first?))
     }
 
-    fn claim_all(&mut self, output: &'o Output, place: Place) -> Option<Clash<'o>> {
+    fn claim_all(&mut self, output: &'o Output, place: Folders) -> Option<Clash<'o>> {
         output.claims.iter().find_map(|object| self.claim(place, object, output.span))
     }
 }

@@ -45,7 +45,7 @@ pub fn companions(text: &str) -> Vec<Data> {
     objects.iter().filter(is_companion).filter_map(|object| object.to_data().ok()).collect()
 }
 
-pub struct Candidate<'c> {
+pub struct LintedFile<'c> {
     pub name: String,
     pub text: String,
     /// The user named this file, and not its folder, so it must be YAML.
@@ -56,7 +56,7 @@ pub struct Candidate<'c> {
 }
 
 impl Project<'_, '_> {
-    pub fn lint(&self, Candidate { name, text, is_named, near, anywhere }: Candidate<'_>) -> Tally {
+    pub fn lint(&self, LintedFile { name, text, is_named, near, anywhere }: LintedFile<'_>) -> Tally {
         let (sources, report, none) = (self.catalog.evaluator.sources, self.report(), Tally::default());
         let id = sources.add(SourceFile::new(name, None, text));
         let file = sources.get(id);

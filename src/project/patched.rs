@@ -23,15 +23,11 @@ pub fn objects(workload: &Workload) -> Vec<Value> {
 /// Data that stands under `key`, as a value that knows which of its parts the patches wrote.
 fn placed(key: &Text, data: &Data, patches: &[&Patch]) -> Entry {
     let kind = match data {
-        Data::Null => ValueKind::Null,
-        Data::Bool(flag) => ValueKind::Bool(*flag),
-        Data::Int(number) => ValueKind::Int(*number),
-        Data::Float(number) => ValueKind::Float(*number, None),
-        Data::Text(text) => ValueKind::Text(text.clone()),
         Data::List(items) => ValueKind::list(items.iter().map(|item| placed(key, item, patches).value).collect()),
         Data::Map(entries) => {
             ValueKind::map(entries.iter().map(|(key, part)| (key.clone(), placed(key, part, patches))).collect())
         }
+        scalar => Value::from(scalar).kind,
     };
     let mut value = kind.at(Span::NOWHERE);
     // A list or a map has the place of its first part that a patch wrote.

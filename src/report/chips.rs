@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{Report, dollars, or_dash, table};
 use crate::base::data::Data;
+use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{Text, and_list};
 use crate::base::units::gib;
 use crate::catalog::{Chip, Choice, Shape, ShapeRequest, Torus, describe_counts};
@@ -135,10 +136,7 @@ struct Slice {
 
 impl OneChip {
     /// `shapes` are those of a slice name; without one, all are listed.
-    pub fn of(
-        Choice { chip, slice }: &Choice,
-        request: &ShapeRequest,
-    ) -> Result<Self, crate::base::diagnostic::Diagnostic> {
+    pub fn of(Choice { chip, slice }: &Choice, request: &ShapeRequest) -> Result<Self, Diagnostic> {
         let mut slices = Vec::new();
         if let Some(torus) = &chip.torus {
             let all = || {

@@ -2,9 +2,8 @@
 
 use super::program::Programs;
 use super::{mounts, pod};
-use crate::base::data::map;
 use crate::base::source::Spanned;
-use crate::catalog::Chip;
+use crate::catalog::{Chip, tolerate};
 use crate::kube::names::ARCHITECTURE_LABEL;
 use crate::kube::{Mount, Needs, Pair, Pod, Variables};
 use crate::plan::{Context, Driver};
@@ -20,9 +19,7 @@ pub fn plain(driver: &Driver, mut pod: Pod, programs: Programs, own_mounts: Vec<
         pod.node_selector.push(Pair::new(ARCHITECTURE_LABEL, architecture.clone()));
     }
     // A cluster may have only nodes with chips.
-    pod.tolerations.extend(
-        (!chip.is_cpu()).then(|| map! { "key" => &chip.resource, "operator" => "Exists", "effect" => "NoSchedule" }),
-    );
+    pod.tolerations.extend((!chip.is_cpu()).then(|| tolerate(&chip.resource)));
     pod.tolerations.extend_from_slice(&chip.tolerations);
     pod.tolerations.extend(context.hardware.pool.iter().flat_map(|pool| pool.tolerations.clone()));
     let main = pod.containers.remove(0);

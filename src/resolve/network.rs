@@ -33,8 +33,7 @@ impl Checker<'_, '_> {
             }
             (asked, _) => asked.or_else(default),
         };
-        // A TPU slice and a CPU need nothing of this. Pods without peers need nothing either, but may name what cannot
-        // be.
+        // TPU slices, CPUs and pods without peers need no fabric. One that is named must still be possible.
         let can_have_fabric = hardware.chip.torus.is_none() && !hardware.chip.is_cpu();
         let is_named = matches!(chosen.as_deref(), Some(Network::Named(_)));
         hardware.connection = if has_peers { Connection::Unstated } else { Connection::Alone };

@@ -19,8 +19,7 @@ pub fn of_workload(record: &Record, target: &Target, report: &Reporter) -> (Opti
     if let (Some(spec), Target::Kubernetes { kind, .. }) = (spec, target) {
         let type_name = if kind.is_bare() { "PodSpec".into() } else { format!("{}.spec", kind.name) };
         for Misfit { error, unknown_key } in kube::fields::misfits(spec, &type_name, "object.spec") {
-            // Another version of the operator may have a field that is not known here, but hardly a slip for one that
-            // is.
+            // Another version of the operator may have fields that are not known here, but hardly a misspelt one.
             let is_certain = error.fix.is_some() || unknown_key.is_none();
             report.push(if is_certain { error } else { error.lenient() });
         }

@@ -6,9 +6,8 @@ use super::{Platform, blocks, launch_flags, launcher, mounts, words};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, shown};
+use crate::base::text::{Text, nearest, shown};
 use crate::base::value::{Entry, Reference, Value, ValueKind};
-use crate::engines::syshax;
 use crate::kube::expansion::{is_variable_name, verbatim};
 use crate::kube::names::{
     check_absolute, check_dns_label, check_image, check_object_name, is_data_key, is_qualified_name,
@@ -253,7 +252,7 @@ fn check_reference(reference: &Reference, span: Span, needs_key: bool) -> Result
             if POD_FIELDS.contains(&path.as_str()) || key.is_some_and(is_qualified_name) {
                 return Ok(());
             }
-            let near = crate::base::text::nearest(path, POD_FIELDS)
+            let near = nearest(path, POD_FIELDS)
                 .map_or_else(|| format!("{}, or metadata.labels['key']", POD_FIELDS.join(", ")), String::from);
             return Err(
                 invalid(format!("Kubernetes cannot put {} in a variable", shown(path))).help(format!("use {near}"))
@@ -274,7 +273,7 @@ fn check_reference(reference: &Reference, span: Span, needs_key: bool) -> Result
 
 /// Every container of a pod needs a name of its own.
 fn check_helper_names(record: &Record, main: &str, report: &Reporter) {
-    let offloads = record.block(&syshax::BLOCK).is_some();
+    let of_engine = record.value(blocks::ENGINE).map_or(&[][..], |engine| (engine.sidecars)(record));
     for helper in record.blocks(&blocks::INIT).chain(record.blocks(&blocks::SIDECAR)) {
         let name = &helper.name;
         report.check(check_dns_label(name, "a container"));
@@ -284,7 +283,7 @@ fn check_helper_names(record: &Record, main: &str, report: &Reporter) {
             format!("the pod already has a container named {}", shown(name)),
         )
         .help("give this one another name");
-        if name.value == main || (offloads && [syshax::ACCELERATOR_SIDE, syshax::CPU_SIDE].contains(&name.as_str())) {
+        if name.value == main || of_engine.contains(&name.as_str()) {
             report.push(error);
         } else if let Some(init) = record
             .blocks(&blocks::INIT)

@@ -6,7 +6,7 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::base::units::duration_text;
-use crate::engines::{self, syshax};
+use crate::engines;
 use crate::kube::Pod;
 use crate::lang::schema::{BlockSpec, FieldName, Form, Given, INT32, Record, keys};
 use crate::plan::{Autoscale, Context, Engine, Replica, Served, Server, fields};
@@ -170,10 +170,9 @@ fn check_without_engine(record: &Record, report: &Reporter) {
 
 /// Makes a pod the one that serves. `served` is given if an engine starts it.
 pub fn serve(context: &Context<'_>, server: &mut Server, served: Option<&Served>, pod: Pod) -> Replica {
-    // With sysHAX, the flags go to a vLLM behind the port that is served.
-    let of_flag =
-        served.filter(|_| context.record.block(&syshax::BLOCK).is_none()).and_then(|served| served.given.port);
-    server.port = of_flag.unwrap_or(server.port);
+    // The flags of an engine in a sidecar say nothing about the port that is served.
+    let in_main = served.filter(|served| (served.engine.sidecars)(context.record).is_empty());
+    server.port = in_main.and_then(|served| served.given.port).unwrap_or(server.port);
     let port = server.port.value;
     let mut replica = match served {
         Some(served) => (served.engine.launch)(context, served, port, pod),
@@ -203,13 +202,12 @@ pub fn serve(context: &Context<'_>, server: &mut Server, served: Option<&Served>
         });
     }
     if let Some(drain) = context.record.get(fields::DRAIN).filter(|drain| drain.value > 0) {
-        let_drain(&mut replica, drain, served.is_some() && context.record.block(&syshax::BLOCK).is_none(), context);
+        let_drain(&mut replica, drain, in_main.is_some(), context);
     }
     replica
 }
 
-/// A server that drains by itself is told to stop once no new request can reach it. Any other keeps running all the
-/// while.
+/// A server that drains by itself is told to stop once no new request can reach it. Any other keeps running.
 fn let_drain(
     replica: &mut Replica,
     drain: Spanned<u64>,

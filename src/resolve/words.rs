@@ -3,6 +3,7 @@
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, is_identifier, shown};
+use crate::kube::expansion::is_variable_name;
 
 pub fn split(command: &Spanned<Text>) -> Result<Vec<Text>, Diagnostic> {
     let needs_shell = |what: &str, hint: &str| {
@@ -55,9 +56,7 @@ fn shell_syntax(command: &str) -> Option<&str> {
             }
             (None, '$')
                 if rest.starts_with("$(")
-                    && !rest[2..]
-                        .split_once(')')
-                        .is_some_and(|(name, _)| crate::kube::expansion::is_variable_name(name)) =>
+                    && !rest[2..].split_once(')').is_some_and(|(name, _)| is_variable_name(name)) =>
             {
                 return Some("$(");
             }

@@ -8,7 +8,7 @@ pub static RULE: Rule = Rule {
     doc: "GKE makes some TPU slices of several hosts with a workload policy, and documents that their pods must select \
         it.",
     examples: &[(Language::Accel, IN_ACCEL)],
-    lenient_in: Some(Language::Yaml),
+    lenient_in: None,
     check,
 };
 

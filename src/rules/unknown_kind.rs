@@ -51,9 +51,9 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         found.push(error.help(format!("it is in {}", meant.api_version)).fix(meant.api_version));
     } else if is_builtin && !has_placeholder(&name) && !OTHERS_WITH_PODS.contains(&name.as_str()) {
         let of_group = kinds::ALL.iter().filter(|kind| kind.api_version == version.value);
-        let known = or_list(of_group.map(|kind| format!("`{}`", kind.object)));
+        let known: Vec<String> = of_group.map(|kind| format!("`{}`", kind.object)).collect();
         let error =
             Diagnostic::new(Code::UnknownName, name.span, format!("{} has no kind {}", version.value, shown(&name)));
-        found.extend((!known.is_empty()).then(|| error.help(format!("use {known}"))));
+        found.extend((!known.is_empty()).then(|| error.help(format!("use {}", or_list(known)))));
     }
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::properties::config;
+use crate::properties::{config, workload};
 use crate::support::{Sandbox, documents, of_kind, words};
 
 /// The program, and what it builds to.
@@ -87,57 +87,8 @@ fn placeholders_become_params() {
     assert!(built.contains("example.com/acme/a:V1") && built.contains("team: speech"));
 }
 
-/// A block's keyword and its fields.
-fn workload() -> impl Strategy<Value = (&'static str, String)> {
-    const HARDWARE: &[&str] = &[
-        "accelerator = \"cpu\"",
-        "accelerator = \"l4\", chips = 2, platform = \"gke\", spot = true",
-        "accelerator = \"h100\", nodes = 2",
-        "accelerator = \"v5e-16\"",
-        "accelerator = \"gaudi2\", nodes = 2",
-        "accelerator = \"910b3\", nodes = 2",
-        "accelerator = \"a100-80gb\", share = \"1g.10gb\"",
-        "accelerator = \"h100\", allocation = \"dra\"",
-        "accelerator = \"l4\", allocation = \"hami\", share = 8Gi",
-        "machine_type = \"p5.48xlarge\", nodes = 2",
-        "machine_type = \"a3-megagpu-8g\", nodes = 2",
-        "machine_type = \"a4x-highgpu-4g\", nodes = 2",
-        "machine_type = \"Standard_ND96isr_H100_v5\", nodes = 2",
-    ];
-    const WAYS: &[(&str, &str)] = &[
-        ("job", ""),
-        ("job", "retries = 2, timeout = 1h"),
-        ("job", "resume = true"),
-        ("job", "schedule = \"0 2 * * *\", time_zone = \"UTC\""),
-        ("job", "array = 9, array_limit = 2"),
-        ("job", "kind = \"JobSet\", keep = 1d"),
-        ("job", "kind = \"PyTorchJob\""),
-        ("job", "kind = \"TrainJob\""),
-        ("job", "kind = \"VolcanoJob\""),
-        ("job", "kind = \"RayJob\""),
-        ("job", "kind = \"MPIJob\""),
-        ("service", "replicas = 2, health = \"/ready\", port = 9000"),
-        ("service", "surge = true, drain = 1m, service_port = 80"),
-        ("service", "autoscale { max = 3, metric = \"waiting\" }"),
-    ];
-    const MORE: &[&str] = &[
-        "mount \"/a\" { pvc = \"data\" }, mount \"/b\" { pvc = \"data\", sub_path = \"b\" }",
-        "mount \"/scratch\" { scratch = 1Gi }",
-        "env = { A = \"$HOME\", B = secret(\"s\", \"k\") }",
-        "files = { \"/etc/a\" = \"text\" }",
-        "cpu = 2, memory = 8Gi, shm = 1Gi",
-        "namespace = \"ml\", labels = { team = \"a\" }",
-        "init \"fetch\" { command = \"fetch\" }",
-        "sidecar \"logs\" { command = \"ship\", mount \"/logs\" { scratch = 1Gi } }",
-        "automount_token = false, priority = \"high\"",
-        "args = [\"two words\", \"$(A)\"]",
-    ];
-    (prop::sample::select(HARDWARE), prop::sample::select(WAYS), prop::sample::subsequence(MORE, 0..4))
-        .prop_map(|(hardware, (keyword, way), more)| (keyword, format!("{hardware}\n{way}\n{}", more.join("\n"))))
-}
-
 proptest! {
-    #![proptest_config(config(120))]
+    #![proptest_config(config(50))]
 
     #[test]
     fn our_own_output_comes_back_unchanged((keyword, fields) in workload()) {

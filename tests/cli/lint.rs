@@ -125,6 +125,8 @@ fn a_kind_that_kubernetes_lacks_is_reported_however_far_it_is_from_any() {
     assert_eq!(of_kind("Workload"), ["error unknown-kind"]);
     assert_eq!(of_kind("ReplicationController"), [""; 0]);
     assert_eq!(of_kind("${KIND}"), [""; 0]);
+    // Tools name the groups of their own files in the same way.
+    assert_eq!(of_text("apiVersion: skaffold/v4\nkind: Config\nverify: {containers: [{name: a, image: a}]}"), [""; 0]);
 }
 
 #[test]

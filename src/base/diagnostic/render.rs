@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::human::{self, Terminal};
 use super::{Code, Diagnostic, Severity};
+use crate::base::limits;
 use crate::base::source::{Sources, Span, Spanned};
 use crate::base::text::count;
 
@@ -63,7 +64,7 @@ impl Rendered {
 
 /// Where there are too many, errors come before the others, and a note counts the rest.
 pub fn listing(all: &[Rendered], format: MessageFormat, terminal: Terminal) -> String {
-    let most = if format == MessageFormat::Human { MOST_DRAWN } else { crate::base::limits::DIAGNOSTICS };
+    let most = if format == MessageFormat::Human { MOST_DRAWN } else { limits::DIAGNOSTICS };
     if all.len() <= most {
         return all.iter().map(|one| one.line(format)).collect();
     }

@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use rustc_hash::FxHashMap;
 
 use super::{Code, Diagnostic};
+use crate::base::limits;
 use crate::base::source::{Sources, Span, Spanned};
 
 /// What diagnostics must share to be repeats of one mistake: the code, the place, and the message without its
@@ -147,7 +148,7 @@ impl Reporter {
 
     /// False once there are more errors than will be shown, when looking for near names would only take time.
     pub fn wants_suggestions(&self) -> bool {
-        self.errors.get() < crate::base::limits::DIAGNOSTICS
+        self.errors.get() < limits::DIAGNOSTICS
     }
 
     pub fn has_errors(&self) -> bool {

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use super::{sharing, slices};
-use crate::base::data::Data;
+use crate::base::data::{Data, lookup, upsert};
+use crate::base::limits;
 use crate::base::text::Text;
 use crate::base::units;
 use crate::catalog::{Allocation, Node};
@@ -78,7 +79,7 @@ pub fn parse(text: &str) -> Result<Dump, String> {
             budget: serde_saphyr::budget! {
                 max_events: usize::MAX,
                 max_nodes: usize::MAX,
-                max_total_scalar_bytes: crate::base::limits::INVENTORY_BYTES,
+                max_total_scalar_bytes: limits::INVENTORY_BYTES,
                 max_documents: usize::MAX
             },
             with_snippet: false,
@@ -263,15 +264,9 @@ fn pod(spec: Spec, status: &Status) -> Option<BoundPod> {
         for (resource, quantity) in
             limits.entries().iter().chain(only_requested).filter(|(resource, _)| is_device(resource))
         {
-            let (so_far, count) = (
-                crate::base::data::lookup(&devices, resource).copied().unwrap_or(0),
-                amount(quantity).unwrap_or(0).min(1_000_000),
-            );
-            crate::base::data::upsert(
-                &mut devices,
-                resource.clone(),
-                if adds { so_far + count } else { so_far.max(count) },
-            );
+            let (so_far, count) =
+                (lookup(&devices, resource).copied().unwrap_or(0), amount(quantity).unwrap_or(0).min(1_000_000));
+            upsert(&mut devices, resource.clone(), if adds { so_far + count } else { so_far.max(count) });
         }
     }
     (!devices.is_empty()).then_some(BoundPod { node, devices })

@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::{Chip, Cluster};
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::text::{Text, count};
+use crate::base::text::{Text, and_list, count};
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
 
 pub use pcm::same_region;
@@ -87,11 +87,7 @@ impl Site {
             .filter(|stock| !stock.known)
             .map(|stock| format!("{} of {}", count(stock.total, "chip"), stock.model))
             .collect();
-        let message = format!(
-            "`{}` has chips whose model is not known: {}",
-            self.cluster.name,
-            crate::base::text::and_list(&unknown)
-        );
+        let message = format!("`{}` has chips whose model is not known: {}", self.cluster.name, and_list(&unknown));
         let warning = Diagnostic::general(Code::UnknownChip, message)
             .help("an `accelerator` block with their resource and labels makes them usable by name");
         (!unknown.is_empty()).then_some(warning).into_iter()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Site, Stock};
 use crate::base::data::Data;
-use crate::base::text::same_name;
+use crate::base::text::{same_name, shown};
 use crate::base::units::{GIB, MIB};
 use crate::catalog::pool::Observed;
 use crate::catalog::{Chip, Cluster, Pool, Scheduler, Shape};
@@ -43,11 +43,7 @@ pub fn parse(text: &str) -> Result<Vec<Data>, String> {
     let mut whole: Data = serde_json::from_str(text).map_err(|error| error.to_string())?;
     if let Some(code) = whole.get("code").scalar().filter(|code| !matches!(code.as_str(), "200" | "0" | "OK")) {
         let message = whole.get("message").text().or(whole.get("msg").text()).unwrap_or_default();
-        return Err(format!(
-            "it is PCM's answer with error code {}: {}",
-            crate::base::text::shown(&code),
-            crate::base::text::shown(message)
-        ));
+        return Err(format!("it is PCM's answer with error code {}: {}", shown(&code), shown(message)));
     }
     if id(&whole).is_none() && matches!(whole, Data::Map(_)) {
         whole = whole.remove("data");

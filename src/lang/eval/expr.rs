@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::scope::Frame;
 use super::{Evaluator, Scope};
 use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::limits;
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, shown};
 use crate::base::value::{Entries, Entry, Value, ValueKind};
@@ -72,7 +73,7 @@ impl<'a> Evaluator<'a> {
         for part in parts {
             let value = self.eval(part, scope);
             match value.scalar_text() {
-                Some(text) if length <= crate::base::limits::STRING_BYTES => {
+                Some(text) if length <= limits::STRING_BYTES => {
                     length += text.len();
                     out.push_str(&text);
                 }

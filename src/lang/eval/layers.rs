@@ -8,7 +8,7 @@ use super::scope::Frame;
 use super::{Declaration, Evaluator, Module, Scope, This, deeper};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, shown};
+use crate::base::text::{Text, nearest, shown};
 use crate::base::{library, limits};
 use crate::lang::syntax::ast::{Block, Body, Field, Item};
 
@@ -126,7 +126,7 @@ impl<'a> Evaluator<'a> {
             .map(|declaration| declaration.name.as_str());
         let standard = library::headers(keyword).filter(|_| keyword != "template").map(|header| header.name());
         let known: Vec<&str> = own.chain(standard).collect();
-        match crate::base::text::nearest(name, known.iter().copied()) {
+        match nearest(name, known.iter().copied()) {
             Some(near) => error.suggest_string(name, [near]),
             None => error
                 .help(format!("define it with `template \"{}\" {{ … }}`, or import the file that does", name.value)),

@@ -10,7 +10,7 @@ use super::scope::Frame;
 use super::{Evaluator, Scope, deeper, names};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{FileId, SourceFile, Sources, Span, Spanned};
-use crate::base::text::Text;
+use crate::base::text::{Text, shown};
 use crate::base::{host, limits};
 use crate::lang::syntax;
 use crate::lang::syntax::ast::{Block, Body, Item, Name};
@@ -66,7 +66,7 @@ impl<'a> Declaration<'a> {
     pub fn context(&self) -> Spanned<String> {
         let trail = self.scope.trail();
         let turn = if trail.is_empty() { trail } else { format!(", where {trail}") };
-        Spanned::new(format!("in {} {}{turn}", self.keyword(), crate::base::text::shown(&self.name)), self.name.span)
+        Spanned::new(format!("in {} {}{turn}", self.keyword(), shown(&self.name)), self.name.span)
     }
 }
 
@@ -343,11 +343,7 @@ pub fn too_many_workloads(span: Span) -> Diagnostic {
 }
 
 fn twice(keyword: &str, name: &Name, first: &Name) -> Diagnostic {
-    Diagnostic::new(
-        Code::Duplicate,
-        name.span,
-        format!("the {keyword} {} is defined twice", crate::base::text::shown(name)),
-    )
-    .label(first.span, "first defined here")
-    .help("remove one, or give it another name")
+    Diagnostic::new(Code::Duplicate, name.span, format!("the {keyword} {} is defined twice", shown(name)))
+        .label(first.span, "first defined here")
+        .help("remove one, or give it another name")
 }

@@ -6,6 +6,7 @@ use super::ast::{Expr, ExprKind, Literal};
 use super::{Builder, Grammar, Parsed, Rule};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
+use crate::base::text::shown;
 use crate::base::units::{self, Topology};
 
 /// The number, size, duration or topology that a string spells.
@@ -129,7 +130,7 @@ impl Builder {
 
 fn bad_number(pair: &Parsed<'_>, span: Span) -> Diagnostic {
     let text = pair.as_str();
-    let shown = crate::base::text::shown(text);
+    let shown = shown(text);
     let error = |message: String| Diagnostic::new(Code::Literal, span, message);
     match pair.as_rule() {
         Rule::topology => {

@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use super::Demands;
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
-use crate::base::text::{Text, text};
+use crate::base::text::{Text, and_list, text};
 use crate::catalog::{Capacity, Cluster, Pool, Queue, Share, Wiring};
 use crate::kube::names::{HOSTNAME_LABEL, LONGEST_LABEL, to_dns_label};
 use crate::kube::resources;
@@ -182,7 +182,7 @@ impl Flavor<'_> {
         let selector = self.pool.selector(cluster, self.share);
 
         if let Some(term) = selector.terms.first().filter(|_| is_ambiguous) {
-            let guess = crate::base::text::and_list(term.iter().map(|(key, values)| format!("{key}={}", values[0])));
+            let guess = and_list(term.iter().map(|(key, values)| format!("{key}={}", values[0])));
             let warning = Diagnostic::general(
                 Code::Doubtful,
                 format!("{} has several possible labels, and its Kueue flavor takes {guess}", self.pool.chip.name),
