@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import files
+
 from accelc._types import Diagnostic
 
 StrPath = str | os.PathLike[str]
