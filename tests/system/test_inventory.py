@@ -62,4 +62,4 @@ def test_jobs_land_on_their_own_pools(accelc, fleet, tmp_path):
 
     rows = json.loads(accelc("inventory", "-", "--json", text=fleet.kubectl("get nodes,pods -A -o json")))
     in_use = {row["model"]: (row["in_use"], row["total"]) for row in rows}
-    assert [in_use[model] for model in ["h100", "t4", "tpu-v5e"]] == [(8, 8), (0, 24), (16, 32)]
+    assert [in_use[model] for model in ["h100-pcie", "t4", "tpu-v5e"]] == [(8, 8), (0, 24), (16, 32)]
