@@ -23,6 +23,6 @@ pub use container::{Container, PRELUDE_START, Port, Stage, capability};
 pub use merge::Patch;
 pub use mount::{Mount, SHARED_MEMORY, Source};
 pub use needs::{Companion, Marks, Needs};
-pub use pod::{Overrides, Pair, Pairs, Pod, PodSettings, Relation, Requirement};
+pub use pod::{Overrides, Pair, PairIndex, Pairs, Pod, PodSettings, Relation, Requirement};
 pub use resources::Device;
 pub use variables::{Content, Variable, Variables};

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::{Claim, Container, Mount, Patch, Stage};
 use crate::base::choice::choices;
 use crate::base::data::Data;
@@ -68,6 +70,30 @@ impl Pair {
 
     pub fn to_data(pairs: &[Self]) -> Data {
         Data::Map(pairs.iter().map(|pair| (pair.key.value.clone(), Data::from(&pair.value.value))).collect())
+    }
+}
+
+/// For finding many keys among some pairs.
+#[derive(Clone)]
+pub enum PairIndex<'p> {
+    /// Too few to repay a table.
+    Few(&'p [Pair]),
+    Many(FxHashMap<&'p str, &'p Pair>),
+}
+
+impl<'p> PairIndex<'p> {
+    pub fn of(pairs: &'p [Pair]) -> Self {
+        if pairs.len() <= 16 {
+            return Self::Few(pairs);
+        }
+        Self::Many(pairs.iter().rev().map(|pair| (pair.key.as_str(), pair)).collect())
+    }
+
+    pub fn find(&self, key: &str) -> Option<&'p Pair> {
+        match self {
+            Self::Few(pairs) => Pair::find(pairs, key),
+            Self::Many(by_key) => by_key.get(key).copied(),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::{Container, Pair, Pod, Stage, names};
+use super::{Container, Pair, PairIndex, Pod, Stage, names};
 use crate::base::data::lookup;
 use crate::base::source::Spanned;
 use crate::base::text::Text;
@@ -52,18 +52,30 @@ pub struct Device<'p> {
 impl Container {
     /// A limit without a request is the request too.
     pub fn requested(&self) -> impl Iterator<Item = &Pair> + Clone {
-        let alone = self.limits.iter().filter(|limit| Pair::find(&self.requests, &limit.key).is_none());
-        self.requests.iter().chain(alone)
+        with_missing(&self.requests, &self.limits)
     }
 
     /// A device's request must equal its limit, so where they differ the limit is what was meant.
     fn devices(&self) -> impl Iterator<Item = Device<'_>> + Clone {
-        let alone = self.requests.iter().filter(|request| Pair::find(&self.limits, &request.key).is_none());
-        self.limits.iter().chain(alone).filter(|pair| pair.key.contains('/')).filter_map(|pair| {
-            let count = parse_size(&pair.value).filter(|&count| count > 0)?.min(u32::MAX.into());
-            Some(Device { container: self, resource: &pair.key, count: Spanned::new(count, pair.value.span) })
-        })
+        with_missing(&self.limits, &self.requests)
+            .filter(|pair| pair.key.contains('/'))
+            .filter_map(|pair| self.device_in(pair))
     }
+
+    pub fn device(&self, resource: &Text) -> Option<Device<'_>> {
+        self.device_in(self.limits.iter().chain(&self.requests).find(|pair| pair.key.value == *resource)?)
+    }
+
+    fn device_in<'p>(&'p self, pair: &'p Pair) -> Option<Device<'p>> {
+        let count = parse_size(&pair.value).filter(|&count| count > 0)?.min(u32::MAX.into());
+        Some(Device { container: self, resource: &pair.key, count: Spanned::new(count, pair.value.span) })
+    }
+}
+
+/// The pairs, and then those others whose keys they lack.
+fn with_missing<'p>(pairs: &'p [Pair], others: &'p [Pair]) -> impl Iterator<Item = &'p Pair> + Clone {
+    let index = PairIndex::of(pairs);
+    pairs.iter().chain(others.iter().filter(move |other| index.find(&other.key).is_none()))
 }
 
 impl Pod {

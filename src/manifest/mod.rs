@@ -50,7 +50,7 @@ fn own_part(object: &Value) -> Option<PodSet<'_>> {
     let kind = kinds::of_object(object)?;
     let own = &kind.holder.as_ref()?.own;
     let part = object.at(own.path)?;
-    let container = pod::container(part, part.get(own.resources), Stage::Main, &[]);
+    let container = pod::container(part, part.get(own.resources), Stage::Main, &Default::default());
     Some(PodSet {
         origin: part.span,
         kind: Some(kind),

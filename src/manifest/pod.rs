@@ -1,5 +1,7 @@
 //! A pod template as a [`Pod`]. What no rule looks at is left out.
 
+use rustc_hash::FxHashMap;
+
 use crate::base::choice::Named;
 use crate::base::text::Text;
 use crate::base::units::parse_size;
@@ -13,9 +15,14 @@ use crate::plan::PodTemplate;
 pub const REQUIRED_TERMS: &str =
     "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
 
+/// By name.
+pub(super) type VolumesByName<'v> = FxHashMap<Option<&'v Text>, &'v Value>;
+
 pub fn pod(written: &PodTemplate<'_>) -> Pod {
     let PodTemplate { template, spec, .. } = written;
-    let read = |item: &Value, stage: Stage| container(item, item.get("resources"), stage, spec.items_at("volumes"));
+    let volumes: VolumesByName<'_> =
+        spec.items_at("volumes").iter().rev().map(|volume| (volume.text_at("name"), volume)).collect();
+    let read = |item: &Value, stage: Stage| container(item, item.get("resources"), stage, &volumes);
     let helper =
         |item: &Value| read(item, if item.get("restartPolicy").is_some() { Stage::Sidecar } else { Stage::Init });
     let term = |term: &Value| term.items_at("matchExpressions").iter().filter_map(requirement).collect();
@@ -42,7 +49,12 @@ pub fn pod(written: &PodTemplate<'_>) -> Pod {
     }
 }
 
-pub(super) fn container(item: &Value, resources: Option<&Value>, stage: Stage, volumes: &[Value]) -> Container {
+pub(super) fn container(
+    item: &Value,
+    resources: Option<&Value>,
+    stage: Stage,
+    volumes: &VolumesByName<'_>,
+) -> Container {
     let words = |key: &str| item.items_at(key).iter().filter_map(Value::spanned_text).collect();
     let side = |side: &str| pairs(resources.and_then(|resources| resources.get(side)));
     let privileged = item.at("securityContext.privileged");
@@ -117,9 +129,9 @@ fn port(item: &Value) -> Option<Port> {
     Some(Port { name: item.text_at("name").cloned(), number: number("containerPort")?, on_host: number("hostPort") })
 }
 
-fn mount(item: &Value, volumes: &[Value]) -> Option<Mount> {
+fn mount(item: &Value, volumes: &VolumesByName<'_>) -> Option<Mount> {
     let name = item.text_at("name");
-    let volume = volumes.iter().find(|volume| volume.text_at("name") == name);
+    let volume = volumes.get(&name).copied();
     let folder = volume.and_then(|volume| volume.get("emptyDir"));
     let claim = volume.and_then(|volume| volume.text_at("persistentVolumeClaim.claimName"));
     let path = |key: &str| volume?.text_at(key).cloned();

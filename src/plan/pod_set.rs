@@ -134,9 +134,8 @@ impl PodSet<'_> {
 
     /// What each container asks for of its chips.
     pub fn chip_devices(&self) -> impl Iterator<Item = Device<'_>> + Clone {
-        self.pod
-            .devices()
-            .filter(|device| self.chips.as_ref().is_some_and(|chips| chips.resource == device.resource.value))
+        let resource = self.chips.as_ref().map(|chips| &chips.resource);
+        self.pod.running().filter_map(move |container| container.device(resource?))
     }
 
     /// The devices that the user asks for beside the chips.

@@ -1,6 +1,6 @@
 use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::kube::{Pair, resources};
+use crate::kube::{PairIndex, resources};
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -27,8 +27,9 @@ spec:
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     for container in set.pod.all_containers() {
+        let limits = PairIndex::of(&container.limits);
         for request in &container.requests {
-            let (resource, limit) = (&request.key.value, Pair::find(&container.limits, &request.key));
+            let (resource, limit) = (&request.key.value, limits.find(&request.key));
             let Some(requested) = resources::amount(resource, &request.value) else { continue };
             let limited = limit.map(|limit| resources::amount(resource, &limit.value));
             if let Some(limit) = limit.filter(|_| {

@@ -1,3 +1,7 @@
+use std::cell::LazyCell;
+
+use rustc_hash::FxHashSet;
+
 use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::kube::Variable;
@@ -33,6 +37,8 @@ const OF_IMAGES: [&str; 5] = ["PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "LD_PRELO
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     for container in set.pod.all_containers() {
+        let defined: LazyCell<FxHashSet<&str>, _> =
+            LazyCell::new(|| container.env.0.iter().map(|variable| variable.name.as_str()).collect());
         for Variable { name, content } in &container.env.0 {
             let Some(value) = content.as_text().filter(|value| value.span.is_written()) else { continue };
             let is_path = OF_IMAGES.contains(&name.as_str())
@@ -45,12 +51,12 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
                             && (*used == "HOME"
                                 || OF_IMAGES.contains(used)
                                 || used.starts_with("ACCEL_")
-                                || container.env.has(used))
+                                || defined.contains(used))
                 }
                 Language::Yaml => *used == name.value && OF_IMAGES.contains(used),
             };
             if let Some(used) = shell_variables(value).take(8).find(is_meant) {
-                let help = if used != name.value && container.env.has(used) {
+                let help = if used != name.value && defined.contains(used) {
                     format!("write `$({used})`")
                 } else {
                     "write the whole value, or set it in a script".into()

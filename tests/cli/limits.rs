@@ -186,6 +186,7 @@ fn wide_workloads_and_clusters() {
     let env = map("env", "\"$(NOPE)\"").replace("a.io/", "");
     for fields in [
         env,
+        map("env", "\"$NOPE/bin\"").replace("a.io/", ""),
         map("node_selector", "1"),
         map("resources", "1"),
         "for i in range(100000) { mount \"/\\(i)\" { pvc = \"c\\(i)\" } }".into(),
