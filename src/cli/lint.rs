@@ -99,7 +99,8 @@ fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Linted
             files.extend((!excluded.has(path)).then(|| Linted { path: path.clone(), is_named: true, piped }));
             continue;
         }
-        for entry in WalkBuilder::new(path).require_git(false).sort_by_file_name(Ord::cmp).build() {
+        // A repository's findings must not depend on who asks, so one's own list of ignored files does not count.
+        for entry in WalkBuilder::new(path).require_git(false).git_global(false).sort_by_file_name(Ord::cmp).build() {
             match entry.map(ignore::DirEntry::into_path) {
                 Ok(path) if project::is_manifest(&path) && path.is_file() && !excluded.has(&path) => {
                     files.push(Linted { path, is_named: false, piped: None })
