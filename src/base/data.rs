@@ -22,19 +22,32 @@ pub enum Data {
 /// A [`Data::Map`] without the entries whose value is null or an empty collection.
 macro_rules! map {
     ($($key:expr => $value:expr),* $(,)?) => {{
-        $crate::base::data::Data::without_empty(&mut [$(($key, $crate::base::data::Data::from($value))),*])
+        const MOST: usize = [$(stringify!($key)),*].len();
+        let mut entries = Vec::new();
+        $($crate::base::data::Data::from($value).add_unless_empty($key, &mut entries, MOST);)*
+        $crate::base::data::Data::Map(entries)
     }};
 }
 pub(crate) use map;
 
 impl Data {
-    /// What `map!` calls.
-    pub fn without_empty(entries: &mut [(&'static str, Self)]) -> Self {
-        let mut kept = Vec::with_capacity(entries.iter().filter(|(_, value)| !value.is_empty()).count());
-        for (key, value) in entries.iter_mut().filter(|(_, value)| !value.is_empty()) {
-            kept.push((Text::new_static(key), std::mem::take(value)));
+    /// What `map!` calls. Most values are empty, which is often plain at the call once this is inlined there.
+    #[inline(always)]
+    pub fn add_unless_empty(self, key: &'static str, entries: &mut Vec<(Text, Self)>, most: usize) {
+        match self {
+            Self::Null => {}
+            Self::List(items) if items.is_empty() => drop(items),
+            Self::Map(inner) if inner.is_empty() => drop(inner),
+            value => value.add(key, entries, most),
         }
-        Self::Map(kept)
+    }
+
+    #[inline(never)]
+    fn add(self, key: &'static str, entries: &mut Vec<(Text, Self)>, most: usize) {
+        if entries.is_empty() {
+            *entries = Vec::with_capacity(most);
+        }
+        entries.push((Text::new_static(key), self));
     }
 
     pub fn is_empty(&self) -> bool {

@@ -11,6 +11,17 @@ macro_rules! text {
 }
 pub(crate) use text;
 
+/// Every pod has some numbers, and `text!` takes several times as long for each.
+pub fn digits(number: impl itoa::Integer) -> Text {
+    Text::new(itoa::Buffer::new().format(number))
+}
+
+/// `str::contains` for the words of a pod, which are too short to repay the search that it prepares.
+pub fn mentions(text: &str, part: &'static str) -> bool {
+    let part = part.as_bytes();
+    text.as_bytes().windows(part.len()).any(|window| window[0] == part[0] && window == part)
+}
+
 /// The candidate that `word` is most likely a slip for. Ties go to one that starts alike, then by the alphabet.
 pub fn nearest<'c>(word: &str, candidates: impl IntoIterator<Item = &'c str>) -> Option<&'c str> {
     if word.len() > 100 {
@@ -85,15 +96,15 @@ pub fn is_identifier(text: &str) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
-/// The first `digits` hexadecimal digits of the SHA-256 of `parts`.
-pub fn digest<'p>(parts: impl IntoIterator<Item = &'p str>, digits: usize) -> String {
+/// The first `length` hexadecimal digits of the SHA-256 of `parts`.
+pub fn digest<'p>(parts: impl IntoIterator<Item = &'p str>, length: usize) -> String {
     use sha2::Digest;
     let mut hasher = sha2::Sha256::new();
     for part in parts {
         hasher.update(part);
         hasher.update([0]);
     }
-    hasher.finalize().iter().take(digits / 2).map(|byte| format!("{byte:02x}")).collect()
+    hasher.finalize().iter().take(length / 2).map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Whether two names are the same when case, spaces, `-` and `_` do not count.

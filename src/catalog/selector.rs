@@ -76,7 +76,7 @@ impl Selector {
         let mut selector =
             Self { resource: chip.resource.clone(), labels: chip.node_selector.clone(), ..Self::default() };
         if let Some(topology) = shape.topology {
-            selector.labels.push((TPU_TOPOLOGY_LABEL.into(), text!("{topology}")));
+            selector.labels.push((Text::new_static(TPU_TOPOLOGY_LABEL), text!("{topology}")));
             if Torus::forms(chip, topology).count() > 1 {
                 selector.labels.push((CHIP_COUNT_LABEL.into(), text!("{}", shape.chips_per_node)));
             }

@@ -1,6 +1,7 @@
 //! Kubernetes' own Job: indexed, with a headless Service, when it has several pods.
 
 use crate::base::data::{Data, map};
+use crate::base::text::Text;
 use crate::kube::Pod;
 use crate::plan::{Abilities, Kind, Paths, PeerService, Rendezvous, Retries, Size};
 
@@ -35,7 +36,7 @@ const NAME_LABEL: &str = "batch.kubernetes.io/job-name";
 /// The pods follow the first of them, and shun the pods of every other Job and LeaderWorkerSet, in any namespace.
 pub fn confine(pod: &mut Pod, own_labels: Data, label: &'static str) {
     let own = map! { "matchLabels" => own_labels };
-    pod.together.push(map! { "topologyKey" => label, "labelSelector" => own });
+    pod.together.push(map! { "topologyKey" => Text::new_static(label), "labelSelector" => own });
     pod.alone_in = Some(label);
 }
 

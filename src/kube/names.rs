@@ -2,7 +2,7 @@
 
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, shown};
+use crate::base::text::{Text, mentions, shown};
 
 pub const NAME_LABEL: &str = "app.kubernetes.io/name";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
@@ -156,11 +156,15 @@ pub fn check_absolute(path: &Spanned<Text>, what: &str) -> Result<(), Diagnostic
 
 /// Whether an image is named as only Slurm's container runtimes allow, rather than by its registry.
 pub fn is_file_or_url(image: &str) -> bool {
-    image.starts_with(['/', '.']) || image.ends_with(".sif") || image.ends_with(".sqsh") || image.contains("://")
+    image.starts_with(['/', '.']) || image.ends_with(".sif") || image.ends_with(".sqsh") || mentions(image, "://")
 }
 
 /// The API server takes any image name; the kubelet would refuse these only after the job had waited for its chips.
 pub fn check_image(image: &Spanned<Text>) -> Result<(), Diagnostic> {
+    let is_usual = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'_' | b'-' | b'/' | b':' | b'@');
+    if image.bytes().all(is_usual) && !image.ends_with([':', '/', '@']) {
+        return Ok(());
+    }
     let repository = image.split('@').next().unwrap_or_default();
     let path =
         repository.split_once('/').filter(|(host, _)| host.contains(['.', ':'])).map_or(repository, |(_, path)| path);

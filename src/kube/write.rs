@@ -5,7 +5,6 @@
 use std::fmt::Write;
 
 use crate::base::data::Data;
-use crate::base::text::text;
 
 /// A whole document, with its final line end.
 pub fn to_string(data: &Data) -> String {
@@ -19,7 +18,7 @@ pub fn write_block(out: &mut String, data: &Data, indent: usize) {
     match data {
         Data::Null => out.push_str("null"),
         Data::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
-        Data::Int(number) => out.push_str(&text!("{number}")),
+        Data::Int(number) => out.push_str(itoa::Buffer::new().format(*number)),
         Data::Float(number) => write_float(out, *number),
         Data::Text(text) => write_text(out, text, indent),
         Data::List(items) if items.is_empty() => out.push_str("[]"),
@@ -52,7 +51,11 @@ pub fn write_block(out: &mut String, data: &Data, indent: usize) {
 
 fn write_key(out: &mut String, key: &str, indent: usize) {
     let start = out.len();
-    push_scalar(out, key);
+    if is_plain(key) {
+        out.push_str(key)
+    } else {
+        push_quoted(out, key)
+    }
     // A reader looks no further than 1,024 characters for the colon of a plain key.
     if out.len() - start > 1_000 {
         out.insert_str(start, "? ");
@@ -95,7 +98,7 @@ pub fn write_text(out: &mut String, text: &str, indent: usize) {
             .split('\n')
             .all(|line| !line.ends_with([' ', '\t']) && line.chars().all(|c| c == '\t' || is_printable(c)));
     if !is_literal {
-        return push_scalar(out, text);
+        return push_quoted(out, text);
     }
     out.push_str(if text.ends_with('\n') { "|" } else { "|-" });
     new_line(out, indent);
@@ -107,12 +110,17 @@ pub fn write_scalar(out: &mut impl Write, text: &str) -> std::fmt::Result {
     if is_plain(text) { out.write_str(text) } else { write_quoted(out, text) }
 }
 
-fn push_scalar(out: &mut String, text: &str) {
-    write_scalar(out, text).expect("a String takes any text");
+fn push_quoted(out: &mut String, text: &str) {
+    write_quoted(out, text).expect("a String takes any text");
 }
 
 fn write_quoted(out: &mut impl Write, text: &str) -> std::fmt::Result {
     out.write_char('"')?;
+    let is_simple = text.bytes().fold(true, |all, byte| all & matches!(byte, b' ' | b'!' | b'#'..=b'[' | b']'..=b'~'));
+    if is_simple {
+        out.write_str(text)?;
+        return out.write_char('"');
+    }
     let mut start = 0;
     for (at, special) in text.match_indices(|c| c == '"' || c == '\\' || !is_printable(c)) {
         out.write_str(&text[start..at])?;
@@ -135,7 +143,6 @@ fn is_printable(c: char) -> bool {
 
 /// Whether no reader can take this for anything but the string that it is.
 fn is_plain(text: &str) -> bool {
-    const WORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
     // A table, since every key and value of the output passes through here.
     const IS_SAFE: [bool; 256] = {
         let (mut table, mut byte) = ([false; 256], 0u8);
@@ -158,7 +165,19 @@ fn is_plain(text: &str) -> bool {
     starts_safely
         && text.bytes().fold(true, |all, byte| all & IS_SAFE[usize::from(byte)])
         && !text.ends_with(':')
-        && (text.len() > 5 || !WORDS.iter().any(|word| word.eq_ignore_ascii_case(text)))
+        && !is_keyword(text)
+}
+
+fn is_keyword(text: &str) -> bool {
+    let is = |word: &str| word.eq_ignore_ascii_case(text);
+    match text.len() {
+        1 => is("y") || is("n"),
+        2 => is("no") || is("on"),
+        3 => is("yes") || is("off"),
+        4 => is("true") || is("null"),
+        5 => is("false"),
+        _ => false,
+    }
 }
 
 /// YAML 1.1 takes an exponent only after a point and with a sign.

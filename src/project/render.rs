@@ -5,7 +5,8 @@ use std::sync::mpsc::{self, TrySendError};
 use crate::emit::{self, Output};
 use crate::plan::Workload;
 
-const CHUNK: usize = 16;
+const CHUNK: usize = 8;
+const WAITING_CHUNKS: usize = 8;
 
 /// Some items, and their position among the chunks.
 type Chunk<T> = (usize, Vec<T>);
@@ -16,7 +17,7 @@ pub fn alongside(produce: impl FnOnce(&mut dyn FnMut(Workload))) -> Vec<Output> 
     let render = |(index, workloads): Chunk<Workload>| (index, emit::workloads(&workloads));
     let mut done: Vec<Chunk<Output>> = Vec::new();
     std::thread::scope(|scope| {
-        let (sender, receiver) = mpsc::sync_channel::<Chunk<Workload>>(4);
+        let (sender, receiver) = mpsc::sync_channel::<Chunk<Workload>>(WAITING_CHUNKS);
         // Without a second thread the channel closes, and every chunk is rendered here.
         let mut receiver = cfg!(feature = "cli").then_some(receiver);
         let (mut helper, mut chunk, mut index) = (None, Vec::new(), 0);

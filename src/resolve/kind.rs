@@ -8,6 +8,7 @@ use crate::base::source::Span;
 use crate::base::text::{count, or_list, shown};
 use crate::catalog::{Shape, mount};
 use crate::kinds::{self, Wishes};
+use crate::kube::Needs;
 use crate::kube::names::{LONGEST_LABEL, is_dns_label};
 use crate::lang::schema::{Given, Record};
 use crate::plan::{
@@ -118,11 +119,13 @@ impl KindCheck<'_> {
     /// What the hardware adds to a pod must have a place in the kind's schema too.
     fn additions(&self, Group { pod, hardware, .. }: &Group) {
         let fabric = if let Connection::Fabric(fabric) = &hardware.connection { Some(fabric) } else { None };
-        let needs = fabric.map(|fabric| fabric.needs(1, None, false)).unwrap_or_default();
+        let needs = |test: fn(&Needs) -> bool| fabric.is_some_and(|fabric| test(&fabric.needs(1, None, false)));
         let problem = match &self.kind.can {
             Abilities { have_sidecars: false, .. } if !pod.claims.is_empty() => "cannot claim devices",
-            Abilities { have_sidecars: false, .. } if !needs.helpers.is_empty() => "cannot have its fabric's sidecar",
-            Abilities { mark_pods: false, .. } if !needs.on_pod.is_empty() => {
+            Abilities { have_sidecars: false, .. } if needs(|needs| !needs.helpers.is_empty()) => {
+                "cannot have its fabric's sidecar"
+            }
+            Abilities { mark_pods: false, .. } if needs(|needs| !needs.on_pod.is_empty()) => {
                 "cannot annotate its pods for their fabric"
             }
             _ => return,

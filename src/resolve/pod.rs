@@ -1,6 +1,6 @@
 //! Builds a pod: first what the user says of it, then what its hardware and its needs add.
 
-use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
 
 use super::assemble::Resolved;
 use super::program::Programs;
@@ -9,7 +9,7 @@ use crate::base::data::{Data, lookup, map, override_last};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::Spanned;
-use crate::base::text::{Text, text};
+use crate::base::text::{Text, digits};
 use crate::catalog::{Allocation, Selector, label_overrides, tolerations};
 use crate::kube::names::{
     self, HOSTNAME_LABEL, MANAGED_BY_LABEL, NAME_LABEL, SERVICE_LABEL, VOLCANO_SCHEDULER, check_key, check_object_name,
@@ -50,7 +50,7 @@ pub fn declared(part: &Resolved<'_>, workload: &Workload, programs: &Programs, r
         restricted: record.span(fields::SECURITY),
         run_as: record.get(fields::RUN_AS).or(record.span(fields::SECURITY).map(|_| Spanned::nowhere(USUAL_USER))),
         mounts_token: record.value(fields::AUTOMOUNT_TOKEN),
-        pull_secrets: secrets.cloned().collect::<IndexSet<_>>().into_iter().collect(),
+        pull_secrets: each_once(secrets),
     };
     Pod {
         labels: labels(&workload.name, record, report),
@@ -59,6 +59,11 @@ pub fn declared(part: &Resolved<'_>, workload: &Workload, programs: &Programs, r
         patch: patch::of_pod(record, report),
         ..Pod::default()
     }
+}
+
+fn each_once<'t>(texts: impl Iterator<Item = &'t Text>) -> Vec<Text> {
+    let mut seen = FxHashSet::default();
+    texts.filter(|text| seen.insert(*text)).cloned().collect()
 }
 
 /// Steers the pod to its nodes. The user's labels and tolerations go on top of the hardware's.
@@ -100,8 +105,7 @@ pub fn add_programs(
     pod.helpers.extend(needed);
     description.put_all(&needs.env);
     let mut main = main.on_top_of(description);
-    main.capabilities =
-        needs.capabilities.iter().chain(&main.capabilities).cloned().collect::<IndexSet<_>>().into_iter().collect();
+    main.capabilities = each_once(needs.capabilities.iter().chain(&main.capabilities));
     main.mounts = needs
         .own_mounts
         .iter()
@@ -113,7 +117,7 @@ pub fn add_programs(
     pod.claims.clone_from(&needs.claims);
     let Hardware { chip, shape, resource, request, allocation, .. } = context.hardware;
     if !chip.is_cpu() && *allocation != Allocation::Dra {
-        let chips = Pair::at(resource.clone(), text!("{}", shape.chips_per_node), request.node_size());
+        let chips = Pair::at(resource.clone(), digits(shape.chips_per_node), request.node_size());
         main.requests.insert(0, chips.clone());
         main.limits.insert(0, chips);
     }

@@ -1,5 +1,7 @@
 use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::Spanned;
+use crate::base::text::{Text, mentions};
 use crate::catalog::Chip;
 use crate::engines;
 use crate::plan::{Language, PodSet};
@@ -27,6 +29,10 @@ spec:
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(chips) = &set.chips else { return };
+    let names_an_engine = |image: &Spanned<Text>| engines::ALL.iter().any(|engine| mentions(image, engine.name));
+    if !set.pod.running().flat_map(|container| &container.image).any(names_an_engine) {
+        return;
+    }
     for image in
         set.chip_devices().filter_map(|device| device.container.image.as_ref()).filter(|image| image.span.is_written())
     {

@@ -1,7 +1,7 @@
 use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, count};
+use crate::base::text::{Text, count, mentions};
 use crate::engines::flags::{CommandLine, Flag};
 use crate::kube::Container;
 use crate::plan::{Language, PodSet};
@@ -74,6 +74,13 @@ const LAUNCHERS: [Launcher; 4] = [
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(chips) = &set.chips else { return };
+    let has_launcher = |container: &&Container| {
+        container.words().any(|word| LAUNCHERS.iter().any(|launcher| launcher.may_start_in(word)))
+    };
+    let mut launching = set.pod.containers.iter().filter(has_launcher).peekable();
+    if launching.peek().is_none() && set.yaml().is_none() {
+        return;
+    }
     let per_chip = chips
         .candidates
         .iter()
@@ -88,10 +95,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     });
     let told = of_ray.and_then(|given| Some(given.spanned(given.scalar_text()?.parse::<u64>().ok()?)));
     found.extend(told.and_then(|told| too_many(told, "num-gpus", devices)));
-    let has_flags = |container: &&Container| {
-        container.words().any(|word| LAUNCHERS.iter().any(|launcher| launcher.may_start_in(word)))
-    };
-    for line in set.pod.containers.iter().filter(has_flags).flat_map(Container::command_lines) {
+    for line in launching.flat_map(Container::command_lines) {
         for (launcher, flags) in LAUNCHERS.iter().filter_map(|launcher| Some((launcher, launcher.own_flags(&line)?))) {
             let flags = CommandLine::new(flags);
             // The processes of a TPU are not counted by its chips.
@@ -117,7 +121,7 @@ fn too_many(told: Spanned<u64>, flag: &str, devices: Spanned<u64>) -> Option<Dia
 impl Launcher {
     /// A quick test, since few commands have a launcher.
     fn may_start_in(&self, word: &str) -> bool {
-        self.starts.iter().any(|start| word.len() >= start[0].len() && word.contains(start[0]))
+        self.starts.iter().any(|start| mentions(word, start[0]))
     }
 
     /// The words between the launcher and its script.

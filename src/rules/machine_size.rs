@@ -7,7 +7,7 @@ use crate::base::text::{Text, count};
 use crate::base::units::GIB;
 use crate::catalog::{Chip, Identified};
 use crate::kube::names::INSTANCE_TYPE_LABEL;
-use crate::kube::resources;
+use crate::kube::{Pair, resources};
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -48,6 +48,12 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         found.push(
             Diagnostic::new(Code::ChipCount, asked.span, message).help("ask for fewer, or select a larger machine"),
         );
+    }
+    let of_containers =
+        set.pod.all_containers().flat_map(|container| container.requests.iter().chain(&container.limits));
+    let is_limited = |request: &Pair| machine.whole(&request.key).is_some();
+    if !of_containers.chain(&set.pod.requests).any(is_limited) {
+        return;
     }
     let is_named =
         set.hardware().and_then(|hardware| hardware.machine.as_ref()).is_some_and(|machine| machine.span.is_written());

@@ -170,6 +170,9 @@ pub fn check(sets: &[PodSet<'_>], surroundings: Surroundings<'_, '_>) -> Vec<Dia
         let surroundings = Surroundings { earlier: &earlier, ..surroundings };
         for rule in ALL {
             (rule.check)(set, &surroundings, &mut found);
+            if found.is_empty() {
+                continue;
+            }
             for finding in found.drain(..) {
                 let span = finding.span.unwrap_or_default().or(set.origin);
                 let finding = finding.at(span).of_rule(rule.name);

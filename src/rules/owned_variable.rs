@@ -29,11 +29,12 @@ spec:
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(chips) = &set.chips else { return };
     for container in set.pod.all_containers() {
-        let has_chips = set.chip_devices().any(|device| std::ptr::eq(device.container, container));
-        for Variable { name, content } in &container.env.0 {
+        let is_owned =
+            |variable: &&Variable| variable.name.span.is_written() && chips.family.owned_env.contains(&variable.name);
+        for Variable { name, content } in container.env.0.iter().filter(is_owned) {
+            let has_chips = set.chip_devices().any(|device| std::ptr::eq(device.container, container));
             // In YAML, Volcano's own form is a reference, and "none" keeps chips out of a container that asks for none.
-            let is_mistake = set.either(true, has_chips && content.as_text().is_some());
-            if is_mistake && name.span.is_written() && chips.family.owned_env.contains(name) {
+            if set.either(true, has_chips && content.as_text().is_some()) {
                 let help = match has_chips {
                     true => format!(
                         "remove it: a list of your own can name chips that belong to another pod{}",

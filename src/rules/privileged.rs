@@ -25,6 +25,9 @@ spec:
       securityContext: {privileged: «true|false»}"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
+    if set.pod.running().all(|container| container.privileged.is_none()) {
+        return;
+    }
     let (Some(Chips { family, .. }), Some(asked)) = (&set.chips, set.asked()) else { return };
     let shares_node = asked.value < set.chip().map_or(family, |only| &only.chip).node_size();
     // Vendors' own manifests run privileged on whole nodes, where there is no other pod to harm.

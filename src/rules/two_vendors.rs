@@ -25,14 +25,16 @@ spec:
       resources: {limits: {nvidia.com/gpu: 1«, amd.com/gpu: 1|»}}"#;
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some((chips, first)) = set.chips.as_ref().zip(set.chip_devices().next()) else { return };
+    let Some(chips) = &set.chips else { return };
     let is_foreign = |device: &Device<'_>| {
         around
             .catalog
             .chip_with_resource(around.module, device.resource)
             .is_some_and(|chip| chip.vendor != chips.family.vendor)
     };
-    if let Some(Device { resource, .. }) = set.other_devices().find(is_foreign) {
+    if let Some(Device { resource, .. }) = set.other_devices().find(is_foreign)
+        && let Some(first) = set.chip_devices().next()
+    {
         let message = format!(
             "one pod asks for both `{}` and `{}`, so it needs a node with two vendors' chips",
             chips.resource, resource.value

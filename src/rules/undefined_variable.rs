@@ -3,7 +3,7 @@ use rustc_hash::FxHashSet;
 use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
-use crate::base::text::{Text, nearest};
+use crate::base::text::{Text, mentions, nearest};
 use crate::kube::{Container, Stage, Variable, expansion};
 use crate::plan::{Language, PodSet, SLURM_VARIABLES};
 
@@ -37,28 +37,24 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     if !around.is_sound || !set.is_whole {
         return;
     }
-    let (first, last): (&[&str], Vec<&str>) = match (set.kind, set.planned) {
-        (None, _) => (SLURM_VARIABLES, Vec::new()),
-        (Some(kind), Some((_, group))) => (kind.rendezvous.sets_first, kind.injects(group.framework.value).collect()),
-        // What operators and webhooks add to a pod of YAML is not known, so only a near miss is a finding there.
-        (Some(kind), None) => (kind.rendezvous.sets_first, Vec::new()),
-    };
     for container in set.pod.all_containers() {
         let texts = container.env.0.iter().filter_map(|variable| variable.content.as_text());
-        if texts.chain(container.words()).any(|text| text.span.is_written() && text.contains("$(")) {
-            let is_main = container.stage == Stage::Main;
-            check_container(
-                set,
-                container,
-                if is_main { first } else { &[] },
-                if is_main { &last } else { &[] },
-                found,
-            );
+        if texts.chain(container.words()).any(|text| text.span.is_written() && mentions(text, "$(")) {
+            let (first, last) = if container.stage == Stage::Main { set_by_others(set) } else { Default::default() };
+            check_container(set, container, first, &last, found);
         }
     }
 }
 
-/// `first` and `last` are the variables that are set before and after the container's own.
+/// The variables that are set before and after a main container's own.
+fn set_by_others(set: &PodSet<'_>) -> (&'static [&'static str], Vec<&'static str>) {
+    match (set.kind, set.planned) {
+        (None, _) => (SLURM_VARIABLES, Vec::new()),
+        (Some(kind), Some((_, group))) => (kind.rendezvous.sets_first, kind.injects(group.framework.value).collect()),
+        // What operators and webhooks add to a pod of YAML is not known, so only a near miss is a finding there.
+        (Some(kind), None) => (kind.rendezvous.sets_first, Vec::new()),
+    }
+}
 fn check_container(set: &PodSet<'_>, container: &Container, first: &[&str], last: &[&str], found: &mut Findings) {
     let mut look_at = |text: &Spanned<Text>, defined: &FxHashSet<&str>| {
         // What `env_from` brings is not known here.

@@ -62,9 +62,10 @@ fn needs(context: &Context<'_>) -> Option<Needs> {
 
 /// Huawei's plugin holds every pod of a job to its rules for chips, unless the pod is marked.
 fn beside_ascend(context: &Context<'_>) -> Option<Needs> {
+    context.roles.iter().find(|(chip, _)| is_placed_by_volcano(chip, context.scheduler))?;
     let mut needs = Needs::default();
     needs.on_pod.annotations.push(("huawei.com/skip-ascend-plugin".into(), "enabled".into()));
-    context.roles.iter().any(|(chip, _)| is_placed_by_volcano(chip, context.scheduler)).then_some(needs)
+    Some(needs)
 }
 
 fn for_volcano(context: &Context<'_>, volcano: &Volcano, block: Option<u64>) -> Needs {

@@ -14,7 +14,7 @@ fn sources() -> Vec<(String, String)> {
         )
     };
     let is_layered =
-        |(name, _): &(String, String)| !["lib.rs", "main.rs", "build.rs", "tests.rs", "fuzzing.rs"].contains(&&**name);
+        |(name, _): &(String, String)| !["lib", "main", "build", "tests", "fuzzing"].contains(&first_word(name));
     files_under(&root, "rs").into_iter().map(read).filter(is_layered).collect()
 }
 

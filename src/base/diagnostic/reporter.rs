@@ -40,6 +40,7 @@ pub struct Reporter {
 }
 
 impl Reporter {
+    #[cold]
     pub fn push(&self, mut diagnostic: Diagnostic) {
         if let Some(origin) = diagnostic.span.and_then(|span| self.origins.borrow().get(&span).copied()) {
             diagnostic = diagnostic.label(origin, "the value comes from here");

@@ -35,8 +35,26 @@ pub struct Module<'a> {
 #[derive(Default)]
 pub(super) struct Declared<'a> {
     in_order: Vec<Rc<Declaration<'a>>>,
-    by_name: FxHashMap<(&'a str, Text), usize>,
+    by_name: Positions<'a>,
+    /// A sweep has many workloads, and few programs look one up.
+    workloads_by_name: OnceCell<Positions<'a>>,
     workloads: usize,
+}
+
+/// By keyword and name, the position of the first such block.
+type Positions<'a> = FxHashMap<(&'a str, Text), usize>;
+
+impl<'a> Declared<'a> {
+    fn workloads_by_name(&self) -> &Positions<'a> {
+        self.workloads_by_name.get_or_init(|| {
+            let workloads = self.in_order.iter().enumerate().rev().filter(|(_, declaration)| declaration.is_workload());
+            workloads.map(|(index, workload)| ((workload.keyword(), workload.name.value.clone()), index)).collect()
+        })
+    }
+}
+
+fn starts_workload(keyword: &str) -> bool {
+    matches!(keyword, "job" | "service")
 }
 
 /// The one top-level block that has no name, since a file has only one.
@@ -59,7 +77,7 @@ impl<'a> Declaration<'a> {
     }
 
     pub fn is_workload(&self) -> bool {
-        matches!(self.keyword(), "job" | "service")
+        starts_workload(self.keyword())
     }
 
     /// "in job `a-1`, where i = 1", for a label on its name.
@@ -99,7 +117,8 @@ impl<'a> Module<'a> {
 
     fn own(&self, key: &(&'a str, Text)) -> Option<&Rc<Declaration<'a>>> {
         let declared = self.declared.get()?;
-        declared.by_name.get(key).map(|&index| &declared.in_order[index])
+        let positions = if starts_workload(key.0) { declared.workloads_by_name() } else { &declared.by_name };
+        positions.get(key).map(|&index| &declared.in_order[index])
     }
 
     /// Whether something that failed earlier might have defined this name.
@@ -290,14 +309,16 @@ impl<'a> Evaluator<'a> {
         if is_unnamed && !declaration.is_workload() {
             return false;
         }
-        let index = declared.in_order.len();
-        let first = *declared.by_name.entry((declaration.keyword(), declaration.name.value.clone())).or_insert(index);
         // Workloads may share a name if they go to different namespaces, which is checked when that is known.
         if declaration.is_workload() {
             declared.workloads += 1;
-        } else if first != index {
-            self.report.push(twice(declaration.keyword(), &declaration.name, &declared.in_order[first].name));
-            return self.step(100, block.span);
+        } else {
+            let (key, index) = ((declaration.keyword(), declaration.name.value.clone()), declared.in_order.len());
+            let first = *declared.by_name.entry(key).or_insert(index);
+            if first != index {
+                self.report.push(twice(declaration.keyword(), &declaration.name, &declared.in_order[first].name));
+                return self.step(100, block.span);
+            }
         }
         if declared.workloads > limits::WORKLOADS {
             self.report.push(too_many_workloads(declaration.name.span));

@@ -62,6 +62,10 @@ impl<'a> Reader<'_, 'a> {
         this: &Rc<This>,
     ) -> Option<Vec<(Spanned<Text>, Stack<'a>)>> {
         let Some(heir) = spec.blocks.iter().find(|inner| inner.inherits) else { return Some(Vec::new()) };
+        let has_only_fields = |body: &ast::Body| body.items.iter().all(|item| matches!(item, Item::Field(_)));
+        if !holder.is_partial && holder.layers.iter().flat_map(|layer| &layer.block.body).all(has_only_fields) {
+            return Some(Vec::new());
+        }
         let wanted = [FieldName(heir.keyword)];
         let gathered = Gathered::new(self, spec, holder, this, Wanted::Only(&wanted));
         let on_holder = |heir: Inner<'a>| {
@@ -246,15 +250,16 @@ impl<'g, 'a> Gathered<'g, 'a> {
     /// The final value of each field.
     fn merge(&self) -> Vec<Given> {
         let mut fields: Vec<Given> = Vec::with_capacity(self.assignments.len());
-        let mut done: Vec<&'static str> = Vec::new();
+
+        let mut done: Vec<&FieldSpec> = Vec::new();
         // For each list of alternatives, the last layer that set one of its fields.
         let mut floors = vec![0; self.spec.alternatives.len()];
         for (index, last) in self.assignments.iter().enumerate().rev() {
             let spec = last.spec;
-            if done.contains(&spec.name) {
+            if done.iter().any(|other| std::ptr::eq(*other, spec)) {
                 continue;
             }
-            done.push(spec.name);
+            done.push(spec);
             let group = self.spec.alternatives.iter().position(|group| group.contains(&FieldName(spec.name)));
             let floor = group.map_or(0, |group| floors[group]);
             let history = self.assignments[..=index].iter().rev().take_while(|earlier| earlier.position.layer >= floor);

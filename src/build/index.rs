@@ -1,5 +1,4 @@
 //! Indexes stdlib/, so that accelc neither scans nor parses more of it than a run uses.
-#![allow(clippy::disallowed_methods)]
 
 use std::error::Error;
 use std::fmt::Write;
@@ -12,12 +11,9 @@ use walkdir::WalkDir;
 const FILES: &[&str] =
     &["tpu", "nvidia", "nvidia-more", "amd", "gaudi", "neuron", "ascend", "other-vendors", "cpu", "fabrics", "models"];
 
-fn main() -> Result<(), Box<dyn Error>> {
+pub fn write() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=stdlib");
-    // At a fixed address the program needs no relocations, which are a tenth of the time of a small build.
-    if env::var("TARGET")? == "x86_64-unknown-linux-gnu" {
-        println!("cargo::rustc-link-arg-bins=-no-pie");
-    }
+
     let stdlib = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("stdlib");
     let (mut files, mut headers) = (String::new(), String::new());
     for (index, name) in FILES.iter().enumerate() {
