@@ -193,6 +193,9 @@ fn wide_workloads_and_clusters() {
     ] {
         capped(&Sandbox::of(&job(&fields)), "check").ok();
     }
+    refused(&job(
+        "patch = { pod = { hostPID = true } }, for i in range(100000) { mount \"/\\(i)\" { pvc = \"c\\(i)\" } }",
+    ));
     refused(&job("for i in range(10000) { sidecar \"s\\(i)\" {}, mount \"/\\(i)\" { host = \"/a\" } }"));
     refused("cluster \"c\" { pool \"p\" { accelerator = \"v5e-16\", slices = 2e9 } }");
     refused(&format!(
