@@ -97,8 +97,14 @@ impl<'a> Checker<'_, 'a> {
         }
 
         let mut workload = self.outline(whole, &parts, namespace.at(name.span).as_text(), cluster)?;
-        let groups: Vec<Option<Group>> = parts.iter().map(|part| self.group(part, &parts, &workload)).collect();
-        workload.groups = groups.into_iter().collect::<Option<_>>()?;
+        let mut groups: Vec<Group> = Vec::with_capacity(parts.len());
+        for part in &parts {
+            groups.extend(self.group(part, &parts, &workload));
+        }
+        if groups.len() < parts.len() {
+            return None;
+        }
+        workload.groups = groups;
         if let Some(array) = workload.running.array {
             running::check_array(array, &workload.groups[0], report);
         }

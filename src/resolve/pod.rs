@@ -128,7 +128,7 @@ pub fn add_programs(
     }
     pod.files = std::mem::take(&mut main.files);
     pod.files.extend_from_slice(&needs.files);
-    pod.containers.push(main);
+    pod.containers = vec![main];
     pod.settings.host_ipc = record.value(fields::HOST_IPC).unwrap_or(needs.host_ipc);
 }
 

@@ -15,6 +15,13 @@ pub const INT32: u64 = i32::MAX as u64;
 pub struct FieldName(pub &'static str);
 
 impl FieldName {
+    /// One of 64 bits. For a constant name it is worked out while compiling.
+    #[inline]
+    pub(super) fn bit(self) -> u64 {
+        let letter = |byte: Option<&u8>| byte.map_or(0, |&byte| usize::from(byte));
+        let bytes = self.0.as_bytes();
+        1 << ((bytes.len() * 7 + letter(bytes.first()) * 3 + letter(bytes.last())) % 64)
+    }
     /// Fields are found by trying one after another, and the first letter tells most apart without a call.
     pub fn is(self, name: &str) -> bool {
         self.0.len() == name.len() && self.0.as_bytes().first() == name.as_bytes().first() && self.0 == name

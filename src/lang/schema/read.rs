@@ -51,7 +51,8 @@ impl<'a> Reader<'_, 'a> {
         let fields = gathered.merge();
         let inner = gathered.blocks.values().filter(|inner| !inner.spec.inherits && !inner.dropped);
         let blocks = inner.map(|inner| self.read(&inner.stack, inner.spec, &inner.name, this, Wanted::All)).collect();
-        Record { spec, name: name.clone(), fields, blocks, is_partial: gathered.is_partial }
+        let name_bits = fields.iter().fold(0, |bits, field| bits | field.name.bit());
+        Record { spec, name: name.clone(), fields, name_bits, blocks, is_partial: gathered.is_partial }
     }
 
     /// The inner blocks that inherit, each with its holder's layers beneath its own. `None` if they could not be told.

@@ -20,6 +20,8 @@ pub struct Record {
     /// For a block that takes no name, its keyword.
     pub name: Spanned<Text>,
     pub fields: Vec<Given>,
+    /// The bits of their names. Most fields that are asked for are not set, and this tells so without a search.
+    pub(super) name_bits: u64,
     pub blocks: Vec<Record>,
     /// Something that could have set any field failed.
     pub is_partial: bool,
@@ -41,8 +43,14 @@ impl Record {
     }
 
     /// The field, whether or not its value failed.
+    #[inline]
     pub fn field(&self, name: impl Into<FieldName>) -> Option<&Given> {
         let name = name.into();
+        if self.name_bits & name.bit() == 0 { None } else { self.search(name) }
+    }
+
+    #[inline(never)]
+    fn search(&self, name: FieldName) -> Option<&Given> {
         self.fields.iter().find(|field| field.name == name)
     }
 
