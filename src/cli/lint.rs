@@ -9,18 +9,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arguments::Lint;
 use super::{Effect, Run, fix};
-use crate::base::data::Data;
+
 use crate::base::diagnostic::{Code, Diagnostic, Rendered, Reporter, Severity};
 use crate::base::host;
 use crate::base::text::{Text, and_list, count};
-use crate::base::value::Value;
+
 use crate::disk::{self, Disk, Excluded};
 use crate::kube::read;
 use crate::lang::eval::{Inputs, Session};
 use crate::manifest::nature;
 use crate::project::lint::{self, LintedFile, Tally};
 use crate::project::{self, Input, Options, Project};
-use crate::rules::Objects;
+use crate::rules::{Near, Neighbour};
 
 /// A batch shares one copy of the hardware tables, and its files are in memory together.
 const FILES_OF_A_BATCH: usize = 256;
@@ -46,7 +46,7 @@ impl Linted {
 /// What files say about each other.
 #[derive(Default)]
 struct Neighbours<'n> {
-    by_folder: FxHashMap<&'n Path, Vec<Data>>,
+    by_folder: FxHashMap<&'n Path, Vec<Neighbour>>,
     anywhere: FxHashSet<(Text, Text)>,
     patches: FxHashSet<PathBuf>,
 }
@@ -166,11 +166,12 @@ fn neighbours(files: &[Linted]) -> Neighbours<'_> {
     let surveys = in_parallel(files, |batch| batch.iter().map(survey).collect::<Vec<_>>());
     let mut neighbours = Neighbours::default();
     for (file, (companions, patches)) in files.iter().zip(surveys.into_iter().flatten()) {
-        neighbours.anywhere.extend(
-            companions.iter().filter_map(|object| object.get("kind").scalar().zip(object.at("metadata.name").scalar())),
-        );
+        neighbours.anywhere.extend(companions.iter().map(|object| object.kind_and_name.clone()));
         neighbours.by_folder.entry(file.folder()).or_default().extend(companions);
         neighbours.patches.extend(patches);
+    }
+    for objects in neighbours.by_folder.values_mut() {
+        objects.sort_unstable_by(|a, b| a.kind_and_name.cmp(&b.kind_and_name));
     }
     neighbours
 }
@@ -178,8 +179,7 @@ fn neighbours(files: &[Linted]) -> Neighbours<'_> {
 fn judge_batch(project: &Project<'_, '_>, batch: &[Linted], neighbours: &Neighbours<'_>) -> Tally {
     let mut tally = Tally::default();
     for files in batch.chunk_by(|a, b| a.folder() == b.folder()) {
-        let near: Vec<Value> = neighbours.by_folder[files[0].folder()].iter().map(Value::from).collect();
-        let (near, anywhere) = (&Objects::new(&near), &neighbours.anywhere);
+        let (near, anywhere) = (&Near::new(&neighbours.by_folder[files[0].folder()]), &neighbours.anywhere);
         for file in files {
             match file.text() {
                 _ if neighbours.patches.contains(&host::tidy(&file.path)) => tally.patches += 1,

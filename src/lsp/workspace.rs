@@ -15,7 +15,7 @@ use crate::disk::{self, Disk};
 use crate::lang::eval::{Inputs, Session};
 use crate::project::lint::LintedFile;
 use crate::project::{self, Input, Options, Project};
-use crate::rules::Objects;
+use crate::rules::Near;
 
 #[derive(Default)]
 pub struct Workspace {
@@ -114,7 +114,7 @@ impl Workspace {
                         name,
                         text,
                         is_named: false,
-                        near: &Objects::default(),
+                        near: &Near::new(&[]),
                         anywhere: &FxHashSet::default(),
                     });
                     work(project)

@@ -3,14 +3,14 @@
 use rustc_hash::FxHashSet;
 
 use super::Project;
-use crate::base::data::Data;
+
 use crate::base::diagnostic::Reporter;
 use crate::base::source::SourceFile;
 use crate::base::text::Text;
 use crate::base::value::Value;
 use crate::kube::read;
 use crate::manifest::{self, nature};
-use crate::rules::Objects;
+use crate::rules::{Near, Neighbour, Objects};
 
 /// What became of some files.
 #[derive(Debug, Clone, Copy, Default)]
@@ -35,14 +35,12 @@ impl Tally {
 }
 
 /// The objects of a file that rules look for beside a workload, in a form that threads can share.
-pub fn companions(text: &str) -> Vec<Data> {
+pub fn companions(text: &str) -> Vec<Neighbour> {
     if !Objects::COMPANIONS.iter().any(|kind| text.contains(kind)) {
         return Vec::new();
     }
     let objects = read::objects(text, Default::default(), &Reporter::default()).unwrap_or_default();
-    let is_companion =
-        |object: &&Value| object.text_at("kind").is_some_and(|kind| Objects::COMPANIONS.contains(&kind.as_str()));
-    objects.iter().filter(is_companion).filter_map(|object| object.to_data().ok()).collect()
+    objects.iter().filter_map(Neighbour::of).collect()
 }
 
 pub struct LintedFile<'c> {
@@ -51,7 +49,7 @@ pub struct LintedFile<'c> {
     /// The user named this file, and not its folder, so it must be YAML.
     pub is_named: bool,
     /// The companions in its folder, and the kind and name of those in all.
-    pub near: &'c Objects<'c>,
+    pub near: &'c Near<'c>,
     pub anywhere: &'c FxHashSet<(Text, Text)>,
 }
 

@@ -25,6 +25,7 @@ mod misspelt_resource;
 mod model_label;
 mod mount_collision;
 mod nodes;
+mod objects;
 mod one_of;
 mod operator_default;
 mod operator_variable;
@@ -82,7 +83,8 @@ mod wrong_port;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::plan::PodSet;
 
-pub use rule::{Findings, Objects, Rule, Surroundings};
+pub use objects::{Near, Neighbour, Objects};
+pub use rule::{Findings, Rule, Surroundings};
 
 /// Where a workload fits no pool, the first error is the reason that is given.
 pub static ALL: &[&Rule] = &[

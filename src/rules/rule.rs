@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
+use super::Objects;
 use super::policy::Policy;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{Sources, Spanned};
-use crate::base::text::Text;
 use crate::base::value::Value;
 use crate::catalog::{Catalog, Cluster};
 use crate::kube::edit::Editor;
@@ -76,60 +74,5 @@ impl Surroundings<'_, '_> {
         make: impl Fn(&Editor) -> [Option<Spanned<String>>; N],
     ) -> Option<Vec<Spanned<String>>> {
         make(&Editor::of(place, self.sources())?).into_iter().collect()
-    }
-}
-
-#[derive(Default)]
-pub struct Objects<'o> {
-    all: &'o [Value],
-    by_kind_and_name: FxHashMap<(Text, Text), Vec<&'o Value>>,
-    /// Those of the other files in the folder.
-    near: Option<&'o Objects<'o>>,
-    /// The kind and name of those in all files.
-    anywhere: Option<&'o FxHashSet<(Text, Text)>>,
-}
-
-impl<'o> Objects<'o> {
-    pub fn new(all: &'o [Value]) -> Self {
-        let mut objects = Self { all, ..Self::default() };
-        for object in all {
-            if let Some((kind, name)) = object.text_at("kind").zip(object.text_at("metadata.name")) {
-                objects.by_kind_and_name.entry((kind.clone(), name.clone())).or_default().push(object);
-            }
-        }
-        objects
-    }
-
-    /// The kinds that rules look for beside a workload.
-    pub const COMPANIONS: [&'static str; 6] =
-        ["Service", "LocalQueue", "ClusterQueue", "ResourceFlavor", "PersistentVolumeClaim", "ResourceClaimTemplate"];
-
-    pub fn among(self, near: &'o Objects<'o>, anywhere: &'o FxHashSet<(Text, Text)>) -> Self {
-        Self { near: Some(near), anywhere: Some(anywhere), ..self }
-    }
-
-    /// Whether some folder has such an object, which may or may not be the one that is meant.
-    pub fn is_elsewhere(&self, kind: &str, name: &str) -> bool {
-        self.anywhere.is_some_and(|all| all.contains(&(kind.into(), name.into())))
-    }
-
-    pub fn all(&self) -> &'o [Value] {
-        self.all
-    }
-
-    pub fn named(&self, kind: &str, name: &str) -> impl Iterator<Item = &'o Value> + use<'o, '_> {
-        let key = (kind.into(), name.into());
-        // Files of one folder are often variants of each other, and then it is not known which is meant.
-        let near = || self.near?.by_kind_and_name.get(&key).filter(|all| all.len() == 1);
-        self.by_kind_and_name.get(&key).or_else(near).into_iter().flatten().copied()
-    }
-
-    /// The object of this kind and name that is, or may be, in the namespace of `other`.
-    pub fn beside(&self, other: &Value, kind: &str, name: &str) -> Option<&'o Value> {
-        let namespace = other.text_at("metadata.namespace");
-        let is_near = |object: &&Value| {
-            namespace.zip(object.text_at("metadata.namespace")).is_none_or(|(own, theirs)| own == theirs)
-        };
-        self.named(kind, name).find(is_near)
     }
 }
