@@ -1,5 +1,6 @@
 """The time and the memory of a command."""
 
+import random
 import statistics
 import subprocess
 import sys
@@ -15,9 +16,16 @@ def milliseconds(command: list[str], status: int = 0) -> float:
 
 
 def medians(commands: list[list[str]], rounds: int, status: int = 0) -> list[float]:
-    """In milliseconds. The commands take turns, so that a busy moment slows all of them."""
-    times = [[milliseconds(command, status) for command in commands] for _ in range(rounds)]
-    return [statistics.median(of_one) for of_one in zip(*times, strict=True)]
+    """In milliseconds. The commands take turns, so that a busy moment slows all of them.
+
+    Their order is shuffled, since whatever follows a large program finds the processor's caches cold.
+    """
+    times: list[list[float]] = [[] for _ in commands]
+    order = random.Random(0)
+    for _ in range(rounds):
+        for index in order.sample(range(len(commands)), len(commands)):
+            times[index].append(milliseconds(commands[index], status))
+    return [statistics.median(of_one) for of_one in times]
 
 
 def peak_mib(command: list[str]) -> float:
