@@ -81,6 +81,22 @@ fn findings_come_in_the_order_of_the_files() {
 }
 
 #[test]
+fn a_service_in_another_file_of_the_folder_counts_unless_there_are_two() {
+    let pod = POD.replace("gpu: 2", "gpu: 1").replace("spec:\n", "spec:\n  subdomain: peers\n");
+    let service = |name: &str, address: &str| {
+        format!("apiVersion: v1\nkind: Service\nmetadata: {{name: {name}}}\nspec: {{clusterIP: {address}}}")
+    };
+    let others = || {
+        Sandbox::new().with("pod.yaml", &pod).with("a.yaml", service("z", "None")).with("z.yaml", service("a", "None"))
+    };
+    assert_eq!(rules(&others(), ""), ["error peer-service"]);
+    assert_eq!(rules(&others().with("b.yaml", service("peers", "None")), ""), [""; 0]);
+    let wrong = others().with("b.yaml", service("peers", "10.0.0.1"));
+    wrong.run("lint").fails(&["not headless"]);
+    assert_eq!(rules(&wrong.with("c.yaml", service("peers", "10.0.0.2")), ""), [""; 0]);
+}
+
+#[test]
 fn pods_are_found_in_any_kind() {
     let limits = json!({ "limits": { "nvidia.com/gpu": 999 } });
     let of_kind = |spec: Value| json!({ "apiVersion": "acme.com/v1", "kind": "Thing", "metadata": { "name": "a" }, "spec": spec });
