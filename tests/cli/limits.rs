@@ -184,18 +184,15 @@ fn wide_workloads_and_clusters() {
         )
     };
     let env = map("env", "\"$(NOPE)\"").replace("a.io/", "");
-    for fields in [
-        env,
-        map("env", "\"$NOPE/bin\"").replace("a.io/", ""),
-        map("node_selector", "1"),
-        map("resources", "1"),
-        "for i in range(100000) { mount \"/\\(i)\" { pvc = \"c\\(i)\" } }".into(),
-    ] {
+    for fields in
+        [env, map("env", "\"$NOPE/bin\"").replace("a.io/", ""), map("node_selector", "1"), map("resources", "1")]
+    {
         capped(&Sandbox::of(&job(&fields)), "check").ok();
     }
-    refused(&job(
-        "patch = { pod = { hostPID = true } }, for i in range(100000) { mount \"/\\(i)\" { pvc = \"c\\(i)\" } }",
-    ));
+    let mounts = "for i in range(100000) { mount \"/\\(i)\" { pvc = \"c\\(i)\" } }";
+    for fields in [mounts.into(), format!("patch = {{ pod = {{ hostPID = true }} }}, {mounts}")] {
+        capped(&Sandbox::of(&job(&fields)), "check").fails(&["E004", "1.5 MiB"]);
+    }
     refused(&job("for i in range(10000) { sidecar \"s\\(i)\" {}, mount \"/\\(i)\" { host = \"/a\" } }"));
     refused("cluster \"c\" { pool \"p\" { accelerator = \"v5e-16\", slices = 2e9 } }");
     refused(&format!(
