@@ -1,4 +1,4 @@
-// A build is mostly small allocations, made on one thread and freed on another.
+// A build is mostly small allocations.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
