@@ -47,7 +47,7 @@ pub struct Kind {
     /// The objects that its operator makes, whose names another workload could also take.
     pub derives: fn(&Workload) -> Vec<Derived>,
     /// Gives a pod of the named object all nodes with one value of a label, where no mark on the object can.
-    pub confine: fn(&mut Pod, &str, &'static str),
+    pub confine: fn(&mut Pod, &Text, &'static str),
     /// What follows the object's name in the names of its pods, as a regular expression.
     pub pod_suffix: &'static str,
     /// What is wrong with pods of it in YAML that accelc would have written otherwise.

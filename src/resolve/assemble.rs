@@ -55,10 +55,10 @@ impl<'a> Checker<'_, 'a> {
         let (report, name, site) = (self.report(), &draft.declaration.name, cluster.map(Arc::as_ref));
         let first = assignments[0].as_ref();
         let stack = self.with_defaults(draft, site, first);
-        let this = this_of(name, &draft.parts[0], first, site);
+        let mut this = Rc::new(this_of(name, &draft.parts[0], first, site));
         let namespace = self.namespace(draft, &stack, &this);
         let has_namespace = !matches!(namespace, ValueKind::Failed);
-        let this = Rc::new(this.with("namespace", namespace.clone()));
+        Rc::make_mut(&mut this).set("namespace", namespace.clone());
         let read = |stack: &Stack<'a>, name, this: &Rc<This>, wanted| {
             self.catalog.reader.read(stack, draft.spec, name, this, wanted)
         };
@@ -69,7 +69,9 @@ impl<'a> Checker<'_, 'a> {
             let record = match part.role {
                 None => read(&stack, name, &this, Wanted::Except(BEFORE_THE_REST)),
                 Some(index) => {
-                    let this = Rc::new(this_of(name, part, assignment, site).with("namespace", namespace.clone()));
+                    let mut this = this_of(name, part, assignment, site);
+                    this.set("namespace", namespace.clone());
+                    let this = Rc::new(this);
                     let roles =
                         self.catalog.reader.heirs(&self.with_defaults(draft, site, assignment), draft.spec, &this)?;
                     let (own, of_job) = (&roles.get(index)?.1, self.with_defaults(draft, site, assignment));
@@ -229,10 +231,9 @@ impl<'a> Checker<'_, 'a> {
     }
 
     /// The value of `self.namespace`.
-    fn namespace(&self, draft: &Draft<'_, 'a>, stack: &Stack<'a>, this: &This) -> ValueKind {
+    fn namespace(&self, draft: &Draft<'_, 'a>, stack: &Stack<'a>, this: &Rc<This>) -> ValueKind {
         let wanted = Wanted::Only(&[fields::NAMESPACE.name]);
-        let record =
-            self.catalog.reader.read(stack, draft.spec, &draft.declaration.name, &Rc::new(this.clone()), wanted);
+        let record = self.catalog.reader.read(stack, draft.spec, &draft.declaration.name, this, wanted);
         match (&self.flags.namespace, record.get(fields::NAMESPACE)) {
             (Some(namespace), _) => ValueKind::Text(namespace.clone()),
             (None, Some(namespace)) => self
@@ -291,15 +292,18 @@ fn check_durations(whole: &Record, report: &Reporter) {
 /// `self` with everything but its namespace.
 fn this_of(name: &Spanned<Text>, part: &Part, assignment: Option<&Assignment<'_>>, cluster: Option<&Cluster>) -> This {
     let Some(Assignment { option, chip, shape, .. }) = assignment else {
-        return This::unknown().with("name", ValueKind::Text(name.value.clone()));
+        let mut this = This::unknown();
+        this.set("name", ValueKind::Text(name.value.clone()));
+        return this;
     };
-    This::named(name)
-        .with("accelerator", ValueKind::Text(part.options[*option].0.chip.name.clone()))
-        .with("vendor", ValueKind::Text(chip.vendor.clone()))
-        .with("chips", ValueKind::count(shape.chips()))
-        .with("nodes", ValueKind::count(shape.nodes))
-        .with("chips_per_node", ValueKind::count(shape.chips_per_node))
-        .with("topology", shape.topology.map_or(ValueKind::Null, ValueKind::Topology))
-        .with("slices", ValueKind::count(shape.slices))
-        .with("cluster", cluster.map_or(ValueKind::Null, |cluster| ValueKind::Text(cluster.name.clone())))
+    let mut this = This::named(name);
+    this.set("accelerator", ValueKind::Text(part.options[*option].0.chip.name.clone()));
+    this.set("vendor", ValueKind::Text(chip.vendor.clone()));
+    this.set("chips", ValueKind::count(shape.chips()));
+    this.set("nodes", ValueKind::count(shape.nodes));
+    this.set("chips_per_node", ValueKind::count(shape.chips_per_node));
+    this.set("topology", shape.topology.map_or(ValueKind::Null, ValueKind::Topology));
+    this.set("slices", ValueKind::count(shape.slices));
+    this.set("cluster", cluster.map_or(ValueKind::Null, |cluster| ValueKind::Text(cluster.name.clone())));
+    this
 }

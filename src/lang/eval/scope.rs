@@ -29,7 +29,9 @@ pub struct This {
 
 impl This {
     pub fn named(name: &Text) -> Self {
-        Self::default().with("name", ValueKind::Text(name.clone()))
+        let mut this = Self::default();
+        this.set("name", ValueKind::Text(name.clone()));
+        this
     }
 
     /// Every field is unknown, so that reading one causes no error.
@@ -37,9 +39,9 @@ impl This {
         Self { fields: std::array::from_fn(|_| Some(ValueKind::Failed)) }
     }
 
-    pub fn with(mut self, field: &str, value: ValueKind) -> Self {
+    #[inline]
+    pub fn set(&mut self, field: &str, value: ValueKind) {
         self.fields[Self::index(field).expect("a field of `self`")] = Some(value);
-        self
     }
 
     pub(super) fn index(field: &str) -> Option<usize> {

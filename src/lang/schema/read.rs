@@ -14,6 +14,8 @@ use crate::base::value::{Value, ValueKind};
 use crate::lang::eval::{Evaluator, Layer, Scope, Stack, Statement, This};
 use crate::lang::syntax::ast::{self, Item, Operator};
 
+const USUAL_ASSIGNMENTS: usize = 8;
+
 /// Which fields and inner blocks to read.
 #[derive(Clone, Copy)]
 pub enum Wanted<'w> {
@@ -124,7 +126,7 @@ impl<'g, 'a> Gathered<'g, 'a> {
             schema,
             spec,
             wanted,
-            assignments: Vec::new(),
+            assignments: Vec::with_capacity(USUAL_ASSIGNMENTS),
             blocks: IndexMap::default(),
             is_partial: stack.is_partial,
         };
@@ -251,8 +253,7 @@ impl<'g, 'a> Gathered<'g, 'a> {
     /// The final value of each field.
     fn merge(&self) -> Vec<Given> {
         let mut fields: Vec<Given> = Vec::with_capacity(self.assignments.len());
-
-        let mut done: Vec<&FieldSpec> = Vec::new();
+        let mut done: Vec<&FieldSpec> = Vec::with_capacity(self.assignments.len());
         // For each list of alternatives, the last layer that set one of its fields.
         let mut floors = vec![0; self.spec.alternatives.len()];
         for (index, last) in self.assignments.iter().enumerate().rev() {
@@ -296,6 +297,9 @@ impl<'g, 'a> Gathered<'g, 'a> {
             }
             let merges = value.as_map().is_some() && matches!(ty, Type::Map(_));
             if !field.appends && !merges {
+                if above.is_empty() {
+                    return Some(value);
+                }
                 base = Some(value);
                 break;
             }
