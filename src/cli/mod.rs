@@ -11,7 +11,7 @@ mod stamp;
 mod tables;
 mod tools;
 
-use std::io::{self, IoSlice, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -164,19 +164,10 @@ fn print(texts: Vec<String>) -> Result<(), Diagnostic> {
     }
 }
 
-/// Many texts go in each call, and none is copied to a buffer first.
 fn write_out(texts: &[String]) -> io::Result<()> {
-    let mut out = io::stdout().lock();
-    let mut slices: Vec<IoSlice<'_>> =
-        texts.iter().filter(|text| !text.is_empty()).map(|text| IoSlice::new(text.as_bytes())).collect();
-    let mut rest = slices.as_mut_slice();
-    while !rest.is_empty() {
-        match out.write_vectored(rest) {
-            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-            Ok(written) => IoSlice::advance_slices(&mut rest, written),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
+    let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    for text in texts {
+        out.write_all(text.as_bytes())?;
     }
     out.flush()
 }
