@@ -297,9 +297,6 @@ impl<'g, 'a> Gathered<'g, 'a> {
             }
             let merges = value.as_map().is_some() && matches!(ty, Type::Map(_));
             if !field.appends && !merges {
-                if above.is_empty() {
-                    return Some(value);
-                }
                 base = Some(value);
                 break;
             }
