@@ -72,9 +72,9 @@ impl<'a> Checker<'_, 'a> {
                     let mut this = this_of(name, part, assignment, site);
                     this.set("namespace", namespace.clone());
                     let this = Rc::new(this);
-                    let roles =
-                        self.catalog.reader.heirs(&self.with_defaults(draft, site, assignment), draft.spec, &this)?;
-                    let (own, of_job) = (&roles.get(index)?.1, self.with_defaults(draft, site, assignment));
+                    let of_job = self.with_defaults(draft, site, assignment);
+                    let roles = self.catalog.reader.heirs(&of_job, draft.spec, &this)?;
+                    let own = &roles.get(index)?.1;
                     let [own_place, place] = [own, &of_job].map(|stack| read(stack, name, &this, Wanted::Only(PLACE)));
                     warn_of_own_place(&place, &own_place, report);
                     self.catalog.reader.read(own, &blocks::ROLE_OF_JOB, name, &this, Wanted::Except(BEFORE_THE_REST))
