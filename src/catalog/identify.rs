@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Chip, Platform, Share};
 use crate::base::text::Text;
+use crate::kube::Pod;
 use crate::kube::names::{GKE_PARTITION_LABEL, INSTANCE_TYPE_LABEL};
 
 #[derive(Debug, Clone)]
@@ -38,6 +39,11 @@ pub fn identify(chips: &[Arc<Chip>], resource: &str, values: &dyn Fn(&str) -> Ve
         Some(family) => vec![family.clone()],
         None => found,
     }
+}
+
+/// The chips of a resource that agree best with what a pod selects.
+pub fn candidates(pod: &Pod, chips: &[Arc<Chip>], resource: &str) -> Vec<Identified> {
+    identify(chips, resource, &|key| pod.accepted(key).map(|value| value.value.clone()).collect())
 }
 
 fn agreement(chip: &Arc<Chip>, resource: &str, values: &dyn Fn(&str) -> Vec<Text>) -> Option<Identified> {

@@ -23,7 +23,7 @@ pub fn tolerations(items: &[Value], report: &Reporter) -> Vec<Data> {
     items.iter().filter(|item| !item.has_failure()).filter_map(|item| report.ok(toleration(item))).collect()
 }
 
-fn toleration(item: &Value) -> Result<Data, Diagnostic> {
+pub fn toleration(item: &Value) -> Result<Data, Diagnostic> {
     const KEYS: [&str; 5] = ["key", "operator", "value", "effect", "tolerationSeconds"];
     if let Some((key, entry)) = item.entries().find(|(key, _)| !KEYS.contains(&key.as_str())) {
         return Err(Diagnostic::new(

@@ -9,14 +9,14 @@ use crate::base::data::{Data, lookup};
 use crate::base::text::Text;
 use crate::base::units::Topology;
 use crate::catalog::{
-    Allocation, Capacity, Chip, Identified, Machine, NodeWish, Platform, Selector, Shape, Term, Torus, identify,
+    Allocation, Capacity, Chip, Identified, Machine, NodeWish, Platform, Selector, Shape, Term, Torus, candidates,
+    identify,
 };
 use crate::kube::names::{
     GKE_FLEX_START_LABEL, GKE_GPU_LABEL, GKE_INTERFACES, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, INSTANCE_TYPE_LABEL,
-    TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL,
+    REQUIRED_TERMS, TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL,
 };
 use crate::kube::{Pair, Pod};
-use crate::manifest;
 
 /// Those of EKS and AKS.
 const SPOT_LABELS: [&str; 3] =
@@ -39,7 +39,7 @@ pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: 
     let devices = pod.devices().collect::<Vec<_>>();
     let of_resource = |resource: &Text| {
         // Labels that fit no known model still leave the resource.
-        let mut candidates = Some(manifest::candidates(pod, chips, resource))
+        let mut candidates = Some(candidates(pod, chips, resource))
             .filter(|found| !found.is_empty())
             .unwrap_or_else(|| identify(chips, resource, &|_| Vec::new()));
         candidates.sort_by_key(|candidate| !devices.iter().any(|device| candidate.chip.counts.contains(&device.count)));
@@ -211,6 +211,6 @@ fn required_terms(spec: &Data) -> Vec<Term> {
             rule.get("values").items().iter().filter_map(Data::scalar).collect(),
         )
     };
-    let terms = spec.at(manifest::REQUIRED_TERMS).items();
+    let terms = spec.at(REQUIRED_TERMS).items();
     terms.iter().map(|term| term.get("matchExpressions").items().iter().map(rule).collect()).collect()
 }

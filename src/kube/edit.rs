@@ -43,6 +43,11 @@ impl Editor {
         self.after_block(last, before.find('-').filter(|&dash| before[..dash].trim().is_empty())?, &vec![item].into())
     }
 
+    /// Makes a number or a boolean the string that it is spelt as.
+    pub fn quote(&self, scalar: &Value) -> Spanned<String> {
+        scalar.spanned(format!("\"{}\"", &self.0.text[scalar.span.range()]))
+    }
+
     fn is_flow(&self, value: &Value) -> bool {
         let first = value.items().first().map(|item| item.span);
         first != Some(value.span) && self.0.text[value.span.range().start..].starts_with(['{', '['])

@@ -2,7 +2,11 @@
 
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, mentions, shown};
+use crate::base::text::{Text, mentions, nearest, shown};
+
+/// The path from a pod's spec to the alternatives of which a node must meet one.
+pub const REQUIRED_TERMS: &str =
+    "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
 
 pub const NAME_LABEL: &str = "app.kubernetes.io/name";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
@@ -186,6 +190,31 @@ pub fn check_image(image: &Spanned<Text>) -> Result<(), Diagnostic> {
     Err(error.help("an image looks like \"example.com/team/train:1.4\""))
 }
 
+/// A field of its own pod that a variable can take.
+pub fn check_pod_field(path: &Spanned<Text>) -> Result<(), Diagnostic> {
+    const POD_FIELDS: [&str; 9] = [
+        "metadata.name",
+        "metadata.namespace",
+        "metadata.uid",
+        "spec.nodeName",
+        "spec.serviceAccountName",
+        "status.hostIP",
+        "status.hostIPs",
+        "status.podIP",
+        "status.podIPs",
+    ];
+    let key = ["metadata.labels['", "metadata.annotations['"]
+        .iter()
+        .find_map(|start| path.strip_prefix(start)?.strip_suffix("']"));
+    if POD_FIELDS.contains(&path.as_str()) || key.is_some_and(is_qualified_name) {
+        return Ok(());
+    }
+    let near = nearest(path, POD_FIELDS)
+        .map_or_else(|| format!("{}, or metadata.labels['key']", POD_FIELDS.join(", ")), String::from);
+    let message = format!("Kubernetes cannot put {} in a variable", shown(path));
+    Err(Diagnostic::new(Code::InvalidValue, path.span, message).help(format!("use {near}")))
+}
+
 /// Whether objects of this kind belong to the whole cluster, as far as is known.
 pub fn has_no_namespace(kind: &str) -> bool {
     include_str!("../../stdlib/cluster-kinds.txt").split_whitespace().any(|known| known == kind)
@@ -194,4 +223,10 @@ pub fn has_no_namespace(kind: &str) -> bool {
 /// Whether some tool, or the reader, is meant to fill in a part of this text.
 pub fn has_placeholder(text: &str) -> bool {
     text.contains(['$', '<', '{', '%'])
+}
+
+/// The same for a text that must be in lower case, where a word in capitals, such as `PROJECT_ID`, is one too.
+pub fn may_be_filled_in(text: &str) -> bool {
+    let is_in_capitals = |word: &str| word.len() > 2 && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    has_placeholder(text) || text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_in_capitals)
 }

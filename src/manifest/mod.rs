@@ -9,14 +9,14 @@ use std::sync::Arc;
 
 use crate::base::source::Spanned;
 use crate::base::value::Value;
-use crate::catalog::{Catalog, Chip, Identified, identify};
+use crate::catalog::{Catalog, Chip, candidates, identify};
 use crate::estimate::nearest_precision;
 use crate::kube::{Device, Pod, Stage};
 use crate::lang::eval::Module;
 use crate::plan::{Chips, PodSet, PodTemplate, Serve, Served};
 use crate::{engines, kinds, vendors};
 
-pub use pod::{REQUIRED_TERMS, pod};
+pub use pod::pod;
 pub use templates::{peers, templates};
 
 /// The pods of one object, if it is of a kind that has any.
@@ -83,11 +83,6 @@ fn chips<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -
         (vendor.narrow)(template, &set.pod, &mut candidates);
     }
     Some(Chips { resource, family, candidates })
-}
-
-/// The chips of a resource that agree best with what a pod selects.
-pub fn candidates(pod: &Pod, chips: &[Arc<Chip>], resource: &str) -> Vec<Identified> {
-    identify(chips, resource, &|key| pod.accepted(key).map(|value| value.value.clone()).collect())
 }
 
 /// The model that an engine in the pod loads, where its flags tell all that matters.

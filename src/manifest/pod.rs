@@ -6,14 +6,12 @@ use crate::base::choice::Named;
 use crate::base::text::Text;
 use crate::base::units::parse_size;
 use crate::base::value::{Reference, Value};
+use crate::kube::names::REQUIRED_TERMS;
 use crate::kube::{
     Claim, Container, Content, Mount, Pair, Pod, PodSettings, Port, Relation, Requirement, Source, Stage, Variable,
     Variables,
 };
 use crate::plan::PodTemplate;
-
-pub const REQUIRED_TERMS: &str =
-    "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
 
 /// By name.
 pub(super) type VolumesByName<'v> = FxHashMap<Option<&'v Text>, &'v Value>;

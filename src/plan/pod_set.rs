@@ -71,6 +71,12 @@ impl<'v> PodTemplate<'v> {
             .chain(spec.entries().map(|(_, entry)| &entry.value).chain([spec]).filter(asks))
     }
 
+    /// One map of the metadata, of the object and then of the template. A bare Pod is its own template.
+    pub fn metadata(&self, key: &'static str) -> impl Iterator<Item = &'v Value> + use<'v> {
+        let template = Some(self.template).filter(|template| !std::ptr::eq(*template, self.object));
+        [self.object].into_iter().chain(template).filter_map(move |owner| owner.get("metadata")?.get(key))
+    }
+
     /// Whether a part of an object asks for what a node has. A claim for storage has `resources` too.
     pub fn asks_for_resources(part: &Value) -> bool {
         let sides = ["resources.limits", "resources.requests"].into_iter().filter_map(|side| part.at(side));

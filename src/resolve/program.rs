@@ -6,11 +6,11 @@ use super::{Platform, blocks, launch_flags, launcher, mounts, words};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, nearest, shown};
+use crate::base::text::{Text, shown};
 use crate::base::value::{Entry, Reference, Value, ValueKind};
 use crate::kube::expansion::{is_variable_name, verbatim};
 use crate::kube::names::{
-    check_absolute, check_dns_label, check_image, check_object_name, is_data_key, is_qualified_name,
+    check_absolute, check_dns_label, check_image, check_object_name, check_pod_field, is_data_key,
 };
 use crate::kube::{Container, Content, Needs, Pair, Port, Stage, Variable, Variables, capability};
 use crate::lang::schema::Record;
@@ -230,34 +230,11 @@ fn whole_source(item: &Value) -> Result<Reference, Diagnostic> {
 }
 
 fn check_reference(reference: &Reference, span: Span, needs_key: bool) -> Result<(), Diagnostic> {
-    const POD_FIELDS: [&str; 9] = [
-        "metadata.name",
-        "metadata.namespace",
-        "metadata.uid",
-        "spec.nodeName",
-        "spec.serviceAccountName",
-        "status.hostIP",
-        "status.hostIPs",
-        "status.podIP",
-        "status.podIPs",
-    ];
     let invalid = |message: String| Diagnostic::new(Code::InvalidValue, span, message);
     let (function, what, name, key) = match reference {
         Reference::Secret(name, key) => ("secret", "a Secret", name, key),
         Reference::ConfigMap(name, key) => ("config_map", "a ConfigMap", name, key),
-        Reference::PodField(path) => {
-            let key = ["metadata.labels['", "metadata.annotations['"]
-                .iter()
-                .find_map(|start| path.strip_prefix(start)?.strip_suffix("']"));
-            if POD_FIELDS.contains(&path.as_str()) || key.is_some_and(is_qualified_name) {
-                return Ok(());
-            }
-            let near = nearest(path, POD_FIELDS)
-                .map_or_else(|| format!("{}, or metadata.labels['key']", POD_FIELDS.join(", ")), String::from);
-            return Err(
-                invalid(format!("Kubernetes cannot put {} in a variable", shown(path))).help(format!("use {near}"))
-            );
-        }
+        Reference::PodField(path) => return check_pod_field(&Spanned::new(path.clone(), span)),
     };
     check_object_name(&Spanned::new(name.clone(), span), what).map_err(Diagnostic::without_fix)?;
     match key {

@@ -16,10 +16,14 @@ mod hami_request;
 mod host_network_dns;
 mod huge_pages;
 mod image_file;
+mod invalid_name;
+mod invalid_quantity;
+mod invalid_value;
 mod killed_while_loading;
 mod launcher_flag;
 mod launches;
 mod machine_size;
+mod missing_share;
 mod missing_volume;
 mod misspelt_resource;
 mod model_label;
@@ -104,6 +108,7 @@ pub static ALL: &[&Rule] = &[
     &placement_policy::RULE,
     &chip_count::RULE,
     &model_label::RULE,
+    &missing_share::RULE,
     &shared_memory::RULE,
     &privileged::RULE,
     &framework::RULE,
@@ -137,6 +142,9 @@ pub static ALL: &[&Rule] = &[
     &unknown_kind::RULE,
     &unknown_field::RULE,
     &refused_object::RULE,
+    &invalid_name::RULE,
+    &invalid_value::RULE,
+    &invalid_quantity::RULE,
     &operator_default::RULE,
     &vendor_label::RULE,
     &engine_image::RULE,

@@ -1,6 +1,8 @@
 use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::value::Value;
+use crate::kube::edit::Editor;
+use crate::kube::names::REQUIRED_TERMS;
 use crate::plan::{Language, PodSet, PodTemplate};
 
 pub static RULE: Rule = Rule {
@@ -22,15 +24,36 @@ spec:
       image: example.com/a:1
       env: [{name: DEBUG, value: «yes|"yes"»}]"#;
 
-fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(PodTemplate { object, spec, .. }) = &set.written else { return };
-    let containers = spec.items_at("containers").iter().chain(spec.items_at("initContainers"));
-    let variables =
-        containers.flat_map(|container| container.items_at("env")).filter_map(|variable| variable.get("value"));
-    let maps = [spec.get("nodeSelector"), object.at("metadata.labels"), object.at("metadata.annotations")];
-    let labels = maps.into_iter().flatten().flat_map(Value::entries).map(|(_, entry)| &entry.value);
-    for value in variables.chain(labels).filter(|value| value.as_flag().is_some() || value.as_number().is_some()) {
+fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
+    let Some(written) = &set.written else { return };
+    let mut retyped = meant_as_text(written);
+    retyped.retain(|value| value.as_flag().is_some() || value.as_number().is_some());
+    let in_yaml = retyped.first().filter(|_| set.language() == Language::Yaml);
+    let editor = in_yaml.and_then(|value| Editor::of(value, around.sources()));
+    for value in retyped {
         let message = format!("Kubernetes reads this as {}, and takes only a string here", value.describe());
-        found.push(Diagnostic::new(Code::Yaml, value.span, message).help("put it in quotes"));
+        let error = Diagnostic::new(Code::Yaml, value.span, message).help("put it in quotes");
+        found.push(error.safe_fix(editor.as_ref().map(|editor| vec![editor.quote(value)])));
     }
+}
+
+/// The values that must be strings, and that people write as numbers or booleans.
+fn meant_as_text<'v>(written: &PodTemplate<'v>) -> Vec<&'v Value> {
+    let PodTemplate { object, kind, spec, .. } = *written;
+    let mut values: Vec<&Value> = Vec::new();
+    for container in spec.items_at("containers").iter().chain(spec.items_at("initContainers")) {
+        values.extend(container.items_at("command").iter().chain(container.items_at("args")));
+        values.extend(container.items_at("env").iter().filter_map(|variable| variable.get("value")));
+    }
+    values.extend(spec.items_at("tolerations").iter().filter_map(|toleration| toleration.get("value")));
+    let preferred = spec.items_at("affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution");
+    let preferences = preferred.iter().filter_map(|item| item.get("preference"));
+    for term in spec.items_at(REQUIRED_TERMS).iter().chain(preferences) {
+        values.extend(term.items_at("matchExpressions").iter().flat_map(|rule| rule.items_at("values")));
+    }
+    let selector = object.at(kind.paths.selector).filter(|_| !kind.paths.selector.is_empty());
+    let marks = written.metadata("labels").chain(written.metadata("annotations"));
+    let maps = marks.chain(spec.get("nodeSelector")).chain(selector);
+    values.extend(maps.flat_map(Value::entries).map(|(_, entry)| &entry.value));
+    values
 }

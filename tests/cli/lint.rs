@@ -123,6 +123,82 @@ fn what_can_run_is_no_error() {
 }
 
 #[test]
+fn names_and_values_are_held_to_what_the_compiler_requires() {
+    let pod = POD.replace("gpu: 2", "gpu: 1");
+    let (own, of_spec, of_container, limit) = ("name: a ", "spec:\n", "    resources:\n", "nvidia.com/gpu: 1");
+    let (name, value) = ("warning invalid-name", "warning invalid-value");
+    let marked = |line: &str| (own, format!("{line}\n  name: a "));
+    let in_spec = |line: &str| (of_spec, format!("{of_spec}  {line}\n"));
+    let in_container = |line: &str| (of_container, format!("    {line}\n{of_container}"));
+    let field =
+        |path: &str| in_container(&format!("env: [{{name: A, valueFrom: {{fieldRef: {{fieldPath: {path}}}}}}}]"));
+    let image = |image: &str| ("example.com/a:1", image.to_owned());
+    let limits = |line: &str| (limit, line.to_owned());
+    for ((old, new), expected) in [
+        ((own, "name: Llama_3 ".into()), name),
+        ((own, "name: JOB_NAME ".into()), ""),
+        (marked("namespace: ml.team"), name),
+        (marked("labels: {model: a/b}"), name),
+        (marked("labels: {a b: c}"), name),
+        (marked("labels: {model: $MODEL, empty: ''}"), ""),
+        (in_spec("nodeSelector: {gpu: NVIDIA H100}"), name),
+        (in_spec("initContainers: [{name: main, image: a}]"), name),
+        (in_spec("initContainers: [{name: get_data, image: a}]"), name),
+        (in_spec("volumes: [{name: my_data, emptyDir: {}}]"), name),
+        (in_container("ports: [{containerPort: 80, name: inference-server}]"), name),
+        (in_container("ports: [{containerPort: 65536}]"), value),
+        (in_container("ports: [{containerPort: 65535, name: http-metrics}]"), ""),
+        (image("example.com/Big:1"), value),
+        (image("gcr.io/PROJECT_ID/a:V1"), ""),
+        (field("status.podIp"), value),
+        (field("status.podIP"), ""),
+        (in_spec("tolerations: [{key: a, operator: Exists, value: b}]"), value),
+        (in_spec("tolerations: [{key: a, operator: Gt, value: '9'}, {key: b, operator: Exists, value: }]"), ""),
+        (limits("memory: 16GB"), "error invalid-quantity"),
+        (limits("nvidia.com/gpu: 0.5"), "error invalid-quantity"),
+        (limits("memory: 512m"), "warning invalid-quantity"),
+        (limits("nvidia.com/gpu: 1000m"), ""),
+        (limits("memory: 1.5Gi"), ""),
+        (limits("memory: '2e9'"), ""),
+        (limits("memory: MEMORY"), ""),
+        (limits("cpu: 500m"), ""),
+    ] {
+        assert_eq!(of_text(&pod.replacen(old, &new, 1)).join(", "), expected, "{new}");
+    }
+}
+
+#[test]
+fn a_mig_profile_is_held_to_the_selected_gpu() {
+    let found = |labels: &str, resource: &str| {
+        let selecting = POD.replace("spec:\n", &format!("spec:\n  nodeSelector: {{{labels}}}\n"));
+        of_text(&selecting.replace("gpu: 2", &format!("{resource}: 1")))
+    };
+    let h100 = "node.kubernetes.io/instance-type: p5.48xlarge";
+    let of_gke = |size: &str| {
+        format!("cloud.google.com/gke-accelerator: nvidia-tesla-a100, cloud.google.com/gke-gpu-partition-size: {size}")
+    };
+    for (labels, resource) in [
+        (h100, "mig-1g.5gb"),
+        (h100, "mig-9g.11gb"),
+        ("nvidia.com/gpu.product: NVIDIA-L4", "mig-1g.10gb"),
+        (&of_gke("7g.80gb"), "gpu"),
+    ] {
+        assert_eq!(found(labels, resource), ["warning missing-share"], "{labels}, {resource}");
+    }
+    for (labels, resource) in [
+        (h100, "mig-1g.10gb"),
+        (h100, "mig-1g.10gb.me"),
+        (h100, "mig-1c.3g.40gb"),
+        (h100, "gpu"),
+        ("team: a", "mig-9g.11gb"),
+        (&of_gke("1g.5gb"), "gpu"),
+        (&of_gke("$SIZE"), "gpu"),
+    ] {
+        assert_eq!(found(labels, resource), [""; 0], "{labels}, {resource}");
+    }
+}
+
+#[test]
 fn flags_are_read_in_a_shell_line_but_not_behind_a_variable() {
     let running = |size: &str| {
         let line = format!("command: [sh, -c, 'cd /app && vllm serve Qwen/Qwen3-4B -tp {size}']");
@@ -201,6 +277,43 @@ fn a_diff_changes_nothing_and_check_fixes_programs() {
     assert_eq!(sandbox.read("a.yaml"), POD);
     sandbox.run("check --fix").ok();
     assert_eq!(sandbox.read("a.accel"), "job \"a\" { accelerator = \"l4\", image = \"a\" } # mine\r\n");
+}
+
+#[test]
+fn what_must_be_a_string_is_found_everywhere_and_quoted_as_it_is_spelt() {
+    let marked = "\
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: a, labels: {year: «2026»}}
+spec:
+  replicas: 1
+  selector: {matchLabels: {version: «1.10»}}
+  template:
+    metadata:
+      labels: {version: «1.10»}
+      annotations:
+        prometheus.io/scrape: «true»  # ours
+    spec:
+      nodeSelector: {spot: «yes»}
+      tolerations: [{key: spot, value: «on», effect: NoExecute, tolerationSeconds: 5}]
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms: [{matchExpressions: [{key: rack, operator: In, values: [«010», b]}]}]
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - {weight: 1, preference: {matchExpressions: [{key: row, operator: In, values: [«2»]}]}}
+      initContainers: [{name: wait, image: example.com/a:1, command: [sleep, «10»]}]
+      containers:
+        - name: main
+          image: example.com/a:1
+          args: [--rate, «1e-4»]
+          env: [{name: SIZE, value: «1_000»}]
+";
+    let wrong = marked.replace(['«', '»'], "");
+    assert_eq!(of_text(&wrong), vec!["error retyped-text"; marked.matches('«').count()]);
+    let sandbox = Sandbox::new().with("a.yaml", wrong);
+    sandbox.run("lint --fix").ok();
+    assert_eq!(sandbox.read("a.yaml"), marked.replace(['«', '»'], "\""));
 }
 
 /// One pod, written in many of the ways that people write.
