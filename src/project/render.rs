@@ -1,12 +1,14 @@
 //! Renders workloads while more are being evaluated.
 
+use std::sync::Barrier;
 use std::sync::mpsc::{self, Receiver, Sender, TrySendError};
 
 use crate::emit::{self, Output};
 use crate::plan::Workload;
 
 const CHUNK: usize = 16;
-const WAITING_CHUNKS: usize = 8;
+/// With more, workloads leave the cache before they are rendered.
+const WAITING_CHUNKS: usize = 2;
 
 /// Some items, and their position among the chunks.
 type Chunk<T> = (usize, Vec<T>);
@@ -15,11 +17,15 @@ type Chunk<T> = (usize, Vec<T>);
 /// share, a second one renders meanwhile; whenever that is busy, this one renders too.
 pub fn alongside(produce: impl FnOnce(&mut dyn FnMut(Workload))) -> Vec<Output> {
     let mut done: Vec<Chunk<Output>> = Vec::new();
+    let started = &Barrier::new(2);
     std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::sync_channel::<Chunk<Workload>>(WAITING_CHUNKS);
         let (hand_back, rendered) = mpsc::channel::<Chunk<Workload>>();
         // Without a second thread the channel closes, and every chunk is rendered here.
-        let mut work = cfg!(feature = "cli").then_some(move || render_all(receiver, hand_back));
+        let mut work = cfg!(feature = "cli").then_some(move || {
+            started.wait();
+            render_all(receiver, hand_back)
+        });
         let (mut helper, mut chunk, mut index) = (None, Vec::new(), 0);
         produce(&mut |workload| {
             chunk.push(workload);
@@ -28,6 +34,10 @@ pub fn alongside(produce: impl FnOnce(&mut dyn FnMut(Workload))) -> Vec<Output> 
             }
             if let Some(work) = work.take() {
                 helper = std::thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, work).ok();
+                // Unless this thread waits once, Linux often leaves both on one core for several milliseconds.
+                if helper.is_some() {
+                    started.wait();
+                }
             }
             let full = std::mem::replace(&mut chunk, Vec::with_capacity(CHUNK));
             if let Err(TrySendError::Full(own) | TrySendError::Disconnected(own)) = sender.try_send((index, full)) {
