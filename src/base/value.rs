@@ -183,8 +183,8 @@ impl Value {
     }
 
     /// The entries of a map; none of anything else.
-    pub fn entries(&self) -> impl Iterator<Item = (&Text, &Entry)> {
-        self.as_map().into_iter().flatten()
+    pub fn entries(&self) -> indexmap::map::Iter<'_, Text, Entry> {
+        self.as_map().map(Entries::iter).unwrap_or_default()
     }
 
     /// The value at a dotted path of map keys, unless it is null.

@@ -99,7 +99,7 @@ pub struct Group {
     pub hardware: Hardware,
     /// It has a place if the user named it.
     pub framework: Spanned<Framework>,
-    pub pod: Pod,
+    pub pod: Box<Pod>,
     /// What a server's pods but the first run.
     pub worker: Option<Box<Pod>>,
     /// A pod without chips that directs the others: MindSpore's scheduler, Ray's head or MPI's launcher.

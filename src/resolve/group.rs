@@ -7,11 +7,9 @@ use crate::base::source::Spanned;
 use crate::base::text::text;
 use crate::base::units::MIB;
 use crate::catalog::{Allocation, Chip, Cluster, Runtime};
-use crate::kube::{Content, Needs};
+use crate::kube::{Content, Needs, Pod};
 use crate::lang::schema::Record;
-use crate::plan::{
-    Connection, Context, Framework, Group, Hardware, Kind, Replica, Served, Server, Trained, Workload, fields,
-};
+use crate::plan::{Connection, Context, Framework, Group, Hardware, Kind, Served, Server, Trained, Workload, fields};
 use crate::vendors;
 
 impl<'a> Checker<'_, 'a> {
@@ -30,7 +28,7 @@ impl<'a> Checker<'_, 'a> {
         self.catalog.evaluator.copy(copies * 1_024, record.name.span).then_some(())?;
         let trained = record.block(&training::BLOCK).and_then(|block| self.trained(block, part));
         let mut server = record.is(&blocks::SERVICE).then(|| serving::server(record, report));
-        let mut pod = pod::declared(part, workload, &programs, report);
+        let mut pod = Box::new(pod::declared(part, workload, &programs, report));
         let after = running::after(part, parts, report);
         let Some((hardware, selector)) = self.hardware(part, parts) else {
             self.requests(part, &Needs::default());
@@ -56,8 +54,8 @@ impl<'a> Checker<'_, 'a> {
         let closeness = running::closeness(&context);
         needs.on_pod.annotations.extend(closeness.clone());
         let of_kind = kind.and_then(|kind| kind.driver.as_ref()).filter(|_| std::ptr::eq(part, &parts[0]));
-        let driver =
-            of_kind.map(|driver| driver::plain(driver, pod.clone(), programs.clone(), own_mounts.clone(), &context));
+        let driver = of_kind
+            .map(|driver| driver::plain(driver, Pod::clone(&pod), programs.clone(), own_mounts.clone(), &context));
         (programs.main.container.requests, programs.main.container.limits) = self.requests(part, &needs);
         pod::select(&mut pod, selector, &context);
         flavors::rule_out_others(&mut pod, &context);
@@ -72,17 +70,18 @@ impl<'a> Checker<'_, 'a> {
             && hardware.shape.all_chips().max(hardware.shape.nodes) > 1
             && kind.is_some_and(|kind| kind.rendezvous.has_scheduler_pod);
         let driver = driver.or_else(|| needs_scheduler.then(|| driver::beside(&pod, &hardware.chip)));
-        let Replica { leader, worker, .. } = match &mut server {
-            Some(server) => serving::serve(&context, server, launched, pod),
-            None => Replica { leader: pod, worker: None, all_serve: false },
-        };
+        let mut worker = None;
+        if let Some(server) = &mut server {
+            let replica = serving::serve(&context, server, launched, *pod);
+            (*pod, worker) = (replica.leader, replica.worker.map(Box::new));
+        }
         Some(Group {
             role: part.role.clone(),
             is_on_slurm: kind.is_none(),
             hardware,
             framework,
-            pod: leader,
-            worker: worker.map(Box::new),
+            pod,
+            worker,
             driver: driver.map(Box::new),
             after,
             is_colocated: closeness.is_some(),

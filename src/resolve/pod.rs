@@ -177,12 +177,13 @@ pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
 /// The labels of all that a workload emits, with the user's after them.
 pub fn labels(name: &Text, record: &Record, report: &Reporter) -> Vec<Pair> {
     let own = label_overrides(record.entries(fields::LABELS), report);
-    let ours = [(NAME_LABEL, name.clone()), (MANAGED_BY_LABEL, Text::new_static("accelc"))];
-    let ours = ours
-        .into_iter()
-        .filter(|(key, _)| lookup(&own, key).is_none())
-        .map(|(key, value)| Pair::new(Text::new_static(key), value));
-    ours.chain(record.entries(fields::LABELS).filter_map(Pair::of)).collect()
+    let mut labels = vec![
+        Pair::new(Text::new_static(NAME_LABEL), name.clone()),
+        Pair::new(Text::new_static(MANAGED_BY_LABEL), Text::new_static("accelc")),
+    ];
+    labels.retain(|label| lookup(&own, &label.key).is_none());
+    labels.extend(record.entries(fields::LABELS).filter_map(Pair::of));
+    labels
 }
 
 pub fn annotations(record: &Record, report: &Reporter) -> Overrides {

@@ -20,7 +20,7 @@ use crate::plan::fields::{self, Shell};
 /// A container as the user describes it, before accelc adds to it.
 #[derive(Clone)]
 pub struct Program {
-    pub container: Container,
+    pub container: Box<Container>,
     /// The variables that the user sets to null.
     unset: Vec<Text>,
     pub pull_secrets: Vec<Text>,
@@ -70,7 +70,7 @@ pub fn pod_parts(fabric: &Record, report: &Reporter) -> Needs {
     }
     Needs {
         own_mounts: mounts::of_container(fabric, None, report),
-        helpers: helpers(fabric, None, report).into_iter().map(|program| program.container).collect(),
+        helpers: helpers(fabric, None, report).into_iter().map(|program| *program.container).collect(),
         ..Needs::default()
     }
 }
@@ -89,7 +89,7 @@ impl Program {
         let mut seen = FxHashSet::default();
         let ports = record.items(fields::PORTS).iter().filter_map(|port| Some(port.spanned(port.as_amount()?)));
         let sources = record.items(fields::ENV_FROM).iter().filter(|item| !item.is_failed());
-        let container = Container {
+        let mut container = Box::new(Container {
             command: report.ok(command(record, &name, report)).unwrap_or_default(),
             name,
             stage,
@@ -107,12 +107,10 @@ impl Program {
                 .collect(),
             ready_file: record.value(fields::READY_FILE),
             ..Container::default()
-        };
-        let container = if stage == Stage::Main {
-            container
-        } else {
-            container.sized(record.get(fields::CPU), record.get(fields::MEMORY))
-        };
+        });
+        if stage != Stage::Main {
+            *container = container.sized(record.get(fields::CPU), record.get(fields::MEMORY));
+        }
         Self { container, unset, pull_secrets: record.texts(fields::PULL_SECRETS) }
     }
 
@@ -123,7 +121,7 @@ impl Program {
         env.0.append(&mut container.env.0);
         container.env = env;
         launch_flags::for_msrun(&mut container);
-        container
+        *container
     }
 }
 

@@ -7,12 +7,10 @@ use crate::plan::{Engine, PodSet, Serve};
 /// Each container that starts an engine, with its flags. Of a workload's, only those that the user wrote are given.
 pub fn engines<'s>(set: &'s PodSet<'_>) -> Vec<(&'s Container, &'static Engine, Serve)> {
     if set.planned.is_some() {
-        let served = set.served.as_deref().filter(|served| served.is_launched);
-        return served
-            .zip(set.pod.containers.first())
-            .map(|(served, main)| (main, served.engine, served.given.clone()))
-            .into_iter()
-            .collect();
+        return match (set.served.as_deref(), set.pod.containers.first()) {
+            (Some(served), Some(main)) if served.is_launched => vec![(main, served.engine, served.given.clone())],
+            _ => Vec::new(),
+        };
     }
     set.pod
         .running()

@@ -253,15 +253,13 @@ impl<'g, 'a> Gathered<'g, 'a> {
     /// The final value of each field.
     fn merge(&self) -> Vec<Given> {
         let mut fields: Vec<Given> = Vec::with_capacity(self.assignments.len());
-        let mut done: Vec<&FieldSpec> = Vec::with_capacity(self.assignments.len());
         // For each list of alternatives, the last layer that set one of its fields.
         let mut floors = vec![0; self.spec.alternatives.len()];
         for (index, last) in self.assignments.iter().enumerate().rev() {
             let spec = last.spec;
-            if done.iter().any(|other| std::ptr::eq(*other, spec)) {
+            if self.assignments[index + 1..].iter().any(|later| std::ptr::eq(later.spec, spec)) {
                 continue;
             }
-            done.push(spec);
             let group = self.spec.alternatives.iter().position(|group| group.contains(&FieldName(spec.name)));
             let floor = group.map_or(0, |group| floors[group]);
             let history = self.assignments[..=index].iter().rev().take_while(|earlier| earlier.position.layer >= floor);

@@ -113,7 +113,7 @@ impl Record {
 
     /// The entries of a map that did not fail, null ones included.
     pub fn entries(&self, key: Key<Map>) -> impl Iterator<Item = (&Text, &Entry)> + use<'_> {
-        self.raw(key).into_iter().flat_map(Value::entries).filter(|(_, entry)| !entry.value.is_failed())
+        self.raw(key).map(Value::entries).unwrap_or_default().filter(|(_, entry)| !entry.value.is_failed())
     }
 
     /// A map of strings, without its null entries.
