@@ -107,7 +107,7 @@ impl Run {
 
 pub fn build(run: &Run, sources: Selection, destination: &Destination) -> Effect {
     let (report, within, is_partial) = (&run.session.report, sources.cluster.clone(), !sources.only.is_empty());
-    let outputs = run.open(sources, |project| project.build(|_, _| {}));
+    let mut outputs = run.open(sources, |project| project.build(|_, _| {}));
     match &destination.output {
         _ if report.has_errors() => Effect::Nothing,
         Some(folder) => {
@@ -121,15 +121,18 @@ pub fn build(run: &Run, sources: Selection, destination: &Destination) -> Effect
         }
         None => {
             report.check(check_one_stream(&outputs));
-            Effect::Print(outputs.into_iter().map(|output| output.text).collect())
+            let texts = outputs.iter_mut().map(|output| std::mem::take(&mut output.text)).collect();
+            // The process is about to end, which frees the rest faster.
+            std::mem::forget(outputs);
+            Effect::Print(texts)
         }
     }
 }
 
 /// Standard output goes to one kubectl or one sbatch.
 fn check_one_stream(outputs: &[Output]) -> Result<(), Diagnostic> {
-    let clusters: IndexSet<&str> =
-        outputs.iter().map(|output| output.cluster.as_deref().unwrap_or("no cluster")).collect();
+    let runs = outputs.chunk_by(|one, next| one.cluster == next.cluster);
+    let clusters: IndexSet<&str> = runs.map(|run| run[0].cluster.as_deref().unwrap_or("no cluster")).collect();
     let scripts = outputs.iter().filter(|output| output.is_script).count();
     match (clusters.len(), scripts) {
         (2.., _) => Err(several_clusters(clusters)),

@@ -4,6 +4,7 @@ mod coerce;
 mod key;
 mod read;
 mod record;
+mod spelling;
 mod vocabulary;
 
 use crate::base::text::{nearest, or_list};
@@ -12,6 +13,7 @@ pub(crate) use key::keys;
 pub use key::{FieldName, Form, INT32, Key, List, Map};
 pub use read::{Reader, Wanted};
 pub use record::{Given, Record};
+pub use spelling::Spelling;
 pub use vocabulary::check_vocabulary;
 
 #[derive(Debug)]

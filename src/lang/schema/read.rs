@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::coerce::Coercion;
-use super::{BlockSpec, FieldName, FieldSpec, Given, Record, Schema, Type};
+use super::{BlockSpec, FieldName, FieldSpec, Given, Record, Schema, Spelling, Type};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, shown};
@@ -38,6 +38,7 @@ impl Wanted<'_> {
 pub struct Reader<'r, 'a> {
     pub evaluator: &'r Evaluator<'a>,
     pub schema: &'static Schema,
+    pub spelling: &'r Spelling,
 }
 
 impl<'a> Reader<'_, 'a> {
@@ -115,7 +116,7 @@ struct Gathered<'g, 'a> {
 
 impl<'g, 'a> Gathered<'g, 'a> {
     fn new(
-        Reader { evaluator, schema }: Reader<'g, 'a>,
+        Reader { evaluator, schema, spelling }: Reader<'g, 'a>,
         spec: &'static BlockSpec,
         stack: &Stack<'a>,
         this: &Rc<This>,
@@ -130,11 +131,13 @@ impl<'g, 'a> Gathered<'g, 'a> {
             blocks: IndexMap::default(),
             is_partial: stack.is_partial,
         };
-        // A misspelt name is wanted when the name that was meant is, so that this one is not reported as missing.
-        let is_wanted = |name: &str| {
-            wanted.includes(if spec.has(name) { name } else { schema.meant_by(spec, name).unwrap_or(name) })
-        };
         for (index, layer) in stack.layers.iter().enumerate() {
+            // A misspelt name is wanted when the name that was meant is, so that this one is not reported as missing.
+            let takes_as_written = matches!(wanted, Wanted::All) || spelling.is_right(layer.block, spec);
+            let is_wanted = |name: &str| match takes_as_written || spec.has(name) {
+                true => wanted.includes(name),
+                false => wanted.includes(schema.meant_by(spec, name).unwrap_or(name)),
+            };
             evaluator.run_layer(layer, this, &is_wanted, &mut |statement, scope, branch| {
                 let position = Position { layer: index, branch };
                 match statement {
