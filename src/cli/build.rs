@@ -8,7 +8,7 @@ use super::arguments::{Destination, Fixing, Selection};
 use super::folder::{self, Contents};
 use super::{Effect, Run, fix, stamp};
 use crate::base::choice::Named;
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::and_list;
 use crate::base::value::Value;
 use crate::catalog::Platform;
@@ -23,8 +23,9 @@ use crate::rules::policy::Policy;
 impl Run {
     /// Loads the files that `sources` names, and runs `work` on them.
     pub(super) fn open<T>(&self, sources: Selection, work: impl FnOnce(&Project<'_, '_>) -> T) -> T {
-        let policy = self.policy(&sources.paths);
-        let mut files = self.programs(&sources.paths, &policy);
+        let roots = self.roots(&sources.paths);
+        let policy = self.policy(&roots);
+        let mut files = self.programs(&sources.paths, &roots, &policy);
         for path in files.extract_if(.., |path| project::is_manifest(path)) {
             let name = disk::name_of(&path);
             self.session.report.push(
@@ -32,37 +33,34 @@ impl Run {
                     .help("`accelc check` checks it, and `accelc import` converts it"),
             );
         }
-        self.open_files(files, sources, policy, work)
+        self.open_files(files, sources, roots, policy, work)
+    }
+
+    pub(super) fn roots(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
+        disk::roots(self.root.as_deref(), paths, &self.session.report)
     }
 
     /// The file of `--policy`, or else the one at the root.
-    fn policy_path(&self, paths: &[PathBuf]) -> Option<PathBuf> {
-        let roots = || {
-            disk::roots(
-                self.root.as_deref(),
-                if paths.iter().all(|path| disk::is_standard_input(path)) { &[] } else { paths },
-                &Reporter::default(),
-            )
-        };
-        let here = std::env::current_dir().unwrap_or_default();
-        let at_root = || roots().into_iter().map(|root| root.join(project::POLICY_FILE)).find(|path| path.is_file());
+    fn policy_path(&self, roots: &[PathBuf]) -> Option<PathBuf> {
+        let here = || std::env::current_dir().unwrap_or_default();
+        let at_root = || roots.iter().map(|root| root.join(project::POLICY_FILE)).find(|path| path.is_file());
         self.policy_file
             .clone()
-            .or_else(|| at_root().map(|path| path.strip_prefix(&here).map_or(path.clone(), Path::to_owned)))
+            .or_else(|| at_root().map(|path| path.strip_prefix(here()).map_or(path.clone(), Path::to_owned)))
     }
 
-    pub(super) fn policy(&self, paths: &[PathBuf]) -> Policy {
+    pub(super) fn policy(&self, roots: &[PathBuf]) -> Policy {
         let read = |path: PathBuf| project::read_policy(&path, self.policy_file.is_some(), &self.session, &Disk);
-        self.policy_path(paths).map(read).unwrap_or_default()
+        self.policy_path(roots).map(read).unwrap_or_default()
     }
 
-    pub(super) fn excluded(&self, policy: &Policy, paths: &[PathBuf]) -> Excluded {
-        let file = (!policy.exclude.is_empty()).then(|| self.policy_path(paths)).flatten();
+    pub(super) fn excluded(&self, policy: &Policy, roots: &[PathBuf]) -> Excluded {
+        let file = (!policy.exclude.is_empty()).then(|| self.policy_path(roots)).flatten();
         file.and_then(|file| self.session.report.ok(Excluded::new(&file, &policy.exclude))).unwrap_or_default()
     }
 
-    fn programs(&self, paths: &[PathBuf], policy: &Policy) -> Vec<PathBuf> {
-        let (mut files, excluded) = (disk::expand(paths, &self.session.report), self.excluded(policy, paths));
+    fn programs(&self, paths: &[PathBuf], roots: &[PathBuf], policy: &Policy) -> Vec<PathBuf> {
+        let (mut files, excluded) = (disk::expand(paths, &self.session.report), self.excluded(policy, roots));
         files.retain(|file| paths.contains(file) || !excluded.has(file));
         files
     }
@@ -79,13 +77,13 @@ impl Run {
         &self,
         files: Vec<PathBuf>,
         sources: Selection,
+        roots: Vec<PathBuf>,
         policy: Policy,
         work: impl FnOnce(&Project<'_, '_>) -> T,
     ) -> T {
         let report = &self.session.report;
-        let Selection { paths, params, only, cluster, platform, namespace, run, run_hash, inventories } = sources;
-        let inputs =
-            Inputs { params, roots: disk::roots(self.root.as_deref(), &paths, report), params_may_be_unset: false };
+        let Selection { paths: _, params, only, cluster, platform, namespace, run, run_hash, inventories } = sources;
+        let inputs = Inputs { params, roots, params_may_be_unset: false };
         let options = Options {
             inputs,
             flags: Flags { cluster, platform: platform.as_deref().and_then(Platform::named), namespace, run },
@@ -161,10 +159,11 @@ pub fn check(outer: &Run, sources: &Selection, fixing: &Fixing) -> Effect {
             policy_file: outer.policy_file.clone(),
             ..*outer
         };
-        let policy = run.policy(&sources.paths);
+        let roots = run.roots(&sources.paths);
+        let policy = run.policy(&roots);
         let (manifests, files): (Vec<_>, Vec<_>) =
-            run.programs(&sources.paths, &policy).into_iter().partition(|path| project::is_manifest(path));
-        run.open_files(files, sources.clone(), policy, |project| {
+            run.programs(&sources.paths, &roots, &policy).into_iter().partition(|path| project::is_manifest(path));
+        run.open_files(files, sources.clone(), roots, policy, |project| {
             project.build(|_, _| {});
             project.check_manifests(&Objects::new(&run.read_manifests(&manifests)));
         });

@@ -53,10 +53,11 @@ struct Neighbours<'n> {
 
 pub fn lint(run: &Run, Lint { paths, inventories, tables, fixing }: &Lint) -> Effect {
     let report = &run.session.report;
-    let policy = run.policy(paths);
-    let files = find(paths, &run.excluded(&policy, paths), report);
+    let roots = run.roots(paths);
+    let policy = run.policy(&roots);
+    let files = find(paths, &run.excluded(&policy, &roots), report);
     let options = Options {
-        inputs: Inputs { roots: disk::roots(run.root.as_deref(), paths, report), ..Inputs::default() },
+        inputs: Inputs { roots, ..Inputs::default() },
         inventories: inventories.clone(),
         policy,
         ..Options::default()

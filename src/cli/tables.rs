@@ -33,7 +33,8 @@ impl Run {
     /// Runs `work` with the standard library, and with the user's own tables if there are any.
     pub(super) fn with_tables<T>(&self, tables: &Tables, work: impl FnOnce(&Project<'_, '_>) -> T) -> T {
         let paths: Vec<PathBuf> = tables.with.iter().cloned().collect();
-        self.open_files(paths.clone(), Selection { paths, ..Selection::default() }, Default::default(), work)
+        let roots = self.roots(&paths);
+        self.open_files(paths, Selection::default(), roots, Default::default(), work)
     }
 
     /// A word of the command line, as something that a diagnostic can point at.
