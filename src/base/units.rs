@@ -39,13 +39,10 @@ impl Topology {
 
 impl fmt::Display for Topology {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, axis) in self.axes().iter().enumerate() {
-            if index > 0 {
-                f.write_str("x")?;
-            }
-            f.write_str(itoa::Buffer::new().format(*axis))?;
+        match self.axes {
+            [a, b, 0] => write!(f, "{a}x{b}"),
+            [a, b, c] => write!(f, "{a}x{b}x{c}"),
         }
-        Ok(())
     }
 }
 
