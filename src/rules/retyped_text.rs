@@ -40,11 +40,16 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
 /// The values that must be strings, and that people write as numbers or booleans.
 fn meant_as_text<'v>(written: &PodTemplate<'v>) -> Vec<&'v Value> {
     let PodTemplate { object, kind, spec, .. } = *written;
-    let mut values: Vec<&Value> = Vec::new();
+    let mut values: Vec<&Value> =
+        ["metadata.name", "metadata.namespace"].into_iter().filter_map(|path| object.at(path)).collect();
+    let mut named: Vec<&Value> = spec.items_at("volumes").iter().collect();
     for container in spec.items_at("containers").iter().chain(spec.items_at("initContainers")) {
         values.extend(container.items_at("command").iter().chain(container.items_at("args")));
         values.extend(container.items_at("env").iter().filter_map(|variable| variable.get("value")));
+        named.push(container);
+        named.extend(["env", "ports", "volumeMounts"].into_iter().flat_map(|list| container.items_at(list)));
     }
+    values.extend(named.into_iter().filter_map(|item| item.get("name")));
     values.extend(spec.items_at("tolerations").iter().filter_map(|toleration| toleration.get("value")));
     let preferred = spec.items_at("affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution");
     let preferences = preferred.iter().filter_map(|item| item.get("preference"));

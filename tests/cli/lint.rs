@@ -309,6 +309,27 @@ spec:
           args: [--rate, «1e-4»]
           env: [{name: SIZE, value: «1_000»}]
 ";
+    assert_marked_are_quoted(marked);
+}
+
+#[test]
+fn a_name_that_kubernetes_retypes_is_quoted() {
+    let marked = "apiVersion: v1
+kind: Pod
+metadata: {name: «2026», namespace: «no»}
+spec:
+  containers:
+    - name: «y»
+      image: example.com/a:1
+      env: [{name: «N», value: a}]
+      ports: [{name: «on», containerPort: 80}]
+      volumeMounts: [{name: «7», mountPath: /d}]
+  volumes: [{name: «7», emptyDir: {}}]
+";
+    assert_marked_are_quoted(marked);
+}
+
+fn assert_marked_are_quoted(marked: &str) {
     let wrong = marked.replace(['«', '»'], "");
     assert_eq!(of_text(&wrong), vec!["error retyped-text"; marked.matches('«').count()]);
     let sandbox = Sandbox::new().with("a.yaml", wrong);
