@@ -1,7 +1,7 @@
 //! Links the command so that it starts quickly on Linux, where loading is a quarter of the time of a small build.
 
 use std::error::Error;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -21,11 +21,40 @@ pub fn choose() -> Result<(), Box<dyn Error>> {
     let is_plain = env::var("HOST")? == LINUX
         && env::var_os("RUSTC_LINKER").is_none()
         && env::var("CARGO_ENCODED_RUSTFLAGS")?.is_empty();
+    if !is_plain || env::var("PROFILE")? != "release" {
+        return Ok(());
+    }
+    if let Some(folder) = folder_of_lld() {
+        gather_startup_code(&folder)?;
+    }
     let archives: Option<Vec<String>> = ARCHIVES.into_iter().map(archive).collect();
     match archives {
-        Some(archives) if is_plain && env::var("PROFILE")? == "release" => link_statically(&archives),
-        _ => Ok(()),
+        Some(archives) => link_statically(&archives),
+        None => Ok(()),
     }
+}
+
+/// The linker that comes with Rust. A distribution's build of Rust may lack it.
+fn folder_of_lld() -> Option<PathBuf> {
+    let answer = Command::new(env::var_os("RUSTC")?).args(["--print", "target-libdir"]).output().ok()?;
+    let folder = Path::new(String::from_utf8(answer.stdout).ok()?.trim_end()).with_file_name("bin/gcc-ld");
+    folder.join("ld.lld").exists().then_some(folder)
+}
+
+/// Puts the functions that a small build runs next to each other, so that fewer pages of code are loaded. This needs
+/// lld, which matches the patterns in a second. GNU ld had not finished after ten minutes.
+fn gather_startup_code(folder_of_lld: &Path) -> Result<(), Box<dyn Error>> {
+    let functions = include_str!("startup.txt").lines().filter(|line| !line.starts_with('#'));
+    let sections: Vec<String> = functions.map(|function| format!(".text*.{function}")).collect();
+    let script = Path::new(&env::var("OUT_DIR")?).join("startup.ld");
+    fs::write(
+        &script,
+        format!("SECTIONS {{ .text.startup : {{ *({}) }} }} INSERT BEFORE .text;\n", sections.join("\n")),
+    )?;
+    println!("cargo::rustc-link-arg-bins=-B{}", folder_of_lld.display());
+    println!("cargo::rustc-link-arg-bins=-fuse-ld=lld");
+    println!("cargo::rustc-link-arg-bins=-T{}", script.display());
+    Ok(())
 }
 
 /// Some systems, such as Fedora, do not install these with the C compiler.
