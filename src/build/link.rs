@@ -36,8 +36,8 @@ pub fn choose() -> Result<(), Box<dyn Error>> {
 
 /// The linker that comes with Rust. A distribution's build of Rust may lack it.
 fn folder_of_lld() -> Option<PathBuf> {
-    let answer = Command::new(env::var_os("RUSTC")?).args(["--print", "target-libdir"]).output().ok()?;
-    let folder = Path::new(String::from_utf8(answer.stdout).ok()?.trim_end()).with_file_name("bin/gcc-ld");
+    let libraries = printed_by(Command::new(env::var_os("RUSTC")?).args(["--print", "target-libdir"]))?;
+    let folder = Path::new(&libraries).with_file_name("bin/gcc-ld");
     folder.join("ld.lld").exists().then_some(folder)
 }
 
@@ -59,9 +59,13 @@ fn gather_startup_code(folder_of_lld: &Path) -> Result<(), Box<dyn Error>> {
 
 /// Some systems, such as Fedora, do not install these with the C compiler.
 fn archive(name: &str) -> Option<String> {
-    let answer = Command::new("cc").arg(format!("-print-file-name=lib{name}.a")).output().ok()?;
-    let path = String::from_utf8(answer.stdout).ok()?.trim_end().to_owned();
+    let path = printed_by(Command::new("cc").arg(format!("-print-file-name=lib{name}.a")))?;
     Path::new(&path).is_absolute().then_some(path)
+}
+
+fn printed_by(command: &mut Command) -> Option<String> {
+    let answer = command.output().ok()?;
+    Some(String::from_utf8(answer.stdout).ok()?.trim_end().to_owned())
 }
 
 /// This is Rust's `crt-static` for the command alone: Cargo would give that to procedural macros too, and they cannot
