@@ -10,30 +10,37 @@ use crate::base::source::SourceFile;
 use crate::base::value::Value;
 use crate::kube::read;
 use crate::lang::eval::{Inputs, Module, Session};
-use crate::plan::Workload;
+use crate::manifest;
+use crate::resolve::Judged;
 use crate::rules::policy::{self, Policy};
-use crate::rules::{self, Objects, Surroundings};
-use crate::{manifest, resolve};
+use crate::rules::{self, Findings, Objects, Subject, Surroundings};
 
 impl<'a> Project<'_, 'a> {
-    pub(super) fn judge(&self, workload: &Workload, module: &Module<'a>, policy: &Policy) {
-        let (catalog, report) = (self.catalog, self.report());
-        let surroundings = Surroundings {
-            catalog,
-            module,
-            objects: &Objects::default(),
-            earlier: &[],
-            policy,
-            inventoried: &[],
-            is_sound: report.is_sound(),
-        };
+    pub(super) fn judge(&self, workloads: &[Judged<'_>], module: &Module<'a>, policy: &Policy) -> Vec<Findings> {
+        let catalog = self.catalog;
         // Only a patch can make the output differ from the plan, so only then is it read back.
-        if !workload.is_patched() || !surroundings.is_sound || self.options.trusts_patches {
-            return report.extend(rules::check(&resolve::pod_sets(workload), surroundings));
+        let read_back = |&Judged { workload, is_sound }: &Judged<'_>| {
+            let is_read = workload.is_patched() && is_sound && !self.options.trusts_patches;
+            if is_read { patched::objects(workload) } else { Vec::new() }
+        };
+        let written: Vec<Vec<Value>> = workloads.iter().map(read_back).collect();
+        let objects: Vec<Objects<'_>> = written.iter().map(|objects| Objects::new(objects)).collect();
+        let mut subjects = Vec::with_capacity(workloads.len());
+        for (&Judged { workload, is_sound }, objects) in workloads.iter().zip(&objects) {
+            subjects.push(Subject {
+                sets: patched::pod_sets(workload, objects.all(), catalog, module),
+                surroundings: Surroundings {
+                    catalog,
+                    module,
+                    objects,
+                    earlier: &[],
+                    policy,
+                    inventoried: &[],
+                    is_sound,
+                },
+            });
         }
-        let objects = patched::objects(workload);
-        let sets = patched::pod_sets(workload, &objects, catalog, module);
-        report.extend(rules::check(&sets, Surroundings { objects: &Objects::new(&objects), ..surroundings }));
+        rules::check(&subjects)
     }
 
     pub fn check_manifests(&self, objects: &Objects<'_>) {
@@ -41,8 +48,9 @@ impl<'a> Project<'_, 'a> {
         let inventoried = self.inventoried.as_deref().unwrap_or_default();
         let surroundings = Surroundings { catalog, module, objects, earlier: &[], policy, inventoried, is_sound: true };
         for object in objects.all() {
+            let subject = Subject { sets: manifest::pod_sets(object, catalog, module), surroundings };
             self.report().next_round();
-            self.report().extend(rules::check(&manifest::pod_sets(object, catalog, module), surroundings));
+            self.report().extend(rules::check(&[subject]).into_iter().flatten());
         }
     }
 }

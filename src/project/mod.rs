@@ -26,7 +26,7 @@ use crate::lang::eval::{self, Declaration, Evaluator, Inputs, Module, Session};
 use crate::lang::schema::{Reader, Spelling, check_vocabulary};
 use crate::lang::syntax;
 use crate::plan::Workload;
-use crate::resolve::{self, Checker, Flags};
+use crate::resolve::{self, Checker, Flags, Judged};
 use crate::rules::policy::Policy;
 use crate::vendors;
 
@@ -158,33 +158,35 @@ impl<'a> Project<'_, 'a> {
             let clusters = self.clusters_of(module);
             let own = Policy::of(module, self.catalog);
             let policy = own.as_ref().unwrap_or(&self.options.policy);
-            let (judge, flags) = (&|workload: &Workload| self.judge(workload, module, policy), &self.options.flags);
+            let judge = &|workloads: &[Judged<'_>]| self.judge(workloads, module, policy);
+            let flags = &self.options.flags;
             let checker = Checker { catalog: self.catalog, module, clusters: clusters.as_deref(), flags, judge };
-            let is_wanted = |declaration: &&Rc<Declaration<'a>>| {
-                self.options.only.is_empty() || self.options.only.contains(&declaration.name)
-            };
-            for declaration in
-                module.declarations().iter().filter(|declaration| declaration.is_workload()).filter(is_wanted)
-            {
-                count += 1;
-                if count > limits::WORKLOADS {
-                    return self.report().push(eval::too_many_workloads(declaration.name.span));
-                }
+            let declarations = module.declarations().iter().map(Rc::as_ref);
+            let wanted: Vec<&Declaration<'a>> =
+                declarations.filter(|declaration| self.is_wanted(declaration)).collect();
+            if let Some(extra) = wanted.get(limits::WORKLOADS - count) {
+                return self.report().push(eval::too_many_workloads(extra.name.span));
+            }
+            count += wanted.len();
+            // With a suffix of its own, each job has other flags.
+            for batch in wanted.chunks(if self.options.hashes_runs { 1 } else { checker.batch_size() }) {
                 if self.catalog.evaluator.is_exhausted() {
                     return;
                 }
-                let run = (self.options.hashes_runs && declaration.keyword() == "job")
-                    .then(|| self.run_of(&checker, declaration));
+                let run =
+                    (self.options.hashes_runs && batch[0].keyword() == "job").then(|| self.run_of(&checker, batch[0]));
                 let hashed = run.map(|run| Flags { run, ..flags.clone() });
-                let checker = Checker { flags: hashed.as_ref().unwrap_or(flags), ..checker };
-                if let Some(workload) = checker.workload(declaration) {
-                    passed(declaration, workload);
-                }
+                Checker { flags: hashed.as_ref().unwrap_or(flags), ..checker }.workloads(batch, &mut passed);
             }
         }
         for module in self.modules.iter().filter(|_| self.options.only.is_empty()) {
-            let checker =
-                Checker { catalog: self.catalog, module, clusters: None, flags: &self.options.flags, judge: &|_| {} };
+            let checker = Checker {
+                catalog: self.catalog,
+                module,
+                clusters: None,
+                flags: &self.options.flags,
+                judge: &|_| Vec::new(),
+            };
             let templates =
                 module.declarations().iter().rev().filter(|declaration| declaration.keyword() == "template");
             for template in templates.filter(|template| !template.used.get()) {
@@ -193,11 +195,15 @@ impl<'a> Project<'_, 'a> {
         }
     }
 
+    fn is_wanted(&self, declaration: &Declaration<'a>) -> bool {
+        declaration.is_workload() && (self.options.only.is_empty() || self.options.only.contains(&declaration.name))
+    }
+
     /// An id that changes exactly when the job's output does. Its mistakes are left to the check that follows.
     fn run_of(&self, checker: &Checker<'_, 'a>, declaration: &Declaration<'a>) -> Option<Text> {
-        let (workload, _) = self.report().capture(|| checker.workload(declaration));
-
-        Some(digest([emit::workload(&workload?).text.as_str()], 8).into())
+        let mut output = None;
+        self.report().capture(|| checker.workloads(&[declaration], |_, passed| output = Some(emit::workload(&passed))));
+        Some(digest([output?.text.as_str()], 8).into())
     }
 
     /// Says whether `--only` and `--cluster` name things that exist.

@@ -38,6 +38,7 @@ fn placed(key: &Text, data: &Data, patches: &[&Patch]) -> Entry {
     Entry { key, value }
 }
 
+/// Without objects, they are those of the plan.
 pub fn pod_sets<'v, 'a>(
     workload: &'v Workload,
     objects: &'v [Value],
@@ -45,6 +46,9 @@ pub fn pod_sets<'v, 'a>(
     module: &Module<'a>,
 ) -> Vec<PodSet<'v>> {
     let planned = resolve::pod_sets(workload);
+    if objects.is_empty() {
+        return planned;
+    }
     let read =
         objects.iter().skip(workload.objects.len()).flat_map(|object| manifest::pod_sets(object, catalog, module));
     let read = read.filter(|set| set.written.as_ref().is_some_and(|template| !template.is_driver()));

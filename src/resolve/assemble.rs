@@ -1,4 +1,4 @@
-//! With the hardware decided, reads the rest of a workload and has it judged.
+//! With the hardware decided, reads the rest of a workload.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -46,6 +46,7 @@ pub struct Resolved<'r> {
 }
 
 impl<'a> Checker<'_, 'a> {
+    /// A workload with a failed value is still given, so that the rest of it can be judged.
     pub(super) fn assemble(
         &self,
         draft: &Draft<'_, 'a>,
@@ -117,12 +118,10 @@ impl<'a> Checker<'_, 'a> {
             }
             Target::Kubernetes { .. } => {}
         }
-        let has_failure = !has_namespace || whole.has_failure() || parts.iter().any(|part| part.record.has_failure());
-        if has_failure {
+        if !has_namespace || whole.has_failure() || parts.iter().any(|part| part.record.has_failure()) {
             report.note_failure();
         }
-        (self.judge)(&workload);
-        (!has_failure).then_some(workload)
+        Some(workload)
     }
 
     /// The workload without its groups.

@@ -1,9 +1,10 @@
-//! Reads each job and service, places it, and merges all that is added to its pods into a [`Workload`].
+//! Reads each job and service, places it, and merges all that is added to its pods into a `Workload`.
 //!
 //! What leaves no plan, such as a missing field or an illegal shape, is reported here. What is wrong with a plan is a
 //! rule.
 
 mod assemble;
+mod batch;
 pub mod blocks;
 mod directives;
 mod driver;
@@ -39,8 +40,9 @@ use crate::catalog::{Allocation, Catalog, Chip, Choice, Cluster, Machine, Platfo
 use crate::kube::names::check_dns_label;
 use crate::lang::eval::{Declaration, Module, Stack, This};
 use crate::lang::schema::{BlockSpec, FieldName, Record, Wanted};
-use crate::plan::{Workload, fields};
+use crate::plan::fields;
 
+pub use batch::Judged;
 pub use program::pod_parts;
 pub use serving::SECONDS_AROUND_A_DRAIN;
 pub use view::pod_sets;
@@ -83,8 +85,8 @@ pub struct Checker<'c, 'a> {
     /// The clusters in scope; `None` if one of them has errors.
     pub clusters: Option<&'c [Arc<Cluster>]>,
     pub flags: &'c Flags,
-    /// Reports what is wrong with a plan. It is asked about each candidate, so that "fits" means "has no errors there".
-    pub judge: &'c dyn Fn(&Workload),
+    /// What is wrong with each plan. It is asked about each candidate, so that "fits" means "has no errors there".
+    pub judge: &'c dyn Fn(&[Judged<'_>]) -> Vec<Vec<Diagnostic>>,
 }
 
 /// A workload of which only the early fields have been read.
@@ -124,7 +126,19 @@ struct Assignment<'p> {
     allocation: Allocation,
 }
 
+/// Where a workload could run.
+enum Outlook<'p> {
+    /// There is nothing to choose from. Each part has this hardware, unless that has errors.
+    Settled(Vec<Option<Assignment<'p>>>),
+    Open(placement::Search<'p>),
+}
+
 impl Draft<'_, '_> {
+    /// With this, all that does not depend on the hardware is still checked.
+    fn no_hardware<'p>(&self) -> Vec<Option<Assignment<'p>>> {
+        vec![None; self.parts.len()]
+    }
+
     fn early(&self) -> &Record {
         self.own.as_ref().unwrap_or(&self.parts[0].early)
     }
@@ -133,18 +147,6 @@ impl Draft<'_, '_> {
 impl<'c, 'a> Checker<'c, 'a> {
     fn report(&self) -> &'a Reporter {
         self.catalog.report()
-    }
-
-    /// The checked workload. `None` if it has errors, which are reported, or if `--cluster` leaves it out.
-    pub fn workload(&self, declaration: &Declaration<'a>) -> Option<Workload> {
-        let report = self.report();
-        report.next_round();
-        let (workload, found) = report.capture(|| self.check(declaration));
-        let is_sound = !found.iter().any(Diagnostic::is_error);
-        if !found.is_empty() {
-            report.push_within(found, declaration.block.span, &declaration.context(), self.catalog.evaluator.sources);
-        }
-        workload.filter(|_| is_sound && !declaration.is_unnamed)
     }
 
     /// Checks the types in a template that nothing extends, so that a file of templates is worth checking alone.
@@ -162,8 +164,9 @@ impl<'c, 'a> Checker<'c, 'a> {
         }
     }
 
-    fn check(&self, declaration: &Declaration<'a>) -> Option<Workload> {
-        if declaration.block.broken {
+    /// Reads what decides the hardware, and finds where that could be.
+    fn begin<'d>(&'d self, declaration: &'d Declaration<'a>) -> Option<(Draft<'d, 'a>, Outlook<'d>)> {
+        if declaration.block.broken || self.catalog.evaluator.is_exhausted() {
             return None;
         }
         let draft = self.draft(declaration)?;
@@ -173,12 +176,13 @@ impl<'c, 'a> Checker<'c, 'a> {
         }
         self.report()
             .check(check_dns_label(&declaration.name, if draft.spec.keyword == "job" { "a job" } else { "a service" }));
-        match self.clusters {
+        let outlook = match self.clusters {
             Some([]) if self.flags.cluster.is_none() && draft.early().raw(fields::CLUSTER).is_none() => {
-                let assignments: Vec<_> = draft.parts.iter().map(|part| self.by_the_tables(part)).collect();
-                self.assemble(&draft, None, &assignments)
+                Outlook::Settled(draft.parts.iter().map(|part| self.by_the_tables(part)).collect())
             }
-            Some(clusters) if draft.parts.iter().all(|part| !part.options.is_empty()) => self.place(&draft, clusters),
+            Some(clusters) if draft.parts.iter().all(|part| !part.options.is_empty()) => {
+                self.search(&draft, clusters)?
+            }
             _ => {
                 // Which counts are legal depends on the pools, which are not known now; a TPU's shapes do not.
                 for part in &draft.parts {
@@ -186,14 +190,10 @@ impl<'c, 'a> Checker<'c, 'a> {
                         self.by_the_tables(part);
                     }
                 }
-                self.without_hardware(&draft)
+                Outlook::Settled(draft.no_hardware())
             }
-        }
-    }
-
-    /// Checks all that does not depend on the hardware, for a workload whose hardware has errors.
-    fn without_hardware(&self, draft: &Draft<'_, 'a>) -> Option<Workload> {
-        self.assemble(draft, None, &vec![None; draft.parts.len()])
+        };
+        Some((draft, outlook))
     }
 
     fn draft<'d>(&self, declaration: &'d Declaration<'a>) -> Option<Draft<'d, 'a>> {

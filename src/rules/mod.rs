@@ -1,4 +1,4 @@
-//! What can be wrong with a pod, a file for each rule. A rule sees a [`PodSet`], whichever language that came from, and
+//! What can be wrong with a pod, a file for each rule. A rule sees a `PodSet`, whichever language that came from, and
 //! its `doc` says what it is for.
 
 mod chip_count;
@@ -61,6 +61,7 @@ mod renamed_object;
 mod request_and_limit;
 mod retyped_text;
 mod rule;
+mod run;
 mod service_link;
 mod serving_memory;
 mod shared_chip;
@@ -84,11 +85,9 @@ mod volume_size;
 mod weights;
 mod wrong_port;
 
-use crate::base::diagnostic::{Code, Diagnostic};
-use crate::plan::PodSet;
-
 pub use objects::{Near, Neighbour, Objects};
 pub use rule::{Findings, Rule, Surroundings};
+pub use run::{Subject, check};
 
 /// Where a workload fits no pool, the first error is the reason that is given.
 pub static ALL: &[&Rule] = &[
@@ -168,34 +167,3 @@ pub static ALL: &[&Rule] = &[
     &queue_name::RULE,
     &queue_quota::RULE,
 ];
-
-/// Runs every rule on the pods of one workload or object.
-pub fn check(sets: &[PodSet<'_>], surroundings: Surroundings<'_, '_>) -> Vec<Diagnostic> {
-    let (mut all, mut found, mut earlier) = (Vec::new(), Vec::new(), Vec::<&PodSet<'_>>::new());
-    for set in sets {
-        // Several templates may stand for one role, as a Master and its Workers do.
-        let same_role =
-            |other: &&PodSet<'_>| other.planned.zip(set.planned).is_some_and(|(a, b)| std::ptr::eq(a.1, b.1));
-        earlier.pop_if(|last| same_role(&&**last));
-        let surroundings = Surroundings { earlier: &earlier, ..surroundings };
-        for rule in ALL {
-            (rule.check)(set, &surroundings, &mut found);
-            if found.is_empty() {
-                continue;
-            }
-            for finding in found.drain(..) {
-                let span = finding.span.unwrap_or_default().or(set.origin);
-                let finding = finding.at(span).of_rule(rule.name);
-                let finding = if rule.lenient_in == Some(set.language()) { finding.lenient() } else { finding };
-                all.extend(surroundings.policy.apply(finding, surroundings.sources()));
-            }
-        }
-        earlier.push(set);
-    }
-    // Advice on how a workload runs can wait until it builds.
-    let is_planned = sets.iter().any(|set| set.planned.is_some());
-    if is_planned && (!surroundings.is_sound || all.iter().any(Diagnostic::is_error)) {
-        all.retain(|finding| finding.is_error() || !matches!(finding.code, Code::ClusterSetup | Code::Slow));
-    }
-    all
-}

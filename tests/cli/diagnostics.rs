@@ -64,3 +64,20 @@ fn a_flood_is_cut_short_with_a_count() {
     Sandbox::of(&source).run("check").fails(&["1400 more not shown", "1500 errors"]);
     assert_eq!(Sandbox::of(&source).run("check --message-format json").diagnostics().len(), 1_001);
 }
+
+#[test]
+fn a_finding_in_a_loop_points_at_the_value_of_its_own_turn() {
+    let cluster = "cluster \"lab\" {\n  pool \"a\" { accelerator = \"tpu-v5e\", topology = 2x2, memory = 180Gi }\n}\n";
+    for (site, wrong) in [("", 0), ("", 5), ("", 17), ("", 39), (cluster, 5), (cluster, 17)] {
+        let sizes: String = (0..40).map(|turn| if turn == wrong { "  64Ti,\n" } else { "  64Gi,\n" }).collect();
+        let source = format!(
+            "let sizes = [\n{sizes}]\n{BASE}{site}for i in range(40) {{\n  job \"j-\\(i)\" extends \"t\" {{\n    \
+             accelerator = \"v5e-4\"\n    memory = sizes[i]\n  }}\n}}\n"
+        );
+        let found = Sandbox::of(&source).run("check a.accel --message-format json").diagnostics();
+        assert_eq!(found.len(), 1, "{found:?}");
+        let related = found[0]["related"].as_array().unwrap();
+        let origin = related.iter().find(|label| label["message"] == "the value comes from here");
+        assert_eq!(origin.map(|label| &label["line"]), Some(&(wrong + 2).into()), "{found:?}");
+    }
+}

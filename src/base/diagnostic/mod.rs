@@ -13,7 +13,7 @@ use crate::base::text::{nearest, or_list, printable};
 pub use code::{Code, Severity};
 pub use human::Terminal;
 pub use render::{Edit, Fix, Located, MessageFormat, Rendered, listing};
-pub use reporter::Reporter;
+pub use reporter::{Caught, Reporter};
 
 /// Boxed, so that a `Result` with one is small.
 #[derive(Debug, Clone)]

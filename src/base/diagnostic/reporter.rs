@@ -20,21 +20,32 @@ struct Sighting {
     message: String,
 }
 
+/// From a use of a name to the place where its value was written.
+type Origins = FxHashMap<Span, Span>;
+
+/// What some work has reported so far.
 #[derive(Debug, Default)]
-struct Caught {
-    found: Vec<Diagnostic>,
+pub struct Caught {
+    pub found: Vec<Diagnostic>,
     /// The work rests on a value whose error was reported elsewhere.
-    has_failure: bool,
+    pub has_failure: bool,
+    /// These are its own, since each turn of a loop has other values at the same places.
+    origins: Origins,
+}
+
+impl Caught {
+    pub fn is_sound(&self) -> bool {
+        !self.has_failure && !self.found.iter().any(Diagnostic::is_error)
+    }
 }
 
 #[derive(Debug, Default)]
 pub struct Reporter {
     kept: RefCell<Vec<Diagnostic>>,
     seen: RefCell<FxHashMap<Mistake, Vec<Sighting>>>,
-    /// What open calls of [`Self::capture`] have caught, innermost last.
+    /// What open calls of [`Self::capture_into`] have caught, innermost last.
     captured: RefCell<Vec<Caught>>,
-    /// From a use of a name to the place where its value was written.
-    origins: RefCell<FxHashMap<Span, Span>>,
+    origins: RefCell<Origins>,
     round: Cell<u64>,
     errors: Cell<usize>,
 }
@@ -42,7 +53,7 @@ pub struct Reporter {
 impl Reporter {
     #[cold]
     pub fn push(&self, mut diagnostic: Diagnostic) {
-        if let Some(origin) = diagnostic.span.and_then(|span| self.origins.borrow().get(&span).copied()) {
+        if let Some(origin) = diagnostic.span.and_then(|span| self.origin_of(span)) {
             diagnostic = diagnostic.label(origin, "the value comes from here");
             let used_at = diagnostic.span;
             if let Some(fix) = diagnostic.0.fix.as_mut().filter(|fix| Some(fix.span) == used_at) {
@@ -106,14 +117,33 @@ impl Reporter {
     }
 
     pub fn note_origin(&self, used_at: Span, written_at: Span) {
-        self.origins.borrow_mut().insert(used_at, written_at);
+        match self.captured.borrow_mut().last_mut() {
+            Some(caught) => caught.origins.insert(used_at, written_at),
+            None => self.origins.borrow_mut().insert(used_at, written_at),
+        };
+    }
+
+    fn origin_of(&self, used_at: Span) -> Option<Span> {
+        let (captured, outermost) = (self.captured.borrow(), self.origins.borrow());
+        let mut all = captured.iter().rev().map(|caught| &caught.origins).chain([&*outermost]);
+        all.find_map(|origins| origins.get(&used_at).copied())
     }
 
     /// Runs `work` and hands back what it reported, instead of keeping it.
     pub fn capture<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<Diagnostic>) {
-        self.captured.borrow_mut().push(Caught::default());
+        let mut caught = Caught::default();
+        let result = self.capture_into(&mut caught, work);
+        // What it made may be judged later, as a cluster is with each workload.
+        self.origins.borrow_mut().extend(caught.origins);
+        (result, caught.found)
+    }
+
+    /// Runs one step of some work, and adds what it reports to what the earlier steps did.
+    pub fn capture_into<T>(&self, caught: &mut Caught, work: impl FnOnce() -> T) -> T {
+        self.captured.borrow_mut().push(std::mem::take(caught));
         let result = work();
-        (result, self.captured.borrow_mut().pop().unwrap_or_default().found)
+        *caught = self.captured.borrow_mut().pop().unwrap_or_default();
+        result
     }
 
     /// Says that the work being captured rests on a value whose error has been reported.
@@ -121,14 +151,6 @@ impl Reporter {
         if let Some(caught) = self.captured.borrow_mut().last_mut() {
             caught.has_failure = true;
         }
-    }
-
-    /// Whether the work being captured has gone without an error so far.
-    pub fn is_sound(&self) -> bool {
-        self.captured
-            .borrow()
-            .last()
-            .is_none_or(|caught| !caught.has_failure && !caught.found.iter().any(Diagnostic::is_error))
     }
 
     /// Reports what was found while checking the block at `block`, so that each diagnostic leads back to it.

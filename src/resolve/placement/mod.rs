@@ -8,7 +8,8 @@ mod score;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::{Assignment, Checker, Draft, Part};
+use super::batch::Trial;
+use super::{Assignment, Checker, Draft, Outlook, Part};
 use crate::base::choice::choices;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::shown;
@@ -58,19 +59,25 @@ const LACKS: [Code; 13] = [
 const STEPS_OF_AN_OFFER: u64 = 5;
 const STEPS_OF_AN_ATTEMPT: u64 = 150;
 
-struct Attempt<'t> {
-    cluster: &'t Arc<Cluster>,
-    assignments: Vec<Option<Assignment<'t>>>,
-    workload: Option<Workload>,
-    found: Vec<Diagnostic>,
+/// The places where a workload might fit, and what each other pool lacks.
+pub struct Search<'t> {
+    pub attempts: Vec<Attempt<'t>>,
+    lacks: Vec<String>,
+}
+
+pub struct Attempt<'t> {
+    pub cluster: &'t Arc<Cluster>,
+    pub assignments: Vec<Option<Assignment<'t>>>,
+    pub trial: Trial,
     /// Its positions in the `accelerator` lists, then in `regions`.
     preference: (Vec<usize>, usize),
 }
 
 impl<'a> Checker<'_, 'a> {
-    pub(super) fn place(&self, draft: &Draft<'_, 'a>, clusters: &[Arc<Cluster>]) -> Option<Workload> {
-        let report = self.report();
-        let Some(clusters) = report.ok(self.allowed(draft, clusters)) else { return self.without_hardware(draft) };
+    pub(super) fn search<'t>(&self, draft: &Draft<'_, 'a>, clusters: &'t [Arc<Cluster>]) -> Option<Outlook<'t>> {
+        let Some(clusters) = self.report().ok(self.allowed(draft, clusters)) else {
+            return Some(Outlook::Settled(draft.no_hardware()));
+        };
         let wishes = draft.early().block(&BLOCK);
         let regions = wishes.map(|wishes| wishes.texts(REGIONS)).unwrap_or_default();
         if let Some(wishes) = wishes {
@@ -88,17 +95,21 @@ impl<'a> Checker<'_, 'a> {
                 .position(|wanted| cluster.region.as_ref().is_some_and(|region| same_region(region, wanted)));
             for assignments in combinations(draft, cluster, &mut lacks) {
                 self.catalog.evaluator.step(STEPS_OF_AN_ATTEMPT, draft.declaration.name.span).then_some(())?;
-                let (workload, found) = report.capture(|| self.assemble(draft, Some(cluster), &assignments));
                 let preference = (
                     assignments.iter().flatten().map(|assignment| assignment.option).collect(),
                     region.unwrap_or(regions.len()),
                 );
-                attempts.push(Attempt { cluster, assignments, workload, found, preference });
+                attempts.push(Attempt { cluster, assignments, trial: Trial::default(), preference });
             }
         }
+        Some(Outlook::Open(Search { attempts, lacks }))
+    }
+
+    /// The workload in the best place, once each attempt has been judged.
+    pub(super) fn choose(&self, draft: &Draft<'_, 'a>, Search { mut attempts, lacks }: Search<'_>) -> Option<Workload> {
         attempts.sort_by(|a, b| a.preference.cmp(&b.preference));
         let (fitting, mut refused): (Vec<_>, Vec<_>) =
-            attempts.into_iter().partition(|attempt| attempt.errors().next().is_none() && attempt.workload.is_some());
+            attempts.into_iter().partition(|attempt| attempt.trial.has_passed());
         // A plain mistake is reported, not avoided by going to a place that the user likes less.
         let is_mistaken = |attempt: &Attempt<'_>| {
             let is_preferred = fitting.first().is_none_or(|best| attempt.preference <= best.preference);
@@ -106,13 +117,14 @@ impl<'a> Checker<'_, 'a> {
                 && (attempt.errors().next().is_none() || attempt.errors().any(|error| !LACKS.contains(&error.code)))
         };
         if let Some(index) = refused.iter().position(is_mistaken) {
-            report.extend(refused.swap_remove(index).found);
+            self.report().extend(refused.swap_remove(index).trial.caught.found);
             return None;
         }
         if fitting.is_empty() {
-            return self.fits_nowhere(draft, refused, lacks);
+            self.fits_nowhere(draft, refused, lacks);
+            return None;
         }
-        self.best(fitting, wishes, draft)
+        self.best(fitting, draft)
     }
 
     /// The clusters that the workload and `--cluster` leave open.
@@ -150,12 +162,7 @@ impl<'a> Checker<'_, 'a> {
         }
     }
 
-    fn fits_nowhere(
-        &self,
-        draft: &Draft<'_, 'a>,
-        mut refused: Vec<Attempt<'_>>,
-        mut lacks: Vec<String>,
-    ) -> Option<Workload> {
+    fn fits_nowhere(&self, draft: &Draft<'_, 'a>, mut refused: Vec<Attempt<'_>>, mut lacks: Vec<String>) {
         let report = self.report();
         let reason = |attempt: &Attempt<'_>| attempt.errors().next().map(|error| (error.code, error.span));
         // When every pool that has the chips fails in one way, that error says more than a list would.
@@ -164,7 +171,7 @@ impl<'a> Checker<'_, 'a> {
         }) {
             let first = refused.remove(0);
             lacks.extend(refused.iter().map(Attempt::lack));
-            for diagnostic in first.found {
+            for diagnostic in first.trial.caught.found {
                 let is_about_place =
                     diagnostic.is_error() && diagnostic.code != Code::MissingField && !lacks.is_empty();
                 let help = format!(
@@ -175,7 +182,7 @@ impl<'a> Checker<'_, 'a> {
                 );
                 report.push(if is_about_place { diagnostic.help(help.trim_start()) } else { diagnostic });
             }
-            return None;
+            return;
         }
         let is_illegal = |part: &Part| refused.is_empty() && self.by_the_tables(part).is_none();
         if draft.parts.iter().filter(|part| is_illegal(part)).count() == 0 {
@@ -190,10 +197,11 @@ impl<'a> Checker<'_, 'a> {
             let message = format!("{} {} fits in no pool", draft.spec.keyword, shown(&draft.declaration.name));
             report.push(Diagnostic::new(Code::FitsNowhere, span, message).help(listed(&lacks)));
         }
-        self.without_hardware(draft)
+        self.assemble(draft, None, &draft.no_hardware());
     }
 
-    fn best(&self, fitting: Vec<Attempt<'_>>, wishes: Option<&Record>, draft: &Draft<'_, 'a>) -> Option<Workload> {
+    fn best(&self, fitting: Vec<Attempt<'_>>, draft: &Draft<'_, 'a>) -> Option<Workload> {
+        let wishes = draft.early().block(&BLOCK);
         let prefer = wishes.and_then(|wishes| wishes.value(PREFER)).unwrap_or_default();
         let datasets = wishes.map(|wishes| wishes.texts(DATASETS)).unwrap_or_default();
         let mut ranked: Vec<_> = fitting.into_iter().map(|attempt| (Score::of(&attempt, &datasets), attempt)).collect();
@@ -241,19 +249,19 @@ impl<'a> Checker<'_, 'a> {
                     .help("the workload will wait for others to end"),
             );
         }
-        self.report().extend(attempt.found);
-        Some(Workload { why_there: Some(why), ..attempt.workload? })
+        self.report().extend(attempt.trial.caught.found);
+        Some(Workload { why_there: Some(why), ..attempt.trial.workload? })
     }
 }
 
 impl<'t> Attempt<'t> {
     fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.found.iter().filter(|diagnostic| diagnostic.is_error())
+        self.trial.caught.found.iter().filter(|diagnostic| diagnostic.is_error())
     }
 
     /// Whether the workload's own selector leads away from its pool, or that pool shares its chips with others.
     fn is_outside(&self) -> bool {
-        self.found.iter().any(|diagnostic| diagnostic.code == Code::OutsidePool)
+        self.trial.caught.found.iter().any(|diagnostic| diagnostic.code == Code::OutsidePool)
     }
 
     fn pools(&self) -> impl Iterator<Item = &'t Arc<Pool>> {

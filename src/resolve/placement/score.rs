@@ -22,7 +22,7 @@ impl Score {
     pub fn of(attempt: &Attempt<'_>, datasets: &[Text]) -> Self {
         const MEMORY_WEIGHT: f64 = 1.2;
         let (mut cost, mut speed, mut rooms) = (0.0, 0.0, Vec::new());
-        for (group, pool) in attempt.workload.iter().flat_map(|workload| &workload.groups).zip(attempt.pools()) {
+        for (group, pool) in attempt.trial.workload.iter().flat_map(|workload| &workload.groups).zip(attempt.pools()) {
             let (hardware, chip) = (&group.hardware, &group.hardware.chip);
             cost +=
                 hardware.price.as_ref().map_or(if chip.is_cpu() { 0.0 } else { f64::INFINITY }, |price| price.per_hour);
