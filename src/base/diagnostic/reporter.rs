@@ -28,7 +28,7 @@ type Origins = FxHashMap<Span, Span>;
 pub struct Caught {
     pub found: Vec<Diagnostic>,
     /// The work rests on a value whose error was reported elsewhere.
-    pub has_failure: bool,
+    has_failure: bool,
     /// These are its own, since each turn of a loop has other values at the same places.
     origins: Origins,
 }
