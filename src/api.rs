@@ -16,7 +16,6 @@ use crate::project::{self, Input, Options, Project};
 use crate::report::Report;
 use crate::report::plan::Plan;
 use crate::resolve::Flags;
-use crate::rules::Objects;
 
 /// What to compile, and the settings that the command line has flags for.
 #[derive(Debug, Clone, Default)]
@@ -80,7 +79,9 @@ pub fn check(host: &dyn Host, request: &Request) -> Outcome<()> {
         project.build(|_, _| {});
         let read =
             |path: &PathBuf| project::read_manifest(&path.to_string_lossy(), read(host, path, session)?, session);
-        project.check_manifests(&Objects::new(&manifests.iter().filter_map(read).flatten().collect::<Vec<_>>()));
+        if !manifests.is_empty() {
+            project.check_named(&manifests.iter().filter_map(read).flatten().collect::<Vec<_>>());
+        }
     })
 }
 

@@ -149,6 +149,21 @@ pub fn repository_of(folder: &Path) -> Option<PathBuf> {
     folder.ancestors().find(|ancestor| ancestor.join(".git").exists()).map(Path::to_owned)
 }
 
+/// Whether a kustomization stands in a folder, or above it in the same repository.
+pub fn is_kustomized(folder: &Path) -> bool {
+    let folder = fs::canonicalize(Path::new(".").join(folder)).unwrap_or_default();
+    for ancestor in folder.ancestors() {
+        if ["kustomization.yaml", "kustomization.yml", "Kustomization"].iter().any(|name| ancestor.join(name).exists())
+        {
+            return true;
+        }
+        if ancestor.join(".git").exists() {
+            break;
+        }
+    }
+    false
+}
+
 /// The files that a policy leaves out.
 #[derive(Default)]
 pub struct Excluded(Option<Gitignore>);

@@ -1,6 +1,7 @@
 """Trains a language model with the settings of a `training` block. usage: torchrun train.py TOKENS.pt"""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import transformers
 
 
 def read(name: str) -> dict[str, Any]:
-    settings: dict[str, Any] = json.loads((Path("/etc/accel") / name).read_text())
+    settings: dict[str, Any] = json.loads((Path(os.environ["ACCEL_CONFIG"]) / name).read_text())
     return settings
 
 

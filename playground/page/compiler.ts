@@ -11,7 +11,7 @@ async function unpack(): Promise<WebAssembly.Module> {
 }
 
 export class Compiler {
-  private readonly module: Promise<WebAssembly.Module> = unpack();
+  private module: Promise<WebAssembly.Module> | undefined;
   private readonly script: string = URL.createObjectURL(new Blob([WORKER_SOURCE], { type: "text/javascript" }));
   private worker: Worker | undefined;
   private isBusy = false;
@@ -24,11 +24,15 @@ export class Compiler {
   }
 
   async run(job: Job): Promise<void> {
-    const module: WebAssembly.Module = await this.module;
-    this.cancel();
-    this.worker ??= this.start(module);
-    this.isBusy = true;
-    this.worker.postMessage(job);
+    try {
+      const module: WebAssembly.Module = await (this.module ??= unpack());
+      this.cancel();
+      this.worker ??= this.start(module);
+      this.isBusy = true;
+      this.worker.postMessage(job);
+    } catch (error) {
+      this.onAnswer({ stage: "load", failure: String(error) });
+    }
   }
 
   private start(module: WebAssembly.Module): Worker {
@@ -39,6 +43,11 @@ export class Compiler {
       // After a trap, the compiler's memory is in no known state.
       if ("failure" in data) this.stop();
       this.onAnswer(data);
+    };
+    worker.onerror = (event: ErrorEvent): void => {
+      event.preventDefault();
+      this.stop();
+      this.onAnswer({ stage: "load", failure: event.message ?? "The worker did not start." });
     };
     return worker;
   }

@@ -1,60 +1,110 @@
-// Joins the editor, the compiler, the menu of examples and the link.
+// Joins the editor, the compiler, the menu of texts and the link.
 import { EditorView } from "@codemirror/view";
+import { copyOnClick } from "./clipboard";
 import { Compiler } from "./compiler";
+import { draftOf, kept, modeOf, save, type Mode, type Sheet } from "./drafts";
 import { sourceState } from "./editor";
 import { byId } from "./elements";
-import { clear, output, setStatus, show, showFailure } from "./results";
+import { chosenText } from "./output";
+import { clear, show, showFailure, showOtherMode, showWaiting } from "./results";
+import type { Answer } from "./types";
 
 declare const EXAMPLES: Record<string, string>;
 
-type Mode = "accel" | "yaml";
-
 const PAUSE_MILLISECONDS = 120;
 const FIRST: Record<Mode, string> = { accel: "training/finetune.accel", yaml: "lint/server.yaml" };
+/** How a text of each mode starts a line. */
+const LOOKS: Record<Mode, RegExp> = {
+  accel: /^(job|service|cluster|template) +"[^"\n]*".*\{/m,
+  yaml: /^[ {]*"?apiVersion"? *:/m,
+};
+/** The codes for text that is not in the language at all. */
+const UNREAD: string[] = ["E101", "E601", "N001"];
 
-/** What each mode showed last, so that a look at the other loses nothing. */
-const drafts = new Map<Mode, { path: string; text: string }>();
 const source = new EditorView({ parent: byId("editor") });
 const menu = byId<HTMLSelectElement>("examples");
-const compiler = new Compiler((answer) => ("failure" in answer ? showFailure(answer.failure) : show(answer.compiled, path, source)));
-let path: string = FIRST.accel;
+const ownTexts: HTMLOptGroupElement = Object.assign(document.createElement("optgroup"), { label: "your texts" });
+const compiler = new Compiler(onAnswer);
 let pause: number | undefined;
 
-function modeOf(file: string): Mode {
-  return file.endsWith(".accel") ? "accel" : "yaml";
+/** The position of a draft, or the path of an example. */
+function shown(): number | string {
+  const choice = kept.shown[kept.mode];
+  return typeof choice === "number" || (choice !== undefined && Object.hasOwn(EXAMPLES, choice)) ? choice : FIRST[kept.mode];
+}
+
+function sheetOf(choice: number | string): Sheet {
+  return typeof choice === "number" ? kept.drafts[choice] : { path: choice };
+}
+
+function onAnswer(answer: Answer): void {
+  if (!("compiled" in answer)) return showFailure(answer);
+  const text: string = source.state.doc.toString();
+  const other: Mode = kept.mode === "accel" ? "yaml" : "accel";
+  const isUnread: boolean = answer.compiled.diagnostics.some((finding) => UNREAD.includes(finding.code));
+  if (isUnread && LOOKS[other].test(text) && !LOOKS[kept.mode].test(text)) {
+    showOtherMode(other, source, () => open(draftOf(FIRST[other], text)));
+  } else {
+    show(answer.compiled, sheetOf(shown()).path, source);
+  }
 }
 
 function compile(): void {
-  const text: string = source.state.doc.toString();
-  drafts.set(modeOf(path), { path, text });
-  history.replaceState(null, "", `#${new URLSearchParams(text === EXAMPLES[path] ? { path } : { path, text })}`);
-  void compiler.run({ path, files: { ...EXAMPLES, [path]: text } });
+  const { path } = sheetOf(shown());
+  void compiler.run({ path, files: { ...EXAMPLES, [path]: source.state.doc.toString() } });
 }
 
-function onChange(): void {
+function compileSoon(): void {
   compiler.cancel();
-  setStatus("Compiling…", "");
-  // Their places are those of the text before.
-  for (const each of byId("findings").querySelectorAll("button")) each.disabled = true;
+  showWaiting();
   window.clearTimeout(pause);
   pause = window.setTimeout(compile, PAUSE_MILLISECONDS);
 }
 
-function open(file: string, text: string): void {
-  path = file;
-  menu.value = file;
-  byId("path").textContent = file;
-  for (const radio of byId("modes").querySelectorAll("input")) radio.checked = radio.value === modeOf(file);
-  source.setState(sourceState(text, modeOf(file) === "yaml", onChange));
+function remember(): void {
+  byId("unsaved").hidden = save();
+  const names: string[] = kept.drafts.map(({ path }, index) => `${index + 1}: ${modeOf(path) === "accel" ? "job" : "YAML"}, from ${path}`);
+  ownTexts.replaceChildren(...names.map((name, index) => new Option(name, String(index))));
+  if (names.length > 0) menu.prepend(ownTexts);
+  menu.value = String(shown());
+}
+
+/** An example that is edited becomes a text of the user's own, so that opening another loses nothing. */
+function onEdit(): void {
+  const choice: number | string = shown();
+  const text: string = source.state.doc.toString();
+  if (typeof choice === "number") kept.drafts[choice].text = text;
+  else kept.shown[kept.mode] = draftOf(choice, text);
+  remember();
+  compileSoon();
+}
+
+function open(choice: number | string): void {
+  const { path, text } = sheetOf(choice);
+  kept.mode = modeOf(path);
+  kept.shown[kept.mode] = choice;
+  remember();
+  byId("path").textContent = path;
+  for (const radio of byId("modes").querySelectorAll("input")) radio.checked = radio.value === kept.mode;
+  source.setState(sourceState(text ?? EXAMPLES[path], kept.mode === "yaml", onEdit));
   clear();
-  onChange();
+  compileSoon();
 }
 
 function openLink(): void {
   const link = new URLSearchParams(location.hash.slice(1));
+  if (!link.has("path") && !link.has("text")) return open(shown());
   const named: string = link.get("path") ?? "";
-  const file: string = Object.hasOwn(EXAMPLES, named) ? named : FIRST[named.endsWith(".yaml") ? "yaml" : "accel"];
-  open(file, link.get("text") ?? EXAMPLES[file]);
+  const path: string = Object.hasOwn(EXAMPLES, named) ? named : FIRST[named.endsWith(".yaml") ? "yaml" : "accel"];
+  const text: string | null = link.get("text");
+  open(text === null ? path : draftOf(path, text));
+  // From here on the address would tell of another text than the page shows.
+  history.replaceState(null, "", location.href.split("#")[0]);
+}
+
+function link(): string {
+  const { path, text } = sheetOf(shown());
+  return `${location.href.split("#")[0]}#${new URLSearchParams(text === undefined ? { path } : { path, text })}`;
 }
 
 function fillMenu(): void {
@@ -68,27 +118,16 @@ function fillMenu(): void {
   menu.append(...[...groups.values()].sort((a, b) => a.label.localeCompare(b.label)));
 }
 
-function copyOnClick(id: string, text: () => string): void {
-  const control: HTMLElement = byId(id);
-  const label: string | null = control.textContent;
-  control.addEventListener("click", async () => {
-    control.textContent = await navigator.clipboard.writeText(text()).then(() => "Copied", () => "Not allowed");
-    window.setTimeout(() => (control.textContent = label), 1500);
-  });
-}
-
 fillMenu();
-menu.addEventListener("change", () => open(menu.value, EXAMPLES[menu.value]));
+menu.addEventListener("change", () => open(Object.hasOwn(EXAMPLES, menu.value) ? menu.value : Number(menu.value)));
 byId("modes").addEventListener("change", (event: Event) => {
-  drafts.set(modeOf(path), { path, text: source.state.doc.toString() });
-  const mode = (event.target as HTMLInputElement).value as Mode;
-  const draft = drafts.get(mode) ?? { path: FIRST[mode], text: EXAMPLES[FIRST[mode]] };
-  open(draft.path, draft.text);
+  kept.mode = (event.target as HTMLInputElement).value as Mode;
+  open(shown());
 });
-copyOnClick("share", () => {
-  compile();
-  return location.href;
+copyOnClick("share", link);
+copyOnClick("copy", chosenText);
+window.addEventListener("beforeunload", (event: BeforeUnloadEvent) => {
+  if (!byId("unsaved").hidden) event.preventDefault();
 });
-copyOnClick("copy", () => output.state.doc.toString());
 window.addEventListener("hashchange", openLink);
 openLink();

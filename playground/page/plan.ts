@@ -1,6 +1,9 @@
-// One workload of the plan: its hardware, the bar of its memory, and its speed, time and cost.
-import { count, element } from "./elements";
-import type { Workload } from "./types";
+// The plan, as a card for each workload: its hardware, the bar of its memory, and its speed, time and cost.
+import { count, element, prose } from "./elements";
+import type { Plan, Total, Workload } from "./types";
+
+/** A browser draws no more than this without stalling. */
+const MOST_CARDS = 20;
 
 const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
@@ -10,9 +13,19 @@ function gib(bytes: number): string {
 }
 
 function duration(seconds: number): string {
+  if (seconds < 59.5) return count(Math.max(1, Math.round(seconds)), "second");
+  if (seconds < 59.5 * 60) return count(Math.round(seconds / 60), "minute");
   const hours: number = seconds / 3600;
-  if (hours < 1) return `${Math.ceil(seconds / 60)} minutes`;
-  return hours < 48 ? `${hours.toFixed(1)} hours` : `${(hours / 24).toFixed(1)} days`;
+  return hours < 48 ? count(Number(hours.toFixed(1)), "hour") : count(Number((hours / 24).toFixed(1)), "day");
+}
+
+/** An estimate has three digits, but money is not written as $4.5. */
+function money(amount: number): string {
+  return amount >= 0.1 && amount < 100 ? dollars.format(amount) : `$${threeDigits.format(amount)}`;
+}
+
+function figure(name: string, text: string): HTMLElement {
+  return element("div", "", element("dt", "", name), element("dd", "", text));
 }
 
 function memoryBar(parts: Record<string, number>, needed: number, available: number): HTMLElement[] {
@@ -27,29 +40,31 @@ function memoryBar(parts: Record<string, number>, needed: number, available: num
   return [bar, element("div", "legend", ...present.map(([part], index) => element("span", "", element("i", part), names[index])))];
 }
 
-function figures({ estimate, memory, cost_per_hour }: Workload): HTMLElement {
+function figures({ estimate, memory, cost_per_hour, runs, replicas }: Workload): HTMLElement {
   const list: HTMLElement = element("dl", "");
-  const add = (name: string, figure: number | null | undefined, show: (figure: number) => string): void => {
-    if (figure != null) list.append(element("div", "", element("dt", "", name), element("dd", "", show(figure))));
+  const add = (name: string, value: number | null | undefined, show: (value: number) => string): void => {
+    if (value != null) list.append(figure(name, show(value)));
   };
+  const ofAll: string = runs > 1 ? ` of all ${runs} runs` : "";
+  const ofEach: string = runs > 1 ? ", each run" : replicas > 1 ? ", each replica" : "";
   if (estimate.memory_bytes === null) {
-    add("Memory, at least", memory?.needed_bytes, (bytes) => `${gib(bytes)} of ${gib(memory?.available_bytes ?? 0)}`);
+    add("Memory of a device, at least", memory?.needed_bytes, (bytes) => `${gib(bytes)} of ${gib(memory?.available_bytes ?? 0)}`);
   }
-  add("Memory, estimated", estimate.memory_bytes, (bytes) => `${gib(bytes)} of ${gib(estimate.available_bytes ?? 0)}`);
-  add("Tokens a second", estimate.tokens_per_second, (speed) => `about ${threeDigits.format(speed)}`);
-  add("Time", estimate.seconds, (seconds) => `about ${duration(seconds)}`);
-  add("Cost", estimate.cost, (cost) => `about $${threeDigits.format(cost)}`);
-  add("A million tokens", estimate.cost_per_million_tokens, (cost) => `about $${threeDigits.format(cost)}`);
-  add("An hour", cost_per_hour, dollars.format);
+  add("Memory of a device", estimate.memory_bytes, (bytes) => `about ${gib(bytes)} of ${gib(estimate.available_bytes ?? 0)}`);
+  add(`Tokens a second${ofEach}`, estimate.tokens_per_second, (speed) => `about ${threeDigits.format(speed)}`);
+  add(`Time${ofAll}`, estimate.seconds, (seconds) => `about ${duration(seconds)}`);
+  add(`Cost${ofAll}`, estimate.cost, (cost) => `about ${money(cost)}`);
+  add("Cost of a million tokens", estimate.cost_per_million_tokens, (cost) => `about ${money(cost)}`);
+  add("Cost of an hour", cost_per_hour, dollars.format);
   return list;
 }
 
-export function workloadCard(workload: Workload): HTMLElement {
+function workloadCard(workload: Workload): HTMLElement {
   const { name, role, kind, accelerator, machine_type, network, chips, nodes, slices, replicas, estimate } = workload;
   const hardware: (string | false | null)[] = [
     kind,
     `${chips > 0 ? `${chips} × ` : ""}${accelerator} on ${count(nodes, "node")}`,
-    slices * replicas > 1 && `${slices * replicas} times`,
+    slices * replicas > 1 && `${slices * replicas} of these at once`,
     machine_type,
     network,
   ];
@@ -62,5 +77,19 @@ export function workloadCard(workload: Workload): HTMLElement {
     ...(parts && memory_bytes && available_bytes ? memoryBar(parts, memory_bytes, available_bytes) : []),
     figures(workload),
     ...estimate.caveats.map((caveat) => element("p", "quiet", `Note: ${caveat}.`)),
+    ...estimate.unknown.map((lacking) => prose("quiet", `More can be estimated with ${lacking}.`)),
   );
+}
+
+function totalCard({ name, seconds, cost, without }: Total): HTMLElement {
+  const bound: string = without.length > 0 ? "at least" : "about";
+  const list: HTMLElement = element("dl", "", figure("Time", `${bound} ${duration(seconds)}`));
+  if (cost !== null) list.append(figure("Cost", `${bound} ${money(cost)}`));
+  return element("article", "", element("h2", "", `${name}, with all its roles`), list);
+}
+
+export function planCards({ workloads, totals }: Plan): HTMLElement[] {
+  const cards: HTMLElement[] = [...workloads.slice(0, MOST_CARDS).map(workloadCard), ...totals.slice(0, MOST_CARDS).map(totalCard)];
+  const left: number = workloads.length - MOST_CARDS;
+  return left > 0 ? [...cards, element("p", "quiet", `Not shown here: ${count(left, "more workload")}.`)] : cards;
 }

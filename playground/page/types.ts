@@ -31,6 +31,8 @@ export interface Workload {
   nodes: number;
   slices: number;
   replicas: number;
+  runs: number;
+  cluster: string | null;
   cost_per_hour: number | null;
   memory: { needed_bytes: number; available_bytes: number } | null;
   estimate: {
@@ -41,14 +43,36 @@ export interface Workload {
     seconds: number | null;
     cost: number | null;
     cost_per_million_tokens: number | null;
+    unknown: string[];
     caveats: string[];
   };
 }
 
+export interface Total {
+  name: string;
+  seconds: number;
+  cost: number | null;
+  without: string[];
+}
+
+export interface Plan {
+  workloads: Workload[];
+  totals: Total[];
+}
+
+export interface BuiltFile {
+  path: string;
+  text: string;
+}
+
 export interface Compiled {
+  /** The worst of them, where there are many. */
   diagnostics: Finding[];
-  files?: { path: string; text: string }[] | null;
-  plan?: { workloads: Workload[] } | null;
+  counts: Record<Severity, number>;
+  /** A manifest has none, and a program with errors null. */
+  files?: BuiltFile[] | null;
+  plan?: Plan | null;
+  clusters: string[];
 }
 
 export interface Job {
@@ -56,5 +80,10 @@ export interface Job {
   files: Record<string, string>;
 }
 
-/** What the worker answers. A failure is the browser's own limit, which the compiler cannot report. */
-export type Answer = { compiled: Compiled } | { failure: string };
+/** The browser's own limit, which the compiler cannot report. */
+export interface Failure {
+  stage: "load" | "run";
+  failure: string;
+}
+
+export type Answer = { compiled: Compiled } | Failure;

@@ -1,20 +1,21 @@
 // Runs the compiler away from the page, which therefore stays responsive however long a program takes.
 import { compile, initSync } from "../generated/compiler.js";
-import type { Answer, Compiled, Job } from "./types";
+import type { Answer, Compiled, Job, Severity } from "./types";
 
 /** A browser draws no more than this without stalling. */
-const MOST = { findings: 100, files: 50, workloads: 20 };
+const MOST_FINDINGS = 100;
+const WORST_FIRST: Severity[] = ["error", "warning", "note"];
 
 function answer({ path, files }: Job): Answer {
   try {
     const compiled: Compiled = JSON.parse(compile(path, JSON.stringify(files)));
-    compiled.diagnostics.splice(MOST.findings);
-    const left: number = compiled.files?.splice(MOST.files).length ?? 0;
-    if (left > 0) compiled.files?.push({ path: `${left} more`, text: `# ${left} more files are not shown.\n` });
-    compiled.plan?.workloads.splice(MOST.workloads);
+    const [errors, warnings, notes] = WORST_FIRST.map((severity) => compiled.diagnostics.filter((each) => each.severity === severity));
+    compiled.counts = { error: errors.length, warning: warnings.length, note: notes.length };
+    compiled.diagnostics = errors.concat(warnings, notes).slice(0, MOST_FINDINGS);
+    compiled.clusters = [...new Set(compiled.plan?.workloads.flatMap((workload) => workload.cluster ?? []))];
     return { compiled };
   } catch (error) {
-    return { failure: String(error) };
+    return { stage: "run", failure: String(error) };
   }
 }
 

@@ -67,6 +67,7 @@ class Workload(TypedDict):
     chips_per_node: int
     slices: int
     replicas: int
+    runs: int
     memory: Floor | None
     estimate: Estimate
     cluster: str | None
@@ -87,7 +88,16 @@ class Demand(TypedDict):
     workloads: int
 
 
+class Total(TypedDict):
+    name: str
+    namespace: str | None
+    seconds: float
+    cost: float | None
+    without: list[str]
+
+
 class Plan(TypedDict):
     workloads: list[Workload]
+    totals: list[Total]
     pools: list[Demand]
     cost_per_hour: float

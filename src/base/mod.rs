@@ -6,6 +6,7 @@ pub mod diagnostic;
 pub mod host;
 pub mod library;
 pub mod limits;
+pub mod secrets;
 pub mod source;
 pub mod text;
 pub mod units;

@@ -2,9 +2,12 @@
 
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::{Deref, Range};
 use std::path::PathBuf;
 use std::rc::Rc;
+
+use super::secrets;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
 pub struct FileId(u32);
@@ -73,7 +76,7 @@ impl<T> Deref for Spanned<T> {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct SourceFile {
     /// The path as messages show it.
     pub name: String,
@@ -81,11 +84,22 @@ pub struct SourceFile {
     pub path: Option<PathBuf>,
     pub text: Cow<'static, str>,
     line_starts: OnceCell<Vec<usize>>,
+    /// The offsets of the bytes that continue a character.
+    continuations: OnceCell<Vec<u32>>,
+    secrets: OnceCell<Vec<Range<usize>>>,
+    fingerprint: OnceCell<u64>,
+}
+
+/// What tells a text from an edited one, within one run.
+pub fn fingerprint(text: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    text.hash(&mut hasher);
+    hasher.finish()
 }
 
 impl SourceFile {
     pub fn new(name: String, path: Option<PathBuf>, text: impl Into<Cow<'static, str>>) -> Self {
-        Self { name, path, text: text.into(), line_starts: OnceCell::new() }
+        Self { name, path, text: text.into(), ..Self::default() }
     }
 
     /// Only the standard library's text is part of the binary.
@@ -103,6 +117,34 @@ impl SourceFile {
         let offset = self.text.floor_char_boundary(offset);
         let line = self.line_starts().partition_point(|&start| start <= offset) - 1;
         (line, &self.text[self.line_starts()[line]..offset])
+    }
+
+    /// The line of `offset` and its character in that line, both from 0. A line can be as long as the file.
+    pub fn position(&self, offset: usize) -> (usize, usize) {
+        let (line, before) = self.locate(offset);
+        let continuations = self.continuations.get_or_init(|| {
+            (0..self.text.len() as u32).filter(|&at| !self.text.is_char_boundary(at as usize)).collect()
+        });
+        let start = self.line_starts()[line];
+        let [first, last] =
+            [start, start + before.len()].map(|end| continuations.partition_point(|&at| (at as usize) < end));
+        (line, before.len() - (last - first))
+    }
+
+    pub fn fingerprint(&self) -> u64 {
+        *self.fingerprint.get_or_init(|| fingerprint(&self.text))
+    }
+
+    /// The values of secrets that a range touches.
+    pub fn secrets_in(&self, range: Range<usize>) -> &[Range<usize>] {
+        let all = self.secrets.get_or_init(|| secrets::find(&self.text));
+        let first = all.partition_point(|secret| secret.end <= range.start);
+        &all[first..all.partition_point(|secret| secret.start < range.end).max(first)]
+    }
+
+    /// A part of the text as messages may show it.
+    pub fn without_secrets(&self, range: Range<usize>) -> String {
+        secrets::masked(&self.text, self.secrets_in(range.clone()), range)
     }
 
     /// The bytes of a line, without its line end. A line past the last is empty, at the end of the text.

@@ -186,7 +186,7 @@ pub struct Destination {
     /// Remove files that accelc wrote earlier and no longer would
     #[arg(long, requires = "output", conflicts_with = "only")]
     pub prune: bool,
-    /// Replace files that accelc did not write
+    /// Replace files that accelc did not write, or that were edited since
     #[arg(long, requires = "output")]
     pub force: bool,
     /// Only tell whether the folder is current

@@ -8,7 +8,7 @@ use super::arguments::{Destination, Fixing, Selection};
 use super::folder::{self, Contents};
 use super::{Effect, Run, fix, stamp};
 use crate::base::choice::Named;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::and_list;
 use crate::base::value::Value;
 use crate::catalog::Platform;
@@ -17,7 +17,6 @@ use crate::emit::Output;
 use crate::lang::eval::{Inputs, Session};
 use crate::project::{self, ClusterFiles, Options, Project};
 use crate::resolve::Flags;
-use crate::rules::Objects;
 use crate::rules::policy::Policy;
 
 impl Run {
@@ -71,6 +70,18 @@ impl Run {
             project::read_manifest(&disk::name_of(path), self.session.report.ok(disk::read(path))?, &self.session)
         };
         paths.iter().filter_map(read).flatten().collect()
+    }
+
+    fn read_whole_objects(&self, paths: &[PathBuf]) -> Vec<Value> {
+        let mut all = Vec::new();
+        for path in paths {
+            let mut objects = self.read_manifests(std::slice::from_ref(path));
+            if path.parent().is_some_and(disk::is_kustomized) {
+                project::lint::set_fragments_aside(&mut objects, &self.session.report);
+            }
+            all.append(&mut objects);
+        }
+        all
     }
 
     pub(super) fn open_files<T>(
@@ -165,11 +176,14 @@ pub fn check(outer: &Run, sources: &Selection, fixing: &Fixing) -> Effect {
             run.programs(&sources.paths, &roots, &policy).into_iter().partition(|path| project::is_manifest(path));
         run.open_files(files, sources.clone(), roots, policy, |project| {
             project.build(|_, _| {});
-            project.check_manifests(&Objects::new(&run.read_manifests(&manifests)));
+            if !manifests.is_empty() {
+                project.check_named(&run.read_whole_objects(&manifests));
+            }
         });
         ((), run.rendered(&run.session.report.finish()))
     };
-    let fix::Judgement { findings, diff, .. } = fix::as_asked(fixing, &outer.session.report, judge);
+    let roots = disk::roots(outer.root.as_deref(), &sources.paths, &Reporter::default());
+    let fix::Judgement { findings, diff, .. } = fix::as_asked(fixing, &roots, &outer.session.report, judge);
     Effect::Judged { findings, diff, closing: None }
 }
 

@@ -1,17 +1,17 @@
 //! `--fix` and `--diff`: makes the safe edits, in each file's own encoding and line ends.
 
-use std::cmp::Reverse;
-use std::fs;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
 use similar::TextDiff;
 
 use super::arguments::Fixing;
-use super::folder::Changes;
-use crate::base::diagnostic::{Edit, Fix, Located, Rendered, Reporter};
-use crate::base::host::{Encoding, Host};
-use crate::disk::{self, Disk};
-use crate::kube::read;
+use super::replace::{self, Replacement};
+use crate::base::diagnostic::{Diagnostic, Edit, Rendered, Reporter, apply_edits};
+use crate::base::host::{self, Encoding};
+use crate::base::source::fingerprint;
+use crate::base::{limits, secrets};
 
 /// One fix can bring another finding to light.
 const MOST_ROUNDS: usize = 5;
@@ -24,80 +24,134 @@ pub struct Judgement<T> {
     pub fixed: u64,
 }
 
-pub fn as_asked<T>(fixing: &Fixing, report: &Reporter, judge: impl Fn() -> (T, Vec<Rendered>)) -> Judgement<T> {
+pub fn as_asked<T>(
+    fixing: &Fixing,
+    roots: &[PathBuf],
+    report: &Reporter,
+    judge: impl Fn() -> (T, Vec<Rendered>),
+) -> Judgement<T> {
     let (last, findings) = judge();
     let mut outcome = Judgement { last, findings, diff: None, fixed: 0 };
     if fixing.diff {
-        let diff = |file: &Mended| {
-            TextDiff::from_lines(&file.before, &file.after).unified_diff().header(&file.name, &file.name).to_string()
-        };
-        outcome.diff = Some(mend(&outcome.findings).iter().map(diff).collect());
-    }
-    for _ in (0..MOST_ROUNDS).filter(|_| fixing.fix) {
-        let files = mend(&outcome.findings);
-        let mut changes = Changes::default();
-        // A link stays a link.
-        changes.writes.extend(
-            files
-                .iter()
-                .filter_map(|file| Some((fs::canonicalize(&file.name).ok()?, file.encoding.encode(&file.after)))),
+        let files = by_file(&outcome.findings);
+        outcome.diff = Some(
+            files.iter().filter_map(|(name, fixes)| Some(report.ok(mend(name, fixes, roots))?.diff(name))).collect(),
         );
-        if files.is_empty() || report.ok(changes.apply()).is_none() {
+    }
+    if !fixing.fix {
+        return outcome;
+    }
+    let mut refused = FxHashSet::default();
+    for _ in 0..MOST_ROUNDS {
+        let fixed_before = outcome.fixed;
+        for (name, fixes) in by_file(&outcome.findings) {
+            if refused.contains(name) {
+                continue;
+            }
+            match mend(name, &fixes, roots).and_then(|file| file.replacement.apply()) {
+                Ok(()) => outcome.fixed += fixes.count,
+                Err(reason) => {
+                    report.push(reason);
+                    refused.insert(name.to_owned());
+                }
+            }
+        }
+        if outcome.fixed == fixed_before {
             break;
         }
-        outcome.fixed += files.iter().map(|file| file.fixes).sum::<u64>();
         (outcome.last, outcome.findings) = judge();
     }
     outcome
 }
 
-struct Mended {
-    name: String,
-    encoding: Encoding,
-    before: String,
-    after: String,
-    fixes: u64,
+/// The safe fixes of one file.
+#[derive(Default)]
+struct Fixes<'f> {
+    edits: Vec<&'f Edit>,
+    count: u64,
+    /// Those of the text that each was made for.
+    fingerprints: Vec<u64>,
 }
 
-fn mend(findings: &[Rendered]) -> Vec<Mended> {
-    let mut by_file: IndexMap<&String, Vec<&Fix>> = IndexMap::new();
-    for Located { file, fix, .. } in findings.iter().map(|one| &one.located) {
-        if let Some((file, fix)) = file.as_ref().zip(fix.as_ref().filter(|fix| fix.safe)) {
-            by_file.entry(file).or_default().push(fix);
+fn by_file(findings: &[Rendered]) -> IndexMap<&str, Fixes<'_>> {
+    let mut files: IndexMap<&str, Fixes<'_>> = IndexMap::new();
+    for finding in findings {
+        if let Some(fix) = &finding.located.fix
+            && let Some(file) = &finding.located.file
+            && fix.safe
+        {
+            let fixes = files.entry(file).or_default();
+            fixes.edits.extend(&fix.edits);
+            fixes.count += 1;
+            fixes.fingerprints.push(fix.fingerprint);
         }
     }
-    let of_file = |(name, fixes): (&String, Vec<&Fix>)| {
-        let bytes = fs::read(Disk.resolve(name.as_ref()).ok()?).ok()?;
-        let encoding = Encoding::of(&bytes);
-        let before = encoding.decode(bytes)?;
-        let after = apply(&before, fixes.iter().flat_map(|fix| &fix.edits))?;
-        let is_yaml = |text: &str| {
-            read::objects(text.trim_start_matches('\u{feff}'), Default::default(), &Reporter::default()).is_some()
-        };
-        let is_sound = disk::has_extension(name.as_ref(), &["accel"]) || is_yaml(&after);
-        is_sound.then(|| Mended { name: name.clone(), encoding, before, after, fixes: fixes.len() as u64 })
-    };
-    by_file.into_iter().filter_map(of_file).collect()
+    files
 }
 
-/// `None` if edits overlap, or the text is no longer the one that they were made for.
-fn apply<'e>(text: &str, edits: impl Iterator<Item = &'e Edit>) -> Option<String> {
-    let mut edits: Vec<&Edit> = edits.collect();
-    // Of lines that are added at one place, the deeper ones continue what is above.
-    edits.sort_by_key(|edit| (edit.line, edit.column, Reverse(edit.text.find(char::is_alphanumeric)), &edit.text));
-    edits.dedup();
-    let first = text.len() - text.trim_start_matches('\u{feff}').len();
-    let starts: Vec<usize> = std::iter::once(first).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-    let offset = |line: usize, column: usize| {
-        let start = *starts.get(line - 1)?;
-        text[start..].char_indices().map(|(at, _)| start + at).chain([text.len()]).nth(column - 1)
-    };
-    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let (mut out, mut done) = (String::new(), 0);
-    for edit in edits {
-        out += text.get(done..offset(edit.line, edit.column)?)?;
-        out += &edit.text.replace('\n', line_end);
-        done = offset(edit.end_line, edit.end_column)?;
+struct Mended {
+    replacement: Replacement,
+    before: String,
+    after: String,
+}
+
+impl Mended {
+    fn diff(&self, name: &str) -> String {
+        let [before, after] = [&self.before, &self.after].map(|text| secrets::hidden(text));
+        TextDiff::from_lines(&before, &after).unified_diff().header(name, name).to_string()
     }
-    Some(out + &text[done..])
+}
+
+fn mend(name: &str, fixes: &Fixes<'_>, roots: &[PathBuf]) -> Result<Mended, Diagnostic> {
+    let path = replace::rewritable(Path::new(name), roots)?;
+    mend_if_unchanged(path, fixes).ok_or_else(|| replace::changed_meanwhile(Path::new(name)))
+}
+
+fn mend_if_unchanged(path: PathBuf, fixes: &Fixes<'_>) -> Option<Mended> {
+    let old = replace::content_of(&path)?;
+    let judged = host::decode(old.clone(), "", limits::SOURCE_BYTES).ok()?;
+    let own_fingerprint = fingerprint(&judged);
+    if fixes.fingerprints.iter().any(|&made_for| made_for != own_fingerprint) {
+        return None;
+    }
+    let encoding = Encoding::of(&old);
+    let before = encoding.decode(old.clone())?;
+    let after = apply(&before, &fixes.edits)?;
+    let content = encoding.encode(&after);
+    // The edits were proved on the text as it was read, so the file must read as that text does with them.
+    if host::decode(content.clone(), "", usize::MAX).ok()? != apply(&judged, &fixes.edits)? {
+        return None;
+    }
+    Some(Mended { replacement: Replacement { path, content, old: Some(old) }, before, after })
+}
+
+/// `text` may still have its byte-order mark, and any line ends.
+fn apply(text: &str, edits: &[&Edit]) -> Option<String> {
+    let line_end = ["\r\n", "\n", "\r"].into_iter().find(|end| text.contains(end)).unwrap_or("\n");
+    let mut places: Vec<(usize, usize)> =
+        edits.iter().flat_map(|edit| [(edit.line, edit.column), (edit.end_line, edit.end_column)]).collect();
+    places.sort_unstable();
+    places.dedup();
+    let offsets = offsets_of(&places, text, if line_end == "\r" { '\r' } else { '\n' });
+    let mut ranges = Vec::new();
+    for edit in edits {
+        let start = places.binary_search(&(edit.line, edit.column)).ok()?;
+        let end = places.binary_search(&(edit.end_line, edit.end_column)).ok()?;
+        ranges.push((*offsets.get(start)?..*offsets.get(end)?, edit.text.as_str()));
+    }
+    apply_edits(text, ranges, line_end)
+}
+
+/// The offsets of some lines and columns, which are in order.
+fn offsets_of(places: &[(usize, usize)], text: &str, line_end: char) -> Vec<usize> {
+    let first = text.len() - text.trim_start_matches('\u{feff}').len();
+    let mut offsets = Vec::new();
+    let mut here = (1, 1);
+    for (at, character) in text[first..].char_indices().chain([(text.len() - first, line_end)]) {
+        if places.get(offsets.len()) == Some(&here) {
+            offsets.push(first + at);
+        }
+        here = if character == line_end { (here.0 + 1, 1) } else { (here.0, here.1 + 1) };
+    }
+    offsets
 }

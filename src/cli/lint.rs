@@ -57,7 +57,7 @@ pub fn lint(run: &Run, Lint { paths, inventories, tables, fixing }: &Lint) -> Ef
     let policy = run.policy(&roots);
     let files = find(paths, &run.excluded(&policy, &roots), report);
     let options = Options {
-        inputs: Inputs { roots, ..Inputs::default() },
+        inputs: Inputs { roots: roots.clone(), ..Inputs::default() },
         inventories: inventories.clone(),
         policy,
         ..Options::default()
@@ -86,7 +86,7 @@ pub fn lint(run: &Run, Lint { paths, inventories, tables, fixing }: &Lint) -> Ef
         }
         (tally, findings)
     };
-    let fix::Judgement { last: tally, findings, diff, fixed } = fix::as_asked(fixing, report, judge_all);
+    let fix::Judgement { last: tally, findings, diff, fixed } = fix::as_asked(fixing, &roots, report, judge_all);
     let closing = Some(closing_line(tally, &findings, fixed));
     Effect::Judged { findings, diff, closing }
 }
@@ -181,6 +181,7 @@ fn judge_batch(project: &Project<'_, '_>, batch: &[Linted], neighbours: &Neighbo
     let mut tally = Tally::default();
     for files in batch.chunk_by(|a, b| a.folder() == b.folder()) {
         let (near, anywhere) = (&Near::new(&neighbours.by_folder[files[0].folder()]), &neighbours.anywhere);
+        let is_kustomized = disk::is_kustomized(files[0].folder());
         for file in files {
             match file.text() {
                 _ if neighbours.patches.contains(&host::tidy(&file.path)) => tally.patches += 1,
@@ -188,11 +189,17 @@ fn judge_batch(project: &Project<'_, '_>, batch: &[Linted], neighbours: &Neighbo
                     name: disk::name_of(&file.path),
                     text,
                     is_named: file.is_named,
+                    is_kustomized: is_kustomized && file.piped.is_none(),
                     near,
                     anywhere,
                 })),
-                // In a folder, a file past the limit is a data set.
-                Err(error) if !file.is_named && error.code == Code::Limit => tally.others += 1,
+                // In a folder, a file past the limit is likely a data set.
+                Err(error) if !file.is_named && error.code == Code::Limit => {
+                    project
+                        .report()
+                        .push(lint::unchecked(&disk::name_of(&file.path), "it is past the limit of 16 MiB"));
+                    tally.others += 1;
+                }
                 Err(error) => {
                     project.report().push(if file.is_named { error } else { error.lenient() });
                     tally.broken += 1;

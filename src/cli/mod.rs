@@ -3,10 +3,10 @@
 
 mod arguments;
 mod build;
-
 mod fix;
 mod folder;
 mod lint;
+mod replace;
 mod stamp;
 mod tables;
 mod tools;
@@ -59,7 +59,7 @@ enum Effect {
     #[default]
     Nothing,
     Print(Vec<String>),
-    Change(folder::Changes),
+    Change(replace::Changes),
     /// Findings that were made apart from the run's own session. They are reported, and the diff printed, even with
     /// errors.
     Judged {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::CommandFactory;
 
 use super::arguments::{Arguments, Tables};
-use super::folder::Changes;
+use super::replace::{self, Changes, Replacement};
 use super::{Effect, Run};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::host::{self, Host};
@@ -20,6 +20,7 @@ use crate::{import, rules};
 pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Effect {
     let report = &run.session.report;
     let (mut changes, mut printed) = (Changes::default(), Vec::new());
+    let roots = run.roots(paths);
     for path in disk::expand(paths, report) {
         let name = disk::name_of(&path);
         let Some(bytes) =
@@ -35,14 +36,16 @@ pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Effect {
             );
         } else if disk::is_standard_input(&path) {
             printed.extend((!only_check).then_some(formatted));
-        } else if formatted != text {
-            // A file keeps its line ends, and a link stays a link.
+        } else if formatted != text
+            && let Some(path) = report.ok(replace::rewritable(&path, &roots))
+        {
+            // A file keeps its line ends.
             let has_crlf = bytes.windows(2).any(|pair| pair == b"\r\n" || pair == b"\r\0");
             let content = if has_crlf { formatted.replace('\n', "\r\n") } else { formatted };
-            changes.writes.push((fs::canonicalize(&path).unwrap_or(path), content.into_bytes()));
+            changes.replacements.push(Replacement { path, content: content.into_bytes(), old: Some(bytes) });
         }
     }
-    if !printed.is_empty() && !changes.writes.is_empty() {
+    if !printed.is_empty() && !changes.replacements.is_empty() {
         report.push(Diagnostic::general(Code::Output, "standard input and files cannot be formatted in one run"));
     }
     if printed.is_empty() { Effect::Change(changes) } else { Effect::Print(printed) }
@@ -97,9 +100,8 @@ pub fn init(run: &Run, folder: &Path) -> Effect {
                 .help("name another folder"),
         );
     }
-    let mut changes = Changes::default();
-    changes.writes.push((path, include_bytes!("../../stdlib/init/train.accel").to_vec()));
-    Effect::Change(changes)
+    let content = include_bytes!("../../stdlib/init/train.accel").to_vec();
+    Effect::Change(Changes { replacements: vec![Replacement { path, content, old: None }], ..Changes::default() })
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Effect {

@@ -125,14 +125,16 @@ fn check_size(document: &str, kind: &str, span: Span) -> Option<Diagnostic> {
     let most = || document.bytes().map(|byte| if byte.is_ascii_alphanumeric() { 1 } else { 6 }).sum::<usize>();
     let data = (document.len() * 6 > limits::ANNOTATION_BYTES && most() > limits::ANNOTATION_BYTES)
         .then(|| read_back(document))?;
-    if text_bytes(&data) > limits::OBJECT_BYTES {
-        let message = format!(
-            "this {kind} holds {} KiB of text, more than the limit of 1.5 MiB that Kubernetes stores",
-            text_bytes(&data) >> 10
-        );
-        return Some(Diagnostic::new(Code::Limit, span, message).help("put large values in the image, or on a volume"));
-    }
     let json = serde_json::to_string(&data).ok()?;
+    // Kubernetes stores its own kinds in a compact form, and those of an operator as JSON.
+    let is_operators = data.get("apiVersion").text().is_some_and(|version| version.contains('.'));
+    let stored = if is_operators { json.len() } else { text_bytes(&data) };
+    if stored > limits::OBJECT_BYTES {
+        let message =
+            format!("this {kind} takes {} KiB, more than the limit of 1.5 MiB that Kubernetes stores", stored >> 10);
+        let help = "put large values in the image or on a volume, or split the job";
+        return Some(Diagnostic::new(Code::Limit, span, message).help(help));
+    }
     // kubectl writes these three as \u escapes.
     let bytes = json.len() + 5 * json.matches(['<', '>', '&']).count();
     let message = format!(

@@ -6,6 +6,7 @@
 mod align;
 mod allocation;
 mod autoscale;
+mod credentials;
 mod diff;
 mod engine;
 mod hardware;
@@ -65,7 +66,19 @@ impl Original<'_> {
 pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: &Reporter) -> String {
     let mut originals: Vec<Original<'_>> =
         objects.iter().map(|value| Original { value, data: normalize::object(value) }).collect();
-    let placeholders = Placeholders::hide(originals.iter_mut().map(|original| &mut original.data));
+    for secret in originals.extract_if(.., |original| original.kind().eq_ignore_ascii_case("Secret")) {
+        let message = format!("the Secret {} is left out, so that its values are not committed", shown(secret.name()));
+        secret.warn(message, "create it apart, as with `kubectl create secret`", report);
+    }
+    let given = originals.len();
+    let mut placeholders = Placeholders::hide(originals.iter_mut().map(|original| &mut original.data));
+    for original in &mut originals {
+        for param in credentials::replace(&mut original.data, &mut placeholders) {
+            let message =
+                format!("a credential in {} is left out, and becomes the param `{param}`", shown(original.name()));
+            original.warn(message, "pass it with --set, or better, keep it in a Secret and use `secret(…)`", report);
+        }
+    }
     let stand_ins = runtime::stand_ins(&mut originals, report);
     originals.extend(stand_ins.iter().map(|value| Original { value, data: value.to_data().unwrap_or_default() }));
     let mut is_taken = vec![false; originals.len()];
@@ -93,7 +106,7 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
         }
     }
     let mut carried: Vec<Vec<Data>> = vec![Vec::new(); blocks.len()];
-    for (original, _) in originals.iter().zip(is_taken).take(objects.len()).filter(|(_, is_taken)| !is_taken) {
+    for (original, _) in originals.iter().zip(is_taken).take(given).filter(|(_, is_taken)| !is_taken) {
         // An object gets the namespace of its workload, unless it has its own.
         let suits = |(_, namespace): &(Printed, &Data)| {
             namespace.is_empty()

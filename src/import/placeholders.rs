@@ -109,6 +109,16 @@ impl Placeholders {
         out + text
     }
 
+    /// A further param, with its name and its stand-in. It is called `wanted` unless another is.
+    pub fn add(&mut self, wanted: &str) -> (String, String) {
+        let wanted = wanted
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+            .trim_start_matches(|c: char| !c.is_ascii_alphabetic())
+            .to_uppercase();
+        let name = if self.0.contains(&wanted) { format!("{wanted}_{}", self.0.len() + 1) } else { wanted };
+        (name.clone(), stand_in(self.0.insert_full(name).0))
+    }
+
     /// Whether this text has a stand-in, and so must be written as a string that can have insertions.
     pub fn are_in(text: &str) -> bool {
         text.contains("accelparam")

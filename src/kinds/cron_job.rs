@@ -3,7 +3,6 @@
 use super::job;
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::source::Sources;
 use crate::base::text::text;
 use crate::kube::names::{SERVICE_LABEL, has_placeholder};
 use crate::kube::schedule;
@@ -48,7 +47,7 @@ fn normalize(object: &mut Data, _: bool) {
     }
 }
 
-fn audit(set: &PodSet<'_>, _: &Sources) -> Vec<Diagnostic> {
+fn audit(set: &PodSet<'_>) -> Vec<Diagnostic> {
     let Some(spec) = set.written.as_ref().and_then(|written| written.object.get("spec")) else { return Vec::new() };
     let given = |key: &str| spec.get(key)?.spanned_text().filter(|text| !has_placeholder(text));
     let mut found: Vec<Diagnostic> = given("schedule")

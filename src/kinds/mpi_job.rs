@@ -3,7 +3,7 @@
 use super::kubeflow;
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::source::{Sources, Span, Spanned};
+use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, text};
 use crate::base::units::GIB;
 use crate::base::value::{Reference, Value};
@@ -117,7 +117,7 @@ fn program(object: &Data) -> Data {
     map! { "command" => rest.to_vec(), "args" => main.remove("args") }
 }
 
-fn audit(set: &PodSet<'_>, _: &Sources) -> Vec<Diagnostic> {
+fn audit(set: &PodSet<'_>) -> Vec<Diagnostic> {
     let (Some(written), Some(chips)) = (set.written.as_ref().filter(|written| !written.is_driver()), set.asked())
     else {
         return Vec::new();

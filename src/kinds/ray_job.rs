@@ -1,11 +1,10 @@
 //! KubeRay's RayJob: a cluster that lives as long as its program, with a worker group for each role.
 
 use crate::base::data::{Data, map};
-use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::source::{Sources, Span};
+use crate::base::diagnostic::{Change, Code, Diagnostic};
+use crate::base::source::Span;
 use crate::base::text::Text;
 use crate::base::units::GIB;
-use crate::kube::edit::Editor;
 use crate::kube::expansion::{self, Piece, verbatim};
 use crate::kube::{Content, Pod, Variables};
 use crate::plan::{
@@ -130,7 +129,7 @@ fn program(object: &Data) -> Data {
     map! { "command" => words.unwrap_or_else(|| vec!["bash".into(), "-c".into(), line.into()]) }
 }
 
-fn audit(set: &PodSet<'_>, sources: &Sources) -> Vec<Diagnostic> {
+fn audit(set: &PodSet<'_>) -> Vec<Diagnostic> {
     const FIELD: &str = "shutdownAfterJobFinishes";
     let Some(spec) = set.written.as_ref().and_then(|written| written.object.get("spec")) else { return Vec::new() };
     let ends = spec.get(FIELD).is_some() || spec.get("deletionStrategy").is_some();
@@ -138,6 +137,5 @@ fn audit(set: &PodSet<'_>, sources: &Sources) -> Vec<Diagnostic> {
         return Vec::new();
     }
     let warning = Diagnostic::new(Code::Doubtful, set.origin, "this job's cluster outlives it, and keeps its chips");
-    let edit = Editor::of(spec, sources).and_then(|editor| editor.insert(spec, FIELD, &Data::Bool(true)));
-    vec![warning.help(format!("set `{FIELD}: true`")).safe_fix(edit.map(|edit| vec![edit]))]
+    vec![warning.help(format!("set `{FIELD}: true`")).safe_fix([Change::insert(spec, FIELD, true)])]
 }

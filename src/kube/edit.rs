@@ -1,177 +1,160 @@
-//! Additions to YAML text that leave every other byte as it is, and follow the style around them.
+//! Spells a change to one document as edits that leave every other byte as it is, and follow the style around them.
+//!
+//! Nothing here is trusted: `fix` reads each result back.
 
-use std::rc::Rc;
+use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
+use super::read::Layout;
 use super::write;
 use crate::base::data::Data;
-use crate::base::source::{SourceFile, Sources, Span, Spanned};
+use crate::base::diagnostic::{Action, Change, Target};
 use crate::base::value::Value;
 
-pub struct Editor(Rc<SourceFile>);
+/// A range of the document, and what takes its place.
+pub type Edit = (Range<usize>, String);
 
-impl Editor {
-    /// `None` for a file with anchors, in which one place can stand for several.
-    pub fn of(value: &Value, sources: &Sources) -> Option<Self> {
-        let file = sources.get(value.span.file);
-        let is_anchor = |(at, _): (usize, &str)| file.text[at + 2..].starts_with(|c: char| c.is_alphanumeric());
-        (value.span.is_written() && !file.is_builtin() && !file.text.match_indices(" &").any(is_anchor))
-            .then_some(Self(file))
-    }
+pub struct Editor<'e> {
+    /// The file, up to the end of the document.
+    text: &'e str,
+    layouts: FxHashMap<Target, &'e Layout>,
+    is_json: bool,
+    /// By how much the document indents a map, and a list, under its key.
+    map_step: usize,
+    list_step: usize,
+}
 
-    /// Gives a map a key that it lacks.
-    pub fn insert(&self, map: &Value, key: &str, value: &Data) -> Option<Spanned<String>> {
-        let (_, last) = map.entries().last().filter(|_| map.entries().all(|(own, _)| own != key))?;
-        let entry = Data::Map(vec![(key.into(), value.clone())]);
-        if self.is_flow(map) {
-            let written = self.flow(&entry);
-            return self.before_closing(map, &format!(", {}", &written[1..written.len() - 1]));
+impl<'e> Editor<'e> {
+    pub fn new(file: &'e str, document: Range<usize>, layouts: &'e [Layout]) -> Self {
+        let own = &file[document.clone()];
+        Self {
+            text: &file[..document.end],
+            layouts: layouts.iter().map(|layout| (Target::of(&layout.value), layout)).collect(),
+            is_json: own.trim_start().starts_with('{'),
+            map_step: step(own, false).unwrap_or(2),
+            list_step: step(own, true).unwrap_or(0),
         }
-        self.after_block(last.key, self.0.locate(last.key.range().start).1.chars().count(), &entry)
     }
 
-    /// Adds an item to the list under a key, which need not be there yet.
-    pub fn append(&self, map: &Value, key: &str, item: Data) -> Option<Spanned<String>> {
-        let Some(list) = map.get(key) else { return self.insert(map, key, &vec![item].into()) };
-        if self.is_flow(list) {
-            return self.before_closing(
-                list,
-                &format!("{}{}", if list.items().is_empty() { "" } else { ", " }, self.flow(&item)),
-            );
+    pub fn edits(&self, change: &Change) -> Option<Vec<Edit>> {
+        let range = change.target.span.range();
+        let addition = match &change.action {
+            // These hold none of the value, which may be a secret.
+            Action::Quote => return Some([range.start, range.end].map(|at| (at..at, "\"".into())).into()),
+            Action::Replace(plain) if self.is_json && plain.parse::<u64>().is_err() => {
+                return Some(vec![(range, format!("\"{plain}\""))]);
+            }
+            Action::Replace(plain) => return Some(vec![(range, plain.to_string())]),
+            Action::Insert(key, value) => Data::Map(vec![((*key).into(), value.clone())]),
+            Action::Append(item) => Data::List(vec![item.clone()]),
+        };
+        let layout = self.layouts.get(&change.target)?;
+        Some(vec![if layout.is_flow { self.in_brackets(layout, &addition) } else { self.in_block(layout, &addition) }])
+    }
+
+    fn in_brackets(&self, layout: &Layout, addition: &Data) -> Edit {
+        let bracketed = self.flow(addition);
+        let comma = if layout.end == layout.start + 1 { "" } else { ", " };
+        (layout.end..layout.end, format!("{comma}{}", &bracketed[1..bracketed.len() - 1]))
+    }
+
+    fn in_block(&self, layout: &Layout, addition: &Data) -> Edit {
+        let line_start = self.text[..layout.start].rfind('\n').map_or(0, |end| end + 1);
+        let before = self.text[line_start..layout.start].trim_start_matches('\u{feff}');
+        // A list at the depth of its key starts after its first dash.
+        let is_after_dash = layout.value.as_list().is_some() && !self.text[layout.start..].starts_with('-');
+        let indent = if is_after_dash { before.rfind('-').unwrap_or(0) } else { before.len() };
+        let mut lines = String::new();
+        self.write_block(&mut lines, addition, indent, true);
+        let end = self.end_of_last_line(layout);
+        (end..end, lines)
+    }
+
+    /// A block scalar reaches into the indent of the next line, and only some keep their blank lines.
+    fn end_of_last_line(&self, layout: &Layout) -> usize {
+        let last = last_text(&layout.value).unwrap_or_default();
+        let content_end = self.text[..layout.end].trim_end().len();
+        let mut lines = self.text[content_end..].split_inclusive('\n');
+        let mut end = content_end + lines.next().map_or(0, str::len);
+        let blank_lines = last[last.trim_end().len()..].lines().skip(1).count();
+        for line in lines.take(blank_lines).take_while(|line| line.trim().is_empty()) {
+            end += line.len();
         }
-        let last = list.as_list()?.last()?.span;
-        let before = self.0.locate(last.range().start).1;
-        self.after_block(last, before.find('-').filter(|&dash| before[..dash].trim().is_empty())?, &vec![item].into())
-    }
-
-    /// Makes a number or a boolean the string that it is spelt as.
-    pub fn quote(&self, scalar: &Value) -> Spanned<String> {
-        scalar.spanned(format!("\"{}\"", &self.0.text[scalar.span.range()]))
-    }
-
-    fn is_flow(&self, value: &Value) -> bool {
-        let first = value.items().first().map(|item| item.span);
-        first != Some(value.span) && self.0.text[value.span.range().start..].starts_with(['{', '['])
+        end - usize::from(self.text[..end].ends_with('\n'))
     }
 
     fn flow(&self, data: &Data) -> String {
-        let as_json = || serde_json::to_string(data).expect("keys are strings");
-        let joined = |parts: Vec<String>| parts.join(", ");
         match data {
-            _ if self.0.text.trim_start().starts_with('{') => as_json(),
-            Data::Map(entries) => format!(
-                "{{{}}}",
-                joined(entries.iter().map(|(key, part)| format!("{key}: {}", self.flow(part))).collect())
-            ),
-            Data::List(items) => format!("[{}]", joined(items.iter().map(|item| self.flow(item)).collect())),
-            Data::Text(text)
-                if text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'/') && text.len() > 5 =>
-            {
-                text.to_string()
+            Data::Map(entries) if !self.is_json => {
+                let parts: Vec<String> =
+                    entries.iter().map(|(key, part)| format!("{key}: {}", self.flow(part))).collect();
+                format!("{{{}}}", parts.join(", "))
             }
-            _ => as_json(),
+            Data::List(items) if !self.is_json => {
+                format!("[{}]", items.iter().map(|item| self.flow(item)).collect::<Vec<_>>().join(", "))
+            }
+            Data::Text(text) if !self.is_json && is_long_word(text) => text.to_string(),
+            _ => serde_json::to_string(data).expect("keys are strings"),
         }
     }
 
-    /// After the last thing inside the brackets that start at a value, but before a comma that follows it.
-    fn before_closing(&self, value: &Value, addition: &str) -> Option<Spanned<String>> {
-        let start = value.span.range().start;
-        let (mut depth, mut end, mut previous) = (0, start, ' ');
-        let mut characters = self.0.text[start..].char_indices();
-        while let Some((mut at, character)) = characters.next() {
-            match character {
-                '{' | '[' => depth += 1,
-                '}' | ']' if depth == 1 => {
-                    return Some(Spanned::new(addition.into(), Span::new(value.span.file, end..end)));
-                }
-                '}' | ']' => depth -= 1,
-                '#' if previous.is_whitespace() => {
-                    characters.find(|(_, next)| *next == '\n')?;
-                    continue;
-                }
-                '"' | '\'' if !previous.is_alphanumeric() => {
-                    let mut is_escaped = false;
-                    (at, _) = characters.find(|(_, next)| {
-                        let closes = *next == character && !is_escaped;
-                        is_escaped = character == '"' && *next == '\\' && !is_escaped;
-                        closes
-                    })?;
-                }
-                _ => {}
-            }
-            if !character.is_whitespace() && character != ',' {
-                end = start + at + character.len_utf8();
-            }
-            previous = character;
-        }
-        None
-    }
-
-    /// After the line of `last`, and those further lines that belong to it.
-    fn after_block(&self, last: Span, indent: usize, addition: &Data) -> Option<Spanned<String>> {
-        let text = &self.0.text;
-        let mut end = self.0.line_range(self.0.locate(last.range().start).0).end;
-        let mut at = end;
-        for line in text[end..].split('\n').skip(1) {
-            at += 1 + line.len();
-            let content = line.trim_start();
-            let own = line.len() - content.len();
-            // A list may stand at the depth of its key.
-            let is_item_of_key =
-                own == indent && addition.items().is_empty() && (content.starts_with("- ") || content == "-");
-            if !content.is_empty() && (own > indent || is_item_of_key) {
-                end = at;
-            } else if !content.is_empty() && !content.starts_with('#') {
-                break;
-            }
-        }
-        // Such a text keeps its last empty lines, or gains a line end that it did not have.
-        let block = &text[last.range().start..end];
-        if block.contains("|+") || block.contains(">+") || (end == text.len() && block.contains(['|', '>'])) {
-            return None;
-        }
-        let mut lines = String::new();
-        self.write_block(&mut lines, addition, indent, true);
-        Some(Spanned::new(lines, Span::new(last.file, end..end)))
-    }
-
-    fn write_block(&self, out: &mut String, data: &Data, indent: usize, mut starts_line: bool) {
-        let mut start = |out: &mut String| {
-            if std::mem::replace(&mut starts_line, true) {
-                *out += &format!("\n{:indent$}", "");
-            }
-        };
+    fn write_block(&self, out: &mut String, data: &Data, indent: usize, starts_line: bool) {
+        let new_line = format!("\n{:indent$}", "");
         for item in data.items() {
-            start(out);
-            out.push_str("- ");
+            *out += &new_line;
+            *out += "- ";
             if item.entries().is_empty() {
-                *out += &self.flow(item)
+                *out += &self.flow(item);
             } else {
-                self.write_block(out, item, indent + 2, false)
+                self.write_block(out, item, indent + 2, false);
             }
         }
-        for (key, part) in data.entries() {
-            start(out);
+        for (index, (key, part)) in data.entries().iter().enumerate() {
+            if starts_line || index > 0 {
+                *out += &new_line;
+            }
             *out += &format!("{key}:");
             match part {
-                Data::Map(_) => self.write_block(out, part, indent + self.step(false).unwrap_or(2), true),
-                Data::List(_) => self.write_block(out, part, indent + self.step(true).unwrap_or(0), true),
+                Data::Map(_) if !part.is_empty() => self.write_block(out, part, indent + self.map_step, true),
+                Data::List(_) if !part.is_empty() => self.write_block(out, part, indent + self.list_step, true),
                 _ => *out += &format!(" {}", write::to_string(part).trim_end()),
             }
         }
     }
+}
 
-    /// By how much the file indents a list, or a map, under its key.
-    fn step(&self, of_list: bool) -> Option<usize> {
-        let depth = |line: &str| line.len() - line.trim_start().len();
-        let lines = self.0.text.lines().filter(|line| !line.trim_start().starts_with('#'));
-        let opens = |(key, next): &(&str, &str)| {
-            key.ends_with(':') && !key.trim_start().starts_with('-') && next.trim_start().starts_with("- ") == of_list
-        };
-        let mut steps = lines
-            .clone()
-            .zip(lines.skip(1))
-            .filter(opens)
-            .filter_map(|(key, next)| depth(next).checked_sub(depth(key)));
-        steps.find(|&step| of_list || step > 0)
+/// No boolean or null of YAML's is as long.
+fn is_long_word(text: &str) -> bool {
+    text.len() > 5 && text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'/')
+}
+
+/// The string that stands last in a value, if a string does.
+fn last_text(value: &Value) -> Option<&str> {
+    let last =
+        value.items().last().or_else(|| value.entries().map(|(_, entry)| &entry.value).max_by_key(|part| part.span));
+    match last {
+        Some(part) => last_text(part),
+        None => value.as_text().map(|text| text.as_str()),
     }
+}
+
+/// By how much a document first indents a list, or a map, under its key.
+fn step(document: &str, of_list: bool) -> Option<usize> {
+    let lines = document.lines().filter(|line| !line.trim_start().starts_with('#'));
+    for (key, next) in lines.clone().zip(lines.skip(1)) {
+        let opens = key.ends_with(':') && !key.trim_start().starts_with('-');
+        if opens
+            && next.trim_start().starts_with("- ") == of_list
+            && let Some(step) = indent_of(next).checked_sub(indent_of(key))
+            && (of_list || step > 0)
+        {
+            return Some(step);
+        }
+    }
+    None
+}
+
+fn indent_of(line: &str) -> usize {
+    line.len() - line.trim_start().len()
 }

@@ -2,9 +2,10 @@
 
 mod claim;
 mod container;
-pub mod edit;
+mod edit;
 pub mod expansion;
 pub mod fields;
+pub mod fix;
 pub mod merge;
 mod mount;
 pub mod names;
@@ -15,6 +16,7 @@ pub mod resources;
 mod scalar;
 pub mod schedule;
 pub mod shell;
+mod stream;
 mod variables;
 pub mod write;
 

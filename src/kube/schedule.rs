@@ -1,10 +1,43 @@
 //! The times and zones that a CronJob takes.
 
-use croner::parser::{CronParser, Seconds, Year};
-
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, shown};
+
+/// One field of a schedule. Its grammar is that of robfig/cron, which Kubernetes uses and which is stricter than others.
+struct Field {
+    title: &'static str,
+    least: u64,
+    most: u64,
+    /// Those of its values, from the least.
+    names: &'static str,
+}
+
+const FIELDS: [Field; 5] = [
+    Field { title: "minute", least: 0, most: 59, names: "" },
+    Field { title: "hour", least: 0, most: 23, names: "" },
+    Field { title: "day of the month", least: 1, most: 31, names: "" },
+    Field { title: "month", least: 1, most: 12, names: "jan feb mar apr may jun jul aug sep oct nov dec" },
+    Field { title: "day of the week", least: 0, most: 6, names: "sun mon tue wed thu fri sat" },
+];
+
+impl Field {
+    fn takes(&self, item: &str) -> bool {
+        let (range, step) = item.split_once('/').unwrap_or((item, "1"));
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let is_range = ["*", "?"].contains(&first)
+            || self.value(first).zip(self.value(last)).is_some_and(|(first, last)| first <= last);
+        is_range && step.parse::<i64>().is_ok_and(|step| step > 0)
+    }
+
+    fn value(&self, word: &str) -> Option<u64> {
+        let value = match self.names.split_whitespace().position(|name| name.eq_ignore_ascii_case(word)) {
+            Some(position) => self.least + position as u64,
+            None => word.parse().ok()?,
+        };
+        (self.least..=self.most).contains(&value).then_some(value)
+    }
+}
 
 pub fn check_zone(zone: &Spanned<Text>) -> Result<(), Diagnostic> {
     // The cluster looks a zone up as a file, so its case matters.
@@ -19,7 +52,6 @@ pub fn check_zone(zone: &Spanned<Text>) -> Result<(), Diagnostic> {
 
 pub fn check_times(times: &Spanned<Text>) -> Result<(), Diagnostic> {
     const MACROS: [&str; 7] = ["@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly"];
-    const FIELDS: [&str; 5] = ["minute", "hour", "day of the month", "month", "day of the week"];
     let refuse = |problem: String| {
         let help =
             "write minute, hour, day of the month, month and day of the week, as in \"0 2 * * *\"; or \"@daily\"";
@@ -36,22 +68,12 @@ pub fn check_times(times: &Spanned<Text>) -> Result<(), Diagnostic> {
     if parts.len() != FIELDS.len() {
         return Err(refuse(format!("a schedule has five fields, and this has {}", parts.len())));
     }
-    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true).build();
-    for (index, part) in parts.iter().enumerate() {
-        let mut alone = ["*"; 5];
-        alone[index] = if *part == "?" { "*" } else { part };
-        // Kubernetes has neither `L`, `W`, `#` and `+`, nor 7 for Sunday.
-        let is_basic = |item: &str| {
-            let is_name = index >= 3 && item.len() == 3 && item.bytes().all(|byte| byte.is_ascii_alphabetic());
-            is_name || item == "*" || (item.bytes().all(|byte| byte.is_ascii_digit()) && !(index == 4 && item == "7"))
-        };
-        let are_basic = alone[index]
-            .split(',')
-            .flat_map(|range| range.split('/').take(1))
-            .flat_map(|range| range.split('-'))
-            .all(is_basic);
-        if !are_basic || parser.parse(&alone.join(" ")).is_err() {
-            return Err(refuse(format!("{} is no {} that Kubernetes takes", shown(part), FIELDS[index])));
+    for (part, field) in parts.iter().zip(&FIELDS) {
+        if !part.split(',').all(|item| item.is_empty() || field.takes(item)) {
+            let error = refuse(format!("{} is no {} that Kubernetes takes", shown(part), field.title));
+            let (least, most) = (field.least, field.most);
+            let help = format!("use `*` or numbers from {least} to {most}, with the lower end of a range first");
+return Err(error.help(help));
         }
     }
     Ok(())

@@ -12,7 +12,7 @@ use crate::kube::{Content, Mount, Pair, Source, Variable};
 use crate::plan::{Batch, Fragment, Framework, Group, SLURM_VARIABLES, Workload};
 
 pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
-    let Group { pod, hardware, framework, .. } = &workload.groups[0];
+    let group @ Group { pod, hardware, framework, .. } = &workload.groups[0];
     let main = &pod.containers[0];
     let (mut env, mut defined): (_, FxHashSet<&str>) = (Vec::new(), SLURM_VARIABLES.iter().copied().collect());
     for Variable { name, content } in &main.env.0 {
@@ -30,7 +30,14 @@ pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
         Some(value) => format!("--{option}={value}"),
         None => format!("--{option}"),
     };
-    let file = |file: &Pair| map! { "path" => &file.key.value, "content" => &file.value.value };
+    let mut private_files = Vec::new();
+    let mut lasting_files = Vec::new();
+    for (index, Pair { key: path, value: content }) in pod.files.iter().enumerate() {
+        let name =
+            if workload.has_container() { Some(text!("{}", index + 1)) } else { group.config_name(path).map(Text::new) };
+        let files = if name.is_some() { &mut private_files } else { &mut lasting_files };
+        files.push(map! { "name" => name, "path" => &path.value, "content" => &content.value });
+    }
     let fields = map! {
         "directives" => batch.directives.iter().map(directive).collect::<Data>(),
         "setup" => batch.setup.clone(),
@@ -53,7 +60,8 @@ pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
         "has_command" => !main.command.is_empty(),
         "words" => main.start().iter().chain(main.args.iter().map(|text| &text.value)).map(|text| word(text, &defined))
             .collect::<Data>(),
-        "files" => pod.files.iter().map(file).collect::<Data>(),
+        "private_files" => private_files,
+        "lasting_files" => lasting_files,
         "apptainer" => batch.runtime == Runtime::Apptainer,
         "pyxis" => batch.runtime == Runtime::Pyxis,
         "device_flag" => hardware.chip.apptainer_flag.clone(),

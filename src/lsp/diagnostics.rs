@@ -78,6 +78,7 @@ impl Published {
                 title: match &edits[..] {
                     [edit] if edit.new_text.is_empty() => "Remove it".into(),
                     [edit] if edit.range.start != edit.range.end => format!("Replace with `{}`", edit.new_text),
+                    [opening, _] if opening.new_text == "\"" => "Put it in quotes".into(),
                     _ => "Add what is missing".into(),
                 },
                 kind: Some(CodeActionKind::QuickFix),

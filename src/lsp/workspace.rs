@@ -114,6 +114,7 @@ impl Workspace {
                         name,
                         text,
                         is_named: false,
+                        is_kustomized: disk::is_kustomized(&folder),
                         near: &Near::new(&[]),
                         anywhere: &FxHashSet::default(),
                     });

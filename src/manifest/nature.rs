@@ -1,35 +1,63 @@
 //! Tells manifests from the other YAML of a repository.
 
-use crate::base::text::{Text, is_identifier};
-use crate::base::value::Value;
-use crate::plan::{PodTemplate, Usage};
+use std::sync::LazyLock;
 
-/// Whether a tool must fill the text in before it is a manifest. `error` is where it stopped being YAML.
-pub fn is_template(text: &str, error: Option<usize>) -> bool {
-    const OF_HELM: [&str; 4] = [".Values", ".Release", "include \"", "template \""];
-    let is_chart = text.lines().any(|line| line.contains("{{") && OF_HELM.iter().any(|word| line.contains(word)));
-    let line_of = |at: usize| text[..text.floor_char_boundary(at)].matches('\n').count();
-    // A placeholder may be noticed only on the line after it.
-    let is_near = |at: usize| text.lines().skip(line_of(at).saturating_sub(1)).take(2).any(has_gap);
-    is_chart || error.is_some_and(|at| text.contains("{{") || text.contains("{%") || text.contains("<%") || is_near(at))
+use regex::Regex;
+
+use crate::base::diagnostic::Reporter;
+use crate::base::source::FileId;
+use crate::base::text::Text;
+use crate::base::value::Value;
+use crate::kube::read;
+
+/// What Helm, Jinja, ERB, envsubst or Python's `format` would fill in.
+static GAP: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = concat!(
+        r"(?s:\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|<%.*?%>)|\$\{[^}\n]*\}",
+        r"|\{[A-Za-z_][A-Za-z0-9_]*\}|(?m:^ *\$[A-Za-z_][A-Za-z0-9_]*)",
+    );
+    Regex::new(pattern).expect("the pattern is constant")
+});
+
+/// Whether a file that happens to be YAML is still one of a Helm chart's templates.
+pub fn is_of_chart(path: &str, text: &str) -> bool {
+    const OF_HELM: [&str; 5] = [".Values", ".Release", ".Chart", "include \"", "template \""];
+    let mut actions = text.lines().filter(|line| line.contains("{{") && !line.trim_start().starts_with('#'));
+    path.split(['/', '\\']).any(|folder| folder == "templates")
+        && actions.any(|line| OF_HELM.iter().any(|word| line.contains(word)))
 }
 
-/// Whether a line has `${NAME}` or `{name}`, or starts with a variable.
-fn has_gap(line: &str) -> bool {
-    let mut enclosed = line.split('{').skip(1).filter_map(|rest| rest.split_once('}'));
-    line.contains("${") || line.trim_start().starts_with('$') || enclosed.any(|(name, _)| is_identifier(name))
+/// Whether a text stops being YAML at `error` only because a tool has still to fill in its gaps.
+pub fn is_template(text: &str, error: usize) -> bool {
+    let mut filled = text.to_owned();
+    for gap in GAP.find_iter(text) {
+        let before = text[..gap.start()].trim_end_matches([' ', '\t']);
+        let after = text[gap.end()..].trim_start_matches([' ', '\t']);
+        let is_whole_line =
+            (before.is_empty() || before.ends_with('\n')) && (after.is_empty() || after.starts_with('\n'));
+        let filler = if is_whole_line { " " } else { "x" };
+        filled.replace_range(gap.range(), &filler.repeat(gap.len()));
+    }
+    let report = Reporter::default();
+    read::objects(&filled, FileId::default(), &report);
+    !report.finish().iter().any(|found| found.is_error() && found.span.is_some_and(|span| span.range().start == error))
 }
 
 /// Whether text that is no YAML was meant as a manifest.
 pub fn looks_like_manifest(text: &str) -> bool {
-    let has = |key: &str| {
-        text.lines().any(|line| {
-            line.trim_start_matches([' ', '"', '{', '-'])
-                .strip_prefix(key)
-                .is_some_and(|rest| rest.starts_with([':', '"']))
-        })
-    };
-    has("apiVersion") && has("kind")
+    has_key(text, "apiVersion") && has_key(text, "kind")
+}
+
+/// Whether text that is not judged would make pods.
+pub fn has_pods(text: &str) -> bool {
+    has_key(text, "containers") || has_key(text, "resources") && looks_like_manifest(text)
+}
+
+fn has_key(text: &str, key: &str) -> bool {
+    text.match_indices(key).any(|(at, _)| {
+        let before = text[..at].trim_end_matches([' ', '\t', '"']);
+        (before.is_empty() || before.ends_with(['\n', '{', ',', '-'])) && text[at + key.len()..].starts_with([':', '"'])
+    })
 }
 
 pub fn is_object(value: &Value) -> bool {
@@ -37,20 +65,21 @@ pub fn is_object(value: &Value) -> bool {
     value.text_at("kind").is_some() && value.get("apiVersion").is_some() && !is_tools_own
 }
 
+/// Of `apiVersion` and `kind`, the one that a map lacks though it is otherwise an object.
+pub fn missing_type_key(value: &Value) -> Option<&'static str> {
+    if value.at("metadata.name").is_none() || value.get("spec").is_none() {
+        return None;
+    }
+    match (value.get("apiVersion"), value.get("kind")) {
+        (None, Some(_)) => Some("apiVersion"),
+        (Some(_), None) => Some("kind"),
+        _ => None,
+    }
+}
+
 /// Whether an object lacks what every real one has, as a patch of Kustomize does.
 pub fn is_fragment(object: &Value) -> bool {
-    let lacks_parts = |template: &PodTemplate<'_>| {
-        let (selector, containers) = (template.kind.paths.selector, template.spec.items_at("containers"));
-        let lacks_selector = !selector.is_empty() && object.at("spec.selector").is_none();
-        // A misspelt key is a mistake, and no patch.
-        let lacks_image =
-            |container: &Value| container.entries().all(|(key, _)| strsim::osa_distance(key, "image") > 2);
-        let has_containers = template.spec.entries().any(|(key, _)| strsim::osa_distance(key, "containers") <= 2);
-        !template.kind.paths.pods.is_empty()
-            && template.kind.usage != Usage::Part
-            && (lacks_selector || !has_containers || containers.iter().any(lacks_image))
-    };
-    super::templates(object).iter().any(lacks_parts)
+    super::templates(object).iter().any(|template| !template.missing_parts().is_empty())
 }
 
 /// The files that a kustomization applies as patches.

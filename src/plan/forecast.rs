@@ -24,8 +24,13 @@ const MANY_NODES: u64 = 64;
 const FASTEST_PCIE: f64 = 64.0;
 
 impl Reach {
-    /// That of nodes which nobody has described. A chip that is sold for large jobs is taken to have its fabric.
-    pub fn usual(chip: &Chip) -> Self {
+    /// That of pods which are given nothing but their chips.
+    pub fn of_chips_alone(chip: &Chip) -> Self {
+        if chip.has_own_network || chip.torus.is_some() { Self::Fabric(None) } else { Self::Tcp }
+    }
+
+    /// A Slurm job has whatever network its nodes have. A chip that is sold for large jobs is taken to have a fabric.
+    fn on_slurm(chip: &Chip) -> Self {
         if chip.link.is_some_and(|link| link <= FASTEST_PCIE) { Self::Tcp } else { Self::Fabric(None) }
     }
 }
@@ -38,10 +43,11 @@ impl Group {
         match &hardware.connection {
             Connection::Fabric(fabric) => Reach::Fabric(fabric.gbps.or(of_machine)),
             Connection::Tcp => Reach::Tcp,
-            _ if self.is_on_slurm => of_machine.map_or(Reach::usual(&hardware.chip), |gbps| Reach::Fabric(Some(gbps))),
+            _ if self.is_on_slurm => {
+                of_machine.map_or(Reach::on_slurm(&hardware.chip), |gbps| Reach::Fabric(Some(gbps)))
+            }
             _ if self.pod.has_fast_network() => Reach::Fabric(of_machine),
-            _ if hardware.chip.is_sold_with_fabric && hardware.platform.is_some() => Reach::Tcp,
-            _ => Reach::usual(&hardware.chip),
+            _ => Reach::of_chips_alone(&hardware.chip),
         }
     }
 
@@ -105,7 +111,7 @@ impl Group {
         let sequence = self.trained.as_ref().and_then(|trained| trained.setup.sequence);
         let is_assumed = matches!(connection, Connection::Unstated) && chip.torus.is_none();
         let all = [
-            (is_assumed && self.reach() == Reach::Tcp, "the nodes are taken to talk over TCP"),
+            (is_assumed && self.reach() == Reach::Tcp, "nothing gives the nodes a fabric, so they talk over TCP"),
             (
                 shape.nodes > 1 && chip.torus.is_none() && self.reach() == Reach::Fabric(None),
                 "the nodes are taken to have a fabric of 400 Gb/s for each chip",

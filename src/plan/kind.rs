@@ -4,7 +4,7 @@ use super::{Framework, Group, PodSet, Workload};
 use crate::base::data::Data;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::limits;
-use crate::base::source::{Sources, Span};
+use crate::base::source::Span;
 use crate::base::text::{Text, text};
 use crate::catalog::Chip;
 use crate::kube::names::LONGEST_LABEL;
@@ -51,7 +51,7 @@ pub struct Kind {
     /// What follows the object's name in the names of its pods, as a regular expression.
     pub pod_suffix: &'static str,
     /// What is wrong with pods of it in YAML that accelc would have written otherwise.
-    pub audit: fn(&PodSet<'_>, &Sources) -> Vec<Diagnostic>,
+    pub audit: fn(&PodSet<'_>) -> Vec<Diagnostic>,
     /// What its operator reads from the object's metadata.
     pub marks: fn(&Workload) -> Marks,
     /// Writes out the defaults of an imported object that differ from accelc's. It is told if a server stored it.
@@ -284,7 +284,7 @@ impl Kind {
         pod_suffix: "-[a-z0-9]+-[a-z0-9]+",
         confine: |_, _, _| {},
         marks: |_| Marks::default(),
-        audit: |_, _| Vec::new(),
+        audit: |_| Vec::new(),
         normalize: |_, _| {},
     };
 

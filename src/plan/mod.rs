@@ -19,6 +19,6 @@ pub use kind::{
 pub use pod_set::{Chips, Language, PodSet, PodTemplate};
 pub use vendor::{Context, Vendor};
 pub use workload::{
-    Array, Autoscale, Batch, Connection, Framework, Group, Hardware, Price, Queueing, Running, SLURM_VARIABLES,
-    Schedule, Server, Target, Trained, Workload,
+    Array, Autoscale, Batch, CONFIG_FOLDER, Connection, Framework, Group, Hardware, Price, Queueing, Running,
+    SLURM_VARIABLES, Schedule, Server, Target, Trained, Workload,
 };

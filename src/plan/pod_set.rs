@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Group, Hardware, Kind, SCHEDULER_ROLE, Served, Trained, Workload};
+use super::{Group, Hardware, Kind, SCHEDULER_ROLE, Served, Trained, Usage, Workload};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::base::value::Value;
@@ -87,11 +87,38 @@ impl<'v> PodTemplate<'v> {
         let mut all = self.containers().chain(self.spec.items_at("initContainers"));
         all.find(|item| item.text_at("name") == Some(&container.name.value))
     }
+
+    /// What every real object has and this one lacks: a key, what should have it, and where that is.
+    pub fn missing_parts(&self) -> Vec<(&'static str, &'static str, Span)> {
+        let mut missing = Vec::new();
+        // Another object may hold the rest.
+        if self.kind.paths.pods.is_empty() || self.kind.usage == Usage::Part {
+            return missing;
+        }
+        if !self.kind.paths.selector.is_empty() && lacks(self.object.get("spec").unwrap_or(self.object), "selector") {
+            missing.push(("selector", self.kind.object, self.object.at("metadata.name").unwrap_or(self.spec).span));
+        }
+        if lacks(self.spec, "containers") {
+            missing.push(("containers", "pod", self.spec.span));
+        }
+        for container in self.spec.items_at("containers").iter().chain(self.spec.items_at("initContainers")) {
+            if lacks(container, "image") {
+                missing.push(("image", "container", container.span));
+            }
+        }
+        missing
+    }
+
     /// Whether it is that of a pod that only directs the workers, and follows from them.
     pub fn is_driver(&self) -> bool {
         (!self.path.is_empty() && self.path == self.kind.paths.driver)
             || self.path.split('.').any(|step| step == SCHEDULER_ROLE)
     }
+}
+
+/// A key that is only misspelt is another mistake.
+fn lacks(map: &Value, key: &str) -> bool {
+    map.entries().all(|(own, _)| strsim::osa_distance(own, key) > 2)
 }
 
 impl PodSet<'_> {

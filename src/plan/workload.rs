@@ -52,7 +52,10 @@ pub struct Batch {
 
 /// A batch script has these before it sets the program's, which may therefore name them.
 pub const SLURM_VARIABLES: &[&str] =
-    &["SLURM_NODEID", "SLURM_ARRAY_TASK_ID", "SLURM_JOB_ID", "ACCEL_COORDINATOR", "ACCEL_PORT"];
+    &["SLURM_NODEID", "SLURM_ARRAY_TASK_ID", "SLURM_JOB_ID", "ACCEL_COORDINATOR", "ACCEL_PORT", "ACCEL_FILES"];
+
+/// Where a container finds the files of `training`.
+pub const CONFIG_FOLDER: &str = "/etc/accel";
 
 #[derive(Debug)]
 pub struct Running {
@@ -79,6 +82,13 @@ pub struct Schedule {
 pub struct Array {
     pub runs: Spanned<u64>,
     pub at_once: u64,
+}
+
+impl Array {
+    /// How many runs follow each other.
+    pub fn turns(self) -> u64 {
+        self.runs.value.div_ceil(self.at_once.max(1))
+    }
 }
 
 /// Whose queue `queue` is.
@@ -203,6 +213,10 @@ impl Workload {
         if let Target::Kubernetes { kind, .. } = self.target { Some(kind) } else { None }
     }
 
+    pub fn has_container(&self) -> bool {
+        !matches!(&self.target, Target::Slurm(batch) if batch.runtime == Runtime::None)
+    }
+
     pub fn namespace(&self) -> Option<&Text> {
         if let Target::Kubernetes { namespace, .. } = &self.target { namespace.as_ref() } else { None }
     }
@@ -281,6 +295,12 @@ impl Server {
 }
 
 impl Group {
+    /// The name of a file in the folder of `training`. Without a container, that folder is a private one.
+    pub fn config_name<'p>(&self, path: &'p str) -> Option<&'p str> {
+        self.trained.as_ref()?;
+        path.strip_prefix(CONFIG_FOLDER)?.strip_prefix('/')
+    }
+
     pub fn replicas(&self) -> u64 {
         Server::copies(self.server.as_ref())
     }

@@ -7,52 +7,63 @@ use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::host::{self, Host};
 use crate::base::limits;
 use crate::base::source::SourceFile;
+use crate::base::text::nearest;
 use crate::base::value::Value;
-use crate::kube::read;
+use crate::kube::{fix, read};
 use crate::lang::eval::{Inputs, Module, Session};
-use crate::manifest;
-use crate::resolve::Judged;
+use crate::manifest::{self, nature};
+use crate::plan::Workload;
 use crate::rules::policy::{self, Policy};
-use crate::rules::{self, Findings, Objects, Subject, Surroundings};
+use crate::rules::{self, Findings, Objects, Surroundings};
 
 impl<'a> Project<'_, 'a> {
-    pub(super) fn judge(&self, workloads: &[Judged<'_>], module: &Module<'a>, policy: &Policy) -> Vec<Findings> {
+    pub(super) fn judge(&self, workload: &Workload, is_sound: bool, module: &Module<'a>, policy: &Policy) -> Findings {
         let catalog = self.catalog;
         // Only a patch can make the output differ from the plan, so only then is it read back.
-        let read_back = |&Judged { workload, is_sound }: &Judged<'_>| {
-            let is_read = workload.is_patched() && is_sound && !self.options.trusts_patches;
-            if is_read { patched::objects(workload) } else { Vec::new() }
-        };
-        let written: Vec<Vec<Value>> = workloads.iter().map(read_back).collect();
-        let objects: Vec<Objects<'_>> = written.iter().map(|objects| Objects::new(objects)).collect();
-        let mut subjects = Vec::with_capacity(workloads.len());
-        for (&Judged { workload, is_sound }, objects) in workloads.iter().zip(&objects) {
-            subjects.push(Subject {
-                sets: patched::pod_sets(workload, objects.all(), catalog, module),
-                surroundings: Surroundings {
-                    catalog,
-                    module,
-                    objects,
-                    earlier: &[],
-                    policy,
-                    inventoried: &[],
-                    is_sound,
-                },
-            });
+        let is_read_back = workload.is_patched() && is_sound && !self.options.trusts_patches;
+        let written = if is_read_back { patched::objects(workload) } else { Vec::new() };
+        let objects = &Objects::new(&written);
+        let surroundings = Surroundings { catalog, module, objects, earlier: &[], policy, inventoried: &[], is_sound };
+        rules::check(&patched::pod_sets(workload, &written, catalog, module), surroundings)
+    }
+
+    /// Checks the objects of the files that the user named, and says so if they have nothing to check.
+    pub fn check_named(&self, objects: &[Value]) {
+        self.check_manifests(&Objects::new(objects));
+        let has_pods = objects.iter().any(|object| !manifest::templates(object).is_empty());
+        if !has_pods && !self.report().has_errors() {
+            let note =
+                Diagnostic::general(Code::Unchecked, "this YAML has no object with pods, so nothing was checked");
+            self.report()
+                .push(note.help("give a manifest, such as a Job or a Deployment; a chart must be rendered first"));
         }
-        rules::check(&subjects)
     }
 
     pub fn check_manifests(&self, objects: &Objects<'_>) {
         let (catalog, module, policy) = (self.catalog, &self.modules[0], &self.options.policy);
         let inventoried = self.inventoried.as_deref().unwrap_or_default();
         let surroundings = Surroundings { catalog, module, objects, earlier: &[], policy, inventoried, is_sound: true };
+        let mut findings = Vec::new();
         for object in objects.all() {
-            let subject = Subject { sets: manifest::pod_sets(object, catalog, module), surroundings };
+            findings.extend(rules::check(&manifest::pod_sets(object, catalog, module), surroundings));
+            findings.extend(check_type_keys(object));
+        }
+        fix::add_edits(&mut findings, catalog.evaluator.sources);
+        for finding in findings {
             self.report().next_round();
-            self.report().extend(rules::check(&[subject]).into_iter().flatten());
+            self.report().push(finding);
         }
     }
+}
+
+fn check_type_keys(object: &Value) -> Option<Diagnostic> {
+    let key = nature::missing_type_key(object)?;
+    let message = format!("this object has no `{key}`, so kubectl refuses it");
+    let misspelt = object.entries().find(|(own, _)| nearest(own, [key]).is_some());
+    Some(match misspelt {
+        Some((own, entry)) => Diagnostic::new(Code::MissingField, entry.key, message).suggest_name(own, [key]),
+        None => Diagnostic::new(Code::MissingField, object.span, message).help("add it"),
+    })
 }
 
 pub fn is_manifest(path: &Path) -> bool {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::Project;
 
-use crate::base::diagnostic::Reporter;
+use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::SourceFile;
 use crate::base::text::Text;
 use crate::base::value::Value;
@@ -48,40 +48,65 @@ pub struct LintedFile<'c> {
     pub text: String,
     /// The user named this file, and not its folder, so it must be YAML.
     pub is_named: bool,
+    /// A kustomization stands in its folder or above it, so a part of an object may be completed elsewhere.
+    pub is_kustomized: bool,
     /// The companions in its folder, and the kind and name of those in all.
     pub near: &'c Near<'c>,
     pub anywhere: &'c FxHashSet<(Text, Text)>,
 }
 
 impl Project<'_, '_> {
-    pub fn lint(&self, LintedFile { name, text, is_named, near, anywhere }: LintedFile<'_>) -> Tally {
-        let (sources, report, none) = (self.catalog.evaluator.sources, self.report(), Tally::default());
+    pub fn lint(&self, LintedFile { name, text, is_named, is_kustomized, near, anywhere }: LintedFile<'_>) -> Tally {
+        let sources = self.catalog.evaluator.sources;
+        let report = self.report();
         let id = sources.add(SourceFile::new(name, None, text));
         let file = sources.get(id);
         let (objects, found) = report.capture(|| read::objects(&file.text, id, report));
-        let error =
-            found.iter().find(|finding| finding.is_error()).and_then(|error| error.span).map(|span| span.range().start);
-        if !is_named && nature::is_template(&file.text, error) {
-            return Tally { templates: 1, ..none };
-        }
-        let mut objects = match objects {
-            Some(objects) => objects,
-            None if !is_named && !nature::looks_like_manifest(&file.text) => return Tally { others: 1, ..none },
-            None => {
-                report.extend(found);
-                return Tally { broken: 1, ..none };
+        let error = found.iter().find(|finding| finding.is_error()).and_then(|error| error.span);
+        let is_template = nature::is_of_chart(&file.name, &file.text)
+            || error.is_some_and(|error| nature::is_template(&file.text, error.range().start));
+        if !is_named && is_template {
+            if nature::has_pods(&file.text) {
+                let note = unchecked(&file.name, "it is a template");
+                report.push(note.help("lint what it renders to, as with `helm template CHART | accelc lint -`"));
             }
-        };
-        objects.retain(nature::is_object);
-        if objects.is_empty() {
-            return Tally { others: 1, ..none };
+            return Tally { templates: 1, ..Tally::default() };
         }
-        if !is_named && objects.iter().any(nature::is_fragment) {
-            return Tally { patches: 1, ..none };
+        let Some(mut objects) = objects else {
+            if !is_named && !nature::looks_like_manifest(&file.text) {
+                return Tally { others: 1, ..Tally::default() };
+            }
+            report.extend(found);
+            return Tally { broken: 1, ..Tally::default() };
+        };
+        objects.retain(|object| nature::is_object(object) || nature::missing_type_key(object).is_some());
+        if objects.is_empty() {
+            return Tally { others: 1, ..Tally::default() };
+        }
+        if is_kustomized {
+            set_fragments_aside(&mut objects, report);
+        }
+        if objects.is_empty() {
+            return Tally { patches: 1, ..Tally::default() };
         }
         report.extend(found);
         self.check_manifests(&Objects::new(&objects).among(near, anywhere));
-        let has_pods = |object: &&Value| !manifest::templates(object).is_empty();
-        Tally { read: 1, workloads: objects.iter().filter(has_pods).count() as u64, ..none }
+        let workloads = objects.iter().filter(|object| !manifest::templates(object).is_empty()).count() as u64;
+        Tally { read: 1, workloads, ..Tally::default() }
     }
+}
+
+/// Removes and names the objects that lack a part, which their kustomization may add.
+pub fn set_fragments_aside(objects: &mut Vec<Value>, report: &Reporter) {
+    let fragments = objects.extract_if(.., |object| nature::is_fragment(object) || nature::missing_type_key(object).is_some());
+    for fragment in fragments {
+        let message = "this is taken for a part of a kustomization, and is not checked";
+        let note = Diagnostic::new(Code::Unchecked, fragment.span, message);
+        report.push(note.help("lint the whole, with `kustomize build DIR | accelc lint -`"));
+    }
+}
+
+/// The note about a file that may make pods, and is passed over.
+pub fn unchecked(name: &str, why: &str) -> Diagnostic {
+    Diagnostic::about(Code::Unchecked, name, format!("`{name}` is not checked: {why}"))
 }

@@ -26,7 +26,7 @@ use crate::lang::eval::{self, Declaration, Evaluator, Inputs, Module, Session};
 use crate::lang::schema::{Reader, Spelling, check_vocabulary};
 use crate::lang::syntax;
 use crate::plan::Workload;
-use crate::resolve::{self, Checker, Flags, Judged};
+use crate::resolve::{self, Checker, Flags};
 use crate::rules::policy::Policy;
 use crate::vendors;
 
@@ -158,7 +158,7 @@ impl<'a> Project<'_, 'a> {
             let clusters = self.clusters_of(module);
             let own = Policy::of(module, self.catalog);
             let policy = own.as_ref().unwrap_or(&self.options.policy);
-            let judge = &|workloads: &[Judged<'_>]| self.judge(workloads, module, policy);
+            let judge = &|workload: &Workload, is_sound| self.judge(workload, is_sound, module, policy);
             let flags = &self.options.flags;
             let checker = Checker { catalog: self.catalog, module, clusters: clusters.as_deref(), flags, judge };
             let declarations = module.declarations().iter().map(Rc::as_ref);
@@ -168,15 +168,19 @@ impl<'a> Project<'_, 'a> {
                 return self.report().push(eval::too_many_workloads(extra.name.span));
             }
             count += wanted.len();
-            // With a suffix of its own, each job has other flags.
-            for batch in wanted.chunks(if self.options.hashes_runs { 1 } else { checker.batch_size() }) {
+            for declaration in wanted {
                 if self.catalog.evaluator.is_exhausted() {
                     return;
                 }
-                let run =
-                    (self.options.hashes_runs && batch[0].keyword() == "job").then(|| self.run_of(&checker, batch[0]));
-                let hashed = run.map(|run| Flags { run, ..flags.clone() });
-                Checker { flags: hashed.as_ref().unwrap_or(flags), ..checker }.workloads(batch, &mut passed);
+                let workload = if self.options.hashes_runs && declaration.keyword() == "job" {
+                    let flags = &Flags { run: self.run_of(&checker, declaration), ..flags.clone() };
+                    Checker { flags, ..checker }.workload(declaration)
+                } else {
+                    checker.workload(declaration)
+                };
+                if let Some(workload) = workload {
+                    passed(declaration, workload);
+                }
             }
         }
         for module in self.modules.iter().filter(|_| self.options.only.is_empty()) {
@@ -185,7 +189,7 @@ impl<'a> Project<'_, 'a> {
                 module,
                 clusters: None,
                 flags: &self.options.flags,
-                judge: &|_| Vec::new(),
+                judge: &|_, _| Vec::new(),
             };
             let templates =
                 module.declarations().iter().rev().filter(|declaration| declaration.keyword() == "template");
@@ -201,9 +205,8 @@ impl<'a> Project<'_, 'a> {
 
     /// An id that changes exactly when the job's output does. Its mistakes are left to the check that follows.
     fn run_of(&self, checker: &Checker<'_, 'a>, declaration: &Declaration<'a>) -> Option<Text> {
-        let mut output = None;
-        self.report().capture(|| checker.workloads(&[declaration], |_, passed| output = Some(emit::workload(&passed))));
-        Some(digest([output?.text.as_str()], 8).into())
+        let (workload, _) = self.report().capture(|| checker.workload(declaration));
+        Some(digest([emit::workload(&workload?).text.as_str()], 8).into())
     }
 
     /// Says whether `--only` and `--cluster` name things that exist.

@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::{about_dollars, large, time_span};
 use crate::base::data::Data;
-use crate::base::text::and_list;
+use crate::base::text::{and_list, count};
 use crate::base::units::gib;
 use crate::estimate::Peak;
-use crate::plan::{Forecast, Group};
+use crate::plan::{Array, Forecast, Group, Running};
 
 const BAR_WIDTH: f64 = 56.0;
 /// In the order of [`Peak::parts`]. Without colour, the characters tell the parts apart.
@@ -31,8 +31,9 @@ pub struct Estimate {
     available_bytes: Option<u64>,
     parts: Data,
     tokens_per_second: Option<f64>,
-    seconds: Option<f64>,
-    cost: Option<f64>,
+    /// Those of all runs of an array.
+    pub seconds: Option<f64>,
+    pub cost: Option<f64>,
     cost_per_million_tokens: Option<f64>,
     /// The figures for want of which some of the above are null.
     unknown: Vec<&'static str>,
@@ -41,10 +42,14 @@ pub struct Estimate {
     peak: Option<Peak>,
     #[serde(skip)]
     is_served: bool,
+    #[serde(skip)]
+    array: Option<Array>,
+    #[serde(skip)]
+    is_scheduled: bool,
 }
 
 impl Estimate {
-    pub fn of(group: &Group) -> Self {
+    pub fn of(running: &Running, group: &Group) -> Self {
         let Some(forecast) = group.forecast() else { return Self::default() };
         let Forecast { parameters, peak, memory, tokens_per_second, seconds, cost, cost_per_million_tokens, caveats } =
             forecast;
@@ -57,8 +62,8 @@ impl Estimate {
             available_bytes: memory.ok().map(|bytes| bytes as u64),
             parts: peak.map(bytes).unwrap_or_default(),
             tokens_per_second: tokens_per_second.ok(),
-            seconds: seconds.ok(),
-            cost: cost.ok(),
+            seconds: seconds.ok().map(|each| each * running.array.map_or(1, Array::turns) as f64),
+            cost: cost.ok().map(|each| each * running.array.map_or(1, |array| array.runs.value) as f64),
             cost_per_million_tokens: cost_per_million_tokens.ok(),
             unknown: lacks
                 .into_iter()
@@ -70,6 +75,8 @@ impl Estimate {
             caveats,
             peak: peak.ok(),
             is_served: group.server.is_some(),
+            array: running.array,
+            is_scheduled: running.schedule.is_some(),
         }
     }
 
@@ -85,11 +92,18 @@ impl Estimate {
             Some((peak, available)) => lines.extend(memory(&peak, available as f64, has_color)),
             None => lines.extend(floor.map(|bar| ("memory", format!("{bar} on each device, at the very least")))),
         }
-        let whose = if self.is_served { " from each replica" } else { "" };
+        let (whose, span) = match self.array {
+            _ if self.is_served => (" from each replica", String::new()),
+            Some(array) => {
+                (" in each run", format!(" for {}, {} at a time", count(array.runs.value, "run"), array.at_once))
+            }
+            None if self.is_scheduled => ("", " each time that it runs".into()),
+            None => ("", String::new()),
+        };
         lines.extend(
             self.tokens_per_second.map(|speed| ("speed", format!("about {} tokens a second{whose}", large(speed)))),
         );
-        lines.extend(self.seconds.map(|seconds| ("time", format!("about {}", time_span(seconds)))));
+        lines.extend(self.seconds.map(|seconds| ("time", format!("about {}{span}", time_span(seconds)))));
         lines.extend(self.cost_per_million_tokens.map(|each| {
             let whole = self.cost.map(|cost| format!("{}, or ", about_dollars(cost))).unwrap_or_default();
             ("cost", format!("about {whole}{} for a million tokens", about_dollars(each)))

@@ -7,6 +7,7 @@ pub mod machines;
 pub mod models;
 pub mod plan;
 pub mod recommend;
+mod roles;
 
 use crate::base::text::printable;
 use serde::Serialize;

@@ -1,16 +1,16 @@
 //! `accelc plan`: what each workload takes, whether its model fits, where it goes and why, and what it costs.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use anstyle::Style;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::estimate::Estimate;
-use super::{Report, dollars, or_dash, table};
+use super::roles::Order;
+use super::{Report, about_dollars, dollars, or_dash, table, time_span};
 use crate::base::text::{Text, and_list, count};
 use crate::base::units::gib;
-use crate::catalog::Cluster;
 use crate::plan::{Connection, Group, Workload};
 use crate::project::Project;
 
@@ -18,8 +18,10 @@ use crate::project::Project;
 pub struct Plan {
     /// A job with roles has a row for each.
     workloads: Vec<Row>,
+    /// The jobs with roles whose time is known.
+    totals: Vec<Total>,
     pools: Vec<Demand>,
-    /// Of the workloads whose price is known.
+    /// The most that the workloads whose price is known cost at once.
     cost_per_hour: f64,
     #[serde(skip)]
     pub has_color: bool,
@@ -43,6 +45,8 @@ pub struct Row {
     chips_per_node: u64,
     slices: u64,
     replicas: u64,
+    /// Those of an array, of which `replicas` run at once.
+    runs: u64,
     /// The floor.
     memory: Option<Memory>,
     estimate: Estimate,
@@ -61,6 +65,17 @@ struct Memory {
     needed_bytes: u64,
     available_bytes: u64,
     fits: bool,
+}
+
+/// A job with all its roles.
+#[derive(Serialize)]
+struct Total {
+    name: Text,
+    namespace: Option<Text>,
+    seconds: f64,
+    cost: Option<f64>,
+    /// The roles whose time or price is not known, and so is left out.
+    without: Vec<Text>,
 }
 
 #[derive(Serialize)]
@@ -96,12 +111,13 @@ impl Row {
             chips_per_node: shape.chips_per_node,
             slices: shape.slices,
             replicas,
+            runs: workload.running.array.map_or(1, |array| array.runs.value),
             memory: group.fit().map(|fit| Memory {
                 needed_bytes: fit.needed() as u64,
                 available_bytes: fit.available as u64,
                 fits: fit.is_possible(),
             }),
-            estimate: Estimate::of(group),
+            estimate: Estimate::of(&workload.running, group),
             cluster: workload.cluster.as_ref().map(|cluster| cluster.name.clone()),
             pool: hardware.pool.as_ref().map(|pool| pool.name.clone()),
             why: workload.why_there.clone(),
@@ -109,6 +125,10 @@ impl Row {
             price_date: price.and_then(|price| price.date.clone()),
             price_unconfirmed: price.is_some_and(|price| price.is_unconfirmed),
         }
+    }
+
+    fn chips_in(&self, pool: &Text) -> u64 {
+        if self.pool.as_ref() == Some(pool) { self.chips * self.slices * self.replicas } else { 0 }
     }
 
     fn chip(&self) -> String {
@@ -192,39 +212,88 @@ impl Memory {
     }
 }
 
+impl Total {
+    fn of(workload: &Workload, rows: &[Row], order: &Order) -> Option<Self> {
+        rows.iter().find(|row| row.role.is_some() && row.estimate.seconds.is_some())?;
+        // Without `after`, all roles end with the first.
+        let times: Vec<Option<f64>> =
+            rows.iter().map(|row| if workload.is_pipeline() { row } else { &rows[0] }.estimate.seconds).collect();
+        times.iter().flatten().next()?;
+        let mut cost = None;
+        let mut without = Vec::new();
+        for (row, seconds) in rows.iter().zip(&times) {
+            match seconds.zip(row.cost_per_hour) {
+                Some((seconds, price)) => *cost.get_or_insert(0.0) += seconds / 3_600.0 * price,
+                None => without.extend(row.role.clone()),
+            }
+        }
+        let seconds = order.longest_chain(&times.iter().map(|seconds| seconds.unwrap_or(0.0)).collect::<Vec<_>>());
+        Some(Self {
+            name: workload.name.value.clone(),
+            namespace: workload.namespace().cloned(),
+            seconds,
+            cost,
+            without,
+        })
+    }
+
+    fn lines(&self) -> String {
+        let bound = if self.without.is_empty() { "about" } else { "at least" };
+        let mut lines = format!("  time    {bound} {}\n", time_span(self.seconds));
+        if let Some(cost) = self.cost {
+            lines += &format!("  cost    {bound} {}\n", about_dollars(cost));
+        }
+        if !self.without.is_empty() {
+            lines += &format!("  note    the time or the price of {} is not known\n", and_list(&self.without));
+        }
+        lines
+    }
+}
+
+/// The chips and the rows of each pool, by the names of its cluster and its own.
+type Demands = FxHashMap<(Text, Text), (u64, u64)>;
+
 impl Plan {
     pub fn of(project: &Project<'_, '_>) -> Self {
         let mut plan = Self::default();
-        project
-            .build(|_, workload| plan.workloads.extend(workload.groups.iter().map(|group| Row::of(workload, group))));
-        plan.finish(&project.clusters())
+        let mut demands = Demands::default();
+        project.build(|_, workload| plan.add(workload, &mut demands));
+        plan.cost_per_hour = to_cents(plan.cost_per_hour);
+        for cluster in project.clusters() {
+            for pool in &cluster.pools {
+                let (demand, workloads) =
+                    demands.get(&(cluster.name.clone(), pool.name.clone())).copied().unwrap_or_default();
+                plan.pools.push(Demand {
+                    cluster: cluster.name.clone(),
+                    pool: pool.name.clone(),
+                    accelerator: pool.chip.name.clone(),
+                    chips: pool.total_chips(),
+                    free: pool.free_chips(),
+                    demand,
+                    workloads,
+                });
+            }
+        }
+        plan
     }
 
-    /// Adds up what is asked of each pool.
-    fn finish(mut self, clusters: &[Arc<Cluster>]) -> Self {
-        self.cost_per_hour =
-            to_cents(self.workloads.iter().filter_map(|row| row.cost_per_hour).fold(0.0, |sum, cost| sum + cost));
-        for (cluster, pool) in clusters.iter().flat_map(|cluster| cluster.pools.iter().map(move |pool| (cluster, pool)))
-        {
-            let here = self
-                .workloads
-                .iter()
-                .filter(|row| row.cluster.as_ref() == Some(&cluster.name) && row.pool.as_ref() == Some(&pool.name));
-            let (demand, workloads) = here.fold((0u64, 0), |(chips, rows), row| {
-                (chips.saturating_add(row.chips * row.slices * row.replicas), rows + 1)
-            });
-            let (cluster, accelerator) = (cluster.name.clone(), pool.chip.name.clone());
-            self.pools.push(Demand {
-                cluster,
-                pool: pool.name.clone(),
-                accelerator,
-                chips: pool.total_chips(),
-                free: pool.free_chips(),
-                demand,
-                workloads,
-            });
+    fn add(&mut self, workload: &Workload, demands: &mut Demands) {
+        let rows: Vec<Row> = workload.groups.iter().map(|group| Row::of(workload, group)).collect();
+        let order = Order::of(&workload.groups);
+        self.cost_per_hour += order.peak(&rows.iter().map(|row| row.cost_per_hour.unwrap_or(0.0)).collect::<Vec<_>>());
+        let pools: BTreeSet<(Text, Text)> =
+            rows.iter().filter_map(|row| row.cluster.clone().zip(row.pool.clone())).collect();
+        for (cluster, pool) in pools {
+            let chips: Vec<f64> = rows.iter().map(|row| row.chips_in(&pool) as f64).collect();
+            // Kueue reserves all steps of a pipeline at once.
+            let held = if workload.kueue_queue().is_some() { chips.iter().sum() } else { order.peak(&chips) };
+            let here = rows.iter().filter(|row| row.pool.as_ref() == Some(&pool)).count() as u64;
+            let (demand, workloads) = demands.entry((cluster, pool)).or_default();
+            *demand = demand.saturating_add(held as u64);
+            *workloads += here;
         }
-        self
+        self.totals.extend(Total::of(workload, &rows, &order));
+        self.workloads.extend(rows);
     }
 }
 
@@ -243,6 +312,9 @@ impl Report for Plan {
             let lines: String =
                 row.estimates(self.has_color).iter().map(|(what, line)| format!("  {what:<8}{line}\n")).collect();
             sections.push(format!("{bold}{}{bold:#}\n{lines}", name(row)));
+        }
+        for total in &self.totals {
+            sections.push(format!("{bold}{}, with all its roles{bold:#}\n{}", total.name, total.lines()));
         }
         if !self.pools.is_empty() {
             sections.push(table(

@@ -133,7 +133,9 @@ impl<'a> Checker<'_, 'a> {
         cluster: Option<&Arc<Cluster>>,
     ) -> Option<Workload> {
         let (report, name) = (self.report(), &whole.name);
-        let run = self.flags.run.as_ref().filter(|_| whole.is(&blocks::JOB));
+        // A CronJob is changed in place. Under a new name, the old one would go on running beside it.
+        let is_one_run = whole.is(&blocks::JOB) && !whole.may_have(fields::SCHEDULE);
+        let run = if is_one_run { self.flags.run.as_ref() } else { None };
         let object_name = run.map_or(name.value.clone(), |run| text!("{}-{run}", name.value));
         let is_label = |queue: &Spanned<Text>| {
             self.may_be_slurm(&parts[0]) || report.ok(check_label_value(queue, queue.span)).is_some()

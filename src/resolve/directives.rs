@@ -4,7 +4,7 @@ use super::Assignment;
 use super::assemble::Resolved;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, count, shown, text};
+use crate::base::text::{Text, count, or_list, shown, text};
 use crate::base::units::MIB;
 use crate::base::value::{Value, ValueKind};
 use crate::catalog::Cluster;
@@ -15,7 +15,7 @@ use crate::plan::{Array, Framework, Running, fields};
 type Directive = (Text, Option<Text>);
 
 /// Options that would make the script run something else, or start another number of copies.
-const RESERVED: [&str; 6] = ["wrap", "ntasks", "ntasks-per-node", "ntasks-per-gpu", "nodes", "gres"];
+const RESERVED: [&str; 7] = ["wrap", "ntasks", "ntasks-per-node", "tasks-per-node", "ntasks-per-gpu", "nodes", "gres"];
 const OF_CORES: &[&str] = &["cpus-per-task", "cpus-per-gpu"];
 const OF_MEMORY: &[&str] = &["mem", "mem-per-cpu", "mem-per-gpu"];
 /// sbatch takes at most one of each list.
@@ -133,7 +133,9 @@ fn host_share(part: &Resolved<'_>, report: &Reporter) -> (Option<u64>, Option<u6
 
 fn sets_any(record: &Record, options: &[&str]) -> bool {
     let is_on = |value: &Value| !value.is_null() && value.as_flag() != Some(false);
-    record.entries(fields::SBATCH).any(|(key, entry)| options.contains(&&*key.replace('_', "-")) && is_on(&entry.value))
+    record.entries(fields::SBATCH).any(|(key, entry)| {
+        is_on(&entry.value) && meanings(&key.replace('_', "-")).iter().any(|option| options.contains(option))
+    })
 }
 
 fn megabytes(bytes: u64) -> Text {
@@ -152,9 +154,18 @@ fn own(key: &str, span: Span, value: &Value, set: &[Directive]) -> Result<Option
         let error = Diagnostic::new(Code::InvalidName, span, format!("{} is not a long option of sbatch", shown(key)));
         return Err(error.help("write it without dashes in front, as in `constraint`"));
     }
-    // sbatch takes any unambiguous start of an option for the option.
+    let option = match meanings(&option)[..] {
+        // A site's plugin may add options.
+        [] => option,
+        [only] => only.to_owned(),
+        ref several => {
+            let error =
+                Diagnostic::new(Code::InvalidName, span, format!("`--{option}` is the start of several options"));
+            return Err(error.help(format!("write {}", or_list(several.iter().map(|name| format!("`{name}`"))))));
+        }
+    };
     let is_set = set.iter().any(|(other, _)| other.trim_start_matches("no-") == option.trim_start_matches("no-"));
-    if is_set || RESERVED.iter().any(|reserved| reserved.starts_with(&option)) {
+    if is_set || RESERVED.contains(&option.as_str()) {
         let error = Diagnostic::new(Code::Conflict, span, format!("`--{option}` follows from the job's own fields"));
         return Err(error.help("set the field, and remove this"));
     }
@@ -194,6 +205,13 @@ fn own(key: &str, span: Span, value: &Value, set: &[Directive]) -> Result<Option
         }
         None => Ok(Some((option.into(), text))),
     }
+}
+
+/// The options that a name could mean: sbatch takes the start of an option for the option.
+fn meanings(name: &str) -> Vec<&'static str> {
+    let lines = include_str!("../../stdlib/sbatch-options.txt").lines().filter(|line| !line.starts_with('#'));
+    let starting: Vec<&str> = lines.flat_map(str::split_whitespace).filter(|option| option.starts_with(name)).collect();
+    starting.iter().find(|option| **option == name).map_or_else(|| starting.clone(), |exact| vec![exact])
 }
 
 fn excludes((option, value): (&str, Option<&str>), (other, theirs): &Directive) -> bool {

@@ -3,32 +3,56 @@
 //! Kueue holds a flavor against only those of a pod's constraints whose keys that flavor has, and then adds the
 //! flavor's labels to the pod. So a flavor that has none of the pod's keys suits any pod, which then stays Pending.
 
+use indexmap::IndexSet;
+
 use crate::base::data::lookup;
 use crate::base::text::Text;
+use crate::catalog::Cluster;
 use crate::kube::names::is_selected_for_hardware;
 use crate::kube::{Pair, Pod, Relation, Requirement};
-use crate::plan::Context;
+use crate::plan::{Hardware, Workload};
 
-pub fn rule_out_others(pod: &mut Pod, Context { workload, hardware, .. }: &Context<'_>) {
-    let (Some(cluster), Some(own)) = (&workload.cluster, &hardware.pool) else { return };
+/// This looks at every pool, so it is done only for the place that was chosen.
+pub fn rule_out_others(workload: &mut Workload) {
+    let Some(cluster) = &workload.cluster else { return };
     if workload.kueue_queue().is_none() || cluster.queues.is_empty() {
         return;
     }
+    // MindSpore's scheduler runs on the workers' nodes, and a kind's own driver on any.
+    let has_own_driver = workload.kind().is_some_and(|kind| kind.driver.is_some());
+    for group in &mut workload.groups {
+        for (key, value) in labels_to_avoid(&group.pod, &group.hardware, cluster) {
+            let requirement = Requirement::new(key, Relation::NotIn, vec![value]);
+            group.pod.require(&requirement);
+            if let Some(worker) = &mut group.worker {
+                worker.require(&requirement);
+            }
+            if !has_own_driver && let Some(scheduler) = &mut group.driver {
+                scheduler.require(&requirement);
+            }
+        }
+    }
+}
+
+fn labels_to_avoid(pod: &Pod, hardware: &Hardware, cluster: &Cluster) -> IndexSet<(Text, Text)> {
+    let mut avoided = IndexSet::new();
+    let Some(own) = &hardware.pool else { return avoided };
     let own_labels = own.flavor_labels(cluster, hardware.share.as_ref(), true);
     for other in cluster.pools.iter().filter(|other| other.name != own.name && !other.is_queued_resource) {
         if other.selector(cluster, other.share.as_ref()).resource != hardware.resource {
             continue;
         }
         let labels = other.flavor_labels(cluster, other.share.as_ref(), true);
+        if !suits(pod, &labels) || labels.iter().any(|label| avoided.contains(label)) {
+            continue;
+        }
         // Of the labels that tell the two apart, one about hardware is the least likely to be on our own nodes too.
-        let telling = labels.iter().filter(|(key, value)| {
+        let telling = labels.into_iter().filter(|(key, value)| {
             lookup(&own_labels, key) != Some(value) && pod.accepted(key).all(|accepted| accepted.value != *value)
         });
-        let telling = telling.min_by_key(|(key, _)| !is_selected_for_hardware(key));
-        if let Some((key, value)) = telling.filter(|_| suits(pod, &labels)) {
-            pod.require(&Requirement::new(key.clone(), Relation::NotIn, vec![value.clone()]));
-        }
+        avoided.extend(telling.min_by_key(|(key, _)| !is_selected_for_hardware(key)));
     }
+    avoided
 }
 
 /// Whether Kueue would give the pod a flavor with these labels.

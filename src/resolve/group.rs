@@ -2,7 +2,7 @@
 
 use super::assemble::Resolved;
 use super::program::Programs;
-use super::{Checker, blocks, driver, flavors, launch_flags, launcher, mounts, pod, running, serving, training};
+use super::{Checker, blocks, driver, launch_flags, launcher, mounts, pod, running, serving, training};
 use crate::base::source::Spanned;
 use crate::base::text::text;
 use crate::base::units::MIB;
@@ -58,7 +58,6 @@ impl<'a> Checker<'_, 'a> {
             .map(|driver| driver::plain(driver, Pod::clone(&pod), programs.clone(), own_mounts.clone(), &context));
         (programs.main.container.requests, programs.main.container.limits) = self.requests(part, &needs);
         pod::select(&mut pod, selector, &context);
-        flavors::rule_out_others(&mut pod, &context);
         pod.mounts = mounts::merge(record, &hardware.chip, &needs, own_mounts);
         pod::add_programs(&mut pod, programs, description, &needs, &context);
         pod::add_marks(&mut pod, &needs, &context);

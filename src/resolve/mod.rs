@@ -4,7 +4,6 @@
 //! rule.
 
 mod assemble;
-mod batch;
 pub mod blocks;
 mod directives;
 mod driver;
@@ -27,6 +26,7 @@ mod served;
 mod serving;
 mod slurm;
 mod training;
+mod trial;
 mod view;
 mod words;
 
@@ -40,9 +40,8 @@ use crate::catalog::{Allocation, Catalog, Chip, Choice, Cluster, Machine, Platfo
 use crate::kube::names::check_dns_label;
 use crate::lang::eval::{Declaration, Module, Stack, This};
 use crate::lang::schema::{BlockSpec, FieldName, Record, Wanted};
-use crate::plan::fields;
+use crate::plan::{Workload, fields};
 
-pub use batch::Judged;
 pub use program::pod_parts;
 pub use serving::SECONDS_AROUND_A_DRAIN;
 pub use view::pod_sets;
@@ -86,7 +85,8 @@ pub struct Checker<'c, 'a> {
     pub clusters: Option<&'c [Arc<Cluster>]>,
     pub flags: &'c Flags,
     /// What is wrong with each plan. It is asked about each candidate, so that "fits" means "has no errors there".
-    pub judge: &'c dyn Fn(&[Judged<'_>]) -> Vec<Vec<Diagnostic>>,
+    /// The flag is false after an error, which may be why something is missing from the plan.
+    pub judge: &'c dyn Fn(&Workload, bool) -> Vec<Diagnostic>,
 }
 
 /// A workload of which only the early fields have been read.

@@ -8,10 +8,10 @@ use crate::base::text::{Text, is_identifier, shown};
 use crate::base::value::ValueKind;
 use crate::catalog::{Allocation, Cluster, Runtime, mount};
 use crate::kinds;
-use crate::kube::Pair;
 use crate::kube::names::tidy_path;
+use crate::kube::{Content, Pair, Pod};
 use crate::lang::schema::{FieldName, Given, Record};
-use crate::plan::{Batch, Running, Workload, fields};
+use crate::plan::{Batch, CONFIG_FOLDER, Running, Workload, fields};
 
 const OF_KUBERNETES: &[FieldName] = &[
     blocks::KIND.name,
@@ -73,16 +73,32 @@ pub fn batch(
 /// Holds every file of the job, also those that accelc writes, against where Slurm can put it.
 pub fn check_files(workload: &Workload, batch: &Batch, report: &Reporter) {
     let Some(cluster) = &workload.cluster else { return };
-    for Pair { key: path, .. } in &workload.groups[0].pod.files {
+    let group = &workload.groups[0];
+    if batch.runtime == Runtime::None && group.trained.is_some() {
+        report.extend(check_config_path(&group.pod));
+    }
+    for Pair { key: path, .. } in &group.pod.files {
         SlurmCheck { cluster, report }.bindable(path, path.span);
         let is_system = ["/etc/", "/usr/", "/user/", "/opt/", "/app/"].iter().any(|system| path.starts_with(system));
-        if batch.runtime == Runtime::None && is_system {
+        if batch.runtime == Runtime::None && is_system && group.config_name(path).is_none() {
             let message =
                 format!("without a container, {} is written on the node itself, where users rarely may", shown(path));
             let help = "use a path under /tmp or your own folder, or give the cluster a `container`";
             report.push(Diagnostic::new(Code::Doubtful, path.span, message).help(help));
         }
     }
+}
+
+fn check_config_path(pod: &Pod) -> Option<Diagnostic> {
+    let main = &pod.containers[0];
+    let values = main.env.0.iter().filter_map(|variable| match &variable.content {
+        Content::Text(value) => Some(value),
+        Content::Reference(_) => None,
+    });
+    let word = main.command.iter().chain(&main.args).chain(values).find(|word| word.contains(CONFIG_FOLDER))?;
+    let message = format!("without a container, the files of `training` are not in {CONFIG_FOLDER}");
+    let help = "write $(ACCEL_CONFIG) in its place, or in a script $ACCEL_CONFIG";
+    Some(Diagnostic::new(Code::Doubtful, word.span, message).help(help))
 }
 
 struct SlurmCheck<'r> {

@@ -7,9 +7,9 @@ use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::Text;
 use crate::catalog::{Chip, Precision};
 use crate::estimate::{LoraTargets, Loss, Method, Offloaded, Recompute, Split, Trainer, Training, nearest_precision};
-use crate::kube::{Needs, Pair};
+use crate::kube::{Content, Needs, Pair};
 use crate::lang::schema::{BlockSpec, Form, Record, keys};
-use crate::plan::{Context, Hardware, Trained};
+use crate::plan::{CONFIG_FOLDER, Context, Hardware, Trained};
 use crate::vendors;
 
 keys! {
@@ -48,14 +48,14 @@ keys! {
 
 pub static BLOCK: BlockSpec = BlockSpec {
     keyword: "training",
-    doc: "Checks that the model fits, estimates the run, and mounts /etc/accel/deepspeed.json and \
-        /etc/accel/training.json.",
+    doc: "Checks that the model fits, estimates the run, and writes deepspeed.json and training.json to the folder that \
+        ACCEL_CONFIG names.",
     fields: &[FIELDS],
     ..BlockSpec::EMPTY
 };
 
 /// DeepSpeed's configuration, and the script's own.
-const FILES: [&str; 2] = ["/etc/accel/deepspeed.json", "/etc/accel/training.json"];
+const FILES: [&str; 2] = ["deepspeed.json", "training.json"];
 
 impl Checker<'_, '_> {
     pub(super) fn trained(&self, block: &Record, part: &Resolved<'_>) -> Option<Trained> {
@@ -104,14 +104,21 @@ impl Checker<'_, '_> {
     }
 }
 
-pub fn needs(Trained { setup, .. }: &Trained, Context { record, hardware, .. }: &Context<'_>) -> Needs {
+pub fn needs(Trained { setup, .. }: &Trained, Context { record, hardware, workload, .. }: &Context<'_>) -> Needs {
     let block = record.block(&BLOCK).unwrap_or(record);
     let contents = [
         (setup.trainer == Trainer::DeepSpeed).then(|| deepspeed(setup, hardware)),
         Some(settings(setup, block, &hardware.chip)),
     ];
-    let file = |(path, content): (&str, Option<Data>)| Some(Pair::at(path, content?.to_json(), block.name.span));
-    Needs { files: FILES.into_iter().zip(contents).filter_map(file).collect(), ..Needs::default() }
+    let mut needs = Needs::default();
+    for (name, content) in FILES.into_iter().zip(contents) {
+        if let Some(content) = content {
+            needs.files.push(Pair::at(format!("{CONFIG_FOLDER}/{name}"), content.to_json(), block.name.span));
+        }
+    }
+    let folder = if workload.has_container() { CONFIG_FOLDER } else { "$(ACCEL_FILES)" };
+    needs.env.set("ACCEL_CONFIG", Content::text(folder));
+    needs
 }
 
 fn deepspeed(training: &Training, hardware: &Hardware) -> Data {

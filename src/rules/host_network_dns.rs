@@ -1,6 +1,5 @@
 use super::{Findings, Rule, Surroundings};
-use crate::base::diagnostic::{Code, Diagnostic};
-use crate::kube::edit::Editor;
+use crate::base::diagnostic::{Change, Code, Diagnostic};
 use crate::plan::{Language, PodSet, PodTemplate};
 
 pub static RULE: Rule = Rule {
@@ -24,7 +23,7 @@ spec:
         dnsPolicy: ClusterFirstWithHostNet»
         containers: [{name: a, image: example.com/a:1}]"#;
 
-fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     const POLICY: &str = "ClusterFirstWithHostNet";
     let Some(written @ PodTemplate { spec, kind, .. }) = set.yaml().filter(|_| set.pod.settings.host_network) else {
         return;
@@ -41,11 +40,9 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         spec.get("hostNetwork").unwrap_or(spec).span,
         "on the node's network these pods cannot resolve each other's names",
     );
-    let edit = |editor: &Editor| {
-        [spec
-            .get("dnsPolicy")
-            .map(|old| old.spanned(POLICY.into()))
-            .or_else(|| editor.insert(spec, "dnsPolicy", &POLICY.into()))]
+    let change = match spec.get("dnsPolicy") {
+        Some(old) => Change::replace(old.span, POLICY),
+        None => Change::insert(spec, "dnsPolicy", POLICY),
     };
-    found.push(warning.help(format!("set `dnsPolicy: {POLICY}`")).safe_fix(around.edits(spec, edit)));
+    found.push(warning.help(format!("set `dnsPolicy: {POLICY}`")).safe_fix([change]));
 }

@@ -1,6 +1,6 @@
 use super::{Findings, Rule, Surroundings, launches};
 use crate::base::data::Data;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Change, Code, Diagnostic};
 use crate::base::value::Value;
 use crate::plan::{Language, PodSet};
 
@@ -28,7 +28,7 @@ spec:
 /// Even a small model takes about this long to download, load and compile.
 const LEAST_SECONDS: u64 = 120;
 
-fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(written) = set.yaml() else { return };
     for (container, engine, _) in launches::engines(set) {
         let Some(text) = written.text_of(container) else { continue };
@@ -55,6 +55,6 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         let message = format!("this {name} kills {} after {seconds} s, and a model seldom loads so soon", engine.title);
         let warning = Diagnostic::new(Code::Doubtful, entry.key, message)
             .help("give it a `startupProbe` that allows up to an hour");
-        found.push(warning.safe_fix(around.edits(text, |editor| [editor.insert(text, "startupProbe", &probe)])));
+        found.push(warning.safe_fix([Change::insert(text, "startupProbe", probe)]));
     }
 }

@@ -23,6 +23,7 @@ mod killed_while_loading;
 mod launcher_flag;
 mod launches;
 mod machine_size;
+mod missing_part;
 mod missing_share;
 mod missing_volume;
 mod misspelt_resource;
@@ -87,7 +88,7 @@ mod wrong_port;
 
 pub use objects::{Near, Neighbour, Objects};
 pub use rule::{Findings, Rule, Surroundings};
-pub use run::{Subject, check};
+pub use run::check;
 
 /// Where a workload fits no pool, the first error is the reason that is given.
 pub static ALL: &[&Rule] = &[
@@ -140,6 +141,7 @@ pub static ALL: &[&Rule] = &[
     &gang::RULE,
     &unknown_kind::RULE,
     &unknown_field::RULE,
+    &missing_part::RULE,
     &refused_object::RULE,
     &invalid_name::RULE,
     &invalid_value::RULE,

@@ -24,8 +24,8 @@ spec:
           restartPolicy: Never
           containers: [{name: a, image: example.com/a:1, resources: {limits: {nvidia.com/gpu: 1}}}]"#;
 
-fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     if let Some(written) = set.yaml() {
-        found.extend((written.kind.audit)(set, around.sources()));
+        found.extend((written.kind.audit)(set));
     }
 }

@@ -21,7 +21,13 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     let (Some((workload, group)), Some(pool)) = (set.planned, set.pool()) else { return };
     let Some(name) = workload.declared_queue() else { return };
     let Some(queue) = workload.cluster.as_ref().and_then(|cluster| cluster.queue(name)) else { return };
-    let Some(quota) = queue.quota_of(pool) else { return };
+    // Without a quota, `infra` gives Kueue's queue all chips of the pool. What one group alone needs of those is the
+    // matter of `pool-room`.
+    let is_several =
+        around.earlier.iter().any(|earlier| earlier.pool().is_some_and(|theirs| std::ptr::eq(theirs, pool)))
+            || workload.running.array.is_some();
+    let has_default = is_several && workload.kueue_queue().is_some() && !pool.chip.is_cpu();
+    let Some(quota) = queue.quota_of(pool).or(has_default.then(|| pool.total_chips())) else { return };
     // In thousandths, since a pod can have part of a core or of a chip.
     let held = |set: &PodSet<'_>| {
         let hardware = set.hardware().filter(|_| set.pool().is_some_and(|theirs| std::ptr::eq(theirs, pool)))?;
@@ -39,7 +45,8 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     let has = format!("queue `{}` has a quota of {quota} in pool `{}`", queue.name, pool.name);
     let finding = if quota < needs {
         let less = if workload.running.array.is_some() { "lower `array_limit`" } else { "ask for less" };
-        Diagnostic::new(Code::Queue, name.span, format!("{has}, and this needs {needs}"))
+        let steps = if workload.is_pipeline() { ", since Kueue reserves all steps at once" } else { "" };
+        Diagnostic::new(Code::Queue, name.span, format!("{has}, and this needs {needs}{steps}"))
             .help(format!("Kueue would never admit it: {less}, or raise the quota"))
     } else {
         let help = format!("only {} will run: ask for fewer, or raise the quota", quota * 1000 / one);

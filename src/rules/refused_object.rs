@@ -1,5 +1,5 @@
 use super::{Findings, Rule, Surroundings};
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Change, Code, Diagnostic};
 use crate::base::text::{Text, shown};
 use crate::base::value::Value;
 use crate::kube::Pair;
@@ -21,7 +21,7 @@ kind: Job
 metadata: {name: a}
 spec: {template: {spec: {«|restartPolicy: Never, »containers: [{name: a, image: example.com/a:1}]}}}"#;
 
-fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(written @ PodTemplate { object, kind, spec, .. }) = set.yaml() else { return };
     found.extend(long_name(set, written));
     // An operator's own Jobs get a policy from it.
@@ -35,7 +35,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         found.push(
             error
                 .help("write `restartPolicy: Never`")
-                .safe_fix(around.edits(spec, |editor| [editor.insert(spec, "restartPolicy", &"Never".into())])),
+                .safe_fix(spec.get("restartPolicy").is_none().then(|| Change::insert(spec, "restartPolicy", "Never"))),
         );
     }
     let selector = object.at(kind.paths.selector).filter(|_| !kind.paths.selector.is_empty());

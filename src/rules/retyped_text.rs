@@ -1,7 +1,6 @@
 use super::{Findings, Rule, Surroundings};
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Change, Code, Diagnostic};
 use crate::base::value::Value;
-use crate::kube::edit::Editor;
 use crate::kube::names::REQUIRED_TERMS;
 use crate::plan::{Language, PodSet, PodTemplate};
 
@@ -24,16 +23,14 @@ spec:
       image: example.com/a:1
       env: [{name: DEBUG, value: «yes|"yes"»}]"#;
 
-fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(written) = &set.written else { return };
     let mut retyped = meant_as_text(written);
     retyped.retain(|value| value.as_flag().is_some() || value.as_number().is_some());
-    let in_yaml = retyped.first().filter(|_| set.language() == Language::Yaml);
-    let editor = in_yaml.and_then(|value| Editor::of(value, around.sources()));
     for value in retyped {
         let message = format!("Kubernetes reads this as {}, and takes only a string here", value.describe());
         let error = Diagnostic::new(Code::Yaml, value.span, message).help("put it in quotes");
-        found.push(error.safe_fix(editor.as_ref().map(|editor| vec![editor.quote(value)])));
+        found.push(error.safe_fix([Change::quote(value)]));
     }
 }
 

@@ -5,10 +5,8 @@ use std::sync::Arc;
 use super::Objects;
 use super::policy::Policy;
 use crate::base::diagnostic::Diagnostic;
-use crate::base::source::{Sources, Spanned};
-use crate::base::value::Value;
+use crate::base::source::Sources;
 use crate::catalog::{Catalog, Cluster};
-use crate::kube::edit::Editor;
 use crate::lang::eval::Module;
 use crate::plan::{Language, PodSet};
 
@@ -65,14 +63,5 @@ pub struct Surroundings<'s, 'a> {
 impl Surroundings<'_, '_> {
     pub fn sources(&self) -> &Sources {
         self.catalog.evaluator.sources
-    }
-
-    /// Edits of the YAML that `place` stands in, if all of them can be made.
-    pub fn edits<const N: usize>(
-        &self,
-        place: &Value,
-        make: impl Fn(&Editor) -> [Option<Spanned<String>>; N],
-    ) -> Option<Vec<Spanned<String>>> {
-        make(&Editor::of(place, self.sources())?).into_iter().collect()
     }
 }

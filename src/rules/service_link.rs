@@ -1,6 +1,5 @@
 use super::{Findings, Rule, Surroundings, launches};
-use crate::base::data::Data;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Change, Code, Diagnostic};
 use crate::base::value::Value;
 use crate::kube::names;
 use crate::plan::{Language, PodSet, PodTemplate};
@@ -50,7 +49,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         found.push(
             warning
                 .help(format!("set `{FIELD}: false` in the pod, or rename the Service"))
-                .safe_fix(around.edits(spec, |editor| [editor.insert(spec, FIELD, &Data::Bool(false))])),
+                .safe_fix([Change::insert(spec, FIELD, false)]),
         );
     }
 }

@@ -1,6 +1,6 @@
 use super::{Findings, Rule, Surroundings};
 use crate::base::data::map;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Change, Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::Text;
 use crate::kube::{Container, Device, SHARED_MEMORY};
@@ -33,7 +33,7 @@ spec:
       resources: {limits: {nvidia.com/gpu: 2}}
       volumeMounts: [«|{name: shm, mountPath: /dev/shm}»]"#;
 
-fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
+fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let is_gpu = set.chips.as_ref().is_some_and(|chips| chips.resource.ends_with("/gpu"));
     let is_given = set.pod.settings.host_ipc || set.kind.is_some_and(|kind| kind.mounts_shared_memory);
     if !is_gpu || !set.is_whole || is_given {
@@ -49,7 +49,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
                 format!("{} GPUs talk through /dev/shm, and this container has only the default 64 MB", count.value);
             let finding = Diagnostic::new(code, count.span, message)
                 .help("mount an `emptyDir` with `medium: Memory` at /dev/shm")
-                .safe_fix(mounted(set, container, around));
+                .safe_fix(mounted(set, container).into_iter().flatten());
             found.push(if only_waits(container) { finding.lenient() } else { finding });
         }
     }
@@ -67,20 +67,14 @@ fn only_waits(container: &Container) -> bool {
         .is_some_and(is_idle)
 }
 
-fn mounted(set: &PodSet<'_>, container: &Container, around: &Surroundings<'_, '_>) -> Option<Vec<Spanned<String>>> {
+fn mounted(set: &PodSet<'_>, container: &Container) -> Option<[Change; 2]> {
     let written = set.yaml()?;
     let is_free = |name: &&str| {
         written.spec.items_at("volumes").iter().all(|volume| volume.text_at("name").is_none_or(|own| own != name))
     };
     let (name, text) = (["shm", "dev-shm", "accel-shm"].into_iter().find(is_free)?, written.text_of(container)?);
-    around.edits(written.spec, |editor| {
-        [
-            editor.append(text, "volumeMounts", map! { "name" => name, "mountPath" => SHARED_MEMORY }),
-            editor.append(
-                written.spec,
-                "volumes",
-                map! { "name" => name, "emptyDir" => map! { "medium" => "Memory" } },
-            ),
-        ]
-    })
+    Some([
+        Change::append(text, "volumeMounts", map! { "name" => name, "mountPath" => SHARED_MEMORY }),
+        Change::append(written.spec, "volumes", map! { "name" => name, "emptyDir" => map! { "medium" => "Memory" } }),
+    ])
 }

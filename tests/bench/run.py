@@ -26,6 +26,20 @@ JOB = """job "sweep-{0}" {{
 }}
 
 """
+FAULTY_POD = (
+    '{{"apiVersion": "v1", "kind": "Pod", "metadata": {{"name": "a{0}"}}, "spec": {{"containers": [{{"name": "a", '
+    '"image": "a", "args": [1], "resources": {{"limits": {{"nvidia.com/gpu": 2}}}}}}]}}}}\n'
+)
+# What grows, from how many, the command, and its status.
+GROWING: list[tuple[str, int, str, int]] = [
+    ("jobs", 10_000, "build", 0),
+    ("files", 1_000, "build", 0),
+    ("errors", 1_000, "build", 1),
+    ("pools of a queue", 30, "build", 0),
+    ("manifests", 1_000, "lint", 0),
+    ("faulty pods in one file", 1_000, "lint", 1),
+    ("faulty pods on one line", 1_000, "lint", 1),
+]
 
 
 def write_input(accelc: str, path: Path, what: str, count: int) -> None:
@@ -33,6 +47,16 @@ def write_input(accelc: str, path: Path, what: str, count: int) -> None:
         path.write_text(f"for i in range({count}) {{\n" + JOB.format("\\(i)", "4x4") + "}")
     elif what == "errors":
         path.write_text("".join(JOB.format(index, "3x3") for index in range(count)))
+    elif what == "faulty pods in one file":
+        path.write_text("---\n".join(FAULTY_POD.format(index) for index in range(count)))
+    elif what == "faulty pods on one line":
+        pods: str = ",".join(FAULTY_POD.format(index).strip() for index in range(count))
+        path.write_text(f'{{"apiVersion": "v1", "kind": "List", "items": [{pods}]}}')
+    elif what == "pools of a queue":
+        pool = 'pool "p\\(i)" { accelerator = "l4", node_selector = { pool = "p\\(i)" } }'
+        job = 'job "j\\(i)" { accelerator = "l4", image = "a", queue = "q" }'
+        site = f'cluster "c" {{ platform = "gke", queue "q" {{}}, for i in range({count}) {{ {pool} }} }}'
+        path.write_text(f"{site}\nfor i in range(100) {{ {job} }}")
     elif what == "manifests":
         write_input(accelc, path.with_suffix(".accel"), "jobs", count)
         subprocess.run([accelc, "build", path.with_suffix(".accel"), "-o", path], capture_output=True, check=True)
@@ -43,12 +67,12 @@ def write_input(accelc: str, path: Path, what: str, count: int) -> None:
 
 
 def scaling(accelc: str, folder: Path) -> None:
-    for what, small in [("jobs", 10_000), ("files", 1_000), ("errors", 1_000), ("manifests", 1_000)]:
+    for what, small, verb, status in GROWING:
         commands: dict[int, list[str]] = {}
         for count in [small, 10 * small]:
             write_input(accelc, folder / f"{what}-{count}", what, count)
-            commands[count] = [accelc, "lint" if what == "manifests" else "build", str(folder / f"{what}-{count}")]
-        times: list[float] = medians(list(commands.values()), ROUNDS, status=int(what == "errors"))
+            commands[count] = [accelc, verb, str(folder / f"{what}-{count}")]
+        times: list[float] = medians(list(commands.values()), ROUNDS, status)
         for (count, command), median in zip(commands.items(), times, strict=True):
             print(f"{count:,} {what}: {median:.0f} ms, {peak_mib(command):.0f} MiB, {median / times[0]:.1f} times")
 

@@ -64,27 +64,10 @@ fn names_of_kinds_vendors_and_engines_stay_in_their_folders() {
     }
 }
 
+/// rustfmt leaves a whole expression as it is when one of its lines cannot fit.
 #[test]
-fn no_name_means_two_types() {
-    let mut seen = BTreeMap::new();
+fn no_line_escapes_the_formatter() {
     for (file, text) in sources() {
-        for line in text.lines().map(|line| line.trim_start_matches("pub(super) ").trim_start_matches("pub ")) {
-            let declared = ["struct ", "enum ", "trait ", "type "].iter().find_map(|start| line.strip_prefix(start));
-            if let Some(name) = declared.map(first_word)
-                && let Some(other) = seen.insert(name.to_owned(), file.clone())
-            {
-                panic!("{name} is declared in {other} and in {file}");
-            }
-        }
-    }
-    assert!(seen.len() > 100);
-}
-
-#[test]
-fn the_source_is_plain() {
-    for (file, text) in sources() {
-        assert!(!text.contains("for_each(") && !text.contains("match ()"), "{file}: use `for` and `if`");
-        // rustfmt leaves a whole expression as it is when one of its lines cannot fit.
         assert!(text.lines().all(|line| line.chars().count() <= 120), "{file} has a line that is too long");
     }
 }

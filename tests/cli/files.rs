@@ -133,8 +133,9 @@ fn only_our_own_files_are_replaced() {
     sandbox.run("build a.accel -o . --force").ok();
     let built = sandbox.read("a.yaml");
     sandbox.write("a.yaml", built.clone() + "# mine\n");
-    sandbox.run("build a.accel -o . --deny-warnings").fails(&["W012"]);
-    assert!(sandbox.run("build a.accel -o .").stderr.contains("W012"));
+    sandbox.run("build a.accel -o .").fails(&["was edited", "--force"]);
+    assert!(sandbox.read("a.yaml").ends_with("# mine\n"));
+    sandbox.run("build a.accel -o . --force").ok();
     assert_eq!(sandbox.read("a.yaml"), built);
 }
 
@@ -148,7 +149,7 @@ fn json_is_ours_only_if_the_script_beside_it_says_so() {
     sandbox.write("a.accel", site.replace("\"l4\"", "\"l4\", nodes = 2"));
     assert_eq!(sandbox.run("infra -o out").stderr, "");
     sandbox.write("out/c/p.nodepool.json", "{}");
-    assert!(sandbox.run("infra -o out").stderr.contains("W012"));
+    sandbox.run("infra -o out").fails(&["was edited"]);
 }
 
 #[test]
@@ -164,4 +165,28 @@ fn builds_can_share_a_new_folder() {
         Sandbox::of("param n = 0\njob \"a\\(n)\" { accelerator = \"l4\", image = \"a\", namespace = \"ml\" }");
     sandbox.shell("seq 16 | xargs -P16 -I{} accelc build --set n={} -o x/y/z").ok();
     assert_eq!(sandbox.list("x/y/z/ml").len(), 16);
+}
+
+#[test]
+fn stale_and_pruned_files_are_named() {
+    let sandbox = sweep();
+    sandbox.run("build -o out").ok();
+    assert!(sandbox.run("build -o out --set n=1").stderr.contains("[W010]: `out/ml/j1.yaml`"));
+    assert!(sandbox.run("build -o out --only j0").is_clean());
+    assert!(sandbox.run("build -o out --set n=1 --prune").stderr.contains("[N005]: `out/ml/j1.yaml`"));
+}
+
+#[test]
+fn the_gcloud_script_asks_first_and_makes_only_what_is_missing() {
+    let gcloud = "#!/bin/bash\ncase $3 in create) echo $4 >> made ;; describe) grep -qx $4 made ;; esac\n";
+    let site = "param n = 1\ncluster \"c\" { platform = \"gke\", project = \"p\", zone = \"z\"
+        for i in range(n) { pool \"p\\(i)\" { accelerator = \"l4\", nodes = 2, chips_per_node = 1, price = 1.5 } } }";
+    let sandbox = Sandbox::of(site).with("bin/gcloud", gcloud).with("made", "");
+    let help = sandbox.shell("chmod +x bin/*; accelc infra -o out; out/c/gcloud.sh --help").ok();
+    assert!(help.contains("p0: 2 l4 (2 nodes of 1), about $3.00 an hour"), "{help}");
+    for refused in ["out/c/gcloud.sh < /dev/null", "out/c/gcloud.sh <<< n", "out/c/gcloud.sh --dry-run"] {
+        assert!(sandbox.shell(refused).status != Some(0) && sandbox.read("made").is_empty());
+    }
+    sandbox.shell("out/c/gcloud.sh <<< y && accelc infra -o out --set n=2 && out/c/gcloud.sh --yes").ok();
+    assert_eq!(sandbox.read("made"), "p0\np1\n");
 }

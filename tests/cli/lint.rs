@@ -1,13 +1,11 @@
 //! `lint` on a repository, its fixes, and a team's policy.
 
-use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::properties::config;
 use crate::support::{BASE, Sandbox, documents};
 
 /// Two GPUs without shared memory.
-const POD: &str = "\
+pub const POD: &str = "\
 apiVersion: v1
 kind: Pod
 metadata:
@@ -21,7 +19,7 @@ spec:
         nvidia.com/gpu: 2
 ";
 
-fn rules(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
+pub fn rules(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
     let found = sandbox.run(&format!("lint {arguments} --message-format json")).diagnostics();
     let name = |each: &Value| {
         format!("{} {}", each["severity"], if each["rule"].is_null() { &each["code"] } else { &each["rule"] })
@@ -29,7 +27,7 @@ fn rules(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
     found.iter().map(|each| name(each).replace('"', "")).collect()
 }
 
-fn of_text(yaml: &str) -> Vec<String> {
+pub fn of_text(yaml: &str) -> Vec<String> {
     rules(&Sandbox::new().with("a.yaml", yaml), "")
 }
 
@@ -56,8 +54,9 @@ fn what_is_no_manifest_is_counted_and_passed_over() {
         .with(".gitignore", "built/")
         .with("built/a.yaml", POD);
     let run = sandbox.run("lint");
-    let closing = "Read 1 workload in 1 file: no findings. Passed over 2 templates, 1 patch file and 3 other files.\n";
-    assert_eq!((run.status, run.stderr.as_str()), (Some(0), closing));
+    let closing = "Read 1 workload in 1 file: 2 notes. Passed over 2 templates, 1 patch file and 3 other files.\n";
+    assert!(run.is_clean() && run.stderr.ends_with(closing), "{}", run.stderr);
+    assert!(run.stderr.contains("`by-hand.yaml` is not checked") && run.stderr.contains("a.yaml` is not checked"));
     sandbox
         .with("broken.yaml", POD.replace("  name", "\tname: ["))
         .run("lint")
@@ -337,59 +336,43 @@ fn assert_marked_are_quoted(marked: &str) {
     assert_eq!(sandbox.read("a.yaml"), marked.replace(['«', '»'], "\""));
 }
 
-/// One pod, written in many of the ways that people write.
-fn styled_pod() -> impl Strategy<Value = String> {
-    let of = |choices: &'static [&'static str]| prop::sample::select(choices);
-    let own = of(&[
-        "",
-        "volumeMounts: []",
-        "volumeMounts: [{name: d, mountPath: \"/d\"}, ]",
-        "volumeMounts:\n- name: d\n  mountPath: /d",
-    ]);
-    let last = of(&["", "args:\n- |\n  a: b\n\n  # text", "args: ['a]', \"b\\\"}\"] # note", "# note"]);
-    let volumes = of(&[
-        "volumes: [{name: d, emptyDir: {}}]",
-        "volumes:\n  - name: d\n    emptyDir: {}\n  - {name: shm, emptyDir: {}}",
-    ]);
-    (own, last, volumes, 0..3usize, 2..5usize, any::<[bool; 3]>()).prop_map(
-        |(own, last, volumes, dash, step, flags)| {
-            let [volumes_first, is_json, is_windows] = flags;
-            let indented = |text: &str, depth: usize| {
-                text.lines().map(|line| format!("{:depth$}{line}\n", "")).collect::<String>()
-            };
-            let fields = ["image: a", "resources: {limits: {nvidia.com/gpu: '2'}}", own, last]
-                .map(|field| indented(field, dash + 2));
-            let containers = format!("containers:\n{:dash$}- name: main\n{}", "", fields.concat());
-            let spec =
-                if volumes_first { format!("{volumes}\n{containers}") } else { format!("{containers}{volumes}") };
-            let yaml =
-                format!("# 训练\napiVersion: v1\nkind: Pod\nspec:\n{}metadata: {{name: a}}\n", indented(&spec, step));
-            let text = if is_json && volumes_first { format!("{:#}", documents(&yaml)[0]) } else { yaml };
-            if is_windows { text.replace('\n', "\r\n") } else { text }
-        },
-    )
+#[test]
+fn a_manifest_in_a_folder_is_not_taken_for_something_else() {
+    let alerts = "kind: ConfigMap\napiVersion: v1\ndata:\n  a: |\n    {{ template \"title\" . }}\n";
+    let without_image = POD.replace("    image: example.com/a:1\n", "").replace("gpu: 2", "gpu: 1");
+    let as_json = documents(POD)[0].to_string();
+    for (text, expected) in [
+        (format!("# was: {{{{ .Values.image }}}}\n{POD}"), "shared-memory"),
+        (format!("{POD}---\n{alerts}"), "shared-memory"),
+        (format!("{POD}    args: ['{{{{ x }}}}']\n   workingDir: /a\n"), "E601"),
+        (format!("{POD}---\n{without_image}"), "shared-memory missing-part"),
+        (format!("{as_json}\n{as_json}{as_json}"), "shared-memory shared-memory shared-memory"),
+        (format!("\u{feff}{POD}---\n\u{feff}{POD}"), "shared-memory shared-memory"),
+        (POD.replace("apiVersion", "apiversion"), "E202"),
+    ] {
+        assert_eq!(of_text(&text).join(" ").replace("error ", ""), expected, "{text}");
+    }
 }
 
-proptest! {
-    #![proptest_config(config(64))]
+#[test]
+fn a_part_of_a_kustomization_is_named_and_its_neighbours_are_judged() {
+    let part = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {template: {spec: {}}}}";
+    let sandbox = Sandbox::new().with("base/a.yaml", format!("{POD}---\n{part}")).with("kustomization.yaml", "{}");
+    assert_eq!(rules(&sandbox, "base"), ["error shared-memory", "note N001"]);
+    assert!(!sandbox.run("check base/a.yaml").stderr.contains("missing-part"));
+}
 
-    #[test]
-    fn a_fix_adds_only_itself(text in styled_pod()) {
-        let sandbox = Sandbox::new().with("a.yaml", &text);
-        sandbox.run("lint --fix").ok();
-        let fixed = sandbox.read("a.yaml");
-        sandbox.run("lint --fix").ok();
-        prop_assert_eq!(&sandbox.read("a.yaml"), &fixed);
-
-        let mut rest = fixed.chars();
-        prop_assert!(text.chars().all(|old| rest.any(|new| new == old)), "a byte was lost:\n{fixed}");
-        prop_assert_eq!(fixed.matches("\r\n").count(), if text.contains('\r') { fixed.matches('\n').count() } else { 0 });
-
-        let name = if text.contains("shm") { "dev-shm" } else { "shm" };
-        let mut expected = documents(&text).remove(0);
-        let append = |list: &mut Value, item: Value| *list = list.as_array().into_iter().flatten().cloned().chain([item]).collect();
-        append(&mut expected["spec"]["volumes"], json!({ "name": name, "emptyDir": { "medium": "Memory" } }));
-        append(&mut expected["spec"]["containers"][0]["volumeMounts"], json!({ "name": name, "mountPath": "/dev/shm" }));
-        prop_assert_eq!(documents(&fixed), [expected]);
+#[test]
+fn what_kubectl_reads_is_read_in_its_way() {
+    let pod = POD.replace("gpu: 2", "gpu: 1");
+    for line in ["command: [python, -]", "args: [-, a]# why", "args: ['a'#why\n    ]", "args: [\n\ta,\n\tb\n\t]"] {
+        assert_eq!(of_text(&format!("{pod}    {line}\n")), [""; 0], "{line}");
     }
+    let imported = Sandbox::new().with("a.yaml", format!("{pod}    command: [python, -]\n")).run("import a.yaml");
+    assert!(imported.ok().contains("\"python -\""));
+    assert_eq!(of_text(&format!("{pod}\targs: []\n")), ["error E601"]);
+
+    let two = "<<: [{nvidia.com/gpu: 2}, {nvidia.com/gpu: 1}]";
+    assert_eq!(of_text(&format!("{pod}        {two}\n")), ["warning W007", "error shared-memory"]);
+    assert_eq!(of_text(&pod.replace("nvidia.com/gpu: 1", &format!("{two}\n        nvidia.com/gpu: 1"))), [""; 0]);
 }

@@ -76,7 +76,7 @@ fn other_vendors_mistakes_are_found_in_lists_and_merges() {
     ] {
         let yaml = format!(
             "kind: List\nitems:\n- {{apiVersion: v1, kind: Secret}}\n- {{apiVersion: v1, kind: Pod, spec: {{{spec} \
-             containers: [{{name: a, {container}}}]}}}}"
+             containers: [{{<<: {{image: a}}, name: a, {container}}}]}}}}"
         );
         assert_eq!(findings(&yaml), [format!("4 {finding}")], "{container}");
     }
@@ -85,7 +85,7 @@ fn other_vendors_mistakes_are_found_in_lists_and_merges() {
 #[test]
 fn import_is_short_and_says_what_it_changes() {
     let run = Sandbox::new()
-        .with("a.yaml", format!("{TPU_JOB}---\n{{apiVersion: v1, kind: Secret, metadata: {{name: key}}}}"))
+        .with("a.yaml", format!("{TPU_JOB}---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: key}}}}"))
         .run("import a.yaml");
     assert!(run.stderr.contains("the subdomain `peers` becomes `train`"), "{}", run.stderr);
     let expected = r#"job "train" {
@@ -94,7 +94,7 @@ fn import_is_short_and_says_what_it_changes() {
   image       = "example.com/a:1"
   command     = "python a.py"
   patch       = { container = { securityContext = { runAsUser = 1000 } } }
-  objects     = [{ apiVersion = "v1", kind = "Secret", metadata = { name = "key" } }]
+  objects     = [{ apiVersion = "v1", kind = "ConfigMap", metadata = { name = "key" } }]
 }
 "#;
     assert_eq!(run.ok(), expected);
@@ -142,8 +142,8 @@ fn slices_that_are_shared_out_in_other_ways_are_no_mistake() {
         let selector = "{cloud.google.com/gke-tpu-accelerator: tpu-v6e-slice, cloud.google.com/gke-tpu-topology: 4x4}";
         findings(&format!(
             "{{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, spec: {{leaderWorkerTemplate: {{{size}, \
-             leaderTemplate: {{spec: {{containers: [{{name: a}}]}}}}, workerTemplate: {{spec: {{nodeSelector: \
-             {selector}, containers: [{{name: a, resources: {{limits: {{google.com/tpu: 4}}}}}}]}}}}}}}}}}"
+             leaderTemplate: {{spec: {{containers: [{{name: a, image: a}}]}}}}, workerTemplate: {{spec: {{nodeSelector: \
+             {selector}, containers: [{{name: a, image: a, resources: {{limits: {{google.com/tpu: 4}}}}}}]}}}}}}}}}}"
         ))
     };
     assert_eq!([set("size: 5"), set("size: 9, subGroupPolicy: {subGroupSize: 4}")], [[""; 0]; 2]);

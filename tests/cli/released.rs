@@ -44,7 +44,7 @@ fn a_released_folder_is_known_as_our_own() {
     let sandbox = checked_out().with("none.accel", "cluster \"other\" { pool \"p\" { accelerator = \"cpu\" } }");
     for verb in ["build", "infra"] {
         let run = sandbox.run(&format!("{verb} none.accel -o output --prune"));
-        assert_eq!((run.status, run.stderr.as_str()), (Some(0), ""));
+        assert!(run.is_clean(), "{}", run.stderr);
     }
     assert_eq!(sandbox.list("output"), [""; 0]);
 }

@@ -134,3 +134,32 @@ fn pyxis_is_told_that_a_relative_image_is_a_file() {
     let job = "job \"a\" { accelerator = \"cpu\", image = \"images/a.sqsh\", command = \"x\" }";
     assert!(Sandbox::of(&format!("{site}\n{job}")).run("build").ok().contains("--container-image=./images/a.sqsh"));
 }
+
+#[test]
+fn files_are_private_and_replace_nothing() {
+    let home = Sandbox::new().with("mine", "mine");
+    let writing = |name: &str| {
+        submit("none", &format!("command = \"true\", files = {{ {:?} = \"new\" }}", home.path(name)), "").1
+    };
+    writing("mine").fails(&["exists with other content"]);
+    writing("new").ok();
+    writing("new").ok();
+    assert_eq!(home.shell("cat *; stat -c %a new; ls -A | wc -l").ok(), "minenew700\n2\n");
+}
+
+#[test]
+fn the_private_folder_ends_with_a_job_that_fails() {
+    let fields = "script = 'echo \"$ACCEL_CONFIG\"; ls \"$ACCEL_CONFIG\"; false', training { model = \"qwen3-0.6b\" }";
+    let run = submit("none", fields, "").1;
+    let (folder, files) = run.stdout.split_once('\n').unwrap();
+    assert_eq!((run.status, files), (Some(1), "deepspeed.json\ntraining.json\n"));
+    assert!(folder.starts_with("/tmp/accel-") && !std::path::Path::new(folder).exists());
+}
+
+#[test]
+fn the_start_of_an_option_is_that_option() {
+    assert_eq!(directives("cpu = 1, sbatch = { mem-per-g = 8Gi }"), "cpus-per-task=1 no-requeue mem-per-gpu=8192M");
+    for (fields, words) in [("array = 1, sbatch = { arr = \"0-2\" }", "`--array` follows"), ("sbatch = { me = 1 }", "several")] {
+        submit("none", &format!("command = \"true\", {fields}"), "").1.fails(&[words]);
+    }
+}

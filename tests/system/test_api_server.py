@@ -1,6 +1,9 @@
 """All that accelc emits passes a real API server's strict validation, and reads back as written."""
 
 import json
+import random
+import shlex
+import subprocess
 from itertools import product
 
 
@@ -53,3 +56,17 @@ def test_every_machine_with_every_kind(accelc, accepted):
     lines = [way.format(f"w{index}", fields) for index, (way, fields) in enumerate(product(ways, hardware))]
     source = "\n".join(['template "t" { image = "example.com/a:1", command = "run" }', *lines])
     assert accepted(accelc("build", "-", text=source)) > len(lines)
+
+
+def test_a_schedule_builds_exactly_if_the_server_takes_it(binary, plane):
+    items = ["*", "?", "0", "5", "07", "7", "+5", "60", "SUN", "sat", "JAN", "L", "", "1-5", "5-1", "SAT-SUN", "1-2-3"]
+    steps = ["", "", "", "/5", "/0", "/", "/90", ",1"]
+    choices = random.Random(0)
+    for _ in range(150):
+        fields = ["*"] * 5
+        fields[choices.randrange(5)] = choices.choice(items) + choices.choice(steps)
+        schedule = " ".join(fields)
+        source = f'job "a" {{ accelerator = "cpu", image = "a", schedule = "{schedule}" }}'
+        built = subprocess.run([binary, "build", "-"], input=source, capture_output=True, text=True)
+        command = ["create", "cronjob", "a", "--image=a", f"--schedule={schedule}", "--dry-run=server"]
+        assert (built.returncode == 0) == (plane.attempt(shlex.join(command)).returncode == 0), schedule

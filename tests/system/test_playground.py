@@ -102,3 +102,104 @@ def test_it_fits_a_phone_and_follows_the_theme(page):
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.emulate_media(color_scheme="dark")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+
+POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec: {containers: [{name: a, image: example.com/a:1}]}\n"
+
+
+def source(page):
+    return page.get_by_role("textbox", name="Source")
+
+
+def copied(page):
+    page.get_by_role("button", name="Copy", exact=True).click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_no_text_is_lost_to_an_example_a_link_or_a_reload(page):
+    write(page, JOB)
+    page.get_by_label("Open an example").select_option("training/finetune.accel")
+    expect(source(page)).to_contain_text("training {")
+    page.get_by_text("Check YAML").click()
+    write(page, POD + "# mine")
+    page.evaluate("location.hash = 'path=training%2Ffinetune.accel&text=%23+theirs'")
+    expect(source(page)).to_have_text("# theirs")
+    page.reload()
+    expect(source(page)).to_have_text("# theirs")
+    page.get_by_text("Check YAML").click()
+    expect(source(page)).to_contain_text("# mine")
+    page.get_by_label("Open an example").select_option(index=0)
+    expect(source(page)).to_have_text(JOB)
+
+
+def test_the_address_never_holds_the_text(page):
+    address = page.url
+    write(page, JOB + " # hf_secret")
+    expect(page.locator("#output")).to_contain_text("google.com/tpu")
+    page.get_by_role("button", name="Copy link").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.url == address and "#" not in address
+    assert page.evaluate("localStorage.length") == 0
+
+
+def test_what_was_not_checked_is_not_called_right(page):
+    page.get_by_text("Check YAML").click()
+    for text, status in [("hello", "Nothing was checked"), (POD, "No mistakes found"), ("a: 1", "Nothing was checked")]:
+        write(page, text)
+        expect(page.get_by_role("status")).to_have_text(status)
+    warned = POD.replace("{name: a}", "{name: a, name: b}")
+    write(page, "---\n".join([warned] * 120 + [POD.replace(", image: example.com/a:1", "")]))
+    expect(page.get_by_role("status")).to_have_text("1 error")
+    expect(page.locator("#findings li").first).to_contain_text("image")
+    expect(page.locator("#findings")).to_contain_text("21 more findings")
+
+
+def test_yaml_in_job_mode_is_pointed_to_the_other(page):
+    write(page, POD)
+    page.get_by_role("button", name="Check it as YAML").click()
+    expect(page.get_by_role("status")).to_have_text("No mistakes found")
+
+
+def test_copy_gives_all_of_one_destination_and_nothing_stale(page):
+    clusters = """cluster "k" { pool "p" { accelerator = "l4" } }
+        cluster "s" { scheduler = "slurm", pool "p" { accelerator = "cpu" } }
+        job "b" { accelerator = "cpu", command = "true", cluster = "s" }
+        for i in range(60) { job "j\\(i)" { accelerator = "l4", image = "example.com/a:1" } }"""
+    write(page, clusters)
+    expect(page.locator("#output")).to_contain_text("#SBATCH")
+    assert "apiVersion" not in copied(page)
+    page.get_by_label("Files").select_option(index=1)
+    manifests = copied(page)
+    assert manifests.count("kind: Job") == 60 and "#SBATCH" not in manifests
+    write(page, clusters + " {")
+    expect(page.get_by_role("status")).to_have_text("1 error")
+    expect(page.locator("#copy")).to_be_disabled()
+
+
+def test_a_new_error_comes_into_sight(page):
+    page.locator(".results").evaluate("pane => pane.scrollTo(0, 2000)")
+    write(page, JOB.replace("4x4", "3x3"))
+    expect(page.locator("#findings li")).to_be_in_viewport()
+
+
+def test_without_a_clipboard_the_text_is_offered(page):
+    page.evaluate("Object.defineProperty(navigator, 'clipboard', {value: undefined})")
+    page.get_by_role("button", name="Copy", exact=True).click()
+    assert "kind: ConfigMap" in page.get_by_role("dialog").get_by_role("textbox").input_value()
+
+
+def test_a_compiler_that_does_not_load_says_so(page):
+    page.add_init_script("WebAssembly.compile = () => Promise.reject(new Error('turned off'))")
+    page.reload()
+    expect(page.get_by_role("status")).to_have_text("No compiler")
+    expect(page.locator("#findings")).to_contain_text("turned off")
+
+
+def test_figures_are_written_as_people_say_them(page):
+    training = 'training { model = "llama-3.1-8b", method = "lora", sequence = 1024, tokens = 6e5 }'
+    job = f'job "a" {{ machine_type = "a3-highgpu-1g", image = "example.com/a:1", {training} }}'
+    write(page, job)
+    expect(page.locator("dd", has_text="minute")).to_have_text("about 1 minute")
+    write(page, job.replace("training", "array = 10, array_limit = 2, training"))
+    expect(page.locator("#plan")).to_contain_text("Time of all 10 runsabout 5 minutes")

@@ -1,8 +1,10 @@
 """MPI tasks, arrays and jobs that resume, on a real Slurm."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
+from plane import eventually
 from slurm import Slurm
 
 SITE = """cluster "hpc" {
@@ -21,6 +23,9 @@ JOBS = {
     "fails": "resume = true, retries = 1, script = 'echo tried >>fails.log; exit 3'",
     "ranks": """framework = "mpi", nodes = 2, chips_per_node = 2
         script = 'echo "$PMI_RANK/$PMI_SIZE on $ACCEL_NODE_RANK" >>ranks.log'""",
+    # With `retries`, the script itself removes nothing when it is cancelled.
+    "cancelled": """nodes = 2, chips_per_node = 1, retries = 1, training { model = "qwen3-0.6b" }
+        script = 'echo "$ACCEL_CONFIG" >>cancelled.log; sleep 600'""",
     # Run 1 fails once, and run 2 always.
     "runs": """array = 4, retries = 1, script = '''
         echo "$ACCEL_ARRAY_INDEX $PET_MASTER_PORT $SLURMD_NODENAME" >>runs.log
@@ -69,3 +74,12 @@ def test_failures_use_up_the_retries_of_a_job_that_resumes(slurm):
 def test_a_program_that_saves_at_the_time_limit_is_continued(slurm):
     assert slurm.states("resumes") == ["COMPLETED"]
     assert log(slurm, "resumes") == ["saved", "continued"]
+
+
+def test_the_private_folder_ends_with_a_job_that_is_cancelled(slurm):
+    eventually(lambda: (slurm.folder / "cancelled.log").exists() and len(log(slurm, "cancelled")) == 2)
+    folder = Path(log(slurm, "cancelled")[0])
+    assert (folder / "training.json").exists() and folder.stat().st_mode & 0o077 == 0
+    slurm.run("scancel", "--name=cancelled")
+    assert slurm.states("cancelled") == ["CANCELLED"]
+    assert not folder.exists()

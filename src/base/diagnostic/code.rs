@@ -104,12 +104,13 @@ codes! {
     NotPruned = "W010",
 
     OutsidePool = "W011",
-    Replaced = "W012",
     Slow = "W013",
+    LeftAlone = "W014",
     Unchecked = "N001",
     CutShort = "N002",
     ClusterSetup = "N003",
     Habit = "N004",
+    Pruned = "N005",
 }
 
 impl Code {

@@ -20,6 +20,7 @@ pub struct Terminal {
 const WIDEST: usize = 240;
 
 pub fn render(diagnostic: &Diagnostic, sources: &Sources, terminal: Terminal) -> String {
+    let diagnostic = &diagnostic.concealed(sources);
     let mut labels: Vec<(Span, Option<String>)> = diagnostic.span.iter().map(|span| (*span, None)).collect();
     labels.extend(diagnostic.related.iter().map(|label| (label.span, Some(label.value.clone()))));
     // Places close together share an excerpt; the others follow it, each with its own.
@@ -107,9 +108,9 @@ impl Excerpt {
         let visible = |c: char| if c.is_ascii_control() && !matches!(c, '\n' | '\t') { '?' } else { c };
         Picture {
             name: file.name.clone(),
-            text: file.text[window.clone()].chars().map(visible).chain(['\n']).collect(),
+            text: file.without_secrets(window.clone()).chars().map(visible).chain(['\n']).collect(),
             top,
-            position: (self.line, file.locate(first).1.chars().count()),
+            position: (self.line, file.position(first).1),
             labels: self.labels.iter().map(label).collect(),
         }
     }

@@ -1,6 +1,8 @@
 //! What the compiler has to say: one struct, collected by a [`Reporter`] and rendered in one of four formats.
 
+mod change;
 mod code;
+mod conceal;
 mod human;
 mod render;
 mod reporter;
@@ -10,6 +12,7 @@ use super::source::Sources;
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{nearest, or_list, printable};
 
+pub use change::{Action, Change, Target, apply_edits};
 pub use code::{Code, Severity};
 pub use human::Terminal;
 pub use render::{Edit, Fix, Located, MessageFormat, Rendered, listing};
@@ -34,7 +37,9 @@ pub struct Details {
     pub related: Vec<Spanned<String>>,
     /// The one replacement that would mend it.
     pub fix: Option<Spanned<String>>,
-    /// The changes that `--fix` makes. They keep what the file means, but for the mistake.
+    /// What `--fix` should change in a manifest.
+    pub changes: Vec<Change>,
+    /// The edits that are proved to make those changes, and no other.
     pub edits: Vec<Spanned<String>>,
     /// How many more times the same place gave this.
     pub repeats: usize,
@@ -69,6 +74,7 @@ impl Diagnostic {
             file: None,
             related: vec![],
             fix: None,
+            changes: Vec::new(),
             edits: Vec::new(),
             repeats: 0,
         }))
@@ -127,21 +133,29 @@ impl Diagnostic {
         self
     }
 
-    /// Lets `--fix` make these changes. With `None` it cannot.
-    pub fn safe_fix(mut self, edits: Option<Vec<Spanned<String>>>) -> Self {
-        self.0.edits = edits.unwrap_or_default();
+    /// Lets `--fix` make these changes to a manifest.
+    pub fn safe_fix(mut self, changes: impl IntoIterator<Item = Change>) -> Self {
+        self.0.changes.extend(changes);
         self
     }
 
-    /// Lets `--fix` make the replacement that it offers.
+    /// Lets `--fix` make the replacement that it offers, in a manifest.
     pub fn surely(mut self) -> Self {
-        self.0.edits = self.fix.iter().cloned().collect();
+        self.0.changes = self.fix.iter().map(|fix| Change::replace(fix.span, &fix.value)).collect();
         self
+    }
+
+    pub fn set_edits(&mut self, edits: Vec<Spanned<String>>) {
+        self.0.edits = edits;
+    }
+
+    pub fn leave_unfixed(&mut self, why: &str) {
+        let help = format!("{}\n--fix leaves this to you: {why}", self.help.as_deref().unwrap_or_default());
+        self.0.help = Some(help.trim_start().into());
     }
 
     /// For when it points at more than the text that its fix would replace.
     pub fn without_fix(mut self) -> Self {
-        self.0.edits.clear();
         self.0.fix = None;
         self
     }
@@ -165,16 +179,13 @@ impl Diagnostic {
     }
 
     /// What `--fix` changes. Beside a rule's own edits that is a misspelt word of the language, which has one meaning;
-    /// the name of a chip or a model that is nearly right may well have been meant as another.
+    /// the name of a value, a chip or a model that is nearly right may well have been meant as another.
     pub fn safe_edits(&self, sources: &Sources) -> &[Spanned<String>] {
-        let is_spelling =
-            matches!(self.code, Code::UnknownField | Code::UnknownName | Code::InvalidValue | Code::Patch);
-        let of_word = self
-            .fix
-            .as_slice()
-            .iter()
-            .all(|fix| is_spelling && self.rule.is_none() && !sources.text(fix.span).contains("\\("));
-        if self.edits.is_empty() && of_word { self.fix.as_slice() } else { &self.edits }
+        let is_spelling = matches!(self.code, Code::UnknownField | Code::InvalidValue | Code::Patch);
+        // A value that is written elsewhere may have other uses, and one with insertions other values.
+        let is_own_word =
+            self.fix.as_ref().is_some_and(|fix| self.span == Some(fix.span) && !sources.text(fix.span).contains("\\("));
+        if is_spelling && is_own_word && self.rule.is_none() { self.fix.as_slice() } else { &self.edits }
     }
 
     pub fn severity(&self) -> Severity {

@@ -118,6 +118,9 @@ pub struct Fix {
     pub safe: bool,
     /// They do not overlap, and their places are those before any of them is made.
     pub edits: Vec<Edit>,
+    /// That of the text which the edits were made for.
+    #[serde(skip)]
+    pub(crate) fingerprint: u64,
 }
 
 /// Text that replaces a range, which is empty for an insertion. Places count as in [`Located`].
@@ -144,9 +147,12 @@ impl Fix {
             let ((line, column), (end_line, end_column)) = positions(edit.span, sources);
             Edit { line, column, end_line, end_column, text: edit.value.clone() }
         };
-        let is_here = |edit: &Spanned<String>| diagnostic.span.is_some_and(|span| span.file == edit.span.file);
-        (!edits.is_empty() && edits.iter().all(is_here))
-            .then(|| Self { safe: !safe.is_empty(), edits: edits.iter().map(edit).collect() })
+        let file = edits.first()?.span.file;
+        if diagnostic.span?.file != file {
+            return None;
+        }
+        let fingerprint = sources.get(file).fingerprint();
+        Some(Self { safe: !safe.is_empty(), edits: edits.iter().map(edit).collect(), fingerprint })
     }
 }
 
@@ -154,14 +160,15 @@ impl Fix {
 fn positions(span: Span, sources: &Sources) -> ((usize, usize), (usize, usize)) {
     let file = sources.get(span.file);
     let position = |offset: usize| {
-        let (line, before) = file.locate(offset);
-        (line + 1, before.chars().count() + 1)
+        let (line, column) = file.position(offset);
+        (line + 1, column + 1)
     };
     (position(span.range().start), position(span.range().end))
 }
 
 impl Located {
     pub(crate) fn new(diagnostic: &Diagnostic, sources: &Sources) -> Self {
+        let diagnostic = &diagnostic.concealed(sources);
         let note = |text: &str, span| Self::at(Severity::Note, diagnostic.code, text.into(), Some(span), sources);
         let entry = Self::at(diagnostic.severity(), diagnostic.code, diagnostic.headline(), diagnostic.span, sources);
         Self {

@@ -39,6 +39,8 @@ keys! {
     ARCHITECTURE: Text = "architecture", Form::word(|| vec!["amd64", "arm64"]), "The CPU of its nodes.";
     SOLD_WITH_FABRIC: bool = "sold_with_fabric", Form::FLAG,
         "Its nodes usually have a fast network, so a job of several is warned when it has none.";
+    OWN_NETWORK: bool = "own_network", Form::FLAG,
+        "The chips have network ports of their own, so a job of several nodes needs no fabric beside them.";
     MOST_PER_NODE: Map = "most_per_node", Form::map(&Type::Int(1, 4_096)),
         "The most chips on one node, for each platform that allows fewer than others.";
     LISTED_AS: Text = "listed_as", Form::TEXT, "The alias under which `accelc chips` shows it. Not inherited.";

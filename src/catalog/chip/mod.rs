@@ -45,6 +45,7 @@ pub struct Chip {
     pub capability: Option<f64>,
     pub architecture: Option<Text>,
     pub is_sold_with_fabric: bool,
+    pub has_own_network: bool,
     pub most_per_node: Vec<(Text, u64)>,
     pub listed_as: Option<Text>,
     pub other_names: OtherNames,
@@ -157,6 +158,7 @@ impl Chip {
             linked_nodes: record.value(keys::LINKED_NODES),
             capability: record.value(keys::CAPABILITY),
             architecture: record.value(keys::ARCHITECTURE),
+            has_own_network: record.is_on(keys::OWN_NETWORK),
             is_sold_with_fabric: record.is_on(keys::SOLD_WITH_FABRIC),
             most_per_node: record
                 .entries(keys::MOST_PER_NODE)

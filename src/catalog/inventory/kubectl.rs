@@ -1,5 +1,6 @@
 //! Reads the nodes and pods of a kubectl listing. Each is cut down as it is read: a listing can be hundreds of MiB.
 
+use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
 use super::{sharing, slices};
@@ -40,6 +41,8 @@ pub struct Offered {
 
 /// A pod that holds devices on a node.
 pub struct BoundPod {
+    /// Its namespace and name, by which it is known if it is listed twice.
+    pub identity: Option<(Text, Text)>,
     pub node: Text,
     pub devices: Vec<(Text, u64)>,
 }
@@ -101,6 +104,9 @@ pub fn parse(text: &str) -> Result<Dump, String> {
             Listed::Other => {}
         }
     }
+    // Listings that were joined may have a node twice.
+    let mut names = FxHashSet::default();
+    objects.nodes.retain(|node| node.name.is_empty() || names.insert(node.name.clone()));
     slices::add(&mut objects, &slices, &claimed);
     if is_listing { Ok(objects) } else { Err("it has no nodes or pods".into()) }
 }
@@ -131,6 +137,7 @@ struct RawObject {
 #[serde(default)]
 struct Metadata {
     name: Option<Text>,
+    namespace: Option<Text>,
     labels: Data,
     annotations: Annotations,
 }
@@ -186,7 +193,9 @@ impl From<RawObject> for Listed {
         // The items of the API's own NodeList and PodList have no kind.
         match (raw.items, raw.kind.as_deref()) {
             (Some(items), _) => Self::List(items),
-            (None, Some(names::POD) | None) if spec.containers.is_some() => Self::Pod(pod(spec, &status).map(Box::new)),
+            (None, Some(names::POD) | None) if spec.containers.is_some() => {
+                Self::Pod(pod(metadata, spec, &status).map(Box::new))
+            }
             (None, Some("ResourceSlice") | None) if spec.driver.is_some() => {
                 Self::Slice(Box::new(slices::DeviceList {
                     driver: spec.driver.unwrap_or_default(),
@@ -252,7 +261,7 @@ fn node(metadata: Metadata, spec: Spec, status: &Status) -> ListedNode {
 
 /// The devices that the scheduler counts for a pod: those of its containers and sidecars, or of its largest init
 /// container.
-fn pod(spec: Spec, status: &Status) -> Option<BoundPod> {
+fn pod(metadata: Metadata, spec: Spec, status: &Status) -> Option<BoundPod> {
     let node = spec.node_name.filter(|_| !matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")))?;
     let (sidecars, inits): (Vec<_>, Vec<_>) =
         spec.init_containers.into_iter().flatten().partition(|init| init.restart_policy.as_deref() == Some("Always"));
@@ -269,5 +278,6 @@ fn pod(spec: Spec, status: &Status) -> Option<BoundPod> {
             upsert(&mut devices, resource.clone(), if adds { so_far + count } else { so_far.max(count) });
         }
     }
-    (!devices.is_empty()).then_some(BoundPod { node, devices })
+    let identity = metadata.name.map(|name| (metadata.namespace.unwrap_or_default(), name));
+    (!devices.is_empty()).then_some(BoundPod { identity, node, devices })
 }

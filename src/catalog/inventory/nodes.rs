@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::kubectl::{BoundPod, ListedNode, Offered};
 use super::{Site, Stock};
@@ -37,7 +37,8 @@ pub fn site<'p>(
     chips: &[Arc<Chip>],
 ) -> Site {
     let mut in_use: FxHashMap<(&str, &str), u64> = FxHashMap::default();
-    for pod in pods {
+    let mut seen = FxHashSet::default();
+    for pod in pods.filter(|pod| pod.identity.is_none() || seen.insert((&pod.node, &pod.identity))) {
         for (resource, count) in &pod.devices {
             *in_use.entry((&pod.node, resource)).or_default() += count;
         }

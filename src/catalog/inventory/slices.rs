@@ -34,8 +34,11 @@ pub fn add(dump: &mut Dump, slices: &[DeviceList], claimed: &[Data]) {
     }
     for result in claimed {
         let pool = result.get("driver").scalar().zip(result.get("pool").scalar());
-        let holder =
-            |slice: &&DeviceList| BoundPod { node: slice.node.clone(), devices: vec![(slice.driver.clone(), 1)] };
+        let holder = |slice: &&DeviceList| BoundPod {
+            identity: None,
+            node: slice.node.clone(),
+            devices: vec![(slice.driver.clone(), 1)],
+        };
         dump.pods.extend(pool.and_then(|pool| newest.get(&pool)).map(holder));
     }
 }

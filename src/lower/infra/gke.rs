@@ -10,7 +10,7 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, or_list, text};
 use crate::catalog::{Capacity, Cluster, Platform, Pool, Wiring};
 use crate::kube::names::{GKE_GPU_LABEL, GKE_PARTITION_LABEL};
-use crate::plan::Fragment;
+use crate::plan::{Fragment, Price};
 
 const LONGEST_POOL_NAME: usize = 40;
 
@@ -29,6 +29,7 @@ pub fn requests(cluster: &Cluster, demands: &Demands, report: &Reporter) -> (Vec
         return (Vec::new(), None);
     };
     let (mut bodies, mut node_pools, mut queued, mut policies) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let summary: Data = pools.iter().map(|pool| summary(pool)).collect();
     for pool in pools {
         let at_pool = |error: Diagnostic| error.at_any(pool.span);
         if pool.is_queued_resource {
@@ -67,11 +68,24 @@ pub fn requests(cluster: &Cluster, demands: &Demands, report: &Reporter) -> (Vec
         "zone" => zone,
         "location" => cluster.location.as_ref().unwrap_or(zone),
         "region" => zone.rsplit_once('-').map_or(zone.as_str(), |(region, _)| region),
+        "summary" => summary,
         "policies" => policies,
         "node_pools" => node_pools,
         "queued_resources" => queued,
     };
     (bodies, Some(Fragment::new("infra/gcloud.sh", script)))
+}
+
+/// What a pool is and what it costs, for the question that the script asks.
+fn summary(pool: &Pool) -> String {
+    let of_list = Price::of_one(&pool.chip, pool.machine.as_deref(), pool.capacity == Capacity::Spot);
+    let units = if pool.chip.is_cpu() { pool.shape.pods() } else { pool.total_chips() };
+    let cost = match pool.price.or(of_list.map(|price| price.per_hour)) {
+        Some(each) if pool.min_nodes.is_some() => format!("up to about ${:.2} an hour", each * units as f64),
+        Some(each) => format!("about ${:.2} an hour", each * units as f64),
+        None => "at a price that accelc does not know".into(),
+    };
+    format!("{}: {}, {cost}", pool.name, pool.describe())
 }
 
 fn node_pool(

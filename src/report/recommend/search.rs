@@ -103,9 +103,13 @@ fn shapes(chip: &Chip, machine: Option<&Arc<Machine>>) -> Vec<Shape> {
 }
 
 fn on_shape(chip: &Chip, machine: Option<&Arc<Machine>>, shape: Shape, model: &Arc<Model>, wish: &Wish) -> Option<Way> {
-    let reach = machine.map_or(Reach::usual(chip), |machine| {
-        machine.fabric.as_ref().map_or(Reach::Tcp, |_| Reach::Fabric(machine.gbps))
-    });
+    let needs_fabric = machine.is_none() && shape.nodes > 1 && chip.is_sold_with_fabric;
+    let reach = match machine {
+        Some(machine) if machine.fabric.is_some() => Reach::Fabric(machine.gbps),
+        Some(_) if !chip.has_own_network => Reach::Tcp,
+        _ if needs_fabric => Reach::Fabric(None),
+        _ => Reach::of_chips_alone(chip),
+    };
     let devices = Devices::new(chip, shape, None, machine.and_then(|machine| machine.link), reach);
     let precision = wish.precision.unwrap_or(nearest_precision(chip, Precision::Bf16));
     let (lines, needed, tokens_per_second) = match wish.purpose {
@@ -116,7 +120,7 @@ fn on_shape(chip: &Chip, machine: Option<&Arc<Machine>>, shape: Shape, model: &A
     Some(Way {
         machine: machine.cloned(),
         shape,
-        lines,
+        lines: if needs_fabric { format!("network = \"rdma\"\n{lines}") } else { lines },
         needed,
         available: devices.usable_memory().ok()?,
         tokens_per_second,

@@ -8,7 +8,7 @@ mod score;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::batch::Trial;
+use super::trial::Trial;
 use super::{Assignment, Checker, Draft, Outlook, Part};
 use crate::base::choice::choices;
 use crate::base::diagnostic::{Code, Diagnostic};
