@@ -132,18 +132,22 @@ fn respell(text: &mut String, error: &ErrorKind, at: usize) -> bool {
         ErrorKind::PlainScalarStartsWithDashFlowIndicator if text[at..].starts_with('-') => {
             text.replace_range(at..=at, "x");
         }
-        ErrorKind::TabInBlockIndentation => {
-            let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
-            let indent = text[line_start..].len() - text[line_start..].trim_start_matches([' ', '\t']).len();
-            let is_in_brackets = text[..line_start].trim_end().ends_with(['[', '{', ','])
-                || text[line_start + indent..].starts_with([']', '}']);
-            if !is_in_brackets || !text[line_start..line_start + indent].contains('\t') {
-                return false;
-            }
-            text.replace_range(line_start..line_start + indent, &" ".repeat(indent));
-        }
+        ErrorKind::TabInBlockIndentation => return untab(text, text[..at].rfind('\n').map_or(0, |end| end + 1)),
+        ErrorKind::TabInPlainScalar => return text[at..].find('\n').is_some_and(|end| untab(text, at + end + 1)),
         _ => return false,
     }
+    true
+}
+
+/// Indents a line with spaces, if it has tabs there and stands between brackets.
+fn untab(text: &mut String, line_start: usize) -> bool {
+    let content = text.len() - text[line_start..].trim_start_matches([' ', '\t']).len();
+    let is_in_brackets =
+        text[..line_start].trim_end().ends_with(['[', '{', ',']) || text[content..].starts_with([']', '}']);
+    if !is_in_brackets || !text[line_start..content].contains('\t') {
+        return false;
+    }
+    text.replace_range(line_start..content, &" ".repeat(content - line_start));
     true
 }
 

@@ -4,7 +4,7 @@ use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, shown};
 
-/// One field of a schedule. Its grammar is that of robfig/cron, which Kubernetes uses and which is stricter than others.
+/// One field of a schedule. Its grammar is that of robfig/cron, which Kubernetes uses.
 struct Field {
     title: &'static str,
     least: u64,
@@ -73,7 +73,7 @@ pub fn check_times(times: &Spanned<Text>) -> Result<(), Diagnostic> {
             let error = refuse(format!("{} is no {} that Kubernetes takes", shown(part), field.title));
             let (least, most) = (field.least, field.most);
             let help = format!("use `*` or numbers from {least} to {most}, with the lower end of a range first");
-return Err(error.help(help));
+            return Err(error.help(help));
         }
     }
     Ok(())

@@ -33,8 +33,11 @@ pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
     let mut private_files = Vec::new();
     let mut lasting_files = Vec::new();
     for (index, Pair { key: path, value: content }) in pod.files.iter().enumerate() {
-        let name =
-            if workload.has_container() { Some(text!("{}", index + 1)) } else { group.config_name(path).map(Text::new) };
+        let name = if workload.has_container() {
+            Some(text!("{}", index + 1))
+        } else {
+            group.config_name(path).map(Text::new)
+        };
         let files = if name.is_some() { &mut private_files } else { &mut lasting_files };
         files.push(map! { "name" => name, "path" => &path.value, "content" => &content.value });
     }

@@ -98,7 +98,8 @@ impl Project<'_, '_> {
 
 /// Removes and names the objects that lack a part, which their kustomization may add.
 pub fn set_fragments_aside(objects: &mut Vec<Value>, report: &Reporter) {
-    let fragments = objects.extract_if(.., |object| nature::is_fragment(object) || nature::missing_type_key(object).is_some());
+    let fragments =
+        objects.extract_if(.., |object| nature::is_fragment(object) || nature::missing_type_key(object).is_some());
     for fragment in fragments {
         let message = "this is taken for a part of a kustomization, and is not checked";
         let note = Diagnostic::new(Code::Unchecked, fragment.span, message);

@@ -17,12 +17,16 @@ fn a_place_that_an_anchor_shares_is_left_and_the_other_fixes_are_made() {
     let sandbox = Sandbox::new().with("a.yaml", text);
     sandbox.run("lint --fix").fails(&["an anchor shares this place", "Fixed 2."]);
     let container = &documents(&sandbox.read("a.yaml"))[0]["spec"]["containers"][0];
-    assert_eq!(json!([container["ports"][0]["containerPort"], container["args"]]), json!([8000, ["--port", 8000, "5"]]));
+    assert_eq!(
+        json!([container["ports"][0]["containerPort"], container["args"]]),
+        json!([8000, ["--port", 8000, "5"]])
+    );
 }
 
 #[test]
 fn a_fix_that_would_reach_another_map_through_a_merge_is_not_promised() {
-    let text = POD.replace("  - name: main\n", "  - &base\n    name: main\n") + "  - {<<: *base, name: b, resources: {}}\n";
+    let text =
+        POD.replace("  - name: main\n", "  - &base\n    name: main\n") + "  - {<<: *base, name: b, resources: {}}\n";
     let sandbox = Sandbox::new().with("a.yaml", &text);
     let said = sandbox.run("lint --fix").fails(&["--fix leaves this to you"]);
     assert!(!said.contains("--fix mends") && sandbox.read("a.yaml") == text);

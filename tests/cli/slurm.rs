@@ -158,8 +158,10 @@ fn the_private_folder_ends_with_a_job_that_fails() {
 
 #[test]
 fn the_start_of_an_option_is_that_option() {
-    assert_eq!(directives("cpu = 1, sbatch = { mem-per-g = 8Gi }"), "cpus-per-task=1 no-requeue mem-per-gpu=8192M");
-    for (fields, words) in [("array = 1, sbatch = { arr = \"0-2\" }", "`--array` follows"), ("sbatch = { me = 1 }", "several")] {
+    assert_eq!(directives("cpu = 1, sbatch = { mem_per_g = 8Gi }"), "cpus-per-task=1 no-requeue mem-per-gpu=8192M");
+    for (fields, words) in
+        [("array = 1, sbatch = { arr = \"0-2\" }", "`--array` follows"), ("sbatch = { me = 1 }", "several")]
+    {
         submit("none", &format!("command = \"true\", {fields}"), "").1.fails(&[words]);
     }
 }

@@ -31,12 +31,16 @@ fn nodes_without_a_fabric_talk_over_tcp() {
 fn an_array_counts_every_run() {
     let [seconds, cost] = seconds_and_cost("machine_type = \"p5.48xlarge\"");
     assert!(cost > 0.0);
-    assert_eq!(seconds_and_cost("machine_type = \"p5.48xlarge\", array = 25, array_limit = 10"), [seconds * 3.0, cost * 25.0]);
+    assert_eq!(
+        seconds_and_cost("machine_type = \"p5.48xlarge\", array = 25, array_limit = 10"),
+        [seconds * 3.0, cost * 25.0]
+    );
 }
 
 #[test]
 fn the_steps_of_a_pipeline_follow_each_other_unless_kueue_reserves_them() {
-    let steps = format!("accelerator = \"h100\", chips = 8, {TRAINING}, role \"a\" {{}}, role \"b\" {{ after = \"a\" }}");
+    let steps =
+        format!("accelerator = \"h100\", chips = 8, {TRAINING}, role \"a\" {{}}, role \"b\" {{ after = \"a\" }}");
     let chain = plan(SITE, &steps);
     let one = chain["workloads"][0]["estimate"]["seconds"].as_f64().unwrap();
     assert_eq!([&chain["pools"][0]["demand"], &chain["cost_per_hour"]].map(|x| x.as_f64().unwrap()), [8.0, 8.0]);
@@ -44,13 +48,15 @@ fn the_steps_of_a_pipeline_follow_each_other_unless_kueue_reserves_them() {
     assert_eq!(plan(SITE, &format!("{steps}, role \"c\" {{ after = \"a\" }}"))["pools"][0]["demand"], 16);
     assert_eq!(plan(SITE, &format!("{steps}, queue = \"q\""))["pools"][0]["demand"], 16);
 
-    let third = format!("{BASE}{SITE}\njob \"a\" extends \"t\" {{ {steps}, queue = \"q\", role \"c\" {{ after = \"b\" }} }}");
+    let third =
+        format!("{BASE}{SITE}\njob \"a\" extends \"t\" {{ {steps}, queue = \"q\", role \"c\" {{ after = \"b\" }} }}");
     Sandbox::of(&third).run("check").fails(&["quota of 16", "needs 24", "all steps at once"]);
 }
 
 #[test]
 fn a_schedule_keeps_its_name_in_every_run() {
-    let sandbox = Sandbox::of(&format!("{BASE}job \"a\" extends \"t\" {{ accelerator = \"l4\", schedule = \"@daily\" }}"));
+    let sandbox =
+        Sandbox::of(&format!("{BASE}job \"a\" extends \"t\" {{ accelerator = \"l4\", schedule = \"@daily\" }}"));
     for flag in ["--run-hash", "--run b"] {
         assert_eq!(sandbox.run(&format!("build {flag}")).objects()[0]["metadata"]["name"], "a");
     }

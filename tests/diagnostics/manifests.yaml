@@ -9,7 +9,7 @@
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, resources: {limits: {huawei.com/Ascend910: 3}}}]}} #: W006
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {nodeSelector: {nvidia.com/gpu.product: H100}, containers: [{name: a, image: a, resources: {limits: {nvidia.com/gpu: 1}}}]}} #: W006
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, resources: {limits: {nvidia.com/gpu: 2}}}]}} #: E605
---- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, image: rocm/jax, resources: {limits: {nvidia.com/gpu: 2}}}]}} #: W007
+--- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: rocm/jax, resources: {limits: {nvidia.com/gpu: 2}}}]}} #: W007
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {subdomain: nope, containers: [{name: a, image: a, }]}} #: E603
 --- {apiVersion: v1, kind: Service, metadata: {name: plain}, spec: {}}
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {subdomain: plain, containers: [{name: a, image: a, }]}} #: E603
@@ -18,7 +18,7 @@
 --- {apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: a}, spec: {pytorchReplicaSpecs: {Master: {template: {spec: {containers: [{name: a, image: a}]}}}}}} #: E205
 --- {apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, metadata: {name: a}, spec: {trainer: {numNodes: 2, resourcesPerNode: {limits: {habana.ai/gaudi: 3}}}}} #: E303
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, env: [{name: A, value: yes}]}]}} #: E601
---- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, image: a, image: b}]}} #: W007
+--- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, image: b}]}} #: W007
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {nodeSelector: {cloud.google.com/gke-tpu-topology: 2x2}, containers: [{name: a, image: a, resources: {limits: {google.com/tpu: 4}}}]}} #: E602
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {nodeSelector: {cloud.google.com/gke-tpu-accelerator: v5e-4, cloud.google.com/gke-tpu-topology: 2x2}, containers: [{name: a, image: a, resources: {limits: {google.com/tpu: 4}}}]}} #: E602
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {nodeSelector: {cloud.google.com/gke-tpu-accelerator: tpu-v9, cloud.google.com/gke-tpu-topology: 2x2}, containers: [{name: a, image: a, resources: {limits: {google.com/tpu: 4}}}]}} #: E602
