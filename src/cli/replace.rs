@@ -50,9 +50,8 @@ pub fn rewritable(path: &Path, roots: &[PathBuf]) -> Result<PathBuf, Diagnostic>
     if !roots.iter().any(|root| target.starts_with(root)) {
         return Err(left_alone("it leads outside the root").help("name the file itself, or pass a wider --root"));
     }
-    // Root may open anything, so the mode counts too.
-    let is_read_only = target.metadata().is_ok_and(|metadata| metadata.permissions().readonly());
-    if is_read_only || File::options().write(true).open(&target).is_err() {
+    // A rename asks only the folder's leave, so the file's own is asked here.
+    if File::options().write(true).open(&target).is_err() {
         return Err(left_alone("it is read-only").help("make it writable, and run this again"));
     }
     Ok(target)

@@ -62,7 +62,9 @@ fn links_out_of_the_root_and_read_only_files_are_named_and_left() {
     }
     let run = sandbox.shell(
         "cd repository && chmod 444 locked/* && ln -s ../outside/* . && ln -s .inside/a.yaml b.yaml && \
-         ln -s .inside/a.accel b.accel; accelc lint --fix; accelc fmt; test -L b.yaml -a -L b.accel",
+         ln -s .inside/a.accel b.accel; \
+         [ \"$(id -u)\" != 0 ] || as_user='setpriv --bounding-set=-dac_override --inh-caps=-dac_override'; \
+         $as_user accelc lint --fix; $as_user accelc fmt; test -L b.yaml -a -L b.accel",
     );
     assert_eq!([run.stderr.matches("outside the root").count(), run.stderr.matches("is read-only").count()], [2, 2]);
     run.ok();

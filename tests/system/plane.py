@@ -3,6 +3,7 @@
 import json
 import secrets
 import socket
+import shlex
 import subprocess
 import time
 
@@ -71,7 +72,7 @@ class Plane:
             self.processes.append(subprocess.Popen(words, cwd=self.folder, stdout=log, stderr=log))
 
     def attempt(self, arguments, text=None):
-        words = ["kubectl", "--kubeconfig=kubeconfig", "--cache-dir=cache", *arguments.split()]
+        words = ["kubectl", "--kubeconfig=kubeconfig", "--cache-dir=cache", *shlex.split(arguments)]
         return subprocess.run(words, cwd=self.folder, input=text, capture_output=True, encoding="utf-8")
 
     def kubectl(self, arguments, text=None):

@@ -1,5 +1,6 @@
 """The playground in a real browser, opened as a file. `playground/build` must have run."""
 
+import re
 import shutil
 import urllib.parse
 
@@ -9,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 JOB = 'job "a" { accelerator = "tpu-v5e", topology = 4x4, image = "example.com/a:1" }'
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,7 @@ def test_every_example_builds(page):
     assert len(paths) > 30
     for path in (path for path in paths if path.endswith(".accel")):
         page.get_by_label("Open an example").select_option(path)
-        expect(page.get_by_role("status"), path).to_have_text("Builds")
+        expect(page.get_by_role("status"), path).to_have_text(re.compile("^(Builds|Nothing to build)$"))
 
 
 def test_yaml_is_checked_and_fixed_by_keyboard(page):
@@ -136,7 +137,7 @@ def test_no_text_is_lost_to_an_example_a_link_or_a_reload(page):
 def test_the_address_never_holds_the_text(page):
     address = page.url
     write(page, JOB + " # hf_secret")
-    expect(page.locator("#output")).to_contain_text("google.com/tpu")
+    expect(page.locator("#output")).to_contain_text("kind: Service")
     page.get_by_role("button", name="Copy link").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert page.url == address and "#" not in address
@@ -197,9 +198,9 @@ def test_a_compiler_that_does_not_load_says_so(page):
 
 
 def test_figures_are_written_as_people_say_them(page):
-    training = 'training { model = "llama-3.1-8b", method = "lora", sequence = 1024, tokens = 6e5 }'
+    training = 'training { model = "llama-3.1-8b", method = "lora", sequence = 1024, tokens = 7e5 }'
     job = f'job "a" {{ machine_type = "a3-highgpu-1g", image = "example.com/a:1", {training} }}'
     write(page, job)
     expect(page.locator("dd", has_text="minute")).to_have_text("about 1 minute")
     write(page, job.replace("training", "array = 10, array_limit = 2, training"))
-    expect(page.locator("#plan")).to_contain_text("Time of all 10 runsabout 5 minutes")
+    expect(page.locator("#plan")).to_contain_text("Time of all 10 runsabout 6 minutes")

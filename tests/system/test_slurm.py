@@ -23,9 +23,6 @@ JOBS = {
     "fails": "resume = true, retries = 1, script = 'echo tried >>fails.log; exit 3'",
     "ranks": """framework = "mpi", nodes = 2, chips_per_node = 2
         script = 'echo "$PMI_RANK/$PMI_SIZE on $ACCEL_NODE_RANK" >>ranks.log'""",
-    # With `retries`, the script itself removes nothing when it is cancelled.
-    "cancelled": """nodes = 2, chips_per_node = 1, retries = 1, training { model = "qwen3-0.6b" }
-        script = 'echo "$ACCEL_CONFIG" >>cancelled.log; sleep 600'""",
     # Run 1 fails once, and run 2 always.
     "runs": """array = 4, retries = 1, script = '''
         echo "$ACCEL_ARRAY_INDEX $PET_MASTER_PORT $SLURMD_NODENAME" >>runs.log
@@ -36,6 +33,11 @@ JOBS = {
 }
 
 
+def submit(slurm, binary, name, fields):
+    source = f'{SITE}job "{name}" extends "t" {{ {fields}\n}}'
+    slurm.run("sbatch", text=subprocess.check_output([binary, "build", "-"], input=source, text=True))
+
+
 @pytest.fixture(scope="module")
 def slurm(binary, tmp_path_factory):
     """A cluster to which all jobs have been given, so that their waits overlap."""
@@ -43,8 +45,7 @@ def slurm(binary, tmp_path_factory):
     try:
         slurm.start()
         for name, fields in JOBS.items():
-            source = f'{SITE}job "{name}" extends "t" {{ {fields}\n}}'
-            slurm.run("sbatch", text=subprocess.check_output([binary, "build", "-"], input=source, text=True))
+            submit(slurm, binary, name, fields)
         yield slurm
     finally:
         slurm.stop()
@@ -76,7 +77,11 @@ def test_a_program_that_saves_at_the_time_limit_is_continued(slurm):
     assert log(slurm, "resumes") == ["saved", "continued"]
 
 
-def test_the_private_folder_ends_with_a_job_that_is_cancelled(slurm):
+def test_the_private_folder_ends_with_a_job_that_is_cancelled(slurm, binary):
+    # With `retries`, the script itself removes nothing when it is cancelled.
+    fields = """nodes = 2, chips_per_node = 1, retries = 1, training { model = "qwen3-0.6b" }
+        script = 'echo "$ACCEL_CONFIG" >>cancelled.log; sleep 600'"""
+    submit(slurm, binary, "cancelled", fields)
     eventually(lambda: (slurm.folder / "cancelled.log").exists() and len(log(slurm, "cancelled")) == 2)
     folder = Path(log(slurm, "cancelled")[0])
     assert (folder / "training.json").exists() and folder.stat().st_mode & 0o077 == 0
