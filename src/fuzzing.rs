@@ -6,6 +6,7 @@ use crate::catalog::Chip;
 use crate::catalog::inventory::{self, Listing};
 use crate::engines;
 use crate::import;
+use crate::kube::read;
 use crate::lang::eval::Session;
 use crate::lang::syntax;
 use crate::project::{self, Input, Options};
@@ -57,9 +58,7 @@ pub fn evaluate(bytes: &[u8]) {
     else {
         return;
     };
-    for document in serde_yaml::Deserializer::from_str(&output) {
-        <serde_yaml::Value as serde::Deserialize>::deserialize(document).expect("the output is YAML");
-    }
+    assert!(read::objects(&output, Default::default(), &Default::default()).is_some(), "the output is YAML");
 }
 
 /// Formatting is stable, and keeps the output.

@@ -8,7 +8,7 @@ use crate::base::library;
 use crate::base::source::Spanned;
 use crate::base::text::or_list;
 use crate::lang::eval::Session;
-use crate::lang::schema::{self, BlockSpec};
+use crate::lang::schema::{self, Applies, BlockSpec, FieldSpec};
 use crate::lang::syntax;
 use crate::lang::syntax::ast::Item;
 use crate::project::{self, Options, SCHEMA};
@@ -53,6 +53,17 @@ fn every_chip_has_sources_and_names_of_its_own() {
     });
 }
 
+fn reference_row(field: &FieldSpec) -> String {
+    let mut meaning = field.doc.to_owned();
+    if field.applies.contains(&Applies::OnKubernetes) {
+        meaning += " Kubernetes only.";
+    }
+    if field.applies.contains(&Applies::OnSlurm) {
+        meaning += " Slurm only.";
+    }
+    format!("| `{}` | {} | {meaning} |\n", field.name, field.ty.describe())
+}
+
 fn reference_section(spec: &BlockSpec) -> String {
     let all = &SCHEMA.all;
     let holders: Vec<String> = all
@@ -70,8 +81,7 @@ fn reference_section(spec: &BlockSpec) -> String {
             shared.iter().map(|field| format!("`{}`", field.name)).collect::<Vec<_>>().join(", ")
         )
     });
-    let rows: String =
-        own.iter().map(|field| format!("| `{}` | {} | {} |\n", field.name, field.ty.describe(), field.doc)).collect();
+    let rows: String = own.iter().map(|field| reference_row(field)).collect();
     let table =
         if own.is_empty() { String::new() } else { format!("\n| field | takes | meaning |\n|---|---|---|\n{rows}") };
     format!("\n## {}\n\n{}{place}\n{}{table}", spec.keyword, spec.doc, shared.unwrap_or_default())

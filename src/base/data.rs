@@ -21,33 +21,29 @@ pub enum Data {
 
 /// A [`Data::Map`] without the entries whose value is null or an empty collection.
 macro_rules! map {
-    ($($key:expr => $value:expr),* $(,)?) => {{
-        const MOST: usize = [$(stringify!($key)),*].len();
-        let mut entries = Vec::new();
-        $($crate::base::data::Data::from($value).add_unless_empty($key, &mut entries, MOST);)*
-        $crate::base::data::Data::Map(entries)
-    }};
+    ($($key:expr => $value:expr),* $(,)?) => {
+        $crate::base::data::Data::sparse_map([$(($key, $crate::base::data::Data::from($value))),*])
+    };
 }
 pub(crate) use map;
 
+/// What a template looks into. It keeps every key, with null for what is empty, since a missing one is an error there.
+macro_rules! variables {
+    ($($key:expr => $value:expr),* $(,)?) => {
+        $crate::base::data::Data::full_map([$(($key, $crate::base::data::Data::from($value))),*])
+    };
+}
+pub(crate) use variables;
+
 impl Data {
-    /// What `map!` calls. Most values are empty, which is often plain at the call once this is inlined there.
-    #[inline(always)]
-    pub fn add_unless_empty(self, key: &'static str, entries: &mut Vec<(Text, Self)>, most: usize) {
-        match self {
-            Self::Null => {}
-            Self::List(items) if items.is_empty() => drop(items),
-            Self::Map(inner) if inner.is_empty() => drop(inner),
-            value => value.add(key, entries, most),
-        }
+    pub fn sparse_map(entries: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        let kept = entries.into_iter().filter(|(_, value)| !value.is_empty());
+        Self::Map(kept.map(|(key, value)| (Text::new_static(key), value)).collect())
     }
 
-    #[inline(never)]
-    fn add(self, key: &'static str, entries: &mut Vec<(Text, Self)>, most: usize) {
-        if entries.is_empty() {
-            *entries = Vec::with_capacity(most);
-        }
-        entries.push((Text::new_static(key), self));
+    pub fn full_map(entries: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        let entries = entries.into_iter().map(|(key, value)| (key, if value.is_empty() { Self::Null } else { value }));
+        Self::Map(entries.map(|(key, value)| (Text::new_static(key), value)).collect())
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,4 +1,4 @@
-//! The text of stdlib/, which is part of the binary. src/build/index.rs writes the index.
+//! The text of stdlib/, which is part of the binary. src/build.rs writes the index.
 
 use std::ops::Range;
 

@@ -11,17 +11,6 @@ macro_rules! text {
 }
 pub(crate) use text;
 
-/// Every pod has some numbers, and `text!` takes several times as long for each.
-pub fn digits(number: impl itoa::Integer) -> Text {
-    Text::new(itoa::Buffer::new().format(number))
-}
-
-/// `str::contains` for the words of a pod, which are too short to repay the search that it prepares.
-pub fn mentions(text: &str, part: &'static str) -> bool {
-    let part = part.as_bytes();
-    text.as_bytes().windows(part.len()).any(|window| window[0] == part[0] && window == part)
-}
-
 /// The candidate that `word` is most likely a slip for. Ties go to one that starts alike, then by the alphabet.
 pub fn nearest<'c>(word: &str, candidates: impl IntoIterator<Item = &'c str>) -> Option<&'c str> {
     if word.len() > 100 {

@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 
 use crate::base::data::Data;
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, digits, shown, text};
+use crate::base::text::{Text, shown, text};
 use crate::base::units::{self, Topology};
 
 #[derive(Debug, Clone)]
@@ -205,7 +205,7 @@ impl Value {
         Some(match &self.kind {
             ValueKind::Text(text) => text.clone(),
             ValueKind::Bool(flag) => text!("{flag}"),
-            ValueKind::Int(number) => digits(*number),
+            ValueKind::Int(number) => text!("{number}"),
             ValueKind::Float(_, Some(written))
             | ValueKind::Size(_, Some(written))
             | ValueKind::Duration(_, Some(written)) => Text::new(written),

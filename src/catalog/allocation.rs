@@ -71,7 +71,7 @@ impl Chip {
 
     /// The names that its driver gives it, with hyphens for spaces.
     pub fn products(&self) -> impl Iterator<Item = &Text> {
-        let terms = self.labels_on(Platform::Generic).filter(|_| self.other_names.device_model.is_some());
+        let terms = self.labels_on(Platform::generic()).filter(|_| self.other_names.device_model.is_some());
         terms
             .into_iter()
             .flatten()

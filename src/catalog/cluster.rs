@@ -11,28 +11,30 @@ use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, and_list, shown};
 use crate::kube::names::{HOSTNAME_LABEL, check_dns_label, check_key};
 use crate::lang::eval::{Declaration, Module};
-use crate::lang::schema::{BlockSpec, FieldName, Form, List, Record, Type, keys};
+use crate::lang::schema::{Applies, BlockSpec, Form, List, Record, Type, keys};
 
 keys! {
     static FIELDS;
     SCHEDULER: Scheduler = "scheduler", Form::CHOICE, "Default \"kubernetes\".";
-    PLATFORM: Platform = "platform", Form::CHOICE, "Whose node labels it has.";
+    PLATFORM: Platform = "platform", Platform::FORM, "Whose node labels it has.", OnKubernetes;
     PROJECT: Text = "project", Form::TEXT, "The Google Cloud project, for `infra`.";
     ZONE: Text = "zone", Form::TEXT, "The Google Cloud zone of its nodes, for `infra`.";
     LOCATION: Text = "location", Form::TEXT, "The region of a regional GKE cluster. By default `zone`.";
     REGION: Text = "region", Form::TEXT, "A name of your choice, for `placement`.";
     DATASETS: List = "datasets", Form::one_or_more(&Type::Text), "The datasets that it holds, for `placement`.";
-    ACCOUNT: Text = "account", Form::TEXT, "The Slurm account.";
-    CONTAINER: Runtime = "container", Form::CHOICE, "How Slurm runs an image. Default \"none\": it does not.";
-    INVENTORY: Text = "inventory", Form::TEXT, "A file of `kubectl get nodes,pods -A -o json`, to read pools from.";
+    ACCOUNT: Text = "account", Form::TEXT, "The Slurm account.", OnSlurm;
+    CONTAINER: Runtime = "container", Form::CHOICE, "How Slurm runs an image. Default \"none\": it does not.", OnSlurm;
+    INVENTORY: Text = "inventory", Form::TEXT,
+        "A file of `kubectl get nodes,pods -A -o json`, to read pools from.", OnKubernetes;
     VOLCANO: bool = "volcano", Form::FLAG,
         "Volcano schedules its Ascend chips, so `infra` sets the device plugin up for that. By default, if a workload \
          needs it.";
-    ALLOCATION: Allocation = "allocation", Form::CHOICE, "How its chips are handed out. Default \"plugin\".";
+    ALLOCATION: Allocation = "allocation", Form::CHOICE,
+        "How its chips are handed out. Default \"plugin\".", OnKubernetes;
     LEVELS: List = "levels", Form::TEXTS,
-        "The node labels that tell where in the network a node is, widest first, for `colocate`. By default those of \
-         GKE or EKS.";
-    MPI: Mpi = "mpi", Form::CHOICE, "How Slurm starts the ranks of an MPI program. Default \"pmix\".";
+        "The node labels that tell where in the network a node is, widest first, for `colocate`. By default the \
+         platform's.", OnKubernetes;
+    MPI: Mpi = "mpi", Form::CHOICE, "How Slurm starts the ranks of an MPI program. Default \"pmix\".", OnSlurm;
     DEFAULTS: Text = "defaults", Form::TEXT, "A template whose fields lie beneath those of whatever runs here.";
 }
 
@@ -91,7 +93,7 @@ impl Cluster {
         if !self.levels.is_empty() {
             return self.levels.iter().filter(|level| *level != HOSTNAME_LABEL).cloned().collect();
         }
-        self.platform.iter().flat_map(|platform| platform.levels()).map(|level| Text::new_static(level)).collect()
+        self.platform.iter().flat_map(|platform| platform.levels.clone()).collect()
     }
 
     pub fn is_slurm(&self) -> bool {
@@ -99,7 +101,7 @@ impl Cluster {
     }
 
     pub fn hosts<'h>(&self, chip: &'h Chip, chips: u64, machine: Option<&'h Arc<Machine>>) -> Hosts<'h> {
-        let is_own_site = self.is_slurm() || self.platform == Some(Platform::Generic);
+        let is_own_site = self.is_slurm() || self.platform.is_some_and(|platform| platform.is_own_site);
         Hosts { chip, chips, machine, platform: self.platform, is_own_site, is_slurm: self.is_slurm() }
     }
 
@@ -159,38 +161,16 @@ impl Cluster {
 
     /// Refuses what belongs to the other scheduler, and what the platform or the zone does not have.
     fn check_fields(&self, record: &Record, report: &Reporter) {
-        use pool::keys::{AUTOSCALE, GRES, MIN_NODES, NODE_SELECTOR, QUEUE, RESOURCE, SHARE, SPOT, TOLERATIONS};
-        const OF_KUBERNETES: &[FieldName] = &[
-            PLATFORM.name,
-            INVENTORY.name,
-            LEVELS.name,
-            pool::keys::FLEX_START.name,
-            ALLOCATION.name,
-            RESOURCE.name,
-            NODE_SELECTOR.name,
-            TOLERATIONS.name,
-            SPOT.name,
-            SHARE.name,
-            AUTOSCALE.name,
-            MIN_NODES.name,
-        ];
-        const OF_SLURM: &[FieldName] = &[ACCOUNT.name, MPI.name, CONTAINER.name, QUEUE.name, GRES.name];
-        let (fields, scheduler) = if self.is_slurm() { (OF_KUBERNETES, "Kubernetes") } else { (OF_SLURM, "Slurm") };
+        let (misplaced, scheduler, help) = match self.scheduler {
+            Scheduler::Slurm => (Applies::OnKubernetes, "Kubernetes", "remove it"),
+            Scheduler::Kubernetes => {
+                (Applies::OnSlurm, "Slurm", "remove it, or add `scheduler = \"slurm\"` to the cluster")
+            }
+        };
         for block in std::iter::once(record).chain(record.blocks(&pool::keys::BLOCK)) {
-            for field in fields.iter().filter_map(|name| block.field(*name)) {
-                let help = if self.is_slurm() {
-                    "remove it"
-                } else {
-                    "remove it, or add `scheduler = \"slurm\"` to the cluster"
-                };
-                report.push(
-                    Diagnostic::new(
-                        Code::Unsupported,
-                        field.key,
-                        format!("`{}` is for {scheduler} clusters", field.name),
-                    )
-                    .help(help),
-                );
+            for field in block.fields_that(misplaced) {
+                let message = format!("`{}` is for {scheduler} clusters", field.name);
+                report.push(Diagnostic::new(Code::Unsupported, field.key, message).help(help));
             }
         }
         for (pool, block) in self.pools.iter().zip(record.blocks(&pool::keys::BLOCK)) {

@@ -7,7 +7,7 @@ use crate::base::data::{Data, lookup, map, override_all, upsert};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, is_identifier, shown, text};
 use crate::kube::names::{self, check_key};
-use crate::kube::{Claim, Needs, Overrides, Source, Variables, capability};
+use crate::kube::{Claim, Needs, Overrides, Source, Variables, capability, quote};
 use crate::lang::schema::{BlockSpec, Form, Key, List, Map, Record, Type, keys};
 
 keys! {
@@ -25,6 +25,8 @@ keys! {
     RDMA: bool = "rdma", Form::FLAG, "GKE's networks for it are in RDMA mode.";
     GBPS: f64 = "gbps", Form::NUMBER, "Gigabits a second for one node. By default the machine's.";
     CAPABILITIES: List = "capabilities", Form::TEXTS, "Linux capabilities for the main container.";
+    HOST_NETWORK: bool = "host_network", Form::FLAG, "Pods must use their node's network.";
+    PRIVILEGED: bool = "privileged", Form::FLAG, "The main container must be privileged to open its devices.";
     ANNOTATIONS: Map = "annotations", Form::TEXT_MAP, "Annotations for each pod.";
     PLATFORMS: List = "platforms", Form::list(&Type::Choice(Platform::names)),
         "The platforms that have it. By default all.";
@@ -106,6 +108,8 @@ impl Fabric {
         };
         let mut on_kubernetes = for_program(record, report);
         on_kubernetes.add(&parts);
+        on_kubernetes.host_network = record.is_on(HOST_NETWORK);
+        on_kubernetes.is_privileged = record.is_on(PRIVILEGED);
         on_kubernetes.on_pod.annotations = record.text_map(ANNOTATIONS);
         on_kubernetes.capabilities =
             record.texts_at(CAPABILITIES).filter_map(|name| report.ok(capability(&name))).collect();
@@ -202,7 +206,7 @@ fn for_program(record: &Record, report: &Reporter) -> Needs {
             format!("{} is not a valid name for a variable", shown(name)),
         ));
     }
-    let quoted = |key: Key<Text>| Some(shlex::try_quote(&record.value(key)?).ok()?.into_owned());
+    let quoted = |key: Key<Text>| record.value(key).map(|path| quote::word(&path));
     let library = quoted(LIBRARY_PATH)
         .map(|folder| format!("export LD_LIBRARY_PATH={folder}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"\n"));
     // Without its script the program would run, over TCP.

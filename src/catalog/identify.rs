@@ -65,10 +65,13 @@ fn agreement(chip: &Arc<Chip>, resource: &str, values: &dyn Fn(&str) -> Vec<Text
         chip.node_labels.iter().flat_map(|(platform, terms)| terms.iter().map(move |term| (platform, term)));
     let term = terms.find(|(_, term)| term.iter().all(holds));
     // A plain node group has no label for the model, but every node has its machine type.
-    let types = if term.is_none() { values(INSTANCE_TYPE_LABEL) } else { Vec::new() };
-    let machine = chip.machines.iter().find(|machine| types.contains(&machine.name));
-    let machine = machine.filter(|_| chip.label_keys().all(|key| keys.contains(key) || values(key).is_empty()));
-    keys.extend(machine.map(|_| Text::new_static(INSTANCE_TYPE_LABEL)));
+    let mut model_keys = chip.label_keys().filter(|key| *key != INSTANCE_TYPE_LABEL);
+    let has_other_label = model_keys.any(|key| !keys.contains(key) && !values(key).is_empty());
+    let mut machine = None;
+    if term.is_none() && !has_other_label {
+        machine = chip.machines.iter().find(|machine| values(&machine.platform.machine_label).contains(&machine.name));
+    }
+    keys.extend(machine.map(|machine| machine.platform.machine_label.clone()));
     let is_hinted = chip.node_hints.iter().any(|(key, _)| keys.contains(key));
     let is_open = !keys.is_empty() && chip.label_keys().all(|key| keys.contains(key) || values(key).is_empty());
     if term.is_none() && !chip.node_labels.is_empty() && !is_hinted && !is_open && machine.is_none() {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::{Catalog, Chip, Choice, Platform};
-use crate::base::choice::Named;
 use crate::base::data::{lookup, override_all};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::library::{self, MachineRow};
@@ -21,7 +20,7 @@ keys! {
     CHIPS: u64 = "chips", Form::COUNT, "Its chips. Required.";
     CPU: u64 = "cpu", Form::CORES, "Its cores.";
     MEMORY: u64 = "memory", Form::SIZE, "Its memory.";
-    PLATFORM: Platform = "platform", Form::CHOICE, "Where it is offered. Default \"gke\".";
+    PLATFORM: Platform = "platform", Platform::FORM, "Where it is offered. Default \"gke\".";
     FABRIC: Text = "fabric", Form::TEXT, "The name of its fast network.";
     PRICE: f64 = "price", Form::NUMBER, "US dollars an hour for the whole machine.";
     RESOURCES: Map = "resources", Form::map(&Type::Int(0, INT32)),
@@ -67,7 +66,10 @@ impl Machine {
         let standard =
             lineage.iter().rev().find_map(|name| library::headers("accelerator").find(|header| header.name() == name));
         let rows = library::MACHINES.iter().filter(|row| standard.is_some_and(|header| header.name() == row.chip));
-        let mut all: Vec<Self> = rows.map(Self::of_row).collect();
+        let mut all: Vec<Self> = rows.clone().map(Self::of_row).collect();
+        for platform in Platform::all() {
+            all.extend(rows.clone().filter_map(|row| Self::resold(row, platform)));
+        }
         let mut own = Vec::new();
         for block in record.blocks(&BLOCK) {
             let adjusted = all.extract_if(.., |machine| machine.name == block.name.value).next();
@@ -130,6 +132,14 @@ impl Machine {
         }
     }
 
+    /// A machine as another platform offers it, which has prices of its own and keeps its own share for the system.
+    fn resold(row: &MachineRow, platform: Platform) -> Option<Self> {
+        let name = platform.name_for(Platform::named(row.platform)?, row.name)?;
+        let mut machine = Self { name, platform, price: None, spot_price: None, region: None, ..Self::of_row(row) };
+        machine.unconfirmed.push("allocatable");
+        Some(machine)
+    }
+
     pub fn for_pods(&self, resource: &str) -> Option<u64> {
         lookup(&self.allocatable, resource).copied()
     }
@@ -149,7 +159,12 @@ impl Machine {
 
     /// A cluster that is run by hand may stand in any cloud.
     pub fn is_on(&self, platform: Option<Platform>) -> bool {
-        platform.is_none_or(|platform| platform == self.platform || platform == Platform::Generic)
+        platform.is_none_or(|platform| platform == self.platform || platform.is_own_site)
+    }
+
+    /// Whether it may be chosen for a workload that names no machine.
+    pub fn is_candidate_on(&self, platform: Option<Platform>) -> bool {
+        platform == Some(self.platform) || (self.is_on(platform) && self.platform.machines_by_default)
     }
 
     pub fn check_platform(&self, platform: Option<Platform>, span: Span) -> Result<(), Diagnostic> {

@@ -2,6 +2,7 @@
 //! code.
 
 mod allocation;
+mod builtin;
 mod checkpoints;
 pub mod chip;
 pub mod cluster;
@@ -10,6 +11,7 @@ pub mod fabric;
 mod hf_config;
 mod identify;
 pub mod inventory;
+mod launcher;
 mod machine;
 pub mod model;
 pub mod mount;
@@ -45,6 +47,7 @@ pub use cluster::{Cluster, Defaults, Runtime, Scheduler};
 pub use engine_setup::EngineSetup;
 pub use fabric::Fabric;
 pub use identify::{Identified, candidates, identify};
+pub use launcher::{Launch, Launcher, LauncherFlag, Meaning};
 pub use machine::{Machine, MachineChoice};
 pub use model::{Model, Precision, Quantization, Quantized, QuantizedPart};
 pub use network::{Hosts, Network, Wiring};

@@ -121,15 +121,15 @@ impl<'a> Catalog<'_, 'a> {
 impl<'h> Hosts<'h> {
     /// Their platform, if it does not have the fabric.
     pub fn platform_without(self, fabric: &Fabric) -> Option<Platform> {
-        self.platform.filter(|own| !self.is_slurm && !fabric.platforms.is_empty() && !fabric.platforms.contains(own))
+        self.platform
+            .filter(|own| !self.is_slurm && !fabric.platforms.is_empty() && !fabric.platforms.contains(&own.base()))
     }
     /// The platform's smallest machines that pass a test and hold the chips.
     fn machines(self, test: &dyn Fn(&Machine) -> bool) -> Vec<&'h Arc<Machine>> {
-        let all = self
-            .chip
-            .machines
-            .iter()
-            .filter(|machine| machine.is_on(self.platform) && machine.chips >= self.chips && test(machine));
+        let all =
+            self.chip.machines.iter().filter(|machine| {
+                machine.is_candidate_on(self.platform) && machine.chips >= self.chips && test(machine)
+            });
         let least = all.clone().map(|machine| machine.chips).min();
         all.filter(|machine| Some(machine.chips) == least).collect()
     }
@@ -185,18 +185,22 @@ fn machine_for(
         );
     }
     let needs_count = fabric.counted_device().is_some() && !hosts.is_slurm;
-    if hosts.machine.is_some() || !comes_with_machines || (hosts.is_own_site && !needs_count) {
+    let is_in_tables = hosts
+        .chip
+        .machines
+        .iter()
+        .any(|machine| machine.platform.machines_by_default || Some(machine.platform) == hosts.platform);
+    if hosts.machine.is_some() || !comes_with_machines || !is_in_tables || (hosts.is_own_site && !needs_count) {
         return Ok(hosts.machine.cloned());
     }
     let machines = hosts.machines(has_it);
     let counts: IndexSet<Option<u64>> =
         machines.iter().map(|machine| machine.for_pods(fabric.counted_device()?)).collect();
     match machines[..] {
-        [] if hosts.chip.machines.is_empty() => Ok(None),
         [] => refuse(format!("a machine with {} of {}", hosts.chips, hosts.chip.name), hosts.machines(&|_| true)),
         [only] => Ok(Some(only.clone())),
         // The pod is the same on all of them. Only on GKE must one be chosen, and there they share their label.
-        [first, ..] if counts.len() == 1 && first.platform == Platform::Gke => Ok(Some(first.clone())),
+        [first, ..] if counts.len() == 1 && first.platform.selects_by_chip => Ok(Some(first.clone())),
         _ if !needs_count => Ok(None),
         _ => Err(hosts.several(&machines, span)),
     }

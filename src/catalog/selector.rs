@@ -2,12 +2,11 @@
 
 use super::torus::Torus;
 use super::{Allocation, Chip, Machine, MigStrategy, Platform, Pool, Shape, Share, Term};
-use crate::base::choice::Named;
 use crate::base::data::{Data, lookup, map, override_all, upsert};
 use crate::base::text::{Text, text};
 use crate::kube::names::{
-    CHIP_COUNT_LABEL, GKE_FLEX_START_LABEL, GKE_GPU_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL,
-    INSTANCE_TYPE_LABEL, PLACEMENT_POLICY_LABEL, TPU_TOPOLOGY_LABEL,
+    CHIP_COUNT_LABEL, GKE_GPU_LABEL, GKE_PARTITION_LABEL, INSTANCE_TYPE_LABEL, PLACEMENT_POLICY_LABEL,
+    TPU_TOPOLOGY_LABEL,
 };
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -26,22 +25,14 @@ impl Capacity {
     }
 
     /// The labels that mark such nodes on a platform, as alternatives. There are none where it has no such label.
-    fn terms(&self, platform: Platform) -> Vec<Term> {
-        let label = |key: &'static str, value: &str| vec![(Text::new_static(key), vec![Text::new(value)])];
-        match (self, platform) {
-            (Self::OnDemand, _) => vec![Vec::new()],
-            (Self::Spot, Platform::Gke) => vec![label(GKE_SPOT_LABEL, "true")],
-            (Self::Spot, Platform::Eks) => {
-                vec![label("karpenter.sh/capacity-type", "spot"), label("eks.amazonaws.com/capacityType", "SPOT")]
-            }
-            (Self::Spot, Platform::Aks) => {
-                vec![label("kubernetes.azure.com/priority", "spot"), label(AKS_SPOT_TAINT, "spot")]
-            }
-            (Self::FlexStart, Platform::Gke) => vec![label(GKE_FLEX_START_LABEL, "true")],
-            (Self::Reserved(name), Platform::Gke) => vec![label(GKE_RESERVATION_LABEL, name)],
-            (Self::Reserved(id), Platform::Eks) => vec![label("karpenter.k8s.aws/capacity-reservation-id", id)],
-            _ => Vec::new(),
-        }
+    pub fn terms(&self, platform: Platform) -> Vec<Term> {
+        let (key, value) = match self {
+            Self::OnDemand => return vec![Vec::new()],
+            Self::Spot => return platform.spot.clone(),
+            Self::FlexStart => (&platform.flex_start_label, "true"),
+            Self::Reserved(name) => (&platform.reservation_label, name.as_str()),
+        };
+        key.iter().map(|key| vec![(key.clone(), vec![value.into()])]).collect()
     }
 }
 
@@ -72,7 +63,7 @@ impl Selector {
     pub fn new(wish: NodeWish<'_>) -> Self {
         let NodeWish { chip, shape, share, platform, capacity, pool, machine, allocation } = wish;
         let platform =
-            if chip.torus.is_some() || *capacity == Capacity::FlexStart { Some(Platform::Gke) } else { platform };
+            if chip.torus.is_some() || *capacity == Capacity::FlexStart { Some(Platform::gke()) } else { platform };
         let mut selector =
             Self { resource: chip.resource.clone(), labels: chip.node_selector.clone(), ..Self::default() };
         if let Some(topology) = shape.topology {
@@ -86,11 +77,12 @@ impl Selector {
         });
         let is_claimed = allocation == Allocation::Dra && chip.products().next().is_some();
         // Autopilot makes nodes for the accelerator label, and a TPU's labels tell its machine.
-        let by_type = machine.filter(|_| platform != Some(Platform::Gke));
+        let by_type = if platform.is_some_and(|platform| platform.selects_by_chip) { None } else { machine };
         let tells_model =
             !names_its_nodes && !chip.node_labels.is_empty() && by_type.is_none() && (!is_claimed || machine.is_some());
         selector.terms = terms(tells_model, NodeWish { platform, ..wish });
-        selector.labels.extend(by_type.map(|machine| (INSTANCE_TYPE_LABEL.into(), machine.name.clone())));
+        selector.labels.extend(by_type.map(|machine| (machine.platform.machine_label.clone(), machine.name.clone())));
+        selector.labels.extend(platform.iter().flat_map(|platform| platform.node_selector.clone()));
         match (allocation, share) {
             (Allocation::Hami, _) => {
                 selector.resource = chip.other_names.hami_resource.clone().unwrap_or(selector.resource)
@@ -98,17 +90,13 @@ impl Selector {
             (Allocation::Plugin, Some(share)) => selector.take_share(chip, share, platform, pool),
             _ => {}
         }
-        selector.tolerations.extend((!chip.is_cpu()).then(|| tolerate(&chip.resource)));
-        if *capacity == Capacity::Spot && platform.is_none_or(|platform| platform == Platform::Gke) {
-            selector.tolerations.push(tolerate(GKE_SPOT_LABEL));
+        if !chip.is_cpu() {
+            selector.tolerations.push(tolerate(&chip.resource));
+            selector.tolerations.extend(platform.iter().flat_map(|platform| platform.chip_tolerations.clone()));
         }
-        if platform == Some(Platform::Aks) {
-            selector.tolerations.extend(
-                (!chip.is_cpu()).then(
-                    || map! { "key" => "sku", "operator" => "Equal", "value" => "gpu", "effect" => "NoSchedule" },
-                ),
-            );
-            selector.tolerations.extend((*capacity == Capacity::Spot).then(|| tolerate(AKS_SPOT_TAINT)));
+        if *capacity == Capacity::Spot {
+            let taints = accepted(platform).filter_map(|platform| platform.spot_taint.clone());
+            selector.tolerations.extend(taints.map(|taint| tolerate(&taint)));
         }
         selector.tolerate_all(&chip.tolerations);
         if let Some(pool) = pool {
@@ -120,7 +108,7 @@ impl Selector {
 
     fn take_share(&mut self, chip: &Chip, share: &Share, platform: Option<Platform>, pool: Option<&Pool>) {
         let is_mig = chip.habits.labels_its_shares;
-        if is_mig && platform == Some(Platform::Gke) {
+        if is_mig && platform == Some(Platform::gke()) {
             self.labels.push((GKE_PARTITION_LABEL.into(), share.name.clone()));
         } else if is_mig && pool.is_some_and(|pool| pool.mig_strategy == Some(MigStrategy::Single)) {
             let products = self
@@ -179,51 +167,68 @@ impl Selector {
     }
 }
 
-const AKS_SPOT_TAINT: &str = "kubernetes.azure.com/scalesetpriority";
+/// The platform that is named, or else those whose labels a pod accepts by default.
+fn accepted(named: Option<Platform>) -> impl Iterator<Item = Platform> {
+    Platform::all().filter(move |platform| named.map_or(platform.labels_by_default, |named| named == *platform))
+}
 
-fn terms(tells_model: bool, NodeWish { chip, shape, platform, capacity, machine, .. }: NodeWish<'_>) -> Vec<Term> {
-    if !tells_model && *capacity == Capacity::OnDemand {
+fn terms(tells_model: bool, wish: NodeWish<'_>) -> Vec<Term> {
+    if !tells_model && *wish.capacity == Capacity::OnDemand {
         return Vec::new();
     }
-    // AKS's spot nodes have a taint of their own, so its labels are selected only where it is named.
-    let is_wanted =
-        |name: &Platform| platform.map_or(chip.is_on(*name) && *name != Platform::Aks, |platform| platform == *name);
+    let is_named = wish.platform.is_some();
     let mut all: Vec<Term> = Vec::new();
-    for name in Platform::ALL.iter().copied().filter(is_wanted) {
-        let models = chip.labels_on(name).or(chip.labels_on(Platform::Generic)).filter(|_| tells_model);
-        let mut models = models.map_or(vec![Vec::new()], <[Term]>::to_vec);
-        if platform == Some(Platform::Gke) {
-            // Autopilot makes nodes only for a plain selector, so the first spelling stands for all.
-            models.truncate(1);
-            for (key, values) in models.iter_mut().flatten() {
-                let of_machine = machine.and_then(|machine| machine.label.clone()).filter(|_| key == GKE_GPU_LABEL);
-                *values = of_machine.or(values.first().cloned()).into_iter().collect();
-            }
-        } else if tells_model
-            && platform.is_some()
-            && models.iter().all(|model| lookup(model, INSTANCE_TYPE_LABEL).is_none())
-        {
-            // Plain node groups have no label for the model.
-            let machines = chip
-                .machines
-                .iter()
-                .filter(|machine| machine.platform == name && machine.chips >= shape.chips_per_node);
-            let types: Vec<Text> = machines.map(|machine| machine.name.clone()).collect();
-            models.extend((!types.is_empty()).then(|| vec![(INSTANCE_TYPE_LABEL.into(), types)]));
-        }
-        let mut capacities = capacity.terms(name);
-        if capacities.is_empty() && platform.is_some() {
+    for platform in accepted(wish.platform).filter(|platform| is_named || wish.chip.is_on(*platform)) {
+        let models = if tells_model { model_terms(platform, wish) } else { vec![Vec::new()] };
+        let mut capacities = wish.capacity.terms(platform);
+        if capacities.is_empty() && is_named {
             capacities.push(Vec::new());
         }
-        for term in
-            models.iter().flat_map(|model| capacities.iter().map(move |capacity| [&model[..], capacity].concat()))
-        {
-            if !all.contains(&term) {
-                all.push(term);
+        for model in &models {
+            for capacity in &capacities {
+                let term = [&model[..], capacity].concat();
+                if !all.contains(&term) {
+                    all.push(term);
+                }
             }
         }
     }
     all
+}
+
+/// The labels that tell the chip's model on one platform, as alternatives.
+fn model_terms(platform: Platform, NodeWish { chip, shape, platform: named, machine, .. }: NodeWish<'_>) -> Vec<Term> {
+    let known = chip.labels_on(platform).or(chip.labels_on(Platform::generic()));
+    let mut models = known.map_or(vec![Vec::new()], <[Term]>::to_vec);
+    if named.is_none() {
+        return models;
+    }
+    if platform.selects_by_chip {
+        // The first spelling stands for all.
+        models.truncate(1);
+        for (key, values) in models.iter_mut().flatten() {
+            values.truncate(1);
+            if key == GKE_GPU_LABEL
+                && let Some(label) = machine.and_then(|machine| machine.label.clone())
+            {
+                *values = vec![label];
+            }
+        }
+        return models;
+    }
+    if platform.base() != platform {
+        models.retain(|model| lookup(model, INSTANCE_TYPE_LABEL).is_none());
+    }
+    // Plain node groups have no label for the model, but every node has its machine type.
+    if models.iter().all(|model| lookup(model, INSTANCE_TYPE_LABEL).is_none()) {
+        let machines = chip.machines.iter().filter(|machine| machine.platform == platform);
+        let large_enough = machines.filter(|machine| machine.chips >= shape.chips_per_node);
+        let types: Vec<Text> = large_enough.map(|machine| machine.name.clone()).collect();
+        if !types.is_empty() {
+            models.push(vec![(platform.machine_label.clone(), types)]);
+        }
+    }
+    models
 }
 
 pub fn tolerate(key: &str) -> Data {

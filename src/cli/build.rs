@@ -116,7 +116,7 @@ impl Run {
 
 pub fn build(run: &Run, sources: Selection, destination: &Destination) -> Effect {
     let (report, within, is_partial) = (&run.session.report, sources.cluster.clone(), !sources.only.is_empty());
-    let mut outputs = run.open(sources, |project| project.build(|_, _| {}));
+    let outputs = run.open(sources, |project| project.build(|_, _| {}));
     match &destination.output {
         _ if report.has_errors() => Effect::Nothing,
         Some(folder) => {
@@ -130,10 +130,7 @@ pub fn build(run: &Run, sources: Selection, destination: &Destination) -> Effect
         }
         None => {
             report.check(check_one_stream(&outputs));
-            let texts = outputs.iter_mut().map(|output| std::mem::take(&mut output.text)).collect();
-            // The process is about to end, which frees the rest faster.
-            std::mem::forget(outputs);
-            Effect::Print(texts)
+            Effect::Print(outputs.into_iter().map(|output| output.text).collect())
         }
     }
 }

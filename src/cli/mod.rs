@@ -47,10 +47,7 @@ pub fn run() -> ExitCode {
         Command::Completions { shell } => tools::completions(shell),
         Command::Lsp { .. } => return crate::lsp::serve(),
     };
-    let status = run.finish(outcome);
-    // The process is about to end, and freeing a large build piece by piece takes longer than that.
-    std::mem::forget(run);
-    status
+    run.finish(outcome)
 }
 
 /// What a command would do. None of it is done after an error.
@@ -153,9 +150,7 @@ fn terminal(stream: &impl IsTerminal) -> Terminal {
 }
 
 fn print(texts: Vec<String>) -> Result<(), Diagnostic> {
-    let result = write_out(&texts);
-    std::mem::forget(texts);
-    match result {
+    match write_out(&texts) {
         // The reader has all that it wants, as `head` has.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Diagnostic::general(Code::Output, format!("cannot write to standard output: {}", host::cause(&error))))

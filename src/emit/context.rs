@@ -11,7 +11,7 @@ use crate::base::text::Text;
 use crate::plan::Fragment;
 
 /// Where in a fragment something is that `nest` can write. The fields come first, and then the parts of all lists.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Nestable(pub usize);
 
 impl Object for Nestable {}
@@ -25,7 +25,7 @@ impl Witness {
     }
 }
 
-/// The variables of one rendering. One that is not there is `none`, so a template can simply test it.
+/// The variables of one rendering. To name one that is not there is an error.
 #[derive(Debug)]
 pub struct Fields(Vec<(Text, (Value, Witness))>);
 
@@ -45,7 +45,7 @@ impl Fields {
             fields.push((name.clone(), (value, witness)));
         }
         let mut slots = (fields.len()..).map(|index| Value::from_object(Nestable(index)));
-        for (name, parts) in fragment.parts.iter().filter(|(_, parts)| !parts.is_empty()) {
+        for (name, parts) in &fragment.parts {
             fields.push((Text::new_static(name), (slots.by_ref().take(parts.len()).collect(), Witness::default())));
         }
         Self(fields)
@@ -60,7 +60,7 @@ impl Fields {
 
 impl Object for Fields {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        let Some((value, witness)) = lookup(&self.0, key.as_str()?) else { return Some(Value::from(())) };
+        let (value, witness) = lookup(&self.0, key.as_str()?)?;
         if value.downcast_object_ref::<Tree>().is_none() {
             witness.note();
         }
@@ -102,7 +102,7 @@ impl Object for Tree {
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         match key.as_str() {
-            Some(key) => Some(to_value(self.look().get(key))),
+            Some(key) => lookup(self.look().entries(), key).map(to_value),
             None => self.look().items().get(key.as_usize()?).map(to_value),
         }
     }

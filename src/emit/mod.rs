@@ -1,7 +1,6 @@
 //! Renders fragments through the templates in stdlib/templates.
 
 mod context;
-mod shell;
 mod stencil;
 mod templates;
 
@@ -15,9 +14,6 @@ use crate::base::text::{Text, digest};
 
 use crate::lower::{self, Lowered, Object};
 use crate::plan::{Derived, Fragment, Target, Workload};
-
-/// Most workloads have less text than this.
-const USUAL_BYTES: usize = 8 << 10;
 
 /// The text of one workload, and what is needed to give it a place.
 #[derive(Debug)]
@@ -34,6 +30,11 @@ pub struct Output {
 }
 
 impl Output {
+    /// The objects of a manifest, as data.
+    pub fn objects(&self) -> Vec<Data> {
+        self.text.split("\n---\n").map(read_back).collect()
+    }
+
     /// Where it goes under `-o`.
     pub fn path(&self) -> String {
         let folders = self.cluster.iter().chain(&self.namespace).flat_map(|folder| [folder.as_str(), "/"]);
@@ -42,36 +43,27 @@ impl Output {
 }
 
 pub fn workload(workload: &Workload) -> Output {
-    lowered(workload, lower::lower(workload))
-}
-
-/// Doing each step for all of them is faster than doing all steps for each, since its code then stays in the cache.
-pub fn workloads(workloads: &[Workload]) -> Vec<Output> {
-    let all: Vec<Lowered> = workloads.iter().map(lower::lower).collect();
-    workloads.iter().zip(all).map(|(workload, parts)| lowered(workload, parts)).collect()
-}
-
-fn lowered(workload: &Workload, lowered: Lowered) -> Output {
-    let (mut text, mut found) = (String::with_capacity(USUAL_BYTES), Vec::new());
+    let mut text = String::new();
+    let mut found = Vec::new();
     let mut claims = workload.kind().map(|kind| (kind.derives)(workload)).unwrap_or_default();
-    match lowered {
+    match lower::lower(workload) {
         Lowered::Script(script) => text = render(script),
         Lowered::Manifest(objects) => {
-            claims.reserve_exact(objects.len());
             write_documents(&mut text, objects, |document, identity| {
                 found.extend(check_size(document, &identity.kind, workload.name.span));
                 claims.push(identity);
             });
         }
     }
+    // All outputs are held until the end.
+    text.shrink_to_fit();
     Output {
         name: workload.object_name.clone(),
         span: workload.name.span,
         cluster: workload.cluster.as_ref().map(|cluster| cluster.name.clone()),
         namespace: workload.namespace().cloned(),
         is_script: matches!(workload.target, Target::Slurm(_)),
-        // A copy has no room to spare, and all outputs are held until the end.
-        text: text.as_str().into(),
+        text,
         claims,
         found,
     }

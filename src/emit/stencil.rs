@@ -32,6 +32,7 @@ struct Stencil {
     gaps: Vec<Gap>,
 }
 
+#[derive(PartialEq)]
 struct Gap {
     slot: Nestable,
     column: usize,
@@ -53,6 +54,11 @@ impl Stencil {
         KEPT.with_borrow_mut(|kept| {
             let stencils = kept.entry((fragment.template.clone(), indent)).or_default();
             if let Some(stencil) = stencils.iter().find(|stencil| stencil.suits(fragment)) {
+                debug_assert!(
+                    stencil.has_text_of(&Self::cut(fragment, indent)),
+                    "{} was reused wrongly",
+                    fragment.template
+                );
                 return stencil.clone();
             }
             stencils.truncate(MOST_KEPT - 1);
@@ -97,6 +103,10 @@ impl Stencil {
         self.fields.len() == fields.len()
             && self.fields.iter().zip(fields).all(is_alike)
             && fragment.parts.iter().map(|(name, parts)| (*name, parts.len())).eq(self.parts.iter().copied())
+    }
+
+    fn has_text_of(&self, other: &Self) -> bool {
+        self.start == other.start && self.gaps == other.gaps
     }
 
     fn fill(&self, out: &mut String, fragment: &Fragment) {

@@ -8,9 +8,9 @@ use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 
 use super::context::{Fields, Nestable, Tree};
-use super::shell;
+use crate::base::data::Data;
 use crate::base::library;
-use crate::kube::write;
+use crate::kube::{quote, write};
 
 /// This stands around the number of a [`Nestable`] that is still to be written. A user's own would be escaped.
 pub const GAP: char = '\0';
@@ -27,11 +27,11 @@ static YAML: LazyLock<Environment<'static>> = LazyLock::new(|| {
 static SHELL: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = environment();
     environment.add_filter("word", |pieces: &Value| {
-        pieces.downcast_object_ref::<Tree>().map(|tree| Value::from_safe_string(shell::word(tree.look())))
+        pieces.downcast_object_ref::<Tree>().map(|tree| Value::from_safe_string(shell_word(tree.look())))
     });
     environment.add_filter("checked", |text: String| Value::from_safe_string(text));
     environment.set_formatter(|out: &mut Output<'_>, _: &mut State<'_, '_>, value: &Value| {
-        write_value(out, value, |out, text| out.write_str(&shell::quote(text)))
+        write_value(out, value, |out, text| out.write_str(&quote::word(text)))
     });
     environment
 });
@@ -47,7 +47,11 @@ fn environment() -> Environment<'static> {
             .expect("the delimiters are the default ones"),
     );
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.add_test("none", minijinja::tests::is_none);
+    environment.add_test("none", |value: &Value| match value.kind() {
+        ValueKind::Undefined => Err(Error::from(ErrorKind::UndefinedError)),
+        kind => Ok(kind == ValueKind::None),
+    });
+    environment.add_test("defined", minijinja::tests::is_defined);
     // With escaping on, what a macro returns is marked safe, and is not quoted a second time.
     environment.set_auto_escape_callback(|_| AutoEscape::Custom("quoted".into()));
     // A template is compiled when it is first used.
@@ -96,4 +100,34 @@ fn nest(value: &Value, indent: usize) -> Result<Value, Error> {
         return Err(Error::new(ErrorKind::InvalidOperation, format!("{} cannot be nested", value.kind())));
     }
     Ok(Value::from_safe_string(out))
+}
+
+/// One word from its pieces: text, and maps that name a variable.
+fn shell_word(pieces: &Data) -> String {
+    let mut word = String::new();
+    for piece in pieces.items() {
+        match piece.text() {
+            Some(text) => word += &quote::word(text),
+            None => word += &format!("\"${{{}}}\"", piece.get("variable").text().unwrap_or_default()),
+        }
+    }
+    word
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::data::variables;
+    use crate::plan::Fragment;
+
+    #[test]
+    fn a_misspelt_variable_is_an_error() {
+        let fields = variables! { "unset" => Data::Null, "outer" => variables! { "inner" => Data::Null } };
+        let is_taken = |condition: &str| {
+            let variables = Value::from_object(Fields::of(&Fragment::new("", fields.clone())));
+            YAML.render_str(&format!("{{% if {condition} %}}{{% endif %}}"), variables).is_ok()
+        };
+        assert_eq!(["unset", "outer.inner", "unste", "outer.iner"].map(is_taken), [true, true, false, false]);
+        assert!(!is_taken("unste is not none"));
+    }
 }

@@ -32,11 +32,8 @@ impl<'w> CommandLine<'w> {
         self.words.iter().enumerate().rev().find_map(|(index, word)| {
             let (name, attached) =
                 word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
-            let is_named = |known: &&str| {
-                known.len() == name.len()
-                    && known.bytes().eq(name.bytes().map(|byte| if byte == b'_' { b'-' } else { byte }))
-            };
-            (name.starts_with('-') && flag.iter().any(is_named)).then_some((index, attached))
+            let is_named = flag.iter().any(|known| known.bytes().map(as_dash).eq(name.bytes().map(as_dash)));
+            (name.starts_with('-') && is_named).then_some((index, attached))
         })
     }
 
@@ -90,4 +87,8 @@ impl<'w> CommandLine<'w> {
         let words = lacking.filter_map(|(flag, value)| Some([Text::new_static(flag[0]), value?])).flatten();
         words.filter(|word| !word.is_empty()).collect()
     }
+}
+
+fn as_dash(byte: u8) -> u8 {
+    if byte == b'_' { b'-' } else { byte }
 }

@@ -116,7 +116,7 @@ fn offload(spec: &Data, words: &[Data], bundles: &[&Data]) -> Printed {
     };
     let config: Data = bundles
         .iter()
-        .find_map(|bundle| serde_yaml::from_str(bundle.get("data").get("config.yaml").text()?).ok())
+        .find_map(|bundle| serde_saphyr::from_str(bundle.get("data").get("config.yaml").text()?).ok())
         .unwrap_or_default();
     let mut block = Printed::new("cpu_offload", "");
     block.set("conductor_image", conductor.get("image").clone());

@@ -12,15 +12,8 @@ use crate::catalog::{
     Allocation, Capacity, Chip, Identified, Machine, NodeWish, Platform, Selector, Shape, Term, Torus, candidates,
     identify,
 };
-use crate::kube::names::{
-    GKE_FLEX_START_LABEL, GKE_GPU_LABEL, GKE_INTERFACES, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL, INSTANCE_TYPE_LABEL,
-    REQUIRED_TERMS, TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL,
-};
+use crate::kube::names::{GKE_GPU_LABEL, GKE_INTERFACES, REQUIRED_TERMS, TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
 use crate::kube::{Pair, Pod};
-
-/// Those of EKS and AKS.
-const SPOT_LABELS: [&str; 3] =
-    ["karpenter.sh/capacity-type", "eks.amazonaws.com/capacityType", "kubernetes.azure.com/scalesetpriority"];
 
 /// What was made of a pod's hardware.
 #[derive(Default)]
@@ -118,11 +111,11 @@ pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: 
 
 /// Sets the machine that a pod selects, and says whether the pod has that machine's fabric.
 fn machine<'c>(block: &mut Printed, pod: &Pod, chip: &'c Chip, shape: Shape) -> Option<&'c Machine> {
-    let by_type = || {
-        let name = &Pair::find(&pod.node_selector, INSTANCE_TYPE_LABEL)?.value;
-        chip.machines.iter().find(|machine| machine.name == name.value && machine.platform != Platform::Gke)
-    };
-    let machine = by_type().or_else(|| with_gke_fabric(pod, chip, shape))?;
+    let by_type = chip.machines.iter().find(|machine| {
+        let label = Pair::find(&pod.node_selector, &machine.platform.machine_label);
+        !machine.platform.selects_by_chip && label.is_some_and(|label| label.value.value == machine.name)
+    });
+    let machine = by_type.or_else(|| with_gke_fabric(pod, chip, shape))?;
     block.set("machine_type", &machine.name);
     if shape.chips_per_node < machine.chips {
         block.set(if shape.nodes == 1 { "chips" } else { "chips_per_node" }, shape.chips_per_node);
@@ -140,7 +133,7 @@ fn with_gke_fabric<'c>(pod: &Pod, chip: &'c Chip, shape: Shape) -> Option<&'c Ar
         pod.accepted(GKE_GPU_LABEL).next().filter(|_| has_networks && shape.nodes > 1 && pod.containers.len() == 1)?;
     let is_it = |machine: &&Arc<Machine>| {
         let own = machine.label.as_ref().or(chip.label_values(GKE_GPU_LABEL).next());
-        machine.platform == Platform::Gke
+        machine.platform == Platform::gke()
             && machine.fabric.is_some()
             && machine.chips == shape.chips_per_node
             && own == Some(&label.value)
@@ -155,22 +148,12 @@ fn steer(block: &mut Printed, spec: &Data, wish: NodeWish<'_>, exact: bool) {
     let value_of = |key: &str| {
         given.get(key).scalar().or_else(|| terms.iter().find_map(|term| lookup(term, key)?.first().cloned()))
     };
-    let capacity = match value_of(GKE_RESERVATION_LABEL).or(value_of("karpenter.k8s.aws/capacity-reservation-id")) {
-        Some(name) => Capacity::Reserved(name),
-        None if value_of(GKE_SPOT_LABEL).is_some_and(|spot| spot == "true")
-            || SPOT_LABELS.iter().any(|key| value_of(key).is_some_and(|kind| kind.eq_ignore_ascii_case("spot"))) =>
-        {
-            Capacity::Spot
-        }
-        None if value_of(GKE_FLEX_START_LABEL).is_some_and(|flag| flag == "true") => Capacity::FlexStart,
-        None => Capacity::OnDemand,
-    };
+    let capacity = Platform::all().find_map(|platform| capacity(platform, &value_of)).unwrap_or_default();
     let selector_on = |platform: Option<Platform>| Selector::new(NodeWish { platform, capacity: &capacity, ..wish });
     let is_the_pods = |selector: &Selector| {
         selector.terms == terms && selector.labels.iter().all(|(key, value)| given.get(key).text() == Some(value))
     };
-    let mut platforms =
-        std::iter::once(None).chain(Platform::ALL.iter().copied().filter(|name| chip.is_on(*name)).map(Some));
+    let mut platforms = std::iter::once(None).chain(Platform::all().filter(|name| chip.is_on(*name)).map(Some));
     let platform = platforms.find(|platform| is_the_pods(&selector_on(*platform))).unwrap_or(wish.platform);
     let platform = machine.map(|machine| machine.platform).or(platform);
     let selector = selector_on(platform);
@@ -202,6 +185,19 @@ fn steer(block: &mut Printed, spec: &Data, wish: NodeWish<'_>, exact: bool) {
             .cloned()
             .collect::<Data>(),
     );
+}
+
+/// The capacity that a pod selects by the labels of one platform.
+fn capacity(platform: Platform, value_of: &dyn Fn(&str) -> Option<Text>) -> Option<Capacity> {
+    if let Some(name) = platform.reservation_label.as_deref().and_then(value_of) {
+        return Some(Capacity::Reserved(name));
+    }
+    let mut spot_labels = platform.spot.iter().flatten();
+    if spot_labels.any(|(key, values)| value_of(key).is_some_and(|value| values.contains(&value))) {
+        return Some(Capacity::Spot);
+    }
+    let flex_start = platform.flex_start_label.as_deref().and_then(value_of)?;
+    (flex_start == "true").then_some(Capacity::FlexStart)
 }
 
 fn required_terms(spec: &Data) -> Vec<Term> {

@@ -28,6 +28,7 @@ use crate::base::source::Span;
 use crate::base::text::shown;
 use crate::base::value::Value;
 use crate::catalog::Chip;
+use crate::emit::Output;
 use crate::kinds;
 use crate::kube::names;
 use crate::lang::eval::Session;
@@ -157,6 +158,5 @@ fn build(block: &Printed, own_tables: &str) -> Result<Vec<Data>, Diagnostic> {
     if let Some(error) = session.report.finish().into_iter().find(Diagnostic::is_error) {
         return Err(error);
     }
-    let documents = outputs.iter().flat_map(|output| serde_yaml::Deserializer::from_str(&output.text));
-    Ok(documents.filter_map(|document| serde::Deserialize::deserialize(document).ok()).collect())
+    Ok(outputs.iter().flat_map(Output::objects).collect())
 }

@@ -6,7 +6,7 @@ use crate::base::data::Data;
 use crate::base::text::Text;
 use crate::kube::expansion::{is_variable_name, verbatim};
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
-use crate::kube::shell::is_bare_word;
+use crate::kube::quote::is_bare_word;
 use crate::kube::{PRELUDE_START, SHARED_MEMORY};
 use crate::lang::syntax::quote;
 

@@ -1,11 +1,12 @@
 //! KubeRay's RayJob: a cluster that lives as long as its program, with a worker group for each role.
 
-use crate::base::data::{Data, map};
+use crate::base::data::{Data, map, variables};
 use crate::base::diagnostic::{Change, Code, Diagnostic};
 use crate::base::source::Span;
 use crate::base::text::Text;
 use crate::base::units::GIB;
 use crate::kube::expansion::{self, Piece, verbatim};
+use crate::kube::quote::{self, in_quotes};
 use crate::kube::{Content, Pod, Variables};
 use crate::plan::{
     Abilities, Derived, Driver, Framework, Group, Hardware, Kind, Paths, PodSet, Retries, Size, Workload,
@@ -86,7 +87,7 @@ fn take_program(workload: &Workload, head: &mut Pod) -> Data {
         !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./:=@%+, ".contains(&byte))
     };
     let entrypoint = if words.iter().all(is_plain) {
-        let quoted = words.iter().map(|word| if word.contains(' ') { format!("'{word}'") } else { word.to_string() });
+        let quoted = words.iter().map(|word| quote::word(word));
         quoted.collect::<Vec<_>>().join(" ")
     } else {
         let quoted: Vec<String> = words.iter().map(|word| for_shell(word, &main.env)).collect();
@@ -98,13 +99,12 @@ fn take_program(workload: &Workload, head: &mut Pod) -> Data {
 
 /// A word in which the shell expands what the kubelet would have.
 fn for_shell(word: &str, env: &Variables) -> String {
-    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
     let piece = |piece: Piece<'_>| match piece {
         Piece::Variable(name) if env.has(name) => format!("\"$(printenv {name})\""),
-        Piece::Variable(name) => quoted(&format!("$({name})")),
-        Piece::Text(text) => quoted(text),
+        Piece::Variable(name) => in_quotes(&format!("$({name})")),
+        Piece::Text(text) => in_quotes(text),
     };
-    if word.is_empty() { quoted("") } else { expansion::pieces(word).into_iter().map(piece).collect() }
+    if word.is_empty() { in_quotes("") } else { expansion::pieces(word).into_iter().map(piece).collect() }
 }
 
 fn worker_group(group: &Group) -> Data {
@@ -114,7 +114,7 @@ fn worker_group(group: &Group) -> Data {
     // The operator pastes this into a shell line, so the JSON needs quotes of its own.
     let resources =
         chip.other_names.ray_resource.as_ref().map(|name| format!(r#""{{\"{name}\": {}}}""#, shape.chips_per_node));
-    map! { "name" => group.member(&KIND).role, "replicas" => replicas, "hosts" => hosts, "resources" => resources }
+    variables! { "name" => group.member(&KIND).role, "replicas" => replicas, "hosts" => hosts, "resources" => resources }
 }
 
 fn program(object: &Data) -> Data {

@@ -11,6 +11,7 @@ mod mount;
 pub mod names;
 mod needs;
 mod pod;
+pub mod quote;
 pub mod read;
 pub mod resources;
 mod scalar;

@@ -2,7 +2,7 @@
 
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, mentions, nearest, shown};
+use crate::base::text::{Text, nearest, shown};
 
 /// The path from a pod's spec to the alternatives of which a node must meet one.
 pub const REQUIRED_TERMS: &str =
@@ -160,7 +160,7 @@ pub fn check_absolute(path: &Spanned<Text>, what: &str) -> Result<(), Diagnostic
 
 /// Whether an image is named as only Slurm's container runtimes allow, rather than by its registry.
 pub fn is_file_or_url(image: &str) -> bool {
-    image.starts_with(['/', '.']) || image.ends_with(".sif") || image.ends_with(".sqsh") || mentions(image, "://")
+    image.starts_with(['/', '.']) || image.ends_with(".sif") || image.ends_with(".sqsh") || image.contains("://")
 }
 
 /// The API server takes any image name; the kubelet would refuse these only after the job had waited for its chips.

@@ -49,6 +49,8 @@ pub struct Needs {
     pub together: Vec<Data>,
     pub capabilities: Vec<Text>,
     pub host_ipc: bool,
+    pub host_network: bool,
+    pub is_privileged: bool,
     /// The cap on /dev/shm, where the user gives none.
     pub shared_memory: Option<u64>,
     /// Its labels win over the user's, and its annotations lose.
@@ -75,6 +77,8 @@ impl Needs {
         self.claims.extend_from_slice(&more.claims);
         self.together.extend_from_slice(&more.together);
         self.host_ipc |= more.host_ipc;
+        self.host_network |= more.host_network;
+        self.is_privileged |= more.is_privileged;
         self.shared_memory = more.shared_memory.or(self.shared_memory);
         self.on_pod.add(&more.on_pod);
         self.on_owner.add(&more.on_owner);

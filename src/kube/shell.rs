@@ -3,11 +3,6 @@
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, is_identifier};
 
-/// Whether a shell takes this as one word that needs no quotes.
-pub fn is_bare_word(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./:=@%+,".contains(&byte))
-}
-
 /// The words of each command, without quotes and without the variables that it is started with.
 ///
 /// What a shell would expand keeps its `$`, so no reader takes it for a number or a name. A here-document ends the

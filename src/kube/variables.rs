@@ -1,7 +1,7 @@
 //! A container's variables.
 
 use crate::base::source::Spanned;
-use crate::base::text::{Text, digits};
+use crate::base::text::{Text, text};
 use crate::base::value::Reference;
 
 #[derive(Debug, Clone)]
@@ -23,7 +23,7 @@ impl Content {
     }
 
     pub fn number(number: u64) -> Self {
-        Self::text(digits(number))
+        Self::text(text!("{number}"))
     }
 
     pub fn pod_field(path: impl Into<Text>) -> Self {

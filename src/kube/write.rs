@@ -5,6 +5,7 @@
 use std::fmt::Write;
 
 use crate::base::data::Data;
+use crate::base::text::text;
 
 /// A whole document, with its final line end.
 pub fn to_string(data: &Data) -> String {
@@ -18,7 +19,7 @@ pub fn write_block(out: &mut String, data: &Data, indent: usize) {
     match data {
         Data::Null => out.push_str("null"),
         Data::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
-        Data::Int(number) => out.push_str(itoa::Buffer::new().format(*number)),
+        Data::Int(number) => out.push_str(&text!("{number}")),
         Data::Float(number) => write_float(out, *number),
         Data::Text(text) => write_text(out, text, indent),
         Data::List(items) if items.is_empty() => out.push_str("[]"),
@@ -78,7 +79,7 @@ fn new_line(out: &mut String, indent: usize) {
 pub fn write_indented(out: &mut String, text: &str, indent: usize) {
     let text = text.strip_suffix('\n').unwrap_or(text);
     let mut start = 0;
-    for end in memchr::memchr_iter(b'\n', text.as_bytes()) {
+    for (end, _) in text.match_indices('\n') {
         out.push_str(&text[start..end]);
         start = end + 1;
         new_line(out, if text.as_bytes().get(start).is_none_or(|&next| next == b'\n') { 0 } else { indent });

@@ -1,6 +1,6 @@
 //! The objects that scale a service.
 
-use crate::base::data::{Data, map};
+use crate::base::data::{Data, map, variables};
 use crate::base::text::{is_identifier, text};
 use crate::catalog::Platform;
 use crate::kube::Companion;
@@ -15,7 +15,7 @@ pub fn objects(workload: &Workload, kind: &Kind, selector: Data) -> Vec<Companio
     };
     let companion =
         |kind, template, fields| Companion { kind, name: name.clone(), labels: Vec::new(), template, fields };
-    let mut fields = map! {
+    let mut fields = variables! {
         "scaled" => map! { "apiVersion" => kind.api_version, "kind" => kind.object, "name" => name },
         "least" => autoscale.least,
         "most" => autoscale.most,
@@ -36,7 +36,7 @@ pub fn objects(workload: &Workload, kind: &Kind, selector: Data) -> Vec<Companio
         return vec![companion("ScaledObject", "scaled-object", fields)];
     }
     // GKE's own Prometheus collects only what it is told to, and its adapter gives each metric a longer name.
-    let is_gke = group.hardware.platform == Some(Platform::Gke) || group.hardware.chip.torus.is_some();
+    let is_gke = group.hardware.platform == Some(Platform::gke()) || group.hardware.chip.torus.is_some();
     fields.set(
         "metric",
         if is_gke && !metric.contains('|') {

@@ -1,6 +1,6 @@
 //! One container, as its template takes it.
 
-use crate::base::data::{Data, map};
+use crate::base::data::{Data, map, variables};
 use crate::base::source::Spanned;
 use crate::base::text::Text;
 use crate::base::value::Reference;
@@ -11,7 +11,7 @@ use crate::plan::Fragment;
 pub fn fragment(container: &Container, mounts: Vec<Data>, is_restricted: bool) -> Fragment {
     let words = |words: &[Spanned<Text>]| words.iter().map(|word| for_kubelet(word)).collect::<Data>();
     let port = |port: &Port| map! { "name" => port.name.clone(), "containerPort" => port.number.value };
-    let fields = map! {
+    let fields = variables! {
         "name" => &container.name.value,
         "image" => container.image.as_deref(),
         "pull_policy" => container.pull_policy.as_ref(),

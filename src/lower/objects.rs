@@ -3,7 +3,7 @@
 use super::files::Bundle;
 use super::{Object, autoscale, pod};
 use crate::base::choice::Named;
-use crate::base::data::{Data, map, override_last, upsert, upsert_all};
+use crate::base::data::{Data, map, override_last, upsert, upsert_all, variables};
 use crate::base::text::{Text, digest, text};
 use crate::kube::names::{self, JOB_NAME_LABEL, QUEUE_LABEL, SERVICE_LABEL};
 use crate::kube::{Claim, Companion, Marks, Pair, Pod, Port};
@@ -87,7 +87,7 @@ fn of_user(workload: &Workload, object: &Data) -> Object {
 }
 
 fn claim_template(owner: &str, claim: &Claim) -> Companion {
-    let fields = map! {
+    let fields = variables! {
         "class" => &claim.class,
         "count" => claim.count,
         "selectors" => claim.selectors.clone(),
@@ -119,7 +119,7 @@ fn service(workload: &Workload, kind: &Kind) -> Companion {
     };
     let Some(server) = &first.server else {
         let label = if kind.rendezvous.run.is_some() { SERVICE_LABEL } else { JOB_NAME_LABEL };
-        return companion(name.clone(), map! { "selector" => map! { label => name } });
+        return companion(name.clone(), variables! { "type" => Data::Null, "selector" => map! { label => name } });
     };
     let port = |Port { name, number, .. }: &Port| {
         let outside = server.service_port.filter(|_| number.value == server.port.value);
@@ -130,7 +130,7 @@ fn service(workload: &Workload, kind: &Kind) -> Companion {
     let name = if kind.rendezvous.leader_label.is_some() { text!("{name}-leader") } else { name.clone() };
     companion(
         name,
-        map! { "type" => server.exposure.name(), "selector" => serving_pods(workload, kind), "ports" => ports },
+        variables! { "type" => server.exposure.name(), "selector" => serving_pods(workload, kind), "ports" => ports },
     )
 }
 
@@ -206,7 +206,7 @@ fn driven(pod: &Pod) -> Pod {
 
 fn job_fields(workload: &Workload) -> Data {
     let running = &workload.running;
-    map! {
+    variables! {
         "nodes" => workload.groups[0].hardware.shape.nodes,
         "retries" => running.retries,
         "deadline" => workload.deadline(),
@@ -219,7 +219,7 @@ fn job_fields(workload: &Workload) -> Data {
 fn own_fields(workload: &Workload, kind: &Kind) -> Data {
     let (first, schedule) = (&workload.groups[0], workload.running.schedule.as_ref());
     let describe = |group: &Group| {
-        map! {
+        variables! {
             "name" => group.member(kind).role,
             "nodes" => group.hardware.shape.nodes,
             "slices" => group.hardware.shape.slices,
@@ -228,7 +228,7 @@ fn own_fields(workload: &Workload, kind: &Kind) -> Data {
         }
     };
     let size = |group: &Group| group.hardware.shape.pods() + u64::from(group.driver.is_some());
-    map! {
+    variables! {
         "metadata" => metadata(workload, &workload.object_name, own_marks(workload, kind)),
         "name" => &workload.object_name,
         "nodes" => first.hardware.shape.nodes,

@@ -4,7 +4,7 @@ use super::container;
 use super::files::Bundle;
 use super::volumes::Volumes;
 use crate::base::choice::Named;
-use crate::base::data::{Data, map};
+use crate::base::data::{Data, map, variables};
 use crate::kube::{Claim, Container, Mount, Pair, Pod, Requirement};
 use crate::plan::{Fragment, Kind};
 
@@ -12,7 +12,7 @@ use crate::plan::{Fragment, Kind};
 pub fn template(pod: &Pod, owner: &str, bundle: Option<&Bundle>, kind: &Kind) -> Fragment {
     let metadata =
         || map! { "labels" => Pair::to_data(&pod.labels), "annotations" => Data::from_pairs(&pod.annotations) };
-    let fields = map! { "metadata" => kind.can.mark_pods.then(metadata) };
+    let fields = variables! { "metadata" => kind.can.mark_pods.then(metadata) };
     Fragment { parts: vec![("spec", vec![spec(pod, owner, bundle)])], ..Fragment::new("pod-template", fields) }
 }
 
@@ -35,7 +35,7 @@ pub fn spec(pod: &Pod, owner: &str, bundle: Option<&Bundle>) -> Fragment {
     let main = fragment(&pod.containers[0]);
     let claim =
         |claim: &Claim| map! { "name" => &claim.name, "resourceClaimTemplateName" => claim.template_name(owner) };
-    let fields = map! {
+    let fields = variables! {
         "restart_policy" => settings.restart_policy,
         // As a map it is nested, so that pods of different names can share a stencil.
         "subdomain" => map! { "subdomain" => pod.subdomain.as_deref() },
@@ -73,5 +73,5 @@ pub fn spec(pod: &Pod, owner: &str, bundle: Option<&Bundle>) -> Fragment {
 
 fn requirement(rule: &Requirement) -> Data {
     let values: Data = rule.values.iter().map(|value| &value.value).collect();
-    map! { "key" => &rule.key.value, "operator" => rule.relation.name(), "values" => values }
+    variables! { "key" => &rule.key.value, "operator" => rule.relation.name(), "values" => values }
 }

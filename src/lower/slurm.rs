@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::base::choice::Named;
-use crate::base::data::{Data, map};
+use crate::base::data::{Data, variables};
 use crate::base::text::{Text, text};
 use crate::catalog::Runtime;
 use crate::kube::expansion::{self, Piece};
@@ -17,7 +17,7 @@ pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
     let (mut env, mut defined): (_, FxHashSet<&str>) = (Vec::new(), SLURM_VARIABLES.iter().copied().collect());
     for Variable { name, content } in &main.env.0 {
         let Content::Text(value) = content else { continue };
-        env.push(map! { "name" => &name.value, "value" => word(value, &defined) });
+        env.push(variables! { "name" => &name.value, "value" => word(value, &defined) });
         defined.insert(name);
     }
     let bind = |mount: &Mount| {
@@ -39,9 +39,9 @@ pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
             group.config_name(path).map(Text::new)
         };
         let files = if name.is_some() { &mut private_files } else { &mut lasting_files };
-        files.push(map! { "name" => name, "path" => &path.value, "content" => &content.value });
+        files.push(variables! { "name" => name, "path" => &path.value, "content" => &content.value });
     }
-    let fields = map! {
+    let fields = variables! {
         "directives" => batch.directives.iter().map(directive).collect::<Data>(),
         "setup" => batch.setup.clone(),
         "retries" => workload.running.retries,
@@ -49,7 +49,7 @@ pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
         "resumes" => workload.running.resumes.is_some(),
         "warning" => batch.warning,
         "is_array" => workload.running.array.is_some(),
-        "mpi" => workload.cluster.as_ref().filter(|_| framework.value == Framework::Mpi).map(|cluster| map! {
+        "mpi" => workload.cluster.as_ref().filter(|_| framework.value == Framework::Mpi).map(|cluster| variables! {
             "tasks" => hardware.processes_per_node(),
             "plugin" => cluster.mpi.name(),
         }),
@@ -77,7 +77,7 @@ pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
 /// A word as pieces of text and variables. As on Kubernetes, a variable that is not defined stays text.
 fn word(text: &str, defined: &FxHashSet<&str>) -> Data {
     let piece = |piece| match piece {
-        Piece::Variable(name) if defined.contains(name) => map! { "variable" => name },
+        Piece::Variable(name) if defined.contains(name) => variables! { "variable" => name },
         Piece::Variable(name) => format!("$({name})").into(),
         Piece::Text(text) => text.into(),
     };

@@ -8,7 +8,6 @@ use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::base::value::Value;
 use crate::catalog::{Allocation, Chip, Identified, Machine, Platform, Pool};
-use crate::kube::names::INSTANCE_TYPE_LABEL;
 use crate::kube::{Container, Device, Pair, Pod};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,6 +45,14 @@ pub struct Chips {
     pub family: Arc<Chip>,
     /// The models that it may be. There are none if its labels fit no known one.
     pub candidates: Vec<Identified>,
+}
+
+impl Chips {
+    /// The most devices that a program can see in one of them.
+    pub fn processes_per_chip(&self) -> u64 {
+        let of_models = self.candidates.iter().map(|candidate| candidate.chip.processes_per_chip);
+        of_models.max().unwrap_or(self.family.processes_per_chip)
+    }
 }
 
 /// One pod template of an object.
@@ -152,11 +159,10 @@ impl PodSet<'_> {
     /// Its machine, if only one is possible.
     pub fn machine(&self) -> Option<&Arc<Machine>> {
         let chip = &self.chip()?.chip;
-        let selected = || {
-            let mut types = self.pod.accepted(INSTANCE_TYPE_LABEL);
-            let only = types.next().filter(|_| types.next().is_none())?;
-            chip.machines.iter().find(|machine| machine.name == only.value)
+        let is_selected = |machine: &&Arc<Machine>| {
+            self.pod.accepted(&machine.platform.machine_label).map(|name| &name.value).eq([&machine.name])
         };
+        let selected = || chip.machines.iter().find(is_selected);
         let of_slice = || chip.torus.as_ref().and(chip.gke_machine(self.asked()?.value));
         selected().or_else(|| self.hardware()?.machine.as_deref()).or_else(of_slice)
     }

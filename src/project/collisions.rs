@@ -1,7 +1,5 @@
 //! Finds workloads that would be written to one file, or that make objects of one name.
 
-use std::hash::BuildHasher;
-
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -64,25 +62,10 @@ impl<'o> Taken<'o> {
     }
 }
 
-/// A quick test that most builds pass. Its table is small, since it has only hashes and knows no folders.
-fn has_only_distinct_names(outputs: &[Output]) -> bool {
-    let count = outputs.iter().map(|output| output.claims.len() + 1).sum();
-    let mut seen = FxHashSet::with_capacity_and_hasher(count, FxBuildHasher);
-    let mut is_new = |kind: &str, name: &str| seen.insert(FxBuildHasher.hash_one((kind, name)));
-    outputs.iter().all(|output| {
-        is_new("workload", &output.name)
-            && output.claims.iter().all(|object| object.count.is_none() && is_new(&object.kind, &object.name))
-    })
-}
-
 pub fn report(outputs: &[Output], report: &Reporter) {
     const DEFAULT: &str = "default";
-    if has_only_distinct_names(outputs) {
-        return;
-    }
     let has_runs = outputs.iter().flat_map(|output| &output.claims).any(|object| object.count.is_some());
     let (mut taken, mut in_default) = (Taken::new(has_runs), Taken::new(has_runs));
-    taken.names.reserve(outputs.iter().map(|output| output.claims.len() + 1).sum());
     let mut places: IndexSet<[Option<&str>; 2], FxBuildHasher> = IndexSet::default();
     let mut place = |outer, inner| places.insert_full([outer, inner]).0;
     let names_default = outputs.iter().any(|output| output.namespace.as_deref() == Some(DEFAULT));

@@ -23,7 +23,7 @@ use crate::catalog::inventory::{self, Listing};
 use crate::catalog::{Catalog, Cluster, Hooks};
 use crate::emit::{self, Output};
 use crate::lang::eval::{self, Declaration, Evaluator, Inputs, Module, Session};
-use crate::lang::schema::{Reader, Spelling, check_vocabulary};
+use crate::lang::schema::{Reader, check_vocabulary};
 use crate::lang::syntax;
 use crate::plan::Workload;
 use crate::resolve::{self, Checker, Flags};
@@ -79,9 +79,8 @@ pub fn open<T>(
     work: impl FnOnce(&Project<'_, '_>) -> T,
 ) -> T {
     let evaluator = Evaluator::new(session, host, &options.inputs);
-    let spelling = Spelling::default();
     let catalog = Catalog::new(
-        Reader { evaluator: &evaluator, schema: &SCHEMA, spelling: &spelling },
+        Reader { evaluator: &evaluator, schema: &SCHEMA },
         Hooks { habits: vendors::habits, pod_parts: resolve::pod_parts },
     );
     let mut named = FxHashSet::default();

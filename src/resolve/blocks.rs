@@ -22,7 +22,7 @@ keys! {
     pub static KIND_FIELDS;
     KIND: &Kind = "kind", KIND_FORM,
         "The object to emit. By default a Job; a JobSet with slices, roles, or restarts of several nodes; a CronJob \
-         with `schedule`; an MPIJob for MPI.";
+         with `schedule`; an MPIJob for MPI.", ToWholeJob, OnKubernetes;
 }
 
 keys! {

@@ -74,7 +74,7 @@ impl<'a> Checker<'_, 'a> {
         let platform = platform.or(record
             .span(fields::FLEX_START)
             .filter(|_| asked == Capacity::FlexStart)
-            .map(|span| Spanned::new(Platform::Gke, span)));
+            .map(|span| Spanned::new(Platform::gke(), span)));
         if let Some(platform) = platform {
             report.check(chip.check_platform(platform.value, platform.span));
         }
@@ -86,21 +86,15 @@ impl<'a> Checker<'_, 'a> {
             Some(pool) => report.ok(self.agree_with(pool, part, &asked)).map_or(&asked, |()| &pool.capacity),
             None => &asked,
         };
-        if asked != Capacity::OnDemand && platform == Some(Platform::Generic) && pool.is_none() && chip.torus.is_none()
+        if let Some(platform) = platform
+            && pool.is_none()
+            && chip.torus.is_none()
+            && asked.terms(platform).is_empty()
         {
-            let error = Diagnostic::new(
-                Code::Platform,
-                record.place(&[fields::RESERVATION.name, fields::SPOT.name]),
-                "a generic cluster has no standard label for spot or reserved nodes",
-            );
-            report.push(error.help("select them with `node_selector`, or set `platform` to a cloud's"));
-        } else if asked.reservation().is_some() && platform == Some(Platform::Aks) && pool.is_none() {
-            let error = Diagnostic::new(
-                Code::Platform,
-                record.at(fields::RESERVATION),
-                "AKS has no standard label for reserved nodes",
-            );
-            report.push(error.help("select their pool with `node_selector`"));
+            let nodes = if asked == Capacity::Spot { "spot" } else { "reserved" };
+            let message = format!("platform \"{platform}\" has no standard label for {nodes} nodes");
+            let span = record.place(&[fields::RESERVATION.name, fields::SPOT.name]);
+            report.push(Diagnostic::new(Code::Platform, span, message).help("select them with `node_selector`"));
         }
         let mut hardware = Hardware {
             chip: chip.clone(),

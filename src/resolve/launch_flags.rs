@@ -2,6 +2,8 @@
 
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
+use crate::catalog::{Launch, Launcher, LauncherFlag, Meaning};
+use crate::engines::flags::CommandLine;
 use crate::kube::{Container, Pair, Pod};
 
 /// The nodes of a PyTorch job. The texts are what a command can say to get each value.
@@ -14,85 +16,75 @@ pub struct Nodes {
     pub port: Text,
 }
 
-fn starts_with(container: &Container, words: &[&str]) -> bool {
-    let mut given = container.command.iter().map(|word| word.rsplit('/').next().unwrap_or_default());
-    words.iter().all(|word| given.next() == Some(word))
-}
-
-/// Whether the launcher itself, and not its script, is given a flag.
-fn has_flag(container: &Container, flag: &str) -> bool {
-    let own = container.words().take_while(|word| !word.ends_with(".py"));
-    own.filter_map(|word| word.strip_prefix("--")?.split('=').next()).any(|name| name.replace('-', "_") == flag)
-}
-
-/// Inserts the flags that the user has not given. One with an empty value is a switch.
-fn add(container: &mut Container, at: usize, flags: &[(&str, &str)]) {
-    let written =
-        |(flag, value): &(&str, &str)| if value.is_empty() { text!("--{flag}") } else { text!("--{flag}={value}") };
-    let missing: Vec<Spanned<Text>> =
-        flags.iter().filter(|(flag, _)| !has_flag(container, flag)).map(written).map(Spanned::nowhere).collect();
-    container.command.splice(at..at, missing);
-}
-
-/// Without `--join` it would return at once.
-pub fn for_msrun(container: &mut Container) {
-    const FLAGS: [(&str, &str); 6] = [
-        ("worker_num", "$(MS_WORKER_NUM)"),
-        ("local_worker_num", "$(MS_LOCAL_WORKER)"),
-        ("master_addr", "$(MS_SCHED_HOST)"),
-        ("master_port", "$(MS_SCHED_PORT)"),
-        ("node_rank", "$(MS_NODE_RANK)"),
-        ("join", "True"),
-    ];
-    if starts_with(container, &["msrun"]) && container.env.has("MS_NODE_RANK") {
-        add(container, 1, &FLAGS);
+/// Adds the flags of a launcher whose values are in the container's own variables.
+pub fn from_variables(container: &mut Container) {
+    let words: Vec<_> = container.words().cloned().collect();
+    if let Some(launch) = in_command(container, &words)
+        && launch.launcher.variable.as_ref().is_some_and(|name| container.env.has(name))
+    {
+        add(container, &launch, None);
     }
 }
 
+/// Adds the flags with which a launcher joins the nodes of a PyTorch job.
 pub fn for_nodes(pod: &mut Pod, nodes: &Nodes) {
     let main = &mut pod.containers[0];
-    if starts_with(main, &["accelerate", "launch"]) {
-        for_accelerate(main, nodes);
-    } else if starts_with(main, &["deepspeed"])
-        && !has_flag(main, "hostfile")
-        && !main.words().any(|word| word.value == "-H")
-    {
-        // It learns the size of the job only from a host file. Without ssh the names in that are never looked up.
-        let path = text!("/tmp/accel-hostfile-{}x{}", nodes.count, nodes.processes_each);
-        let hosts: String =
-            (0..nodes.count).map(|rank| format!("node-{rank} slots={}\n", nodes.processes_each)).collect();
-        add(
-            main,
-            1,
-            &[
-                ("hostfile", &path),
-                ("no_ssh", ""),
-                ("node_rank", &nodes.rank),
-                ("master_addr", &nodes.address),
-                ("master_port", &nodes.port),
-            ],
-        );
-        pod.files.push(Pair::new(path, hosts));
+    let words: Vec<_> = main.words().cloned().collect();
+    let Some(launch) = in_command(main, &words) else { return };
+    if launch.launcher.variable.is_some() || launch.launcher.own_hosts.iter().any(|flag| has_flag(&launch, flag)) {
+        return;
+    }
+    add(main, &launch, Some(nodes));
+    if !launch.launcher.flags_for(Meaning::HostFile).is_empty() {
+        let lines = (0..nodes.count).map(|rank| format!("node-{rank} slots={}\n", nodes.processes_each));
+        pod.files.push(Pair::new(nodes.host_file(), lines.collect::<String>()));
     }
 }
 
-fn for_accelerate(main: &mut Container, nodes: &Nodes) {
-    const MODES: [&str; 7] = ["config_file", "cpu", "tpu", "multi_gpu", "use_deepspeed", "use_fsdp", "use_megatron_lm"];
-    let (machines, processes) = (text!("{}", nodes.count), text!("{}", nodes.count * nodes.processes_each));
-    let mut flags = vec![
-        ("num_machines", machines.as_str()),
-        ("num_processes", &processes),
-        ("machine_rank", &nodes.rank),
-        ("main_process_ip", &nodes.address),
-        ("main_process_port", &nodes.port),
-    ];
-    // By itself it starts a group only on a node with several devices.
-    if !MODES.iter().any(|mode| has_flag(main, mode)) && (nodes.processes_each == 1 || !nodes.has_chips) {
-        flags.push(("multi_gpu", ""));
+/// The launcher that the container's `command` starts with.
+fn in_command<'w>(container: &Container, words: &'w [Spanned<Text>]) -> Option<Launch<'w>> {
+    Launcher::find(words).filter(|launch| launch.start == 0 && launch.end <= container.command.len())
+}
+
+fn has_flag(launch: &Launch<'_>, flag: &str) -> bool {
+    CommandLine::new(launch.own_words).place(&[flag]).is_some()
+}
+
+fn add(container: &mut Container, launch: &Launch<'_>, nodes: Option<&Nodes>) {
+    let mut added = Vec::new();
+    for flag in launch.launcher.flags.iter().filter(|flag| is_missing(flag, launch, nodes)) {
+        let word = match flag.value.clone().or_else(|| nodes?.value(flag.means?)) {
+            Some(value) => text!("{}={value}", flag.name),
+            None => flag.name.clone(),
+        };
+        added.push(Spanned::nowhere(word));
     }
-    // For DeepSpeed it would otherwise reach for the other nodes through ssh.
-    if has_flag(main, "use_deepspeed") {
-        flags.push(("deepspeed_multinode_launcher", "standard"));
+    container.command.splice(launch.end..launch.end, added);
+}
+
+fn is_missing(flag: &LauncherFlag, launch: &Launch<'_>, nodes: Option<&Nodes>) -> bool {
+    let has_several_devices = nodes.is_some_and(|nodes| nodes.has_chips && nodes.processes_each > 1);
+    flag.is_added
+        && !(flag.is_for_one_device && has_several_devices)
+        && !flag.unless.iter().chain([&flag.name]).any(|other| has_flag(launch, other))
+        && flag.with.as_ref().is_none_or(|other| has_flag(launch, other))
+}
+
+impl Nodes {
+    fn value(&self, meaning: Meaning) -> Option<Text> {
+        match meaning {
+            Meaning::Nodes => Some(text!("{}", self.count)),
+            Meaning::ProcessesOfNode => Some(text!("{}", self.processes_each)),
+            Meaning::AllProcesses => Some(text!("{}", self.count * self.processes_each)),
+            Meaning::Rank => Some(self.rank.clone()),
+            Meaning::Address => Some(self.address.clone()),
+            Meaning::Port => Some(self.port.clone()),
+            Meaning::HostFile => Some(self.host_file()),
+            Meaning::Alone => None,
+        }
     }
-    add(main, 2, &flags);
+
+    fn host_file(&self) -> Text {
+        text!("/tmp/accel-hostfile-{}x{}", self.count, self.processes_each)
+    }
 }

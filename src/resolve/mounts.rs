@@ -119,7 +119,7 @@ fn source(block: &Record, field: FieldName, platform: Option<Platform>) -> Resul
             invalid("\"gs://name\"")
                 .help("only Cloud Storage is mounted this way; for another store, mount its claim with `pvc`")
         })?;
-        if let Some(platform) = platform.filter(|&platform| matches!(platform, Platform::Eks | Platform::Aks)) {
+        if let Some(platform) = platform.filter(|platform| !platform.mounts_buckets) {
             return Err(Diagnostic::new(
                 Code::Platform,
                 text.span,

@@ -6,7 +6,7 @@ use crate::base::data::lookup;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
-use crate::catalog::{Cluster, Fabric, Hosts, Network, Platform, Wiring};
+use crate::catalog::{Cluster, Fabric, Hosts, Network, Wiring};
 use crate::plan::{Connection, Hardware, fields};
 
 impl Checker<'_, '_> {
@@ -48,7 +48,7 @@ impl Checker<'_, '_> {
             chips: hardware.pool.as_ref().map_or(hardware.shape.chips_per_node, |pool| pool.shape.chips_per_node),
             machine: hardware.machine.as_deref(),
             platform: hardware.platform.filter(|_| !is_slurm),
-            is_own_site: is_slurm || hardware.platform == Some(Platform::Generic),
+            is_own_site: is_slurm || hardware.platform.is_some_and(|platform| platform.is_own_site),
             is_slurm,
         };
         let is_lacking = matches!(&network.value, Network::Named(fabric) if hosts.platform_without(fabric).is_some());

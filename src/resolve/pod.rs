@@ -9,7 +9,7 @@ use crate::base::data::{Data, lookup, map, override_last};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::Spanned;
-use crate::base::text::{Text, digits};
+use crate::base::text::{Text, text};
 use crate::catalog::{Allocation, Selector, label_overrides, tolerations};
 use crate::kube::names::{
     self, HOSTNAME_LABEL, MANAGED_BY_LABEL, NAME_LABEL, SERVICE_LABEL, VOLCANO_SCHEDULER, check_key, check_object_name,
@@ -117,11 +117,13 @@ pub fn add_programs(
     pod.claims.clone_from(&needs.claims);
     let Hardware { chip, shape, resource, request, allocation, .. } = context.hardware;
     if !chip.is_cpu() && *allocation != Allocation::Dra {
-        let chips = Pair::at(resource.clone(), digits(shape.chips_per_node), request.node_size());
+        let chips = Pair::at(resource.clone(), text!("{}", shape.chips_per_node), request.node_size());
         main.requests.insert(0, chips.clone());
         main.limits.insert(0, chips);
     }
-    main.privileged = record.span(fields::PRIVILEGED).filter(|_| record.is_on(fields::PRIVILEGED));
+    if record.value(fields::PRIVILEGED).unwrap_or(needs.is_privileged) {
+        main.privileged = Some(record.span(fields::PRIVILEGED).unwrap_or_default());
+    }
     main.patch = patch::of_container(record, context.report);
     if let Some((name, number)) = context.workload.kind().and_then(|kind| kind.rendezvous.port) {
         main.listen(name, Spanned::nowhere(number));
@@ -130,6 +132,7 @@ pub fn add_programs(
     pod.files.extend_from_slice(&needs.files);
     pod.containers = vec![main];
     pod.settings.host_ipc = record.value(fields::HOST_IPC).unwrap_or(needs.host_ipc);
+    pod.settings.host_network = record.value(fields::HOST_NETWORK).unwrap_or(needs.host_network);
 }
 
 /// The labels, annotations and names by which others find the pod.

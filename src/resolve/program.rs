@@ -120,7 +120,7 @@ impl Program {
         env.0.retain(|variable| !container.env.has(&variable.name) && !self.unset.contains(&variable.name));
         env.0.append(&mut container.env.0);
         container.env = env;
-        launch_flags::for_msrun(&mut container);
+        launch_flags::from_variables(&mut container);
         *container
     }
 }

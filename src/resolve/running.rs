@@ -102,13 +102,13 @@ pub fn closeness(Context { record, workload, hardware, report, .. }: &Context<'_
             "add a `queue`, or remove this",
         );
     }
-    let platform = hardware.platform.or(hardware.chip.torus.as_ref().map(|_| Platform::Gke));
+    let platform = hardware.platform.or(hardware.chip.torus.as_ref().map(|_| Platform::gke()));
     let of_cluster = workload.cluster.as_ref().and_then(|cluster| cluster.network_levels().into_iter().next());
-    match (asked.value, of_cluster.or_else(|| platform?.levels().first().map(|level| Text::new_static(level)))) {
+    match (asked.value, of_cluster.or_else(|| platform?.levels.first().cloned())) {
         (Closeness::Required, Some(widest)) => Some(("kueue.x-k8s.io/podset-required-topology".into(), widest)),
         (Closeness::Required, None) => refuse(
             "it is not known which labels tell where these nodes are",
-            "give the cluster its `levels`, or set `platform` to \"gke\" or \"eks\"",
+            "give the cluster its `levels`, or name a `platform` that has them",
         ),
         // Kueue tries this level and then each wider one.
         (Closeness::Preferred, _) => Some(("kueue.x-k8s.io/podset-preferred-topology".into(), HOSTNAME_LABEL.into())),

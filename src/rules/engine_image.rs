@@ -1,7 +1,7 @@
 use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
-use crate::base::text::{Text, mentions};
+use crate::base::text::Text;
 use crate::catalog::Chip;
 use crate::engines;
 use crate::plan::{Language, PodSet};
@@ -29,7 +29,7 @@ spec:
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(chips) = &set.chips else { return };
-    let names_an_engine = |image: &Spanned<Text>| engines::ALL.iter().any(|engine| mentions(image, engine.name));
+    let names_an_engine = |image: &Spanned<Text>| engines::ALL.iter().any(|engine| image.contains(engine.name));
     if !set.pod.running().flat_map(|container| &container.image).any(names_an_engine) {
         return;
     }

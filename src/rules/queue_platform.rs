@@ -1,5 +1,4 @@
 use super::{Findings, Rule, Surroundings};
-use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::or_list;
 use crate::catalog::Platform;
@@ -22,8 +21,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     if let Some(queue) = workload.kueue_queue().filter(|_| set.pod.terms.len() > 1 && group.hardware.platform.is_none())
     {
         let message = "these pods accept the node labels of any platform, and Kueue cannot pick a flavor from that";
-        let help =
-            format!("set `platform` to {}", or_list(Platform::ALL.iter().map(|platform| format!("\"{platform}\""))));
+        let help = format!("set `platform` to {}", or_list(Platform::all().map(|platform| format!("\"{platform}\""))));
         found.push(Diagnostic::new(Code::QueueNeedsPlatform, queue.span, message).help(help));
     }
 }

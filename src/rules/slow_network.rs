@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic, Severity};
 use crate::base::text::or_list;
-use crate::catalog::{Identified, Machine, Platform};
+use crate::catalog::{Identified, Machine};
 use crate::plan::{Connection, Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -47,7 +47,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     {
         return;
     }
-    let cloud = set.platform().filter(|platform| *platform != Platform::Generic);
+    let cloud = set.platform().filter(|platform| !platform.is_own_site);
     let is_possible =
         |machine: &&Arc<Machine>| set.machine().map_or(Some(machine.platform) == cloud, |own| own.name == machine.name);
     let machines: Vec<&Arc<Machine>> = chip

@@ -3,7 +3,7 @@ use rustc_hash::FxHashSet;
 use super::{Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
-use crate::base::text::{Text, mentions, nearest};
+use crate::base::text::{Text, nearest};
 use crate::kube::{Container, Stage, Variable, expansion};
 use crate::plan::{Language, PodSet, SLURM_VARIABLES};
 
@@ -39,7 +39,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     }
     for container in set.pod.all_containers() {
         let texts = container.env.0.iter().filter_map(|variable| variable.content.as_text());
-        if texts.chain(container.words()).any(|text| text.span.is_written() && mentions(text, "$(")) {
+        if texts.chain(container.words()).any(|text| text.span.is_written() && text.contains("$(")) {
             let (first, last) = if container.stage == Stage::Main { set_by_others(set) } else { Default::default() };
             check_container(set, container, first, &last, found);
         }

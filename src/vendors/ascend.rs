@@ -90,7 +90,7 @@ fn placeholder(workload: &Workload, labels: &Pairs) -> Needs {
     let name = text!("{TABLE_PREFIX}{}", workload.object_name);
     // As a folder: a file mounted alone never sees the operator's update.
     let mount = Mount::new(Spanned::nowhere(TABLE_FOLDER.into()), Source::Companion(name.clone())).named("rank-table");
-    let fields = map! { "data" => map! { TABLE_FILE => "{\"status\": \"initializing\"}" } };
+    let fields = map! { "immutable" => false, "data" => map! { TABLE_FILE => "{\"status\": \"initializing\"}" } };
     let object = Companion { kind: names::CONFIG_MAP, name, labels: labels.clone(), template: "config-map", fields };
     Needs { mounts: vec![mount], objects: vec![object], ..Needs::default() }
 }

@@ -54,14 +54,11 @@ impl std::ops::Deref for Diagnostic {
 }
 
 impl Diagnostic {
-    // This tells the optimiser that all code which words a diagnostic is rare, so that it moves it out of the way.
-    #[cold]
     pub fn new(code: Code, span: Span, message: impl Into<String>) -> Self {
         Self::general(code, message).at(span)
     }
 
     /// About the run as a whole.
-    #[cold]
     pub fn general(code: Code, message: impl Into<String>) -> Self {
         let message = printable(message.into());
         Self(Box::new(Details {

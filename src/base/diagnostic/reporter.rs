@@ -51,7 +51,6 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    #[cold]
     pub fn push(&self, mut diagnostic: Diagnostic) {
         if let Some(origin) = diagnostic.span.and_then(|span| self.origin_of(span)) {
             diagnostic = diagnostic.label(origin, "the value comes from here");

@@ -260,7 +260,7 @@ impl Chip {
 
     /// GKE's usual machine for this many chips.
     pub fn gke_machine(&self, chips: u64) -> Option<&Arc<Machine>> {
-        self.machines.iter().find(|machine| machine.chips == chips && machine.platform == Platform::Gke)
+        self.machines.iter().find(|machine| machine.chips == chips && machine.platform == Platform::gke())
     }
 
     /// The chips of the largest machine, which can be more than those of a usual whole node.
@@ -298,7 +298,8 @@ impl Chip {
     }
 
     pub fn is_on(&self, platform: Platform) -> bool {
-        self.platforms.is_empty() || self.platforms.contains(&platform)
+        let is_resold = platform.base() != platform && self.machines.iter().any(|machine| machine.platform == platform);
+        self.platforms.is_empty() || self.platforms.contains(&platform) || is_resold
     }
 
     pub fn check_platform(&self, platform: Platform, span: Span) -> Result<(), Diagnostic> {

@@ -14,7 +14,7 @@ use crate::catalog::pool::Observed;
 use crate::catalog::{Allocation, Capacity, Chip, Cluster, Identified, Machine, Node, Platform, Pool, Shape, identify};
 use crate::kube::names::{
     CHIP_COUNT_LABEL, GKE_FLEX_START_LABEL, GKE_PARTITION_LABEL, GKE_RESERVATION_LABEL, GKE_SPOT_LABEL,
-    INSTANCE_TYPE_LABEL, PLACEMENT_POLICY_LABEL, TPU_TOPOLOGY_LABEL,
+    PLACEMENT_POLICY_LABEL, TPU_TOPOLOGY_LABEL,
 };
 use crate::kube::resources;
 
@@ -91,15 +91,9 @@ pub fn site<'p>(
     let all_usable: Arc<[Node]> = all_usable.into();
     let has_label =
         |start: &str| nodes.iter().flat_map(|node| &node.offers.labels).any(|(key, _)| key.starts_with(start));
-    let platform = if has_label("cloud.google.com/gke-") {
-        Platform::Gke
-    } else if has_label("karpenter.k8s.aws/") || has_label("eks.amazonaws.com/") {
-        Platform::Eks
-    } else if has_label("kubernetes.azure.com/") {
-        Platform::Aks
-    } else {
-        Platform::Generic
-    };
+    // A platform that is built on another has that one's labels too, and stands after it.
+    let platform = Platform::all().rfind(|platform| platform.label_prefixes.iter().any(|start| has_label(start)));
+    let platform = platform.unwrap_or(Platform::generic());
     let mut site = Site {
         cluster: Cluster { name: name.clone(), platform: Some(platform), ..Cluster::default() },
         stock: Vec::new(),
@@ -130,6 +124,10 @@ fn identify_claimed(chips: &[Arc<Chip>], device: &Offered, labels: &dyn Fn(&str)
         each.share = each.chip.shares.iter().find(|share| Some(&share.name) == device.profile.as_ref()).cloned();
     }
     found
+}
+
+fn has_usual_machine(chip: &Chip) -> bool {
+    chip.machines.iter().any(|machine| machine.is_candidate_on(None))
 }
 
 /// What the node's labels call its chip.
@@ -206,7 +204,9 @@ impl AlikeNodes<'_> {
             .or(found.share.as_ref().map(|share| share.name.to_string()));
         let allocation = device.and_then(|device| device.allocation);
         let has_type = |machine: &&Arc<Machine>| {
-            usable.iter().all(|(node, _)| lookup(&node.offers.labels, INSTANCE_TYPE_LABEL) == Some(&machine.name))
+            usable
+                .iter()
+                .all(|(node, _)| lookup(&node.offers.labels, &machine.platform.machine_label) == Some(&machine.name))
         };
         // Queues name pools, so a board keeps the name of the chip that it is a form of.
         let is_base = |chip: &&Arc<Chip>| {
@@ -220,7 +220,7 @@ impl AlikeNodes<'_> {
         };
         let name = &chips
             .iter()
-            .filter(|chip| !chip.machines.is_empty() && found.chip.machines.is_empty())
+            .filter(|chip| has_usual_machine(chip) && !has_usual_machine(&found.chip))
             .find(is_base)
             .unwrap_or(&found.chip)
             .name;

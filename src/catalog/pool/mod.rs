@@ -311,15 +311,9 @@ fn hardware<'a>(
     };
     let choice = catalog.choice(module, &accelerator)?;
     let Some(known) = known else { return Some((choice, None)) };
-    // Beside `accelerator`, the machine was once only passed on to GKE, so jobs that ignore it must still build.
+    report.ok(on_platform(&known))?;
     let agreed = known.agree(&choice).ok_or_else(|| known.conflict(&choice.chip, accelerator.span, span));
-    match on_platform(&known).and(agreed) {
-        Ok(agreed) => Some((agreed, Some(known.machine))),
-        Err(error) => {
-            report.push(if record.may_have(keys::NETWORK) { error } else { error.lenient() });
-            Some((choice, None))
-        }
-    }
+    Some((report.ok(agreed)?, Some(known.machine)))
 }
 
 /// A pool's size is a fact about a site, so unlike a job's it is not held to the counts that a pod may ask for.
@@ -356,7 +350,7 @@ fn pool_shape(choice: &super::Choice, request: ShapeRequest) -> Result<Shape, Di
 impl Capacity {
     pub fn or_flex_start(self, asked: Option<Spanned<bool>>, platform: Option<Platform>, report: &Reporter) -> Self {
         let Some(asked) = asked.filter(|asked| asked.value) else { return self };
-        let error = match platform.filter(|platform| *platform != Platform::Gke) {
+        let error = match platform.filter(|platform| platform.flex_start_label.is_none()) {
             Some(platform) => {
                 Diagnostic::new(Code::Platform, asked.span, format!("flex-start is GKE's, and this is on {platform}"))
                     .help("remove `flex_start`")

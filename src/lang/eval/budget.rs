@@ -18,7 +18,6 @@ pub struct Budget {
 
 impl Evaluator<'_> {
     /// Counts some steps, and says whether evaluation may go on.
-    #[inline]
     pub fn step(&self, steps: u64, span: Span) -> bool {
         let budget = &self.budget;
         budget.steps.set(budget.steps.get().saturating_add(steps));

@@ -39,7 +39,6 @@ impl This {
         Self { fields: std::array::from_fn(|_| Some(ValueKind::Failed)) }
     }
 
-    #[inline]
     pub fn set(&mut self, field: &str, value: ValueKind) {
         self.fields[Self::index(field).expect("a field of `self`")] = Some(value);
     }

@@ -11,28 +11,8 @@ use crate::base::value::Value;
 /// The most that Kubernetes can count.
 pub const INT32: u64 = i32::MAX as u64;
 
-#[derive(Debug, Clone, Copy, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct FieldName(pub &'static str);
-
-impl FieldName {
-    /// One of 64 bits. For a constant name it is worked out while compiling.
-    #[inline]
-    pub(super) fn bit(self) -> u64 {
-        let letter = |byte: Option<&u8>| byte.map_or(0, |&byte| usize::from(byte));
-        let bytes = self.0.as_bytes();
-        1 << ((bytes.len() * 7 + letter(bytes.first()) * 3 + letter(bytes.last())) % 64)
-    }
-    /// Fields are found by trying one after another, and the first letter tells most apart without a call.
-    pub fn is(self, name: &str) -> bool {
-        self.0.len() == name.len() && self.0.as_bytes().first() == name.as_bytes().first() && self.0 == name
-    }
-}
-
-impl PartialEq for FieldName {
-    fn eq(&self, other: &Self) -> bool {
-        self.is(other.0)
-    }
-}
 
 impl fmt::Display for FieldName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -152,16 +132,21 @@ impl Form<Map> {
     }
 }
 
-/// Declares a [`Key`] for each field, and a table of them for a block. The table does not use the keys.
+/// Declares a [`Key`] for each field, and a table of them for a block. The table does not use the keys. Where a field
+/// [`Applies`](super::Applies) follows its description.
 macro_rules! keys {
-    ($visible:vis static $table:ident; $($key:ident: $value:ty = $name:literal, $form:expr, $doc:literal;)+) => {
+    (
+        $visible:vis static $table:ident;
+        $($key:ident: $value:ty = $name:literal, $form:expr, $doc:literal $(, $applies:ident)*;)+
+    ) => {
         $(
             $visible const $key: $crate::lang::schema::Key<$value> =
                 $crate::lang::schema::Key { name: $crate::lang::schema::FieldName($name), form: $form };
         )+
         $visible static $table: &[$crate::lang::schema::FieldSpec] = &[$({
             let form: $crate::lang::schema::Form<$value> = $form;
-            $crate::lang::schema::FieldSpec { name: $name, ty: form.ty, doc: $doc }
+            let applies = &[$($crate::lang::schema::Applies::$applies),*];
+            $crate::lang::schema::FieldSpec { name: $name, ty: form.ty, doc: $doc, applies }
         }),+];
     };
 }

@@ -4,7 +4,6 @@ mod coerce;
 mod key;
 mod read;
 mod record;
-mod spelling;
 mod vocabulary;
 
 use crate::base::text::{nearest, or_list};
@@ -13,7 +12,6 @@ pub(crate) use key::keys;
 pub use key::{FieldName, Form, INT32, Key, List, Map};
 pub use read::{Reader, Wanted};
 pub use record::{Given, Record};
-pub use spelling::Spelling;
 pub use vocabulary::check_vocabulary;
 
 #[derive(Debug)]
@@ -37,6 +35,20 @@ pub struct FieldSpec {
     pub name: &'static str,
     pub ty: Type,
     pub doc: &'static str,
+    pub applies: &'static [Applies],
+}
+
+/// What narrows the use of a field.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Applies {
+    OnKubernetes,
+    OnSlurm,
+    /// All roles of a job share it.
+    ToWholeJob,
+    /// It decides the hardware or the cluster, so it is read before them.
+    ToPlacement,
+    /// It means nothing without an engine, or at least a model to check.
+    ToModel,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -118,7 +130,11 @@ impl BlockSpec {
     }
 
     pub fn field(&self, name: &str) -> Option<&'static FieldSpec> {
-        self.fields.iter().find_map(|table| table.iter().find(|field| FieldName(field.name).is(name)))
+        self.fields.iter().find_map(|table| table.iter().find(|field| field.name == name))
+    }
+
+    pub fn names_that(&self, applies: Applies) -> Vec<FieldName> {
+        self.own_fields().filter(|field| field.applies.contains(&applies)).map(|field| FieldName(field.name)).collect()
     }
 
     pub fn block(&self, keyword: &str) -> Option<&'static BlockSpec> {

@@ -6,15 +6,13 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::coerce::Coercion;
-use super::{BlockSpec, FieldName, FieldSpec, Given, Record, Schema, Spelling, Type};
+use super::{BlockSpec, FieldName, FieldSpec, Given, Record, Schema, Type};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, shown};
 use crate::base::value::{Value, ValueKind};
 use crate::lang::eval::{Evaluator, Layer, Scope, Stack, Statement, This};
 use crate::lang::syntax::ast::{self, Item, Operator};
-
-const USUAL_ASSIGNMENTS: usize = 8;
 
 /// Which fields and inner blocks to read.
 #[derive(Clone, Copy)]
@@ -28,8 +26,8 @@ impl Wanted<'_> {
     fn includes(self, name: &str) -> bool {
         match self {
             Self::All => true,
-            Self::Only(names) => names.iter().any(|listed| listed.is(name)),
-            Self::Except(names) => !names.iter().any(|listed| listed.is(name)),
+            Self::Only(names) => names.iter().any(|listed| listed.0 == name),
+            Self::Except(names) => !names.iter().any(|listed| listed.0 == name),
         }
     }
 }
@@ -38,7 +36,6 @@ impl Wanted<'_> {
 pub struct Reader<'r, 'a> {
     pub evaluator: &'r Evaluator<'a>,
     pub schema: &'static Schema,
-    pub spelling: &'r Spelling,
 }
 
 impl<'a> Reader<'_, 'a> {
@@ -54,8 +51,7 @@ impl<'a> Reader<'_, 'a> {
         let fields = gathered.merge();
         let inner = gathered.blocks.values().filter(|inner| !inner.spec.inherits && !inner.dropped);
         let blocks = inner.map(|inner| self.read(&inner.stack, inner.spec, &inner.name, this, Wanted::All)).collect();
-        let name_bits = fields.iter().fold(0, |bits, field| bits | field.name.bit());
-        Record { spec, name: name.clone(), fields, name_bits, blocks, is_partial: gathered.is_partial }
+        Record { spec, name: name.clone(), fields, blocks, is_partial: gathered.is_partial }
     }
 
     /// The inner blocks that inherit, each with its holder's layers beneath its own. `None` if they could not be told.
@@ -66,10 +62,6 @@ impl<'a> Reader<'_, 'a> {
         this: &Rc<This>,
     ) -> Option<Vec<(Spanned<Text>, Stack<'a>)>> {
         let Some(heir) = spec.blocks.iter().find(|inner| inner.inherits) else { return Some(Vec::new()) };
-        let has_only_fields = |body: &ast::Body| body.items.iter().all(|item| matches!(item, Item::Field(_)));
-        if !holder.is_partial && holder.layers.iter().flat_map(|layer| &layer.block.body).all(has_only_fields) {
-            return Some(Vec::new());
-        }
         let wanted = [FieldName(heir.keyword)];
         let gathered = Gathered::new(self, spec, holder, this, Wanted::Only(&wanted));
         let on_holder = |heir: Inner<'a>| {
@@ -116,7 +108,7 @@ struct Gathered<'g, 'a> {
 
 impl<'g, 'a> Gathered<'g, 'a> {
     fn new(
-        Reader { evaluator, schema, spelling }: Reader<'g, 'a>,
+        Reader { evaluator, schema }: Reader<'g, 'a>,
         spec: &'static BlockSpec,
         stack: &Stack<'a>,
         this: &Rc<This>,
@@ -127,17 +119,16 @@ impl<'g, 'a> Gathered<'g, 'a> {
             schema,
             spec,
             wanted,
-            assignments: Vec::with_capacity(USUAL_ASSIGNMENTS),
+            assignments: Vec::new(),
             blocks: IndexMap::default(),
             is_partial: stack.is_partial,
         };
+        // A misspelt name is wanted when the name that was meant is, so that this one is not reported as missing.
+        let is_wanted = |name: &str| {
+            let meant = if spec.has(name) { None } else { schema.meant_by(spec, name) };
+            wanted.includes(meant.unwrap_or(name))
+        };
         for (index, layer) in stack.layers.iter().enumerate() {
-            // A misspelt name is wanted when the name that was meant is, so that this one is not reported as missing.
-            let takes_as_written = matches!(wanted, Wanted::All) || spelling.is_right(layer.block, spec);
-            let is_wanted = |name: &str| match takes_as_written || spec.has(name) {
-                true => wanted.includes(name),
-                false => wanted.includes(schema.meant_by(spec, name).unwrap_or(name)),
-            };
             evaluator.run_layer(layer, this, &is_wanted, &mut |statement, scope, branch| {
                 let position = Position { layer: index, branch };
                 match statement {
@@ -210,14 +201,11 @@ impl<'g, 'a> Gathered<'g, 'a> {
             if !layer.is_default {
                 let message = format!("a {} has no `{}`", self.spec.keyword, name.value);
                 let help = format!("move it to a template that no {} extends", self.spec.keyword);
-                // A name that resembles a field of another round once passed, so it must still build.
-                let meant = self.schema.meant_by(self.spec, name).filter(|_| !self.wanted.includes(name));
-                let finding = match meant {
-                    None => Diagnostic::new(Code::UnknownField, name.span, message).help(help),
-                    Some(meant) => Diagnostic::new(Code::Doubtful, name.span, message + ", so this is not used")
-                        .help(format!("{help}; or did you mean `{meant}`?")),
-                };
-                self.evaluator.report.push(finding);
+                let mut error = Diagnostic::new(Code::UnknownField, name.span, message).help(&help);
+                if let Some(meant) = self.schema.meant_by(self.spec, name) {
+                    error = error.help(format!("{help}; or did you mean `{meant}`?"));
+                }
+                self.evaluator.report.push(error);
             }
             return;
         }

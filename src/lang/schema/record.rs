@@ -1,6 +1,6 @@
 //! A block once its layers are merged and its values have the types of their fields.
 
-use super::{BlockSpec, FieldName, Key, List, Map};
+use super::{Applies, BlockSpec, FieldName, Key, List, Map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
@@ -20,8 +20,6 @@ pub struct Record {
     /// For a block that takes no name, its keyword.
     pub name: Spanned<Text>,
     pub fields: Vec<Given>,
-    /// The bits of their names. Most fields that are asked for are not set, and this tells so without a search.
-    pub(super) name_bits: u64,
     pub blocks: Vec<Record>,
     /// Something that could have set any field failed.
     pub is_partial: bool,
@@ -43,15 +41,16 @@ impl Record {
     }
 
     /// The field, whether or not its value failed.
-    #[inline]
     pub fn field(&self, name: impl Into<FieldName>) -> Option<&Given> {
         let name = name.into();
-        if self.name_bits & name.bit() == 0 { None } else { self.search(name) }
+        self.fields.iter().find(|field| field.name == name)
     }
 
-    #[inline(never)]
-    fn search(&self, name: FieldName) -> Option<&Given> {
-        self.fields.iter().find(|field| field.name == name)
+    /// The fields that are set, of those that apply in this way.
+    pub fn fields_that(&self, applies: Applies) -> impl Iterator<Item = &Given> {
+        let has_it =
+            move |given: &&Given| self.spec.field(given.name.0).is_some_and(|field| field.applies.contains(&applies));
+        self.fields.iter().filter(has_it)
     }
 
     /// The value as the language has it. Parts of a list or map may still have failed.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Demands, networks};
 use crate::base::choice::Named;
-use crate::base::data::{Data, lookup, map};
+use crate::base::data::{Data, lookup, variables};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, or_list, text};
 use crate::catalog::{Capacity, Cluster, Platform, Pool, Wiring};
@@ -16,8 +16,9 @@ const LONGEST_POOL_NAME: usize = 40;
 
 /// The bodies by file name, and the script.
 pub fn requests(cluster: &Cluster, demands: &Demands, report: &Reporter) -> (Vec<(Text, Fragment)>, Option<Fragment>) {
-    let is_ours =
-        |pool: &&Pool| pool.observed.is_none() && (pool.is_queued_resource || cluster.platform == Some(Platform::Gke));
+    let is_ours = |pool: &&Pool| {
+        pool.observed.is_none() && (pool.is_queued_resource || cluster.platform == Some(Platform::gke()))
+    };
     let pools: Vec<&Pool> = cluster.pools.iter().map(Arc::as_ref).filter(is_ours).collect();
     let Some((project, zone)) = cluster.project.as_ref().zip(cluster.zone.as_ref()).filter(|_| !pools.is_empty())
     else {
@@ -48,7 +49,7 @@ pub fn requests(cluster: &Cluster, demands: &Demands, report: &Reporter) -> (Vec
         let policy = (needs_policy || rack.is_some())
             .then(|| pool.placement_policy.clone().unwrap_or(text!("{}-policy", pool.name)));
         let topology = pool.shape.topology.map(|topology| topology.to_string()).or(rack);
-        policies.extend(policy.iter().map(|name| map! { "name" => name, "topology" => topology.clone() }));
+        policies.extend(policy.iter().map(|name| variables! { "name" => name, "topology" => topology.clone() }));
         // A multi-host slice is a node pool of its own.
         let copies = if is_sliced { pool.shape.slices } else { 1 };
         for name in (0..copies).map(|index| if copies > 1 { text!("{}-{index}", pool.name) } else { pool.name.clone() })
@@ -62,7 +63,7 @@ pub fn requests(cluster: &Cluster, demands: &Demands, report: &Reporter) -> (Vec
             node_pools.push(fields);
         }
     }
-    let script = map! {
+    let script = variables! {
         "cluster" => &cluster.name,
         "project" => project,
         "zone" => zone,
@@ -101,7 +102,8 @@ fn node_pool(
         let error = Diagnostic::general(Code::InvalidName, format!("`{name}` is no name for a GKE node pool"));
         return Err(error.help(format!("it starts with a letter, and has at most {LONGEST_POOL_NAME} characters")));
     }
-    if let Some(most) = lookup(&chip.most_per_node, Platform::Gke.name()).filter(|most| **most < shape.chips_per_node) {
+    if let Some(most) = lookup(&chip.most_per_node, Platform::gke().name()).filter(|most| **most < shape.chips_per_node)
+    {
         let error =
             Diagnostic::general(Code::ChipCount, format!("GKE attaches at most {most} {} chips to a node", chip.name));
         return Err(error.help(format!("set `chips_per_node = {most}`")));
@@ -112,7 +114,7 @@ fn node_pool(
         let sizes: BTreeSet<u64> = chip
             .machines
             .iter()
-            .filter(|machine| machine.platform == Platform::Gke)
+            .filter(|machine| machine.platform == Platform::gke())
             .map(|machine| machine.chips)
             .collect();
         let or_sizes =
@@ -128,7 +130,7 @@ fn node_pool(
             .help("write `autoscale = true` without `min_nodes`"));
     }
     let of_gke =
-        chip.labels_on(Platform::Gke).and_then(|terms| lookup(terms.first()?, GKE_GPU_LABEL)?.first().cloned());
+        chip.labels_on(Platform::gke()).and_then(|terms| lookup(terms.first()?, GKE_GPU_LABEL)?.first().cloned());
     let gpu = lookup(&pool.node_selector, GKE_GPU_LABEL)
         .cloned()
         .flatten()
@@ -150,15 +152,16 @@ fn node_pool(
         format!("type={gpu},count={},gpu-driver-version=latest{partition}", shape.chips_per_node)
     });
     let chips = shape.chips_per_node.to_string();
-    let gpu =
-        gpu.map(|gpu| map! { "type" => gpu, "count" => chips, "partition" => partition, "flag" => accelerator_flag });
+    let gpu = gpu.map(
+        |gpu| variables! { "type" => gpu, "count" => chips, "partition" => partition, "flag" => accelerator_flag },
+    );
     let labels_flag: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    Ok(map! {
+    Ok(variables! {
         "name" => name,
         "zone" => zone,
         "machine" => machine,
         "nodes" => pool.min_nodes.unwrap_or(most),
-        "autoscaling" => pool.min_nodes.map(|least| map! { "least" => least, "most" => most }),
+        "autoscaling" => pool.min_nodes.map(|least| variables! { "least" => least, "most" => most }),
         "topology" => shape.topology.filter(|_| is_sliced && policy.is_none()).map(|topology| topology.to_string()),
         "policy" => policy,
         "has_fabric" => wiring.fabric.is_some(),
@@ -180,7 +183,7 @@ fn queued_resource(pool: &Pool, project: &Text, zone: &Text) -> Data {
     let is_default = torus.is_some_and(|torus| torus.topologies(shape.chips()).first() == shape.topology.as_ref());
     let parent = format!("projects/{project}/locations/{zone}");
     let api_type = torus.and_then(|torus| torus.api_type.as_ref());
-    map! {
+    variables! {
         "name" => &pool.name,
         "reservation_path" => pool.capacity.reservation().map(|name| format!("{parent}/reservations/{name}")),
         "reservation" => pool.capacity.reservation(),

@@ -9,7 +9,7 @@
 use indexmap::IndexMap;
 
 use super::Demands;
-use crate::base::data::{Data, map};
+use crate::base::data::{Data, variables};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, and_list, text};
 use crate::catalog::{Capacity, Cluster, Pool, Queue, Share, Wiring};
@@ -70,7 +70,7 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
     let others: indexmap::IndexSet<&str> =
         all.filter(|resource| by_resource.keys().all(|chips| chips != resource)).collect();
 
-    let group = |resources: Data, flavors: Data| map! { "resources" => resources, "flavors" => flavors };
+    let group = |resources: Data, flavors: Data| variables! { "resources" => resources, "flavors" => flavors };
     let cpu_pools = || cluster.pools.iter().filter(|pool| pool.chip.is_cpu());
     let limits_cores = |queue: &Queue| cpu_pools().any(|pool| queue.quota_of(pool).is_some());
     let taints: indexmap::IndexSet<&Text> = flavors.iter().map(|flavor| &flavor.pool.chip.resource).collect();
@@ -79,15 +79,16 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
     let of_hosts = |cores: Option<u64>| {
         let amount =
             move |resource: &str| cores.filter(|_| resource == resources::CPU).map_or(unlimited(resource), Data::from);
-        others.iter().map(move |resource| map! { "name" => *resource, "nominalQuota" => amount(resource) })
+        others.iter().map(move |resource| variables! { "name" => *resource, "nominalQuota" => amount(resource) })
     };
     let in_one_group = |queue: &Queue| {
         let entry = |name: &Text, own: Option<&Flavor<'_>>, cores: Option<u64>| {
             let chips =
                 |resource: &Text| own.filter(|own| own.resource == *resource).map_or(0, |own| own.amount(queue));
-            let of_chips =
-                by_resource.keys().map(|resource| map! { "name" => *resource, "nominalQuota" => chips(resource) });
-            map! { "name" => name, "quotas" => of_chips.chain(of_hosts(cores)).collect::<Data>() }
+            let of_chips = by_resource
+                .keys()
+                .map(|resource| variables! { "name" => *resource, "nominalQuota" => chips(resource) });
+            variables! { "name" => name, "quotas" => of_chips.chain(of_hosts(cores)).collect::<Data>() }
         };
         // Those without chips come first, so that pods without chips take them.
         let mut entries: Vec<Data> = match limits_cores(queue) {
@@ -101,8 +102,7 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
         )]
     };
     let by_kind = |queue: &Queue| {
-        let of_host =
-            |name: Text, cores: Option<u64>| map! { "name" => name, "quotas" => of_hosts(cores).collect::<Data>() };
+        let of_host = |name: Text, cores: Option<u64>| variables! { "name" => name, "quotas" => of_hosts(cores).collect::<Data>() };
         // Only pods with chips tolerate the taints of the first flavors, so all others come under their pool's quota.
         let of_hosts: Data = if limits_cores(queue) {
             let with_chips = taints.iter().map(|resource| of_host(beside(resource), None));
@@ -119,33 +119,32 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
     let queue = |queue: &Queue| {
         let groups = if has_topology { in_one_group(queue) } else { by_kind(queue) };
         let namespace = queue.namespace.as_deref().unwrap_or("default");
-        map! { "name" => &queue.name, "namespace" => namespace, "groups" => groups }
+        variables! { "name" => &queue.name, "namespace" => namespace, "groups" => groups }
     };
     let described =
         flavors.iter().map(|flavor| flavor.describe(cluster, by_resource[&flavor.resource].len() > 1, report));
-    let mut described: Vec<Data> = std::iter::once(map! { "name" => ANY_NODE }).chain(described).collect();
+    let mut described: Vec<Data> = std::iter::once(flavor(ANY_NODE, &[], None)).chain(described).collect();
     if cluster.queues.iter().any(limits_cores) {
         described.extend(
-            taints
-                .iter()
-                .filter(|_| !has_topology)
-                .map(|resource| map! { "name" => beside(resource), "taint" => *resource }),
+            taints.iter().filter(|_| !has_topology).map(|resource| flavor(&beside(resource), &[], Some(resource))),
         );
         for pool in cpu_pools() {
-            described.push(
-                map! { "name" => &pool.name, "labels" => Data::from_pairs(&pool.flavor_labels(cluster, None, true)) },
-            );
+            described.push(flavor(&pool.name, &pool.flavor_labels(cluster, None, true), None));
         }
     }
     Fragment::new(
         "infra/kueue",
-        map! {
+        variables! {
             "topology" => &cluster.name,
             "levels" => has_topology.then(|| [cluster.network_levels(), vec![HOSTNAME_LABEL.into()]].concat()),
             "flavors" => described,
             "queues" => cluster.queues.iter().map(queue).collect::<Data>(),
         },
     )
+}
+
+fn flavor(name: &str, labels: &[(Text, Text)], taint: Option<&Text>) -> Data {
+    variables! { "name" => name, "labels" => Data::from_pairs(labels), "taint" => taint }
 }
 
 fn fabric_resources(pool: &Pool, demands: &Demands) -> Vec<Text> {
@@ -171,9 +170,9 @@ impl Flavor<'_> {
     }
 
     fn quota(&self, queue: &Queue) -> Data {
-        map! {
+        variables! {
             "name" => &self.name,
-            "quotas" => vec![map! { "name" => &self.resource, "nominalQuota" => self.amount(queue) }],
+            "quotas" => vec![variables! { "name" => &self.resource, "nominalQuota" => self.amount(queue) }],
         }
     }
 
@@ -192,6 +191,6 @@ impl Flavor<'_> {
             );
         }
         let labels = self.pool.flavor_labels(cluster, self.share, is_ambiguous);
-        map! { "name" => &self.name, "labels" => Data::from_pairs(&labels) }
+        flavor(&self.name, &labels, None)
     }
 }

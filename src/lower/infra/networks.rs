@@ -4,7 +4,7 @@
 use indexmap::IndexSet;
 
 use super::Demands;
-use crate::base::data::{Data, map};
+use crate::base::data::{Data, variables};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, and_list, text};
 use crate::catalog::{Allocation, Cluster, Fabric, Pool};
@@ -16,7 +16,7 @@ pub fn of_pool(cluster: &Cluster, pool: &Pool, fabric: &Fabric) -> Vec<Data> {
     let network = |name: &Text, rdma: bool| {
         // One VPC holds the subnets of all RDMA cards.
         let vpc = if rdma { text!("{}-rdma", cluster.name) } else { text!("{}-{name}", cluster.name) };
-        map! { "name" => name, "vpc" => vpc, "subnet" => text!("{}-{name}-subnet", cluster.name), "rdma" => rdma }
+        variables! { "name" => name, "vpc" => vpc, "subnet" => text!("{}-{name}-subnet", cluster.name), "rdma" => rdma }
     };
     let plain = (1..first).map(|number| network(&text!("gvnic-{number}"), false));
     plain.chain(fabric.networks(pool.shape.chips_per_node).iter().map(|name| network(name, fabric.is_rdma))).collect()
@@ -30,7 +30,7 @@ pub fn of_cluster(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Op
         report.extend(installers(pool, fabric.as_deref(), &networks));
         all.extend(networks.into_iter().filter(|network| !all.contains(network)).collect::<Vec<_>>());
     }
-    (!all.is_empty()).then(|| Fragment::new("infra/networks", map! { "networks" => all }))
+    (!all.is_empty()).then(|| Fragment::new("infra/networks", variables! { "networks" => all }))
 }
 
 fn installers(pool: &Pool, fabric: Option<&Fabric>, networks: &[Data]) -> Option<Diagnostic> {

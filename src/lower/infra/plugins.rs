@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::Demands;
 use crate::base::choice::Named;
-use crate::base::data::{Data, lookup, map};
+use crate::base::data::{Data, lookup, variables};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Span;
 use crate::base::text::{Text, text};
@@ -21,7 +21,7 @@ pub fn of_cluster(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Ve
         way.is_none_or(|way| way == Allocation::Plugin)
             && !pool.chip.is_cpu()
             && pool.chip.torus.is_none()
-            && !(cluster.platform == Some(Platform::Gke) && pool.chip.habits.comes_with_gke)
+            && !(cluster.platform == Some(Platform::gke()) && pool.chip.habits.comes_with_gke)
     };
     for pool in cluster.pools.iter().map(Arc::as_ref).filter(needs_plugin) {
         match &pool.chip.device_plugin {
@@ -67,12 +67,12 @@ fn fields(cluster: &Cluster, pools: &[&Pool], demands: &Demands) -> Data {
         |pool: &&&Pool| !pool.chip.node_labels.is_empty() && pool.machine.is_none() && pool.node_selector.is_empty();
     let labelled_by_platform = |pool: &&Pool| {
         cluster.platform.is_some_and(|platform| {
-            platform != Platform::Generic
+            !platform.is_own_site
                 && (pool.chip.labels_on(platform).is_some()
                     || pool.chip.machines.iter().any(|machine| machine.platform == platform))
         })
     };
-    map! {
+    variables! {
         "tolerations" => distinct(selectors.iter().flat_map(|selector| selector.tolerations.iter().cloned())),
         "needs_labeller" => pools.iter().filter(selects_by_labeller).any(|pool| !labelled_by_platform(pool)),
         "mig_strategy" => strategy.name(),

@@ -64,7 +64,7 @@ impl Wish {
                 && setup.is_some_and(|setup| setup.unpacks_fp8)
         };
         let is_offered = |platform: Platform| {
-            platform == Platform::Generic || chip.machines.iter().any(|machine| machine.platform == platform)
+            platform.is_own_site || chip.machines.iter().any(|machine| machine.platform == platform)
         };
         let can_run = match self.purpose {
             Purpose::Training => !chip.is_inference_only,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Priority, Purpose, Wish};
 use crate::base::choice::Named;
-use crate::catalog::{Chip, Machine, Model, Platform, Precision, Shape};
+use crate::catalog::{Chip, Machine, Model, Precision, Shape};
 use crate::engines;
 use crate::estimate::{Devices, Inference, Load, Method, Reach, Recompute, Trainer, Training, nearest_precision};
 use crate::lang::syntax::quote;
@@ -58,7 +58,9 @@ pub enum Verdict {
 pub fn best(chip: &Chip, model: &Arc<Model>, wish: &Wish) -> Verdict {
     let (mut best, mut fits) = (None::<Way>, false);
     let machines = chip.machines.iter().filter(|machine| {
-        chip.torus.is_none() && machine.is_on(wish.platform) && wish.platform != Some(Platform::Generic)
+        chip.torus.is_none()
+            && machine.is_candidate_on(wish.platform)
+            && wish.platform.is_none_or(|platform| !platform.is_own_site)
     });
     let mut hosts: Vec<Option<&Arc<Machine>>> = machines.map(Some).collect();
     if hosts.is_empty() {

@@ -1,4 +1,6 @@
-//! Indexes stdlib/, so that accelc neither scans nor parses more of it than a run uses.
+//! Cargo's build script. It indexes stdlib/, so that accelc neither scans nor parses more of it than a run uses.
+
+#![allow(clippy::disallowed_methods)]
 
 use std::error::Error;
 use std::fmt::Write;
@@ -11,7 +13,7 @@ use walkdir::WalkDir;
 const FILES: &[&str] =
     &["tpu", "nvidia", "nvidia-more", "amd", "gaudi", "neuron", "ascend", "other-vendors", "cpu", "fabrics", "models"];
 
-pub fn write() -> Result<(), Box<dyn Error>> {
+fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=stdlib");
 
     let stdlib = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("stdlib");
