@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic, Located};
 use crate::base::host::{self, Host};
 use crate::base::limits;

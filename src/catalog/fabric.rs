@@ -2,7 +2,6 @@
 
 use super::mount::{self};
 use super::{Machine, Network, Platform};
-use crate::base::choice::Named;
 use crate::base::data::{Data, lookup, map, override_all, upsert};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, is_identifier, shown, text};

@@ -7,7 +7,6 @@ use indexmap::IndexSet;
 use super::arguments::{Destination, Fixing, Selection};
 use super::folder::{self, Contents};
 use super::{Effect, Run, fix, stamp};
-use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::and_list;
 use crate::base::value::Value;

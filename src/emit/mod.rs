@@ -13,7 +13,7 @@ use crate::base::source::Span;
 use crate::base::text::{Text, digest};
 
 use crate::lower::{self, Lowered, Object};
-use crate::plan::{Derived, Fragment, Target, Workload};
+use crate::plan::{Derived, Fragment, Workload};
 
 /// The text of one workload, and what is needed to give it a place.
 #[derive(Debug)]
@@ -45,7 +45,8 @@ impl Output {
 pub fn workload(workload: &Workload) -> Output {
     let mut text = String::new();
     let mut found = Vec::new();
-    let mut claims = workload.kind().map(|kind| (kind.derives)(workload)).unwrap_or_default();
+    let mut claims: Vec<Derived> =
+        workload.own_objects().flat_map(|object| (object.owner.kind.derives)(object)).collect();
     match lower::lower(workload) {
         Lowered::Script(script) => text = render(script),
         Lowered::Manifest(objects) => {
@@ -62,7 +63,7 @@ pub fn workload(workload: &Workload) -> Output {
         span: workload.name.span,
         cluster: workload.cluster.as_ref().map(|cluster| cluster.name.clone()),
         namespace: workload.namespace().cloned(),
-        is_script: matches!(workload.target, Target::Slurm(_)),
+        is_script: workload.is_on_slurm(),
         text,
         claims,
         found,

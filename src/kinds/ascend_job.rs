@@ -4,7 +4,7 @@ use super::kubeflow::{self, PROCESS_GROUP};
 use crate::base::choice::Named;
 use crate::base::text::text;
 use crate::kube::Marks;
-use crate::plan::{Abilities, Framework, Kind, Paths, Rendezvous, Size, Workload};
+use crate::plan::{Abilities, Framework, Kind, Paths, Rendezvous, Size, WorkloadObject};
 
 const FRAMEWORK_LABEL: &str = "framework";
 const OF_MINDSPORE: &[&str] =
@@ -54,6 +54,6 @@ pub static KIND: Kind = Kind {
     ..Kind::PLAIN
 };
 
-fn marks(workload: &Workload) -> Marks {
-    Marks { labels: vec![(FRAMEWORK_LABEL.into(), workload.groups[0].framework.name().into())], ..Marks::default() }
+fn marks(object: WorkloadObject<'_>) -> Marks {
+    Marks { labels: vec![(FRAMEWORK_LABEL.into(), object.lead.framework.name().into())], ..Marks::default() }
 }

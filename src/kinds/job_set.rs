@@ -3,7 +3,7 @@
 use super::job;
 use crate::base::text::{Text, text};
 use crate::kube::{Marks, names};
-use crate::plan::{Abilities, Derived, Group, Kind, Member, Paths, Rendezvous, Retries, Size, Workload};
+use crate::plan::{Abilities, Derived, Group, Kind, Member, Paths, Rendezvous, Retries, Size, WorkloadObject};
 
 pub static KIND: Kind = Kind {
     name: "JobSet",
@@ -46,17 +46,17 @@ fn coordinator(name: &str, member: Member<'_>) -> Text {
     }
 }
 
-fn derives(workload: &Workload) -> Vec<Derived> {
-    let name = &workload.object_name;
+fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
+    let name = &object.owner.name;
     let jobs = |group: &Group| {
         Derived::numbered(job::KIND.name, text!("{name}-{}", group.member(&KIND).role), group.hardware.shape.slices)
     };
-    workload.groups.iter().map(jobs).chain([Derived::one(names::SERVICE, name.clone())]).collect()
+    object.groups.iter().map(jobs).chain([Derived::one(names::SERVICE, name.clone())]).collect()
 }
 
 /// With roles, the template marks only the Jobs that need a domain of their own.
-fn marks(workload: &Workload) -> Marks {
-    let label = workload.groups[0].exclusive_to.filter(|_| !workload.has_roles());
+fn marks(object: WorkloadObject<'_>) -> Marks {
+    let label = object.lead.exclusive_to.filter(|_| !object.has_roles());
     let annotation = label.map(|label| ("alpha.jobset.sigs.k8s.io/exclusive-topology".into(), label.into()));
     Marks { annotations: annotation.into_iter().collect(), ..Marks::default() }
 }

@@ -2,7 +2,7 @@
 
 use crate::base::text::{Text, text};
 use crate::kube::names;
-use crate::plan::{Derived, Framework, Member, Paths, Workload};
+use crate::plan::{Derived, Framework, Member, Paths, WorkloadObject};
 
 /// What torchrun needs.
 pub const TORCHRUN: &[&str] =
@@ -26,8 +26,8 @@ pub fn longest_suffix(member: Member<'_>) -> Text {
     }
 }
 
-pub fn derives(workload: &Workload) -> Vec<Derived> {
-    let (name, group) = (&workload.object_name, &workload.groups[0]);
+pub fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
+    let (name, group) = (&object.owner.name, object.lead);
     let nodes = group.hardware.shape.nodes;
     let roles = match group.framework.value {
         Framework::MindSpore => [("scheduler", u64::from(group.driver.is_some())), ("worker", nodes)],

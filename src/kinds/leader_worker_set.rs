@@ -2,7 +2,7 @@
 
 use crate::base::text::text;
 use crate::kube::{Marks, names};
-use crate::plan::{Abilities, Derived, Kind, Paths, Rendezvous, Size, Usage, Workload};
+use crate::plan::{Abilities, Derived, Kind, Paths, Rendezvous, Size, Usage, WorkloadObject};
 
 const GROUP_LABEL: &str = "leaderworkerset.sigs.k8s.io/group-key";
 const LEADER: &str = "spec.leaderWorkerTemplate.leaderTemplate";
@@ -39,15 +39,15 @@ pub static KIND: Kind = Kind {
     ..Kind::PLAIN
 };
 
-fn derives(workload: &Workload) -> Vec<Derived> {
-    let name = &workload.object_name;
+fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
+    let name = &object.owner.name;
     vec![
         Derived::one(names::SERVICE, name.clone()),
-        Derived::numbered(names::POD, name.clone(), workload.groups[0].replicas()),
+        Derived::numbered(names::POD, name.clone(), object.lead.replicas()),
     ]
 }
 
-fn marks(workload: &Workload) -> Marks {
+fn marks(object: WorkloadObject<'_>) -> Marks {
     let annotation = |label: &str| ("leaderworkerset.sigs.k8s.io/exclusive-topology".into(), label.into());
-    Marks { annotations: workload.groups[0].exclusive_to.map(annotation).into_iter().collect(), ..Marks::default() }
+    Marks { annotations: object.lead.exclusive_to.map(annotation).into_iter().collect(), ..Marks::default() }
 }

@@ -61,6 +61,11 @@ pub fn of_object(object: &Value) -> Option<&'static Kind> {
     ALL.iter().copied().find(|kind| kind.object == name && group(kind.api_version) == group(version))
 }
 
+/// The kind of a job that asks for nothing special.
+pub fn plain() -> &'static Kind {
+    &job::KIND
+}
+
 pub fn for_service(nodes: u64) -> &'static Kind {
     if nodes > 1 { &leader_worker_set::KIND } else { &deployment::KIND }
 }

@@ -8,7 +8,7 @@ use crate::base::text::{Text, text};
 use crate::base::units::GIB;
 use crate::base::value::{Reference, Value};
 use crate::kube::{Content, Pod, names};
-use crate::plan::{Abilities, Derived, Driver, Framework, Group, Kind, Paths, PodSet, Retries, Size, Workload};
+use crate::plan::{Abilities, Derived, Driver, Framework, Group, Kind, Paths, PodSet, Retries, Size, WorkloadObject};
 
 pub static KIND: Kind = Kind {
     name: "MPIJob",
@@ -39,17 +39,17 @@ pub static KIND: Kind = Kind {
 
 const LAUNCHER: &str = "spec.mpiReplicaSpecs.Launcher.template";
 
-fn derives(workload: &Workload) -> Vec<Derived> {
-    let name = &workload.object_name;
+fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
+    let name = &object.owner.name;
     vec![
         Derived::one(names::SERVICE, name.clone()),
         Derived::one(names::CONFIG_MAP, text!("{name}-config")),
         Derived::one(super::job::KIND.name, text!("{name}-launcher")),
-        Derived::numbered(names::POD, text!("{name}-worker"), workload.groups[0].hardware.shape.nodes),
+        Derived::numbered(names::POD, text!("{name}-worker"), object.lead.hardware.shape.nodes),
     ]
 }
 
-fn obstacle(workload: &Workload, Group { pod, .. }: &Group) -> Option<(Span, String)> {
+fn obstacle(object: WorkloadObject<'_>, Group { pod, .. }: &Group) -> Option<(Span, String)> {
     let main = &pod.containers[0];
     if let Some(user) = pod.settings.run_as.filter(|user| user.value > 0) {
         return Some((
@@ -59,13 +59,13 @@ fn obstacle(workload: &Workload, Group { pod, .. }: &Group) -> Option<(Span, Str
     }
     if pod.settings.host_network {
         return Some((
-            workload.name.span,
+            object.outline.name.span,
             "cannot use `host_network`: its workers' sshd would meet the node's own".into(),
         ));
     }
     if !main.env_from.is_empty() {
         return Some((
-            workload.name.span,
+            object.outline.name.span,
             "cannot have `env_from`: mpirun passes on only the variables that `env` names".into(),
         ));
     }
@@ -79,8 +79,8 @@ fn obstacle(workload: &Workload, Group { pod, .. }: &Group) -> Option<(Span, Str
 }
 
 /// A session of ssh has none of its container's variables, so the launcher has them and passes them on.
-fn take_program(workload: &Workload, launcher: &mut Pod) -> Data {
-    let Group { pod, hardware, .. } = &workload.groups[0];
+fn take_program(object: WorkloadObject<'_>, launcher: &mut Pod) -> Data {
+    let Group { pod, hardware, .. } = object.lead;
     let (worker, main) = (&pod.containers[0], &mut launcher.containers[0]);
     main.env.clone_from(&worker.env);
     let of_image = ["PATH", "LD_LIBRARY_PATH"].into_iter().filter(|name| !worker.env.has(name));

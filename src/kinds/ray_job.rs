@@ -9,7 +9,8 @@ use crate::kube::expansion::{self, Piece, verbatim};
 use crate::kube::quote::{self, in_quotes};
 use crate::kube::{Content, Pod, Variables};
 use crate::plan::{
-    Abilities, Derived, Driver, Framework, Group, Hardware, Kind, Paths, PodSet, Retries, Size, Workload,
+    Abilities, Derived, Driver, Framework, Group, Hardware, Kind, Paths, PodSet, Queueing, Retries, Size,
+    WorkloadObject,
 };
 
 pub static KIND: Kind = Kind {
@@ -44,7 +45,7 @@ pub static KIND: Kind = Kind {
     },
     longest_suffix: |_| Text::default(),
     // This Job submits the program, and shows its output.
-    derives: |workload| vec![Derived::one(super::job::KIND.name, workload.object_name.clone())],
+    derives: |object| vec![Derived::one(super::job::KIND.name, object.owner.name.clone())],
     ..Kind::PLAIN
 };
 
@@ -54,14 +55,14 @@ const PROGRAM_VARIABLE: &str = "ACCEL_ENTRYPOINT";
 /// Kueue takes 18 sets of pods, of which the head and the submitter are two.
 const MOST_QUEUED_GROUPS: usize = 16;
 
-fn obstacle(workload: &Workload, group: &Group) -> Option<(Span, String)> {
+fn obstacle(object: WorkloadObject<'_>, group: &Group) -> Option<(Span, String)> {
     let words =
         |group: &Group| -> Vec<Text> { group.pod.containers[0].words().map(|word| word.value.clone()).collect() };
-    let queue = workload.kueue_queue().map(|queue| queue.span);
-    if words(group) != words(&workload.groups[0]) {
+    let queue = object.outline.running.queue_of(Queueing::Kueue).map(|queue| queue.span);
+    if words(group) != words(object.lead) {
         let span = group.pod.containers[0].words().fold(Span::NOWHERE, |span, word| span.or(word.span));
         return Some((
-            span.or(workload.name.span),
+            span.or(object.outline.name.span),
             "runs one program, on its head, so its roles cannot have different ones".into(),
         ));
     }
@@ -70,13 +71,13 @@ fn obstacle(workload: &Workload, group: &Group) -> Option<(Span, String)> {
             (span, format!("in a queue cannot have a role `{HEAD}`: Kueue keeps that name for Ray's own head"))
         });
     }
-    let span = queue.filter(|_| workload.groups.len() > MOST_QUEUED_GROUPS)?;
+    let span = queue.filter(|_| object.groups.len() > MOST_QUEUED_GROUPS)?;
     Some((span, format!("in a queue can have at most {MOST_QUEUED_GROUPS} roles")))
 }
 
 /// The entry point passes through two shells and is quoted anew between them. Only plain words survive that, so any
 /// other program waits in a variable of the head.
-fn take_program(workload: &Workload, head: &mut Pod) -> Data {
+fn take_program(object: WorkloadObject<'_>, head: &mut Pod) -> Data {
     let main = &mut head.containers[0];
     let words: Vec<Text> = std::mem::take(&mut main.command)
         .into_iter()
@@ -94,7 +95,7 @@ fn take_program(workload: &Workload, head: &mut Pod) -> Data {
         main.env.set(PROGRAM_VARIABLE, Content::text(verbatim(&format!("exec {} </dev/null", quoted.join(" ")))));
         format!("bash -c 'printenv {PROGRAM_VARIABLE} | bash'")
     };
-    map! { "entrypoint" => entrypoint, "worker_groups" => workload.groups.iter().map(worker_group).collect::<Data>() }
+    map! { "entrypoint" => entrypoint, "worker_groups" => object.groups.iter().map(worker_group).collect::<Data>() }
 }
 
 /// A word in which the shell expands what the kubelet would have.
@@ -114,7 +115,8 @@ fn worker_group(group: &Group) -> Data {
     // The operator pastes this into a shell line, so the JSON needs quotes of its own.
     let resources =
         chip.other_names.ray_resource.as_ref().map(|name| format!(r#""{{\"{name}\": {}}}""#, shape.chips_per_node));
-    variables! { "name" => group.member(&KIND).role, "replicas" => replicas, "hosts" => hosts, "resources" => resources }
+    let name = group.member(&KIND).role;
+    variables! { "name" => name, "replicas" => replicas, "hosts" => hosts, "resources" => resources }
 }
 
 fn program(object: &Data) -> Data {

@@ -5,7 +5,7 @@ use crate::base::data::{Data, map};
 use crate::base::text::text;
 use crate::kube::names;
 use crate::plan::{
-    Abilities, Derived, Framework, Holder, Kind, OwnSize, Paths, Rendezvous, Retries, Size, Usage, Workload,
+    Abilities, Derived, Framework, Holder, Kind, OwnSize, Paths, Rendezvous, Retries, Size, Usage, WorkloadObject,
 };
 
 const API_VERSION: &str = "trainer.kubeflow.org/v1alpha1";
@@ -57,8 +57,8 @@ pub static RUNTIME: Kind = Kind {
     ..Kind::PLAIN
 };
 
-fn derives(workload: &Workload) -> Vec<Derived> {
-    let name = &workload.object_name;
+fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
+    let name = &object.owner.name;
     vec![
         Derived::one(names::SERVICE, name.clone()),
         Derived::one(super::job_set::KIND.name, name.clone()),

@@ -2,7 +2,7 @@
 
 use crate::base::text::text;
 use crate::kube::names;
-use crate::plan::{Abilities, Derived, Group, Kind, Paths, Rendezvous, Retries, Size, Workload};
+use crate::plan::{Abilities, Derived, Group, Kind, Paths, Rendezvous, Retries, Size, WorkloadObject};
 
 pub static KIND: Kind = Kind {
     name: "VolcanoJob",
@@ -31,11 +31,11 @@ pub static KIND: Kind = Kind {
     ..Kind::PLAIN
 };
 
-fn derives(workload: &Workload) -> Vec<Derived> {
-    let name = &workload.object_name;
+fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
+    let name = &object.owner.name;
     let pods = |group: &Group| {
         Derived::numbered(names::POD, text!("{name}-{}", group.member(&KIND).role), group.hardware.shape.nodes)
     };
     let of_plugin = [Derived::one(names::SERVICE, name.clone()), Derived::one(names::CONFIG_MAP, text!("{name}-svc"))];
-    workload.groups.iter().map(pods).chain(of_plugin).collect()
+    object.groups.iter().map(pods).chain(of_plugin).collect()
 }

@@ -4,11 +4,12 @@ use crate::base::data::{Data, map, variables};
 use crate::base::text::{is_identifier, text};
 use crate::catalog::Platform;
 use crate::kube::Companion;
-use crate::plan::{Kind, Workload};
+use crate::plan::{Owner, WorkloadObject};
 
 /// `selector` finds the pods that take requests.
-pub fn objects(workload: &Workload, kind: &Kind, selector: Data) -> Vec<Companion> {
-    let (name, group) = (&workload.object_name, &workload.groups[0]);
+pub fn objects(object: WorkloadObject<'_>, selector: Data) -> Vec<Companion> {
+    let Owner { kind, name, .. } = object.owner;
+    let group = object.lead;
     let Some((server, autoscale)) = group.server.as_ref().and_then(|server| Some((server, server.autoscale.as_ref()?)))
     else {
         return Vec::new();
@@ -23,7 +24,7 @@ pub fn objects(workload: &Workload, kind: &Kind, selector: Data) -> Vec<Companio
     };
     let metric = &autoscale.metric;
     if let Some(address) = &autoscale.prometheus {
-        let namespace = workload.namespace().map(|name| format!("namespace=\"{name}\",")).unwrap_or_default();
+        let namespace = object.outline.namespace().map(|name| format!("namespace=\"{name}\",")).unwrap_or_default();
         // KEDA takes one series. A metric that is more than a name is the user's own query.
         let is_name = is_identifier(&metric.replace(':', "_"));
         let query = if is_name {

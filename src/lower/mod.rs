@@ -28,7 +28,7 @@ pub enum Lowered {
 
 pub fn lower(workload: &Workload) -> Lowered {
     match &workload.target {
-        Target::Kubernetes { kind, .. } => Lowered::Manifest(objects::of_workload(workload, kind)),
+        Target::Kubernetes { .. } => Lowered::Manifest(objects::of_workload(workload)),
         Target::Slurm(batch) => Lowered::Script(slurm::script(workload, batch)),
     }
 }

@@ -7,75 +7,86 @@ use crate::base::data::{Data, map, override_last, upsert, upsert_all, variables}
 use crate::base::text::{Text, digest, text};
 use crate::kube::names::{self, JOB_NAME_LABEL, QUEUE_LABEL, SERVICE_LABEL};
 use crate::kube::{Claim, Companion, Marks, Pair, Pod, Port};
-use crate::plan::{Derived, Fragment, Group, Holder, Kind, Queueing, Workload};
+use crate::plan::{Derived, Fragment, Group, Holder, Outline, Owner, Queueing, Workload, WorkloadObject};
 
-pub fn of_workload(workload: &Workload, kind: &'static Kind) -> Vec<Object> {
-    let name = &workload.object_name;
-    let bundles: Vec<Option<Bundle>> = workload.groups.iter().map(|group| Bundle::of(name, &group.pod)).collect();
-    let of_groups = workload.groups.iter().flat_map(|group| group.companions.iter().cloned());
-    let mut objects: Vec<Object> = workload.objects.iter().map(|object| of_user(workload, object)).collect();
-    let claims = workload.groups.iter().flat_map(|group| &group.pod.claims).filter(|claim| claim.template.is_none());
-    for companion in
-        bundles.iter().flatten().map(config_map).chain(claims.map(|claim| claim_template(name, claim))).chain(of_groups)
-    {
-        // Roles that need the same object share it.
-        if !objects[workload.objects.len()..]
-            .iter()
-            .any(|Object { identity, .. }| identity.kind == companion.kind && identity.name == companion.name)
-        {
-            objects.push(object(workload, companion));
+pub fn of_workload(workload: &Workload) -> Vec<Object> {
+    let mut own: Vec<Object> = Vec::new();
+    for object in workload.own_objects() {
+        let bundles: Vec<Option<Bundle>> =
+            object.groups.iter().map(|group| Bundle::of(&object.owner.name, &group.pod)).collect();
+        for needed in needed_by_pods(object, &bundles) {
+            // Groups that need the same object share it.
+            if !own.iter().any(|Object { identity, .. }| identity.kind == needed.kind && identity.name == needed.name) {
+                own.push(companion(workload, needed));
+            }
         }
+        own.extend(service_and_scalers(object));
+        own.extend(with_holder(object, &bundles));
     }
-    if workload.has_service() {
-        let mut service = object(workload, service(workload, kind));
-        service.fragment.patch.clone_from(&workload.service_patch);
+    workload.objects.iter().map(|object| of_user(workload, object)).chain(own).collect()
+}
+
+fn needed_by_pods(object: WorkloadObject<'_>, bundles: &[Option<Bundle>]) -> Vec<Companion> {
+    let mut needed: Vec<Companion> = bundles.iter().flatten().map(config_map).collect();
+    let claims = object.groups.iter().flat_map(|group| &group.pod.claims).filter(|claim| claim.template.is_none());
+    needed.extend(claims.map(|claim| claim_template(&object.owner.name, claim)));
+    needed.extend(object.groups.iter().flat_map(|group| group.companions.iter().cloned()));
+    needed
+}
+
+fn service_and_scalers(object: WorkloadObject<'_>) -> Vec<Object> {
+    let mut objects = Vec::new();
+    if object.has_service() {
+        let mut service = companion(object.outline, service(object));
+        service.fragment.patch.clone_from(&object.owner.service_patch);
         objects.push(service);
     }
-    if workload.groups[0].server.is_some() {
-        let scalers = autoscale::objects(workload, kind, serving_pods(workload, kind));
-        objects.extend(scalers.into_iter().map(|scaler| object(workload, scaler)));
+    for scaler in autoscale::objects(object, serving_pods(object)) {
+        objects.push(companion(object.outline, scaler));
     }
-    let mut own = own_object(workload, kind, &bundles);
-    if let Some(Holder { kind: holder, .. }) = kind.holder {
-        let fields = own.fields.clone();
-        let mut holder = object(
-            workload,
-            Companion { kind: holder.name, name: name.clone(), labels: Vec::new(), template: holder.template, fields },
-        );
-        holder.fragment.parts = std::mem::take(&mut own.parts);
-        objects.push(holder);
-    }
-    objects.push(Object {
-        identity: Derived::one(kind.name, name.clone()),
-        fragment: own,
-        is_held: kind.holder.is_some(),
-    });
     objects
 }
 
-fn metadata(workload: &Workload, name: &Text, marks: Marks) -> Data {
-    let (mut labels, mut annotations) = (workload.labels.iter().map(Pair::plain).collect(), marks.annotations);
+/// The object itself, after the one that holds its pods if it does not.
+fn with_holder(object: WorkloadObject<'_>, bundles: &[Option<Bundle>]) -> Vec<Object> {
+    let Owner { kind, name, .. } = object.owner;
+    let mut objects = Vec::new();
+    let mut fragment = own_object(object, bundles);
+    if let Some(Holder { kind, .. }) = kind.holder {
+        let fields = fragment.fields.clone();
+        let holder =
+            Companion { kind: kind.name, name: name.clone(), labels: Vec::new(), template: kind.template, fields };
+        let mut holder = companion(object.outline, holder);
+        holder.fragment.parts = std::mem::take(&mut fragment.parts);
+        objects.push(holder);
+    }
+    objects.push(Object { identity: Derived::one(kind.name, name.clone()), fragment, is_held: kind.holder.is_some() });
+    objects
+}
+
+fn metadata(outline: &Outline, name: &Text, marks: Marks) -> Data {
+    let (mut labels, mut annotations) = (outline.labels.iter().map(Pair::plain).collect(), marks.annotations);
     upsert_all(&mut labels, &marks.labels);
-    override_last(&mut annotations, &workload.annotations);
+    override_last(&mut annotations, &outline.annotations);
     map! {
         "name" => name,
-        "namespace" => workload.namespace(),
+        "namespace" => outline.namespace(),
         "labels" => Data::from_pairs(&labels),
         "annotations" => Data::from_pairs(&annotations),
     }
 }
 
-fn object(workload: &Workload, Companion { kind, name, labels, template, mut fields }: Companion) -> Object {
-    fields.set("metadata", metadata(workload, &name, Marks { labels, annotations: Vec::new() }));
+fn companion(outline: &Outline, Companion { kind, name, labels, template, mut fields }: Companion) -> Object {
+    fields.set("metadata", metadata(outline, &name, Marks { labels, annotations: Vec::new() }));
     Object { identity: Derived::one(kind, name), fragment: Fragment::new(template, fields), is_held: false }
 }
 
-fn of_user(workload: &Workload, object: &Data) -> Object {
+fn of_user(outline: &Outline, object: &Data) -> Object {
     let (mut object, kind) = (object.clone(), object.get("kind").text().unwrap_or_default());
-    let elsewhere = object.at("metadata.namespace").scalar().filter(|own| Some(own) != workload.namespace());
+    let elsewhere = object.at("metadata.namespace").scalar().filter(|own| Some(own) != outline.namespace());
     if let Some((metadata, namespace)) = object
         .at_mut("metadata")
-        .zip(workload.namespace())
+        .zip(outline.namespace())
         .filter(|_| elsewhere.is_none() && !names::has_no_namespace(kind))
     {
         metadata.set("namespace", namespace);
@@ -108,8 +119,9 @@ fn config_map(bundle: &Bundle) -> Companion {
     Companion { kind: names::CONFIG_MAP, name: bundle.name.clone(), labels: Vec::new(), template: "config-map", fields }
 }
 
-fn service(workload: &Workload, kind: &Kind) -> Companion {
-    let (name, first) = (&workload.object_name, &workload.groups[0]);
+fn service(object: WorkloadObject<'_>) -> Companion {
+    let kind = object.owner.kind;
+    let (name, first) = (&object.owner.name, object.lead);
     let companion = |name: Text, fields: Data| Companion {
         kind: names::SERVICE,
         name,
@@ -130,30 +142,32 @@ fn service(workload: &Workload, kind: &Kind) -> Companion {
     let name = if kind.rendezvous.leader_label.is_some() { text!("{name}-leader") } else { name.clone() };
     companion(
         name,
-        variables! { "type" => server.exposure.name(), "selector" => serving_pods(workload, kind), "ports" => ports },
+        variables! { "type" => server.exposure.name(), "selector" => serving_pods(object), "ports" => ports },
     )
 }
 
 /// The labels of the pods that take requests.
-fn serving_pods(workload: &Workload, kind: &Kind) -> Data {
-    let mut selector = map! { SERVICE_LABEL => &workload.object_name };
-    let all_serve = workload.groups[0].server.as_ref().is_some_and(|server| server.all_pods_serve);
+fn serving_pods(object: WorkloadObject<'_>) -> Data {
+    let kind = object.owner.kind;
+    let mut selector = map! { SERVICE_LABEL => &object.owner.name };
+    let all_serve = object.lead.server.as_ref().is_some_and(|server| server.all_pods_serve);
     if let Some((label, value)) = kind.rendezvous.leader_label.filter(|_| !all_serve) {
         selector.set(label, value);
     }
     selector
 }
 
-fn own_marks(workload: &Workload, kind: &Kind) -> Marks {
+fn own_marks(object: WorkloadObject<'_>) -> Marks {
+    let kind = object.owner.kind;
     let mut marks = Marks::default();
     if kind.is_bare() {
-        let pod = &workload.groups[0].pod;
+        let pod = &object.lead.pod;
         marks = Marks { labels: pod.labels.iter().map(Pair::plain).collect(), annotations: pod.annotations.clone() };
-    } else if let Some(needed) = workload.groups.iter().map(|group| &group.on_owner).find(|marks| !marks.is_empty()) {
+    } else if let Some(needed) = object.groups.iter().map(|group| &group.on_owner).find(|marks| !marks.is_empty()) {
         marks.add(needed);
     }
-    marks.add(&(kind.marks)(workload));
-    match (&workload.running.queue, workload.running.queueing) {
+    marks.add(&(kind.marks)(object));
+    match (&object.outline.running.queue, object.outline.running.queueing) {
         (Some(queue), Queueing::Kueue) => marks.labels.push((QUEUE_LABEL.into(), queue.value.clone())),
         (Some(queue), Queueing::Kai) => upsert(&mut marks.labels, names::KAI_QUEUE_LABEL.into(), queue.value.clone()),
         _ => {}
@@ -162,24 +176,25 @@ fn own_marks(workload: &Workload, kind: &Kind) -> Marks {
 }
 
 /// Every kind's template is given the same fields, and uses those that it has a place for.
-fn own_object(workload: &Workload, kind: &Kind, bundles: &[Option<Bundle>]) -> Fragment {
-    let first = &workload.groups[0];
+fn own_object(object: WorkloadObject<'_>, bundles: &[Option<Bundle>]) -> Fragment {
+    let kind = object.owner.kind;
+    let first = object.lead;
     let fragment = |pod: &Pod, bundle: &Option<Bundle>| {
-        let (owner, bundle) = (&workload.object_name, bundle.as_ref());
+        let (owner, bundle) = (&object.owner.name, bundle.as_ref());
         if kind.is_bare() { pod::spec(pod, owner, bundle) } else { pod::template(pod, owner, bundle, kind) }
     };
     let pods = |pick: fn(&Group) -> Option<&Pod>| -> Vec<Fragment> {
-        workload.groups.iter().zip(bundles).filter_map(|(group, bundle)| Some(fragment(pick(group)?, bundle))).collect()
+        object.groups.iter().zip(bundles).filter_map(|(group, bundle)| Some(fragment(pick(group)?, bundle))).collect()
     };
-    let mut fields = own_fields(workload, kind);
+    let mut fields = own_fields(object);
     let mut parts = match kind.driver.as_ref().zip(first.driver.as_deref()) {
         Some((driver, pod)) => {
             let mut pod = pod.clone();
-            for (name, value) in (driver.take_program)(workload, &mut pod).entries() {
+            for (name, value) in (driver.take_program)(object, &mut pod).entries() {
                 fields.set(name, value.clone());
             }
             let workers =
-                workload.groups.iter().zip(bundles).map(|(group, bundle)| fragment(&driven(&group.pod), bundle));
+                object.groups.iter().zip(bundles).map(|(group, bundle)| fragment(&driven(&group.pod), bundle));
             vec![("pods", workers.collect()), ("drivers", vec![fragment(&pod, &bundles[0])])]
         }
         None => vec![
@@ -189,12 +204,10 @@ fn own_object(workload: &Workload, kind: &Kind, bundles: &[Option<Bundle>]) -> F
         ],
     };
     if let Some(template) = kind.inner_template {
-        parts = vec![(
-            "inner",
-            vec![Fragment { parts, ..Fragment::new(Text::new_static(template), job_fields(workload)) }],
-        )];
+        parts =
+            vec![("inner", vec![Fragment { parts, ..Fragment::new(Text::new_static(template), job_fields(object)) }])];
     }
-    Fragment { template: Text::new_static(kind.template), fields, parts, patch: workload.object_patch.clone() }
+    Fragment { template: Text::new_static(kind.template), fields, parts, patch: object.owner.patch.clone() }
 }
 
 /// A pod that waits for its driver. Its operator gives it a command, and the deadline is the driver's.
@@ -204,20 +217,21 @@ fn driven(pod: &Pod) -> Pod {
     pod
 }
 
-fn job_fields(workload: &Workload) -> Data {
-    let running = &workload.running;
+fn job_fields(object: WorkloadObject<'_>) -> Data {
+    let running = &object.outline.running;
     variables! {
-        "nodes" => workload.groups[0].hardware.shape.nodes,
+        "nodes" => object.lead.hardware.shape.nodes,
         "retries" => running.retries,
-        "deadline" => workload.deadline(),
+        "deadline" => object.deadline(),
         "keep" => running.keep,
         "resumes" => running.resumes.map(|_| true),
         "array" => running.array.map(|array| map! { "runs" => array.runs.value, "at_once" => array.at_once }),
     }
 }
 
-fn own_fields(workload: &Workload, kind: &Kind) -> Data {
-    let (first, schedule) = (&workload.groups[0], workload.running.schedule.as_ref());
+fn own_fields(object: WorkloadObject<'_>) -> Data {
+    let kind = object.owner.kind;
+    let (first, schedule) = (object.lead, object.outline.running.schedule.as_ref());
     let describe = |group: &Group| {
         variables! {
             "name" => group.member(kind).role,
@@ -229,27 +243,27 @@ fn own_fields(workload: &Workload, kind: &Kind) -> Data {
     };
     let size = |group: &Group| group.hardware.shape.pods() + u64::from(group.driver.is_some());
     variables! {
-        "metadata" => metadata(workload, &workload.object_name, own_marks(workload, kind)),
-        "name" => &workload.object_name,
+        "metadata" => metadata(object.outline, &object.owner.name, own_marks(object)),
+        "name" => &object.owner.name,
         "nodes" => first.hardware.shape.nodes,
-        "retries" => workload.running.retries,
-        "deadline" => workload.deadline(),
-        "keep" => workload.running.keep,
-        "resumes" => workload.running.resumes.map(|_| true),
+        "retries" => object.outline.running.retries,
+        "deadline" => object.deadline(),
+        "keep" => object.outline.running.keep,
+        "resumes" => object.outline.running.resumes.map(|_| true),
         "schedule" => schedule.map(|schedule| &schedule.times.value),
         "time_zone" => schedule.and_then(|schedule| schedule.zone.as_ref()),
-        "is_pipeline" => workload.is_pipeline().then_some(true),
-        "all_pods" => workload.groups.iter().map(size).sum::<u64>(),
+        "is_pipeline" => object.groups.iter().any(|group| !group.after.is_empty()).then_some(true),
+        "all_pods" => object.groups.iter().map(size).sum::<u64>(),
         "processes" => first.hardware.processes_per_node(),
         "framework" => first.framework.name(),
-        "queue" => workload.running.queue.as_deref(),
-        "is_kai" => (workload.running.queueing == Queueing::Kai).then_some(true),
+        "queue" => object.outline.running.queue.as_deref(),
+        "is_kai" => (object.outline.running.queueing == Queueing::Kai).then_some(true),
         "priority" => first.pod.settings.priority.as_ref(),
         "scheduler" => first.pod.settings.scheduler.as_ref(),
         "replicas" => first.server.as_ref().and_then(|server| server.replicas),
         "surge" => first.server.as_ref().and_then(|server| server.surge).map(|_| true),
         "exclusive" => first.exclusive_to,
-        "has_roles" => workload.has_roles().then_some(true),
-        "groups" => workload.groups.iter().filter(|_| kind.can.have_roles).map(describe).collect::<Data>(),
+        "has_roles" => object.has_roles().then_some(true),
+        "groups" => object.groups.iter().filter(|_| kind.can.have_roles).map(describe).collect::<Data>(),
     }
 }

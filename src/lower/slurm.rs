@@ -12,7 +12,9 @@ use crate::kube::{Content, Mount, Pair, Source, Variable};
 use crate::plan::{Batch, Fragment, Framework, Group, SLURM_VARIABLES, Workload};
 
 pub fn script(workload: &Workload, batch: &Batch) -> Fragment {
-    let group @ Group { pod, hardware, framework, .. } = &workload.groups[0];
+    let [group @ Group { pod, hardware, framework, .. }] = &workload.groups[..] else {
+        unreachable!("roles are refused on Slurm")
+    };
     let main = &pod.containers[0];
     let (mut env, mut defined): (_, FxHashSet<&str>) = (Vec::new(), SLURM_VARIABLES.iter().copied().collect());
     for Variable { name, content } in &main.env.0 {

@@ -43,7 +43,7 @@ impl Group {
         match &hardware.connection {
             Connection::Fabric(fabric) => Reach::Fabric(fabric.gbps.or(of_machine)),
             Connection::Tcp => Reach::Tcp,
-            _ if self.is_on_slurm => {
+            _ if self.owner.is_none() => {
                 of_machine.map_or(Reach::on_slurm(&hardware.chip), |gbps| Reach::Fabric(Some(gbps)))
             }
             _ if self.pod.has_fast_network() => Reach::Fabric(of_machine),

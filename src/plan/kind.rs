@@ -1,6 +1,6 @@
 //! What a kind of object is like. Each kind fills this in, in a file of its own under src/kinds.
 
-use super::{Framework, Group, PodSet, Workload};
+use super::{Framework, Group, PodSet, WorkloadObject};
 use crate::base::data::Data;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::limits;
@@ -45,7 +45,7 @@ pub struct Kind {
     /// What the longest name that is derived from the object's adds to it.
     pub longest_suffix: fn(Member<'_>) -> Text,
     /// The objects that its operator makes, whose names another workload could also take.
-    pub derives: fn(&Workload) -> Vec<Derived>,
+    pub derives: fn(WorkloadObject<'_>) -> Vec<Derived>,
     /// Gives a pod of the named object all nodes with one value of a label, where no mark on the object can.
     pub confine: fn(&mut Pod, &Text, &'static str),
     /// What follows the object's name in the names of its pods, as a regular expression.
@@ -53,7 +53,7 @@ pub struct Kind {
     /// What is wrong with pods of it in YAML that accelc would have written otherwise.
     pub audit: fn(&PodSet<'_>) -> Vec<Diagnostic>,
     /// What its operator reads from the object's metadata.
-    pub marks: fn(&Workload) -> Marks,
+    pub marks: fn(WorkloadObject<'_>) -> Marks,
     /// Writes out the defaults of an imported object that differ from accelc's. It is told if a server stored it.
     pub normalize: fn(&mut Data, bool),
 }
@@ -66,11 +66,11 @@ pub struct Driver {
     pub millicores: u64,
     pub memory: u64,
     /// Why the job's pods cannot be driven.
-    pub obstacle: fn(&Workload, &Group) -> Option<(Span, String)>,
+    pub obstacle: fn(WorkloadObject<'_>, &Group) -> Option<(Span, String)>,
     /// The command and the arguments of an object's program.
     pub program: fn(&Data) -> Data,
     /// Moves the program into the driver's pod, and gives the further fields of the kind's template.
-    pub take_program: fn(&Workload, &mut Pod) -> Data,
+    pub take_program: fn(WorkloadObject<'_>, &mut Pod) -> Data,
 }
 
 /// One object, or several whose names end in `-0`, `-1` and so on.

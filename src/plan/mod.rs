@@ -4,21 +4,24 @@ mod engine;
 pub mod fields;
 mod forecast;
 mod fragment;
+mod group;
+mod hardware;
 mod kind;
 mod pod_set;
+mod running;
 mod vendor;
 mod workload;
 
 pub use engine::{Engine, Headroom, MemoryBudget, Replica, Serve, Served};
 pub use forecast::Forecast;
 pub use fragment::Fragment;
+pub use group::{Autoscale, CONFIG_FOLDER, Framework, Group, Owner, Server, Trained};
+pub use hardware::{Connection, Hardware, Price};
 pub use kind::{
     Abilities, Derived, Driver, Holder, Kind, Member, OwnSize, Paths, PeerService, Rendezvous, Retries, SCHEDULER_ROLE,
     Size, Usage,
 };
 pub use pod_set::{Chips, Language, PodSet, PodTemplate};
+pub use running::{Array, Queueing, Running, Schedule};
 pub use vendor::{Context, Vendor};
-pub use workload::{
-    Array, Autoscale, Batch, CONFIG_FOLDER, Connection, Framework, Group, Hardware, Price, Queueing, Running,
-    SLURM_VARIABLES, Schedule, Server, Target, Trained, Workload,
-};
+pub use workload::{Batch, Outline, SLURM_VARIABLES, Target, Workload, WorkloadObject};

@@ -1,6 +1,6 @@
 //! What a vendor's chips need that data cannot say.
 
-use super::{Hardware, PodSet, PodTemplate, Workload};
+use super::{Hardware, Kind, Outline, Owner, PodSet, PodTemplate};
 use crate::base::data::Data;
 use crate::base::diagnostic::{Diagnostic, Reporter};
 use crate::catalog::{Chip, Habits, Identified, Shape};
@@ -12,14 +12,21 @@ use crate::lang::schema::{BlockSpec, Record};
 pub struct Context<'c> {
     /// The fields and inner blocks of the job, role or service.
     pub record: &'c Record,
-    /// Its groups are not there yet.
-    pub workload: &'c Workload,
+    pub outline: &'c Outline,
+    /// The object that holds the pods. On Slurm there is none.
+    pub owner: Option<&'c Owner>,
     pub hardware: &'c Hardware,
-    /// The hardware of each group that it will have, this one included.
+    /// The hardware of each group of the workload, this one included.
     pub roles: &'c [(&'c Chip, Shape)],
     /// The scheduler that places the pods, unless that is Kubernetes' own.
     pub scheduler: Option<&'c str>,
     pub report: &'c Reporter,
+}
+
+impl Context<'_> {
+    pub fn kind(&self) -> Option<&'static Kind> {
+        self.owner.map(|owner| owner.kind)
+    }
 }
 
 pub struct Vendor {

@@ -173,27 +173,26 @@ impl<'a> Project<'_, 'a> {
                 }
                 let workload = if self.options.hashes_runs && declaration.keyword() == "job" {
                     let flags = &Flags { run: self.run_of(&checker, declaration), ..flags.clone() };
-                    Checker { flags, ..checker }.workload(declaration)
+                    resolve::workload(&Checker { flags, ..checker }, declaration)
                 } else {
-                    checker.workload(declaration)
+                    resolve::workload(&checker, declaration)
                 };
                 if let Some(workload) = workload {
                     passed(declaration, workload);
                 }
             }
         }
-        for module in self.modules.iter().filter(|_| self.options.only.is_empty()) {
-            let checker = Checker {
-                catalog: self.catalog,
-                module,
-                clusters: None,
-                flags: &self.options.flags,
-                judge: &|_, _| Vec::new(),
-            };
-            let templates =
-                module.declarations().iter().rev().filter(|declaration| declaration.keyword() == "template");
-            for template in templates.filter(|template| !template.used.get()) {
-                checker.unused_template(template);
+        if self.options.only.is_empty() {
+            self.check_unused_templates();
+        }
+    }
+
+    fn check_unused_templates(&self) {
+        for module in &self.modules {
+            for declaration in module.declarations().iter().rev() {
+                if declaration.keyword() == "template" && !declaration.used.get() {
+                    resolve::check_unused_template(self.catalog, declaration);
+                }
             }
         }
     }
@@ -204,7 +203,7 @@ impl<'a> Project<'_, 'a> {
 
     /// An id that changes exactly when the job's output does. Its mistakes are left to the check that follows.
     fn run_of(&self, checker: &Checker<'_, 'a>, declaration: &Declaration<'a>) -> Option<Text> {
-        let (workload, _) = self.report().capture(|| checker.workload(declaration));
+        let (workload, _) = self.report().capture(|| resolve::workload(checker, declaration));
         Some(digest([emit::workload(&workload?).text.as_str()], 8).into())
     }
 

@@ -55,9 +55,12 @@ pub fn pod_sets<'v, 'a>(
     let mut sets = Vec::new();
     for (index, mut set) in read.enumerate() {
         // A further role that a patch adds has no plan, and is judged as YAML is.
-        let plan = planned.get(if workload.has_roles() { index } else { 0 });
+        let plan = planned.get(if workload.groups.iter().any(|group| group.role.is_some()) { index } else { 0 });
         if let Some((plan, (_, group))) = plan.and_then(|plan| Some((plan, plan.planned?))) {
-            let worker = group.worker.as_deref().filter(|_| index > 0 && !workload.has_roles());
+            let worker = group
+                .worker
+                .as_deref()
+                .filter(|_| index > 0 && !workload.groups.iter().any(|group| group.role.is_some()));
             let mut pod = set.pod.into_owned();
             restore_pod(&mut pod, worker.unwrap_or(&group.pod));
             let size =

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use crate::lang::schema::{BlockSpec, Schema};
 use crate::resolve::blocks;
-use crate::{catalog, engines};
+use crate::{catalog, engines, resolve};
 
 pub static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     Schema::new(
@@ -17,7 +17,7 @@ pub static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
 static ACCELERATOR: LazyLock<BlockSpec> =
     LazyLock::new(|| catalog::chip::keys::block(engines::ALL.iter().map(|engine| engine.chip_block)));
 
-static FABRIC: LazyLock<BlockSpec> = LazyLock::new(|| catalog::fabric::block(&blocks::SIDECAR));
+static FABRIC: LazyLock<BlockSpec> = LazyLock::new(|| catalog::fabric::block(&resolve::SIDECAR));
 
 const SYNONYMS: &[(&str, &str)] = &[
     ("gpus", "chips"),

@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::{Report, or_dash, table};
-use crate::base::choice::Named;
 use crate::base::data::Data;
 use crate::base::text::Text;
 use crate::base::units::gib;

@@ -11,7 +11,7 @@ use super::roles::Order;
 use super::{Report, about_dollars, dollars, or_dash, table, time_span};
 use crate::base::text::{Text, and_list, count};
 use crate::base::units::gib;
-use crate::plan::{Connection, Group, Workload};
+use crate::plan::{Connection, Group, Queueing, Workload};
 use crate::project::Project;
 
 #[derive(Serialize, Default)]
@@ -97,7 +97,7 @@ impl Row {
             name: workload.name.value.clone(),
             role: group.role.clone(),
             namespace: workload.namespace().cloned(),
-            kind: workload.kind().map_or("Slurm", |kind| kind.name),
+            kind: group.kind().map_or("Slurm", |kind| kind.name),
             accelerator: hardware.chip.name.clone(),
             machine_type: hardware.machine.as_ref().map(|machine| machine.name.clone()),
             network: hardware
@@ -286,7 +286,11 @@ impl Plan {
         for (cluster, pool) in pools {
             let chips: Vec<f64> = rows.iter().map(|row| row.chips_in(&pool) as f64).collect();
             // Kueue reserves all steps of a pipeline at once.
-            let held = if workload.kueue_queue().is_some() { chips.iter().sum() } else { order.peak(&chips) };
+            let held = if workload.running.queue_of(Queueing::Kueue).is_some() {
+                chips.iter().sum()
+            } else {
+                order.peak(&chips)
+            };
             let here = rows.iter().filter(|row| row.pool.as_ref() == Some(&pool)).count() as u64;
             let (demand, workloads) = demands.entry((cluster, pool)).or_default();
             *demand = demand.saturating_add(held as u64);

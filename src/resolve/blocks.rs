@@ -2,58 +2,15 @@
 
 use std::sync::LazyLock;
 
-use super::{placement, served, serving, training};
+use super::keys::{ENGINE_FIELDS, INIT, JOB_KEYWORD, KIND_FIELDS, PROGRAMS, SERVICE_KEYWORD, SIDECAR};
+use super::{preferences, served, serving, training};
 use crate::catalog::mount;
-use crate::lang::schema::{BlockSpec, FieldName, FieldSpec, Form, Type, keys};
-use crate::plan::{Engine, Kind, fields};
-use crate::{engines, kinds, vendors};
-
-const KIND_FORM: Form<&Kind> = Form {
-    ty: Type::Choice(|| kinds::of_jobs().map(|kind| kind.name).collect()),
-    read: |value| kinds::of_jobs().find(|kind| value.as_text().is_some_and(|name| name == kind.name)),
-};
-
-const ENGINE_FORM: Form<&Engine> = Form {
-    ty: Type::Choice(|| engines::ALL.iter().map(|engine| engine.name).collect()),
-    read: |value| engines::ALL.iter().copied().find(|engine| value.as_text().is_some_and(|name| name == engine.name)),
-};
-
-keys! {
-    pub static KIND_FIELDS;
-    KIND: &Kind = "kind", KIND_FORM,
-        "The object to emit. By default a Job; a JobSet with slices, roles, or restarts of several nodes; a CronJob \
-         with `schedule`; an MPIJob for MPI.", ToWholeJob, OnKubernetes;
-}
-
-keys! {
-    pub static ENGINE_FIELDS;
-    ENGINE: &Engine = "engine", ENGINE_FORM,
-        "Supplies the vendor's image, the command and `health`. `args` are appended.";
-}
+use crate::lang::schema::{BlockSpec, FieldName, FieldSpec};
+use crate::plan::fields;
+use crate::{engines, vendors};
 
 const SIZES: &[FieldName] = &[fields::CHIPS.name, fields::NODES.name, fields::TOPOLOGY.name];
-const PROGRAMS: &[FieldName] = &[fields::COMMAND.name, fields::SCRIPT.name];
 const USE_PATCH: &str = "Kubernetes' own fields go in `patch`; to name a value, use `let`";
-
-pub static INIT: BlockSpec = BlockSpec {
-    keyword: "init",
-    name: Some("name"),
-    doc: "A container that runs to its end before the program starts.",
-    fields: &[fields::PROGRAM_FIELDS],
-    blocks: &[&mount::BLOCK],
-    alternatives: &[PROGRAMS],
-    ..BlockSpec::EMPTY
-};
-
-pub static SIDECAR: BlockSpec = BlockSpec {
-    keyword: "sidecar",
-    name: Some("name"),
-    doc: "A container that runs beside the program, and ends with it.",
-    fields: &[fields::PROGRAM_FIELDS, fields::SIDECAR_FIELDS],
-    blocks: &[&mount::BLOCK],
-    alternatives: &[PROGRAMS],
-    ..BlockSpec::EMPTY
-};
 
 /// The inner blocks of whatever has pods: its own, then the vendors', then more of its own.
 fn inner(first: &[&'static BlockSpec], last: &[&'static BlockSpec]) -> &'static [&'static BlockSpec] {
@@ -98,10 +55,10 @@ static ROLE: LazyLock<BlockSpec> = LazyLock::new(|| BlockSpec {
 });
 
 pub static JOB: LazyLock<BlockSpec> = LazyLock::new(|| BlockSpec {
-    keyword: "job",
+    keyword: JOB_KEYWORD,
     doc: "Work that runs to its end.",
     fields: JOB_FIELDS,
-    blocks: inner(&[&ROLE, &training::BLOCK], &[&placement::BLOCK]),
+    blocks: inner(&[&ROLE, &training::BLOCK], &[&preferences::BLOCK]),
     ..OF_WORKLOADS
 });
 
@@ -112,12 +69,15 @@ pub static ROLE_OF_JOB: LazyLock<BlockSpec> =
 pub static SERVICE: LazyLock<BlockSpec> = LazyLock::new(|| {
     let of_engines = engines::ALL.iter().flat_map(|engine| engine.blocks).copied();
     BlockSpec {
-        keyword: "service",
+        keyword: SERVICE_KEYWORD,
         doc: "A server that keeps running: a Deployment, or a LeaderWorkerSet when one replica spans nodes.",
         fields: SERVICE_FIELDS,
         blocks: inner(
             &[],
-            &[&placement::BLOCK, &served::LOAD, &serving::AUTOSCALE].into_iter().chain(of_engines).collect::<Vec<_>>(),
+            &[&preferences::BLOCK, &served::LOAD, &serving::AUTOSCALE]
+                .into_iter()
+                .chain(of_engines)
+                .collect::<Vec<_>>(),
         ),
         ..OF_WORKLOADS
     }

@@ -1,7 +1,7 @@
 //! The `#SBATCH` lines of a job: those that follow from its fields, then the user's own.
 
-use super::Assignment;
-use super::assemble::Resolved;
+use super::assignment::Assignment;
+use super::part::Part;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, count, or_list, shown, text};
@@ -35,7 +35,7 @@ const USUAL_GRACE: u64 = 30;
 pub fn of_job(
     name: &Text,
     running: &Running,
-    part: &Resolved<'_>,
+    part: &Part<'_>,
     cluster: &Cluster,
     report: &Reporter,
 ) -> Option<Vec<Directive>> {
@@ -69,7 +69,7 @@ pub fn of_job(
         ("nodes", Some(text!("{}", shape.nodes))),
         ("ntasks-per-node", Some(text!("{tasks}"))),
         ("array", running.array.map(|array| text!("0-{}{}", array.runs.value - 1, limit(array)))),
-        ("gres", checked(of_site(gres.as_ref().filter(|_| !chip.is_cpu())))),
+        ("gres", if chip.is_cpu() { None } else { checked(of_site(gres.as_ref())) }),
         ("cpus-per-task", cores.map(|cores| text!("{cores}"))),
         ("mem", memory.map(megabytes)),
         ("tmp", record.value(fields::DISK).map(megabytes)),
@@ -102,7 +102,7 @@ pub fn warning(record: &Record) -> u64 {
 }
 
 /// The cores and bytes of each node: the user's, or else the chips' share of the pool's. Slurm itself gives one core.
-fn host_share(part: &Resolved<'_>, report: &Reporter) -> (Option<u64>, Option<u64>) {
+fn host_share(part: &Part<'_>, report: &Reporter) -> (Option<u64>, Option<u64>) {
     let record = &part.record;
     let (mut cores, mut memory) =
         (record.value(fields::CPU).map(|millicores| millicores.div_ceil(1000)), record.value(fields::MEMORY));
@@ -217,9 +217,10 @@ fn meanings(name: &str) -> Vec<&'static str> {
 fn excludes((option, value): (&str, Option<&str>), (other, theirs): &Directive) -> bool {
     // GPUs cannot be asked for both with a type and without one.
     let has_type = |count: &str| count.contains(':');
-    let of_gres = theirs.as_deref().filter(|_| other == "gres").and_then(|gres| gres.strip_prefix("gpu:"));
-    let differs =
-        option.starts_with("gpus") && of_gres.zip(value).is_some_and(|(gres, own)| has_type(gres) != has_type(own));
+    let of_gres = theirs.as_deref().and_then(|gres| gres.strip_prefix("gpu:"));
+    let differs = other == "gres"
+        && option.starts_with("gpus")
+        && of_gres.zip(value).is_some_and(|(gres, own)| has_type(gres) != has_type(own));
     differs || EXCLUSIVE.iter().any(|list| list.contains(&option) && list.contains(&other.as_str()))
 }
 

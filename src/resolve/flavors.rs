@@ -10,17 +10,17 @@ use crate::base::text::Text;
 use crate::catalog::Cluster;
 use crate::kube::names::is_selected_for_hardware;
 use crate::kube::{Pair, Pod, Relation, Requirement};
-use crate::plan::{Hardware, Workload};
+use crate::plan::{Hardware, Queueing, Workload};
 
 /// This looks at every pool, so it is done only for the place that was chosen.
 pub fn rule_out_others(workload: &mut Workload) {
-    let Some(cluster) = &workload.cluster else { return };
-    if workload.kueue_queue().is_none() || cluster.queues.is_empty() {
+    let Some(cluster) = &workload.outline.cluster else { return };
+    if workload.running.queue_of(Queueing::Kueue).is_none() || cluster.queues.is_empty() {
         return;
     }
-    // MindSpore's scheduler runs on the workers' nodes, and a kind's own driver on any.
-    let has_own_driver = workload.kind().is_some_and(|kind| kind.driver.is_some());
     for group in &mut workload.groups {
+        // MindSpore's scheduler runs on the workers' nodes, and a kind's own driver on any.
+        let has_own_driver = group.kind().is_some_and(|kind| kind.driver.is_some());
         for (key, value) in labels_to_avoid(&group.pod, &group.hardware, cluster) {
             let requirement = Requirement::new(key, Relation::NotIn, vec![value]);
             group.pod.require(&requirement);

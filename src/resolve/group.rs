@@ -1,107 +1,135 @@
 //! One group of pods: the user's fields on top of what its launcher, chip, vendor and engine need.
 
-use super::assemble::Resolved;
+use super::checker::Checker;
+use super::part::Part;
+use super::peers::Peers;
 use super::program::Programs;
-use super::{Checker, blocks, driver, launch_flags, launcher, mounts, pod, running, serving, training};
+use super::{driver, hardware, keys, launch_flags, mounts, pod, requests, running, served, serving, training};
 use crate::base::source::Spanned;
 use crate::base::text::text;
 use crate::base::units::MIB;
-use crate::catalog::{Allocation, Chip, Cluster, Runtime};
-use crate::kube::{Content, Needs, Pod};
+use crate::catalog::{Allocation, Chip, Runtime};
+use crate::kube::{Content, Mount, Needs};
 use crate::lang::schema::Record;
-use crate::plan::{Connection, Context, Framework, Group, Hardware, Kind, Served, Server, Trained, Workload, fields};
+use crate::plan::{
+    Connection, Context, Framework, Group, Hardware, Kind, Outline, Owner, Served, Server, Trained, fields,
+};
 use crate::vendors;
 
-impl<'a> Checker<'_, 'a> {
-    /// Without hardware there is no group, but all that does not depend on it is still checked.
-    pub(super) fn group(&self, part: &Resolved<'_>, parts: &[Resolved<'_>], workload: &Workload) -> Option<Group> {
-        let (record, report, kind) = (&part.record, self.report(), workload.kind());
-        let runs_bare = |cluster: &Cluster| cluster.is_slurm() && cluster.container == Runtime::None;
-        if !record.may_have(blocks::ENGINE) && !part.cluster.map_or_else(|| self.may_be_slurm(part), runs_bare) {
-            record.require(fields::IMAGE, "\"example.com/team/train:1.0\"", report);
-        }
-        let platform = self.platform(part).map(|platform| platform.value);
-        let mut programs = Programs::read(record, kind, platform, report);
-        let own_mounts = mounts::read(record, platform, report);
-        // Every helper gets a copy of every mount.
-        let copies = programs.helpers.len() as u64 * (own_mounts.len() + programs.main.container.files.len()) as u64;
-        self.catalog.evaluator.copy(copies * 1_024, record.name.span).then_some(())?;
-        let trained = record.block(&training::BLOCK).and_then(|block| self.trained(block, part));
-        let mut server = record.is(&blocks::SERVICE).then(|| serving::server(record, report));
-        let mut pod = Box::new(pod::declared(part, workload, &programs, report));
-        let after = running::after(part, parts, report);
-        let Some((hardware, selector)) = self.hardware(part, parts) else {
-            self.requests(part, &Needs::default());
-            return None;
-        };
+/// What a copy of a mount counts for against the limit on memory.
+const BYTES_OF_A_MOUNT: u64 = 1_024;
 
-        let framework = framework(record, &hardware.chip, kind);
-        let scheduler = pod.settings.scheduler.clone();
-        let roles: Vec<_> =
-            parts.iter().filter_map(|part| part.assignment).map(|given| (&*given.chip, given.shape)).collect();
-        let context =
-            Context { record, workload, hardware: &hardware, roles: &roles, scheduler: scheduler.as_deref(), report };
-        let engine = record.value(blocks::ENGINE);
-        if let Some(engine) = engine.filter(|_| !record.may_have(fields::IMAGE)) {
-            programs.main.container.image = (engine.image)(&context).map(Spanned::nowhere);
-        }
-        let served = self.served(&context, &programs.main.container);
-        let launched = served.as_ref().filter(|_| engine.is_some());
+/// Without hardware there is no group, but all that does not depend on it is still checked.
+pub fn read(
+    checker: &Checker<'_, '_>,
+    part: &Part<'_>,
+    parts: &[Part<'_>],
+    outline: &Outline,
+    owner: Option<&Owner>,
+) -> Option<Group> {
+    let record = &part.record;
+    let report = checker.report();
+    let kind = owner.map(|owner| owner.kind);
+    require_image(checker, part);
+    let platform = hardware::platform(checker, part).map(|platform| platform.value);
+    let mut programs = Programs::read(record, kind, platform, report);
+    let own_mounts = mounts::read(record, platform, report);
+    if !can_copy_mounts(checker, record, &programs, &own_mounts) {
+        return None;
+    }
+    let trained = record.block(&training::BLOCK).and_then(|block| training::read(checker, block, part));
+    let mut server = keys::is_service(record).then(|| serving::server(record, report));
+    let mut pod = pod::declared(record, outline, kind, &programs, report);
+    let after = running::after(part, parts, report);
+    let Some((hardware, selector)) = hardware::read(checker, part, parts) else {
+        requests::read(checker, part, &Needs::default());
+        return None;
+    };
 
-        let peers = launcher::Peers::new(&context, part, framework.value, Server::copies(server.as_ref()));
-        let description = peers.description(parts);
-        let mut needs = needs(&context, &peers, trained.as_ref(), launched);
-        let closeness = running::closeness(&context);
-        needs.on_pod.annotations.extend(closeness.clone());
-        let of_kind = kind.and_then(|kind| kind.driver.as_ref()).filter(|_| std::ptr::eq(part, &parts[0]));
-        let driver = of_kind
-            .map(|driver| driver::plain(driver, Pod::clone(&pod), programs.clone(), own_mounts.clone(), &context));
-        (programs.main.container.requests, programs.main.container.limits) = self.requests(part, &needs);
-        pod::select(&mut pod, selector, &context);
-        pod.mounts = mounts::merge(record, &hardware.chip, &needs, own_mounts);
-        pod::add_programs(&mut pod, programs, description, &needs, &context);
-        pod::add_marks(&mut pod, &needs, &context);
-        if let Some(nodes) = peers.of_torch() {
-            launch_flags::for_nodes(&mut pod, &nodes);
-        }
+    let framework = framework(record, &hardware.chip, kind);
+    let scheduler = pod.settings.scheduler.clone();
+    let roles: Vec<_> =
+        parts.iter().filter_map(|part| part.assignment).map(|given| (&*given.chip, given.shape)).collect();
+    let context =
+        Context { record, outline, owner, hardware: &hardware, roles: &roles, scheduler: scheduler.as_deref(), report };
+    if let Some(engine) = record.value(keys::ENGINE)
+        && !record.may_have(fields::IMAGE)
+    {
+        programs.main.container.image = (engine.image)(&context).map(Spanned::nowhere);
+    }
+    let served = served::read(checker, &context, &programs.main.container);
+    let launched = served.as_ref().filter(|served| served.is_launched);
+    let peers = Peers::new(&context, part, framework.value, Server::copies(server.as_ref()));
+    let mut needs = needs(&context, &peers, trained.as_ref(), launched);
+    let closeness = running::closeness(&context);
+    needs.on_pod.annotations.extend(closeness.clone());
 
-        let needs_scheduler = framework.value == Framework::MindSpore
-            && hardware.shape.all_chips().max(hardware.shape.nodes) > 1
-            && kind.is_some_and(|kind| kind.rendezvous.has_scheduler_pod);
-        let driver = driver.or_else(|| needs_scheduler.then(|| driver::beside(&pod, &hardware.chip)));
-        let mut worker = None;
-        if let Some(server) = &mut server {
-            let replica = serving::serve(&context, server, launched, *pod);
-            (*pod, worker) = (replica.leader, replica.worker.map(Box::new));
-        }
-        Some(Group {
-            role: part.role.clone(),
-            is_on_slurm: kind.is_none(),
-            hardware,
-            framework,
-            pod,
-            worker,
-            driver: driver.map(Box::new),
-            after,
-            is_colocated: closeness.is_some(),
-            on_owner: needs.on_owner,
-            exclusive_to: needs.exclusive_to,
-            companions: needs.objects,
-            server,
-            served: served.map(Box::new),
-            trained: trained.map(Box::new),
-        })
+    // All roles share one driver, which runs the program of the first.
+    let mut driver = None;
+    if let Some(of_kind) = kind.and_then(|kind| kind.driver.as_ref())
+        && std::ptr::eq(part, &parts[0])
+    {
+        driver = Some(driver::plain(of_kind, pod.clone(), programs.clone(), own_mounts.clone(), &context));
+    }
+    (programs.main.container.requests, programs.main.container.limits) = requests::read(checker, part, &needs);
+    pod::select(&mut pod, selector, &context);
+    pod.mounts = mounts::merge(record, &hardware.chip, &needs, own_mounts);
+    pod::add_programs(&mut pod, programs, peers.description(parts), &needs, &context);
+    pod::add_marks(&mut pod, &needs, &context);
+    if let Some(nodes) = peers.of_torch() {
+        launch_flags::for_nodes(&mut pod, &nodes);
+    }
+    if driver.is_none() && needs_scheduler_pod(&context, framework.value) {
+        driver = Some(driver::beside(&pod, &hardware.chip));
+    }
+    let mut worker = None;
+    if let Some(server) = &mut server {
+        let replica = serving::serve(&context, server, launched, pod);
+        pod = replica.leader;
+        worker = replica.worker;
+    }
+    Some(Group {
+        role: part.role.clone(),
+        owner: owner.cloned(),
+        hardware,
+        framework,
+        pod: Box::new(pod),
+        worker: worker.map(Box::new),
+        driver: driver.map(Box::new),
+        after,
+        is_colocated: closeness.is_some(),
+        on_owner: needs.on_owner,
+        exclusive_to: needs.exclusive_to,
+        companions: needs.objects,
+        server,
+        served: served.map(Box::new),
+        trained: trained.map(Box::new),
+    })
+}
+
+fn require_image(checker: &Checker<'_, '_>, part: &Part<'_>) {
+    let may_run_bare = part.may_be_on_slurm(checker) && part.cluster.is_none_or(|site| site.container == Runtime::None);
+    if !may_run_bare && !part.record.may_have(keys::ENGINE) {
+        part.record.require(fields::IMAGE, "\"example.com/team/train:1.0\"", checker.report());
     }
 }
 
+/// Every helper gets a copy of every mount, which the limit on memory must allow.
+fn can_copy_mounts(checker: &Checker<'_, '_>, record: &Record, programs: &Programs, mounts: &[Mount]) -> bool {
+    let copies = programs.helpers.len() as u64 * (mounts.len() + programs.main.container.files.len()) as u64;
+    checker.catalog.evaluator.copy(copies * BYTES_OF_A_MOUNT, record.name.span)
+}
+
+fn needs_scheduler_pod(context: &Context<'_>, framework: Framework) -> bool {
+    let shape = context.hardware.shape;
+    framework == Framework::MindSpore
+        && shape.all_chips().max(shape.nodes) > 1
+        && context.kind().is_some_and(|kind| kind.rendezvous.has_scheduler_pod)
+}
+
 /// All that is added to the pod, in the order in which it is merged.
-fn needs(
-    context: &Context<'_>,
-    peers: &launcher::Peers<'_>,
-    trained: Option<&Trained>,
-    served: Option<&Served>,
-) -> Needs {
-    let Context { record, workload, hardware, .. } = *context;
+fn needs(context: &Context<'_>, peers: &Peers<'_>, trained: Option<&Trained>, served: Option<&Served>) -> Needs {
+    let Context { record, hardware, .. } = *context;
     let Hardware { chip, shape, share, machine, .. } = hardware;
     let of_vendors: Vec<Needs> = vendors::ALL.iter().filter_map(|vendor| (vendor.needs)(context)).collect();
     let mut needs = peers.needs(of_vendors.iter().any(|needs| needs.lists_peers));
@@ -118,7 +146,7 @@ fn needs(
         needs.add(&chip.multi_node_needs);
     }
     match &hardware.connection {
-        Connection::Fabric(fabric) if workload.kind().is_none() => needs.add(&fabric.on_slurm),
+        Connection::Fabric(fabric) if context.kind().is_none() => needs.add(&fabric.on_slurm),
         Connection::Fabric(fabric) => {
             let machine = machine.as_ref().map(|machine| &*machine.value);
             needs.add(&fabric.needs(shape.chips_per_node, machine, record.is_on(fields::HOST_NETWORK)));
@@ -143,7 +171,7 @@ fn needs(
 }
 
 fn framework(record: &Record, chip: &Chip, kind: Option<&Kind>) -> Spanned<Framework> {
-    let usual = if record.may_have(blocks::ENGINE) || chip.is_cpu() {
+    let usual = if record.may_have(keys::ENGINE) || chip.is_cpu() {
         Framework::None
     } else if chip.torus.is_some() {
         Framework::Jax
@@ -151,6 +179,6 @@ fn framework(record: &Record, chip: &Chip, kind: Option<&Kind>) -> Spanned<Frame
         Framework::PyTorch
     };
     let carried = kind.map_or(&[][..], |kind| kind.can.frameworks);
-    let default = carried.first().copied().filter(|_| !carried.contains(&usual)).unwrap_or(usual);
+    let default = if carried.is_empty() || carried.contains(&usual) { usual } else { carried[0] };
     record.get(fields::FRAMEWORK).unwrap_or(Spanned::nowhere(default))
 }

@@ -1,7 +1,7 @@
 //! Chooses a workload's kind, and refuses what that kind cannot honour.
 
-use super::assemble::Resolved;
-use super::blocks;
+use super::keys;
+use super::part::Part;
 use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Span;
@@ -12,43 +12,33 @@ use crate::kube::Needs;
 use crate::kube::names::{LONGEST_LABEL, is_dns_label};
 use crate::lang::schema::{Given, Record};
 use crate::plan::{
-    Abilities, Connection, Framework, Group, Hardware, Kind, Member, PeerService, Retries, Workload, fields,
+    Abilities, Connection, Framework, Group, Hardware, Kind, Member, PeerService, Retries, Workload, WorkloadObject,
+    fields,
 };
 
-pub fn choose(whole: &Record, parts: &[Resolved<'_>]) -> &'static Kind {
-    let Shape { nodes, slices, .. } = parts[0].assignment.map_or(Shape::plain(1, 0), |assignment| assignment.shape);
-    if whole.is(&blocks::SERVICE) {
+pub fn choose(whole: &Record, first: &Part<'_>) -> &'static Kind {
+    let Shape { nodes, slices, .. } = first.assignment.map_or(Shape::plain(1, 0), |assignment| assignment.shape);
+    if keys::is_service(whole) {
         return kinds::for_service(nodes);
     }
     let restarts = whole.value(fields::RETRIES) > Some(0) || whole.is_on(fields::RESUME);
     let wishes = Wishes {
-        is_composite: slices > 1 || parts[0].role.is_some(),
+        is_composite: slices > 1 || first.role.is_some(),
         restarts_together: nodes > 1 && restarts && !whole.may_have(fields::ARRAY),
         has_schedule: whole.may_have(fields::SCHEDULE),
-        framework: parts[0].record.value(fields::FRAMEWORK),
+        framework: first.record.value(fields::FRAMEWORK),
     };
     // A schedule makes plain Jobs, so a template may well say that.
-    let is_plain = |kind: &Kind| wishes.has_schedule && kind.is(kinds::for_job(&Wishes::default()));
-    whole.value(blocks::KIND).filter(|kind| !is_plain(kind)).unwrap_or_else(|| kinds::for_job(&wishes))
+    let is_plain = |kind: &Kind| wishes.has_schedule && kind.is(kinds::plain());
+    whole.value(keys::KIND).filter(|kind| !is_plain(kind)).unwrap_or_else(|| kinds::for_job(&wishes))
 }
 
-pub fn check(workload: &Workload, kind: &Kind, whole: &Record, parts: &[Resolved<'_>], report: &Reporter) {
-    let check = KindCheck { workload, kind, whole, report };
-    if workload.has_roles() && !kind.can.have_roles {
-        return check.refuse(parts[0].record.name.span, "cannot have roles", use_kind(|kind| kind.can.have_roles));
+/// `parts` are those that the workload's groups were made from, in the same order.
+pub fn check(workload: &Workload, whole: &Record, mut parts: &[Part<'_>], report: &Reporter) {
+    for object in workload.own_objects() {
+        let own_parts = parts.split_off(..object.groups.len()).unwrap_or_default();
+        KindCheck { object, kind: object.owner.kind, whole, report }.all(own_parts);
     }
-    for (group, part) in workload.groups.iter().zip(parts) {
-        match obstacle(kind, group) {
-            Some((span, problem)) => check.refuse(span, &problem, use_kind(|other| obstacle(other, group).is_none())),
-            None => check.framework(group),
-        }
-        check.pod(&part.record);
-        check.additions(group);
-        check.program(group, &part.record);
-        check.name(group);
-    }
-    check.running();
-    check.repeating();
 }
 
 fn use_kind(test: impl Fn(&Kind) -> bool) -> String {
@@ -70,31 +60,56 @@ fn obstacle(kind: &Kind, group: &Group) -> Option<(Span, String)> {
             format!("can have at most {}, and this needs {}", count(can.most_nodes, "node"), shape.nodes),
         ));
     }
-    if let Some(slices) = request.slices.filter(|_| shape.slices > 1 && kind.rendezvous.slice.is_none()) {
+    if let Some(slices) = request.slices
+        && shape.slices > 1
+        && kind.rendezvous.slice.is_none()
+    {
         return Some((slices.span, "cannot span several slices".into()));
     }
     if shape.nodes > 1 && chip.torus.is_some() && !can.span_tpu_hosts {
         let why = "GKE introduces them only to the pods of an indexed Job";
         return Some((request.size(), format!("cannot run a TPU slice of {} hosts: {why}", shape.nodes)));
     }
-    let usual =
-        can.frameworks.first().filter(|_| !can.frameworks.iter().any(|framework| chip.runs(framework.name())))?;
+    if can.frameworks.iter().any(|framework| chip.runs(framework.name())) {
+        return None;
+    }
+    let usual = can.frameworks.first()?;
     Some((request.all_accelerators, format!("runs {usual}, which is not known to run on {}", chip.name)))
 }
 
 struct KindCheck<'r> {
-    workload: &'r Workload,
+    object: WorkloadObject<'r>,
     kind: &'r Kind,
     whole: &'r Record,
     report: &'r Reporter,
 }
 
 impl KindCheck<'_> {
+    fn all(&self, parts: &[Part<'_>]) {
+        if self.object.has_roles() && !self.kind.can.have_roles {
+            return self.refuse(parts[0].record.name.span, "cannot have roles", use_kind(|kind| kind.can.have_roles));
+        }
+        for (group, part) in self.object.groups.iter().zip(parts) {
+            match obstacle(self.kind, group) {
+                Some((span, problem)) => {
+                    self.refuse(span, &problem, use_kind(|other| obstacle(other, group).is_none()));
+                }
+                None => self.framework(group),
+            }
+            self.pod(&part.record);
+            self.additions(group);
+            self.program(group, &part.record);
+            self.name(group);
+        }
+        self.running();
+        self.repeating();
+    }
+
     fn refuse(&self, span: Span, problem: &str, help: impl Into<String>) {
         let article = if self.kind.name.starts_with(['A', 'M']) { "an" } else { "a" };
         let error = Diagnostic::new(Code::Unsupported, span, format!("{article} {} {problem}", self.kind.name));
         let chosen_by =
-            self.whole.span(blocks::KIND).or(self.whole.span(fields::SCHEDULE)).filter(|chosen_by| *chosen_by != span);
+            self.whole.span(keys::KIND).or(self.whole.span(fields::SCHEDULE)).filter(|chosen_by| *chosen_by != span);
         self.report.push(error.help(help).label(chosen_by.unwrap_or_default(), "this sets the kind"));
     }
 
@@ -139,23 +154,25 @@ impl KindCheck<'_> {
     }
 
     fn program(&self, group: &Group, record: &Record) {
-        if let Some(after) = record.span(fields::AFTER).filter(|_| !self.kind.can.order_roles) {
+        if let Some(after) = record.span(fields::AFTER)
+            && !self.kind.can.order_roles
+        {
             self.refuse(after, "starts all its roles at once", use_kind(|kind| kind.can.order_roles));
         }
         let Some(driver) = &self.kind.driver else { return };
         if !record.may_have(fields::COMMAND) && !record.may_have(fields::SCRIPT) {
             self.refuse(
-                self.workload.name.span,
+                self.object.outline.name.span,
                 &format!("needs a program for its {} to start", driver.name),
                 "add a `command` or a `script`",
             );
-        } else if let Some((span, problem)) = (driver.obstacle)(self.workload, group) {
+        } else if let Some((span, problem)) = (driver.obstacle)(self.object, group) {
             self.refuse(span, &problem, "remove that, or use another kind");
         }
     }
 
     fn repeating(&self) {
-        let (can, running) = (&self.kind.can, &self.workload.running);
+        let (can, running) = (&self.kind.can, &self.object.outline.running);
         match &running.schedule {
             Some(schedule) if !can.keep_schedule => self.refuse(
                 schedule.times.span,
@@ -163,15 +180,19 @@ impl KindCheck<'_> {
                 "remove `kind`, or `schedule`",
             ),
             None if can.keep_schedule && !self.whole.may_have(fields::SCHEDULE) => {
-                self.refuse(self.whole.at(blocks::KIND), "needs a `schedule`", "add one, such as \"0 2 * * *\"")
+                self.refuse(self.whole.at(keys::KIND), "needs a `schedule`", "add one, such as \"0 2 * * *\"")
             }
             _ => {}
         }
-        if let Some(array) = running.array.filter(|_| !can.have_arrays) {
+        if let Some(array) = running.array
+            && !can.have_arrays
+        {
             self.refuse(array.runs.span, "cannot be an array", "write a job for each run with `for`");
         }
-        let is_piecemeal = can.retry == Retries::OnePod && self.workload.groups[0].hardware.shape.pods() > 1;
-        if let Some(span) = running.resumes.filter(|_| !can.resume || is_piecemeal) {
+        let is_piecemeal = can.retry == Retries::OnePod && self.object.pods() > 1;
+        if let Some(span) = running.resumes
+            && (!can.resume || is_piecemeal)
+        {
             let problem = if can.resume {
                 "cannot restart several nodes as a whole"
             } else {
@@ -187,7 +208,9 @@ impl KindCheck<'_> {
 
     fn pod(&self, record: &Record) {
         let kind = self.kind;
-        if let Some(sidecar) = record.block(&blocks::SIDECAR).filter(|_| !kind.can.have_sidecars) {
+        if let Some(sidecar) = record.block(&keys::SIDECAR)
+            && !kind.can.have_sidecars
+        {
             self.refuse(
                 sidecar.name.span,
                 "cannot have a sidecar: its schema has no place for one",
@@ -211,7 +234,7 @@ impl KindCheck<'_> {
     }
 
     fn name(&self, group: &Group) {
-        let (workload, kind, name) = (self.workload, self.kind, &self.workload.object_name);
+        let (workload, kind, name) = (self.object.outline, self.kind, &self.object.owner.name);
         if !is_dns_label(&workload.name) {
             return;
         }
@@ -232,7 +255,7 @@ impl KindCheck<'_> {
             }
             self.report.push(Diagnostic::new(Code::NameTooLong, workload.name.span, message).help(help));
         }
-        let names_a_service = workload.has_service() || kind.rendezvous.service == PeerService::Operator;
+        let names_a_service = self.object.has_service() || kind.rendezvous.service == PeerService::Operator;
         if names_a_service && name.starts_with(|c: char| c.is_ascii_digit()) {
             let message = format!("{} must start with a letter, since a Service is named after it", shown(name));
             let error = Diagnostic::new(Code::InvalidName, workload.name.span, message);
@@ -241,11 +264,11 @@ impl KindCheck<'_> {
     }
 
     fn running(&self) {
-        let (can, workload, whole) = (&self.kind.can, self.workload, self.whole);
+        let (can, workload, whole) = (&self.kind.can, self.object.outline, self.whole);
         let problem = match can.retry {
             _ if workload.running.retries == 0 => None,
             Retries::Never => Some("cannot restart a limited number of times"),
-            Retries::OnePod | Retries::OneContainer if workload.groups[0].hardware.shape.pods() > 1 => {
+            Retries::OnePod | Retries::OneContainer if self.object.pods() > 1 => {
                 Some("restarts pods one by one, and cannot restart a job of several as a whole")
             }
             Retries::OneContainer if workload.running.timeout.is_some() => {
@@ -257,14 +280,20 @@ impl KindCheck<'_> {
             let help = format!("remove `retries`, or {}", use_kind(|kind| kind.can.retry == Retries::WholeJob));
             self.refuse(whole.at(fields::RETRIES), problem, help);
         }
-        if let Some(keep) = whole.span(fields::KEEP).filter(|_| !can.expire) {
+        if let Some(keep) = whole.span(fields::KEEP)
+            && !can.expire
+        {
             let help = format!("remove it, or {}", use_kind(|kind| kind.can.expire));
             self.refuse(keep, "is never removed by itself, so it cannot have `keep`", help);
         }
-        if let Some(queue) = whole.span(fields::QUEUE).filter(|_| !can.mark_pods) {
+        if let Some(queue) = whole.span(fields::QUEUE)
+            && !can.mark_pods
+        {
             self.refuse(queue, "cannot be queued: Kueue does not know the kind", use_kind(|kind| kind.uses_volcano));
         }
-        if let Some(patch) = workload.service_patch.as_ref().filter(|_| !workload.has_service()) {
+        if let Some(patch) = &self.object.owner.service_patch
+            && !self.object.has_service()
+        {
             self.refuse(patch.span, "like this one has no Service to patch", "remove `service` from the patch");
         }
     }

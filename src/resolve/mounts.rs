@@ -78,7 +78,9 @@ fn mount(block: &Record, platform: Option<Platform>, report: &Reporter) -> Resul
         );
         return Err(error.label(field.key, "the first").help("keep one"));
     }
-    if let Some(options) = block.span(mount::OPTIONS).filter(|_| field.name != mount::BUCKET.name) {
+    if let Some(options) = block.span(mount::OPTIONS)
+        && field.name != mount::BUCKET.name
+    {
         return Err(Diagnostic::new(
             Code::Unsupported,
             options,
@@ -183,8 +185,8 @@ fn check_names(record: &Record, report: &Reporter) {
         if !std::ptr::eq(first, block) && !SOURCES.iter().any(same) && !first.has_failure() && !block.has_failure() {
             let error = Diagnostic::new(Code::Collision, name.span, format!("two volumes are named {}", shown(&name)));
             report.push(error.label(first.at(mount::NAME), "the first").help("give one another name"));
-        } else if let Some(options) =
-            block.span(mount::OPTIONS).filter(|_| first.texts(mount::OPTIONS) != block.texts(mount::OPTIONS))
+        } else if let Some(options) = block.span(mount::OPTIONS)
+            && first.texts(mount::OPTIONS) != block.texts(mount::OPTIONS)
         {
             let message =
                 format!("the volume {} has the `options` of its first mount, so these are not used", shown(&name));

@@ -9,14 +9,13 @@ use crate::kube;
 use crate::kube::Patch;
 use crate::kube::fields::Misfit;
 use crate::lang::schema::Record;
-use crate::plan::{Target, fields};
+use crate::plan::{Kind, fields};
 
 const TARGETS: [&str; 4] = ["object", "pod", "container", "service"];
 
-/// The patches of the workload's object and of its Service.
-pub fn of_workload(record: &Record, target: &Target, report: &Reporter) -> (Option<Arc<Patch>>, Option<Arc<Patch>>) {
-    let spec = record.raw(fields::PATCH).and_then(|patch| patch.at("object.spec")).filter(|spec| !spec.has_failure());
-    if let (Some(spec), Target::Kubernetes { kind, .. }) = (spec, target) {
+pub fn of_object(record: &Record, kind: &Kind, report: &Reporter) -> Option<Arc<Patch>> {
+    let spec = record.raw(fields::PATCH).and_then(|patch| patch.at("object.spec"));
+    if let Some(spec) = spec.filter(|spec| !spec.has_failure()) {
         let type_name = if kind.is_bare() { "PodSpec".into() } else { format!("{}.spec", kind.name) };
         for Misfit { error, unknown_key } in kube::fields::misfits(spec, &type_name, "object.spec") {
             // Another version of the operator may have fields that are not known here, but hardly a misspelt one.
@@ -24,7 +23,11 @@ pub fn of_workload(record: &Record, target: &Target, report: &Reporter) -> (Opti
             report.push(if is_certain { error } else { error.lenient() });
         }
     }
-    (read(record, "object", "Object", report), read(record, "service", "Service", report))
+    read(record, "object", "Object", report)
+}
+
+pub fn of_service(record: &Record, report: &Reporter) -> Option<Arc<Patch>> {
+    read(record, "service", "Service", report)
 }
 
 pub fn of_container(record: &Record, report: &Reporter) -> Option<Arc<Patch>> {

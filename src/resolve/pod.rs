@@ -2,9 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::assemble::Resolved;
 use super::program::Programs;
-use super::{blocks, patch};
+use super::{keys, patch};
 use crate::base::data::{Data, lookup, map, override_last};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
@@ -16,13 +15,18 @@ use crate::kube::names::{
 };
 use crate::kube::{Container, Needs, Overrides, Pair, Pod, PodSettings, Relation, Requirement, Source, Variables};
 use crate::lang::schema::{Key, Record};
-use crate::plan::{Context, Hardware, PeerService, Queueing, Workload, fields};
+use crate::plan::{Context, Hardware, Kind, Outline, Owner, PeerService, Queueing, fields};
 
 const USUAL_USER: u64 = 1_000;
 
 /// What does not depend on the hardware.
-pub fn declared(part: &Resolved<'_>, workload: &Workload, programs: &Programs, report: &Reporter) -> Pod {
-    let (record, kind) = (&part.record, workload.kind());
+pub fn declared(
+    record: &Record,
+    outline: &Outline,
+    kind: Option<&Kind>,
+    programs: &Programs,
+    report: &Reporter,
+) -> Pod {
     let name_of = |field: Key<Text>, what: &str| {
         let name = record.get(field)?;
         (kind.is_none() || report.ok(check_object_name(&name, what)).is_some()).then_some(name.value)
@@ -39,9 +43,13 @@ pub fn declared(part: &Resolved<'_>, workload: &Workload, programs: &Programs, r
     let of_kind = kind.filter(|kind| kind.uses_volcano).map(|_| VOLCANO_SCHEDULER.into());
     let settings = PodSettings {
         restart_policy: kind.and_then(|kind| kind.restart_policy),
-        deadline: workload.running.timeout.filter(|_| workload.deadline().is_none()),
+        deadline: if kind.is_some_and(|kind| outline.running.is_timed_by(kind)) {
+            None
+        } else {
+            outline.running.timeout
+        },
         grace: record.value(fields::GRACE),
-        hides_service_links: record.is(&blocks::SERVICE),
+        hides_service_links: keys::is_service(record),
         service_account: name_of(fields::SERVICE_ACCOUNT, "a service account"),
         priority: name_of(fields::PRIORITY, "a priority class"),
         scheduler: name_of(fields::SCHEDULER_NAME, "a scheduler").or(of_kind),
@@ -53,7 +61,7 @@ pub fn declared(part: &Resolved<'_>, workload: &Workload, programs: &Programs, r
         pull_secrets: each_once(secrets),
     };
     Pod {
-        labels: labels(&workload.name, record, report),
+        labels: labels(&outline.name, record, report),
         tolerations: tolerations(record.items(fields::TOLERATIONS), report),
         settings,
         patch: patch::of_pod(record, report),
@@ -125,7 +133,7 @@ pub fn add_programs(
         main.privileged = Some(record.span(fields::PRIVILEGED).unwrap_or_default());
     }
     main.patch = patch::of_container(record, context.report);
-    if let Some((name, number)) = context.workload.kind().and_then(|kind| kind.rendezvous.port) {
+    if let Some((name, number)) = context.kind().and_then(|kind| kind.rendezvous.port) {
         main.listen(name, Spanned::nowhere(number));
     }
     pod.files = std::mem::take(&mut main.files);
@@ -137,32 +145,28 @@ pub fn add_programs(
 
 /// The labels, annotations and names by which others find the pod.
 pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
-    let Context { record, workload, hardware: Hardware { chip, shape, .. }, .. } = context;
-    let Some(kind) = workload.kind() else { return };
+    let Context { record, outline, hardware: Hardware { chip, shape, .. }, .. } = context;
+    let Some(Owner { kind, name, .. }) = context.owner else { return };
     for (key, value) in &needs.on_pod.labels {
         Pair::new(key.clone(), value.clone()).put_in(&mut pod.labels);
     }
     // The runs of a schedule have no name in common that their Service could select.
-    if record.is(&blocks::SERVICE) || (kind.rendezvous.run.is_some() && shape.nodes > 1) {
-        pod.labels.push(Pair::new(SERVICE_LABEL, workload.object_name.clone()));
+    if keys::is_service(record) || (kind.rendezvous.run.is_some() && shape.nodes > 1) {
+        pod.labels.push(Pair::new(SERVICE_LABEL, name.clone()));
     }
-    if let Some(queue) = workload.running.queue.as_ref().filter(|_| workload.running.queueing == Queueing::Kai) {
+    if let Some(queue) = outline.running.queue_of(Queueing::Kai) {
         Pair::new(names::KAI_QUEUE_LABEL, queue.value.clone()).put_in(&mut pod.labels);
     }
     pod.together.extend_from_slice(&needs.together);
     pod.annotations.clone_from(&needs.on_pod.annotations);
-    if pod
-        .mounts
-        .iter()
-        .chain(pod.helpers.iter().flat_map(|helper| &helper.mounts))
-        .any(|mount| matches!(mount.source, Source::Bucket { .. }))
-    {
+    let mut mounts = pod.mounts.iter().chain(pod.helpers.iter().flat_map(|helper| &helper.mounts));
+    if mounts.any(|mount| matches!(mount.source, Source::Bucket { .. })) {
         pod.annotations.push(("gke-gcsfuse/volumes".into(), "true".into()));
     }
     let own = record.entries(fields::ANNOTATIONS).map(|(key, entry)| (key.clone(), entry.value.as_text().cloned()));
     override_last(&mut pod.annotations, &own.collect::<Vec<_>>());
     if kind.rendezvous.service == PeerService::Accelc && shape.nodes > 1 {
-        pod.subdomain = Some(Spanned::nowhere(workload.object_name.clone()));
+        pod.subdomain = Some(Spanned::nowhere(name.clone()));
     }
     // Pods that each take more than half a node cannot share one anyway.
     if chip.one_pod_per_node && kind.can.mark_pods && shape.nodes > 1 && shape.chips_per_node * 2 <= chip.node_size() {
@@ -173,7 +177,7 @@ pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
         pod.apart.push(map! { "topologyKey" => HOSTNAME_LABEL, "labelSelector" => selector });
     }
     if let Some(label) = needs.exclusive_to {
-        (kind.confine)(pod, &workload.object_name, label);
+        (kind.confine)(pod, name, label);
     }
 }
 

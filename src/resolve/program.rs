@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Platform, blocks, launch_flags, launcher, mounts, words};
+use super::{keys, launch_flags, mounts, peers, words};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, shown};
 use crate::base::value::{Entry, Reference, Value, ValueKind};
+use crate::catalog::Platform;
 use crate::kube::expansion::{is_variable_name, verbatim};
 use crate::kube::names::{
     check_absolute, check_dns_label, check_image, check_object_name, check_pod_field, is_data_key,
@@ -38,7 +39,7 @@ impl Programs {
         check_helper_names(record, &name, report);
         if kind.is_none_or(|kind| kind.rendezvous.describes_itself) {
             for (name, entry) in
-                record.entries(fields::ENV).filter(|(name, _)| launcher::OWN_VARIABLES.contains(&name.as_str()))
+                record.entries(fields::ENV).filter(|(name, _)| peers::OWN_VARIABLES.contains(&name.as_str()))
             {
                 let error = Diagnostic::new(Code::OwnedVariable, entry.key, format!("`{name}` is set by accelc"));
                 report.push(error.help("it follows from the hardware fields; change those"));
@@ -53,7 +54,7 @@ impl Programs {
 
 fn helpers(record: &Record, platform: Option<Platform>, report: &Reporter) -> Vec<Program> {
     let helper = |block: &Record| {
-        let stages = [(&blocks::INIT, Stage::Init), (&blocks::SIDECAR, Stage::Sidecar)];
+        let stages = [(&keys::INIT, Stage::Init), (&keys::SIDECAR, Stage::Sidecar)];
         let (_, stage) = stages.into_iter().find(|(spec, _)| block.is(spec))?;
         let mut program = Program::read(block, block.name.clone(), stage, report);
         program.container.mounts = mounts::of_container(block, platform, report);
@@ -64,7 +65,7 @@ fn helpers(record: &Record, platform: Option<Platform>, report: &Reporter) -> Ve
 
 /// What the `mount` and `sidecar` blocks of a fabric add to a pod.
 pub fn pod_parts(fabric: &Record, report: &Reporter) -> Needs {
-    for sidecar in fabric.blocks(&blocks::SIDECAR) {
+    for sidecar in fabric.blocks(&keys::SIDECAR) {
         sidecar.require(fields::IMAGE, "\"example.com/team/daemon:1.0\"", report);
         report.check(check_dns_label(&sidecar.name, "a container"));
     }
@@ -248,8 +249,8 @@ fn check_reference(reference: &Reference, span: Span, needs_key: bool) -> Result
 
 /// Every container of a pod needs a name of its own.
 fn check_helper_names(record: &Record, main: &str, report: &Reporter) {
-    let of_engine = record.value(blocks::ENGINE).map_or(&[][..], |engine| (engine.sidecars)(record));
-    for helper in record.blocks(&blocks::INIT).chain(record.blocks(&blocks::SIDECAR)) {
+    let of_engine = record.value(keys::ENGINE).map_or(&[][..], |engine| (engine.sidecars)(record));
+    for helper in record.blocks(&keys::INIT).chain(record.blocks(&keys::SIDECAR)) {
         let name = &helper.name;
         report.check(check_dns_label(name, "a container"));
         let error = Diagnostic::new(
@@ -261,9 +262,9 @@ fn check_helper_names(record: &Record, main: &str, report: &Reporter) {
         if name.value == main || of_engine.contains(&name.as_str()) {
             report.push(error);
         } else if let Some(init) = record
-            .blocks(&blocks::INIT)
+            .blocks(&keys::INIT)
             .take(1_000)
-            .find(|init| init.name.value == name.value && helper.is(&blocks::SIDECAR))
+            .find(|init| init.name.value == name.value && helper.is(&keys::SIDECAR))
         {
             report.push(error.label(init.name.span, "this one"));
         }

@@ -1,6 +1,6 @@
 //! When and how often a job runs, in what order its roles do, and how close its pods must be.
 
-use super::assemble::Resolved;
+use super::part::Part;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, shown};
 use crate::catalog::Platform;
@@ -8,7 +8,7 @@ use crate::kube::names::HOSTNAME_LABEL;
 use crate::kube::schedule::{check_times, check_zone};
 use crate::lang::schema::{FieldName, Record};
 use crate::plan::fields::{self, Closeness};
-use crate::plan::{Array, Context, Group, Schedule};
+use crate::plan::{Array, Context, Group, Queueing, Schedule};
 
 /// What a JobSet's schema allows.
 const MOST_DEPENDENCIES: usize = 5;
@@ -27,7 +27,9 @@ pub fn schedule(whole: &Record, report: &Reporter) -> Option<Schedule> {
 }
 
 fn needs(whole: &Record, field: FieldName, other: FieldName, report: &Reporter) {
-    if let Some(given) = whole.field(field).filter(|_| !whole.may_have(other)) {
+    if let Some(given) = whole.field(field)
+        && !whole.may_have(other)
+    {
         report.push(
             Diagnostic::new(Code::MissingField, given.key, format!("`{field}` means nothing without `{other}`"))
                 .help(format!("add `{other}`, or remove this")),
@@ -57,7 +59,7 @@ pub fn check_array(array: Array, Group { role, hardware, .. }: &Group, report: &
 }
 
 /// The roles that a part waits for.
-pub fn after(part: &Resolved<'_>, parts: &[Resolved<'_>], report: &Reporter) -> Vec<Text> {
+pub fn after(part: &Part<'_>, parts: &[Part<'_>], report: &Reporter) -> Vec<Text> {
     let mut all: Vec<Text> = Vec::new();
     for name in part.record.texts_at(fields::AFTER) {
         let roles = || parts.iter().filter_map(|part| part.role.as_deref());
@@ -90,20 +92,23 @@ pub fn after(part: &Resolved<'_>, parts: &[Resolved<'_>], report: &Reporter) -> 
 }
 
 /// The annotation that asks Kueue to keep the pods close.
-pub fn closeness(Context { record, workload, hardware, report, .. }: &Context<'_>) -> Option<(Text, Text)> {
-    let asked = record.get(fields::COLOCATE).filter(|_| workload.kind().is_some())?;
+pub fn closeness(Context { record, outline, hardware, report, .. }: &Context<'_>) -> Option<(Text, Text)> {
+    if outline.is_on_slurm() {
+        return None;
+    }
+    let asked = record.get(fields::COLOCATE)?;
     let refuse = |message: &str, help: &str| {
         report.push(Diagnostic::new(Code::MissingField, asked.span, message).help(help));
         None
     };
-    if workload.kueue_queue().is_none() {
+    if outline.running.queue_of(Queueing::Kueue).is_none() {
         return refuse(
             "Kueue keeps pods close, so `colocate` needs a `queue` of Kueue's",
             "add a `queue`, or remove this",
         );
     }
     let platform = hardware.platform.or(hardware.chip.torus.as_ref().map(|_| Platform::gke()));
-    let of_cluster = workload.cluster.as_ref().and_then(|cluster| cluster.network_levels().into_iter().next());
+    let of_cluster = outline.cluster.as_ref().and_then(|cluster| cluster.network_levels().into_iter().next());
     match (asked.value, of_cluster.or_else(|| platform?.levels.first().cloned())) {
         (Closeness::Required, Some(widest)) => Some(("kueue.x-k8s.io/podset-required-topology".into(), widest)),
         (Closeness::Required, None) => refuse(

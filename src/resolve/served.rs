@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use super::{Checker, blocks};
+use super::checker::Checker;
+use super::keys::ENGINE;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Spanned;
 use crate::catalog::Precision;
@@ -26,42 +27,42 @@ pub static LOAD: BlockSpec = BlockSpec {
     ..BlockSpec::EMPTY
 };
 
-impl Checker<'_, '_> {
-    /// Without an engine the model is still checked, for a command of the user's own that loads it.
-    pub(super) fn served(
-        &self,
-        Context { record, hardware, report, .. }: &Context<'_>,
-        main: &Container,
-    ) -> Option<Served> {
-        let name = record.get(fields::MODEL).filter(|_| !record.has_failure())?;
-        let model = match self.catalog.model(self.module, &name) {
-            Some(known) => Some(known?),
-            None => None,
-        };
-        let launcher = record.value(blocks::ENGINE);
-        let engine = launcher.unwrap_or(engines::ALL[0]);
-        let args = Container { args: main.args.clone(), env: main.env.clone(), ..Container::default() }
-            .command_lines()
-            .concat();
-        let given = settings(record, (engine.parse)(&args), report);
-        let (nodes, per_node) = (hardware.shape.nodes, hardware.processes_per_node());
-        let usual = nearest_precision(&hardware.chip, engines::usual_precision(model.as_deref()));
-        let context = given.context.map(|tokens| tokens.value).or(model.as_ref().and_then(|model| model.context));
-        Some(Served {
-            engine,
-            name,
-            model,
-            precision: given.precision.map_or(usual, |precision| precision.value),
-            parallel: (engine.split)(&given, nodes, per_node),
-            given,
-            devices: nodes * per_node,
-            nodes,
-            load: record.block(&LOAD).map(|block| load(block, context, report)),
-            is_launched: launcher.is_some(),
-            budget: (engine.budget)(Some(record)),
-            checks_memory: record.value(fields::CHECK_MEMORY) != Some(false),
-        })
+/// Without an engine the model is still checked, for a command of the user's own that loads it.
+pub fn read(
+    checker: &Checker<'_, '_>,
+    Context { record, hardware, report, .. }: &Context<'_>,
+    main: &Container,
+) -> Option<Served> {
+    if record.has_failure() {
+        return None;
     }
+    let name = record.get(fields::MODEL)?;
+    let model = match checker.catalog.model(checker.module, &name) {
+        Some(known) => Some(known?),
+        None => None,
+    };
+    let launcher = record.value(ENGINE);
+    let engine = launcher.unwrap_or(engines::ALL[0]);
+    let args =
+        Container { args: main.args.clone(), env: main.env.clone(), ..Container::default() }.command_lines().concat();
+    let given = settings(record, (engine.parse)(&args), report);
+    let (nodes, per_node) = (hardware.shape.nodes, hardware.processes_per_node());
+    let usual = nearest_precision(&hardware.chip, engines::usual_precision(model.as_deref()));
+    let context = given.context.map(|tokens| tokens.value).or(model.as_ref().and_then(|model| model.context));
+    Some(Served {
+        engine,
+        name,
+        model,
+        precision: given.precision.map_or(usual, |precision| precision.value),
+        parallel: (engine.split)(&given, nodes, per_node),
+        given,
+        devices: nodes * per_node,
+        nodes,
+        load: record.block(&LOAD).map(|block| load(block, context, report)),
+        is_launched: launcher.is_some(),
+        budget: (engine.budget)(Some(record)),
+        checks_memory: record.value(fields::CHECK_MEMORY) != Some(false),
+    })
 }
 
 fn load(block: &Record, context: Option<u64>, report: &Reporter) -> Load {

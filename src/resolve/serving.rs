@@ -1,6 +1,7 @@
 //! A service's own fields: its port, its probes, how it is scaled and how it stops.
 
-use super::{blocks, served};
+use super::keys::ENGINE;
+use super::served;
 use crate::base::data::map;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::{Span, Spanned};
@@ -8,7 +9,7 @@ use crate::base::text::Text;
 use crate::base::units::duration_text;
 use crate::engines;
 use crate::kube::Pod;
-use crate::lang::schema::{BlockSpec, FieldName, Form, Given, INT32, Record, keys};
+use crate::lang::schema::{Applies, BlockSpec, Form, Given, INT32, Record, keys};
 use crate::plan::{Autoscale, Context, Engine, Replica, Served, Server, fields};
 
 keys! {
@@ -28,20 +29,6 @@ pub static AUTOSCALE: BlockSpec = BlockSpec {
     ..BlockSpec::EMPTY
 };
 
-/// Fields that mean nothing without an engine, or at least a model to check.
-const OF_ENGINE: [FieldName; 10] = [
-    fields::WEIGHTS.name,
-    fields::TENSOR_PARALLEL.name,
-    fields::PIPELINE_PARALLEL.name,
-    fields::DATA_PARALLEL.name,
-    fields::EXPERT_PARALLEL.name,
-    fields::CONTEXT.name,
-    fields::PRECISION.name,
-    fields::QUANTIZATION.name,
-    fields::KV_PRECISION.name,
-    fields::MEMORY_FRACTION.name,
-];
-
 /// The seconds in which every proxy learns that a stopping pod takes no new requests.
 const UNLISTING_SECONDS: u64 = 15;
 /// The seconds that a drained server gets to end in.
@@ -54,32 +41,30 @@ pub fn server(record: &Record, report: &Reporter) -> Server {
         let error = Diagnostic::new(Code::InvalidValue, health.span, "`health` is a path or \"tcp\"");
         report.push(error.help(format!("write \"/{}\"", health.value)).fix(format!("\"/{}\"", health.value)));
     }
-    let engine = record.get(blocks::ENGINE);
+    let engine = record.get(ENGINE);
     match engine {
         Some(engine) => check_with_engine(record, *engine, engine.span, report),
-        None if record.may_have(blocks::ENGINE) => {}
+        None if record.may_have(ENGINE) => {}
         None => check_without_engine(record, report),
     }
     let autoscale = record.block(&AUTOSCALE).and_then(|block| autoscale(block, record, report));
+    let replicas = record.value(fields::REPLICAS).map_or(Some(1), |replicas| replicas.as_amount());
     Server {
-        replicas: record
-            .value(fields::REPLICAS)
-            .map_or(Some(1), |replicas| replicas.as_amount())
-            .filter(|_| autoscale.is_none()),
+        replicas: if autoscale.is_some() { None } else { replicas },
         port: record.get(fields::PORT).unwrap_or(Spanned::nowhere(fields::DEFAULT_PORT)),
         service_port: record.value(fields::SERVICE_PORT),
         health: record.value(fields::HEALTH).or(engine.map(|engine| engine.health.into())),
         exposure: record.value(fields::EXPOSE).unwrap_or_default(),
         all_pods_serve: false,
         autoscale,
-        surge: record.span(fields::SURGE).filter(|_| record.is_on(fields::SURGE)),
+        surge: record.span_if_on(fields::SURGE),
     }
 }
 
 fn autoscale(block: &Record, service: &Record, report: &Reporter) -> Option<Autoscale> {
     let say = |code, span, message: &str, help: &str| report.push(Diagnostic::new(code, span, message).help(help));
     block.require(MAX, "8", report);
-    if !service.may_have(blocks::ENGINE) {
+    if !service.may_have(ENGINE) {
         block.require(METRIC, "\"requests_waiting\"", report);
     }
     if let Some(replicas) = service.raw(fields::REPLICAS).filter(|replicas| replicas.as_amount().is_some()) {
@@ -112,7 +97,7 @@ fn autoscale(block: &Record, service: &Record, report: &Reporter) -> Option<Auto
             "write it as \"http://prometheus.monitoring:9090\"",
         );
     }
-    let metric = block.value(METRIC).or_else(|| Some(service.value(blocks::ENGINE)?.waiting_metric.into()))?;
+    let metric = block.value(METRIC).or_else(|| Some(service.value(ENGINE)?.waiting_metric.into()))?;
     Some(Autoscale {
         least,
         most,
@@ -152,17 +137,20 @@ fn check_with_engine(record: &Record, engine: &Engine, span: Span, report: &Repo
 
 fn check_without_engine(record: &Record, report: &Reporter) {
     // The other fields at least describe the model for its check.
-    if let Some(weights) = record.span(fields::WEIGHTS).filter(|_| record.may_have(fields::MODEL)) {
+    if let Some(weights) = record.span(fields::WEIGHTS)
+        && record.may_have(fields::MODEL)
+    {
         let warning = Diagnostic::new(Code::Doubtful, weights, "`weights` does nothing without an engine");
         report.push(warning.help("pass the path to your own command, or add `engine`"));
     }
-    let load = record.block(&served::LOAD).map(|block| (block.spec.keyword, block.name.span));
-    let given = OF_ENGINE.iter().filter_map(|name| Some((name.0, record.field(*name)?.key))).chain(load);
-    let blocks = engines::ALL
-        .iter()
-        .flat_map(|engine| engine.blocks)
-        .filter_map(|spec| Some((spec.keyword, record.block(spec)?.name.span)));
-    for (name, span) in given.filter(|_| !record.may_have(fields::MODEL)).chain(blocks) {
+    let mut idle: Vec<(&str, Span)> = Vec::new();
+    if !record.may_have(fields::MODEL) {
+        idle.extend(record.fields_that(Applies::ToModel).map(|field| (field.name.0, field.key)));
+        idle.extend(record.block(&served::LOAD).map(|block| (block.spec.keyword, block.name.span)));
+    }
+    let blocks = engines::ALL.iter().flat_map(|engine| engine.blocks).filter_map(|spec| record.block(spec));
+    idle.extend(blocks.map(|block| (block.spec.keyword, block.name.span)));
+    for (name, span) in idle {
         let error = Diagnostic::new(Code::Unsupported, span, format!("`{name}` does nothing without an engine"));
         report.push(error.help(format!("add `engine = \"{}\"`, or pass it to your own command", engines::ALL[0].name)));
     }
@@ -192,7 +180,11 @@ pub fn serve(context: &Context<'_>, server: &mut Server, served: Option<&Served>
         );
         context.report.push(error.help("use another"));
     }
-    for pod in std::iter::once(&mut replica.leader).chain(replica.worker.as_mut().filter(|_| replica.all_serve)) {
+    let mut serving = vec![&mut replica.leader];
+    if replica.all_serve {
+        serving.extend(&mut replica.worker);
+    }
+    for pod in serving {
         let main = &mut pod.containers[0];
         main.listen("http", server.port);
         main.probe_seconds = served.and_then(|served| served.engine.health_seconds);

@@ -1,7 +1,7 @@
 //! A job on Slurm, and errors for all that Slurm cannot do.
 
-use super::assemble::Resolved;
-use super::{blocks, directives};
+use super::part::Part;
+use super::{directives, keys};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Span;
 use crate::base::text::{Text, is_identifier, shown};
@@ -10,50 +10,17 @@ use crate::catalog::{Allocation, Cluster, Runtime, mount};
 use crate::kinds;
 use crate::kube::names::tidy_path;
 use crate::kube::{Content, Pair, Pod};
-use crate::lang::schema::{FieldName, Given, Record};
-use crate::plan::{Batch, CONFIG_FOLDER, Running, Workload, fields};
+use crate::lang::schema::{Applies, Given, Record};
+use crate::plan::{Batch, CONFIG_FOLDER, Group, Running, Workload, fields};
 
-const OF_KUBERNETES: &[FieldName] = &[
-    blocks::KIND.name,
-    fields::ANNOTATIONS.name,
-    fields::KEEP.name,
-    fields::SCHEDULE.name,
-    fields::TIME_ZONE.name,
-    fields::COLOCATE.name,
-    fields::FLEX_START.name,
-    fields::SERVICE_ACCOUNT.name,
-    fields::SCHEDULER_NAME.name,
-    fields::NODE_SELECTOR.name,
-    fields::TOLERATIONS.name,
-    fields::PRIVILEGED.name,
-    fields::CAPABILITIES.name,
-    fields::PATCH.name,
-    fields::RESOURCES.name,
-    fields::LIMITS.name,
-    fields::PULL_POLICY.name,
-    fields::PULL_SECRETS.name,
-    fields::ENV_FROM.name,
-    fields::SHM.name,
-    fields::PLATFORM.name,
-    fields::OBJECTS.name,
-    fields::SECURITY.name,
-    fields::RUN_AS.name,
-    fields::AUTOMOUNT_TOKEN.name,
-];
 /// Variables that bash will not let a script set, or whose value would change how the script itself runs.
 const OF_BASH: [&str; 8] = ["UID", "EUID", "PPID", "SHELLOPTS", "BASHOPTS", "BASH_VERSINFO", "RANDOM", "_"];
 
 const USUAL_ARRAY_SIZE: u64 = 1_001;
 
-pub fn batch(
-    name: &Text,
-    running: &Running,
-    part: &Resolved<'_>,
-    cluster: &Cluster,
-    report: &Reporter,
-) -> Option<Batch> {
+pub fn batch(name: &Text, running: &Running, part: &Part<'_>, cluster: &Cluster, report: &Reporter) -> Option<Batch> {
     let (check, record) = (SlurmCheck { cluster, report }, &part.record);
-    if record.is(&blocks::SERVICE) || part.role.is_some() {
+    if keys::is_service(record) || part.role.is_some() {
         let what = if part.role.is_some() { "roles" } else { "services" };
         check.refuse(record.name.span, what, "send it to a Kubernetes cluster");
         return None;
@@ -73,7 +40,12 @@ pub fn batch(
 /// Holds every file of the job, also those that accelc writes, against where Slurm can put it.
 pub fn check_files(workload: &Workload, batch: &Batch, report: &Reporter) {
     let Some(cluster) = &workload.cluster else { return };
-    let group = &workload.groups[0];
+    for group in &workload.groups {
+        check_files_of(group, batch, cluster, report);
+    }
+}
+
+fn check_files_of(group: &Group, batch: &Batch, cluster: &Cluster, report: &Reporter) {
     if batch.runtime == Runtime::None && group.trained.is_some() {
         report.extend(check_config_path(&group.pod));
     }
@@ -101,6 +73,12 @@ fn check_config_path(pod: &Pod) -> Option<Diagnostic> {
     Some(Diagnostic::new(Code::Doubtful, word.span, message).help(help))
 }
 
+/// A template that is meant for both schedulers may turn a field off, or name the plain kind.
+fn asks_for_nothing(field: &Given, record: &Record) -> bool {
+    matches!(field.value.kind, ValueKind::Bool(false) | ValueKind::Failed)
+        || (field.name == keys::KIND.name && record.value(keys::KIND).is_some_and(|kind| kind.is(kinds::plain())))
+}
+
 struct SlurmCheck<'r> {
     cluster: &'r Cluster,
     report: &'r Reporter,
@@ -118,23 +96,13 @@ impl SlurmCheck<'_> {
         );
     }
 
-    fn fields(&self, part: &Resolved<'_>) {
+    fn fields(&self, part: &Part<'_>) {
         const HELP: &str = "remove it, or set it only elsewhere, with `if self.cluster != \"…\" { … }`";
         let record = &part.record;
-        let is_idle = |field: &&Given| {
-            matches!(field.value.kind, ValueKind::Bool(false) | ValueKind::Failed)
-                || (field.name == blocks::KIND.name
-                    && record
-                        .value(blocks::KIND)
-                        .is_some_and(|kind| kind.is(kinds::for_job(&kinds::Wishes::default()))))
-        };
-        for field in OF_KUBERNETES
-            .iter()
-            .filter_map(|name| record.field(*name))
-            .chain(part.early.field(fields::SHARE))
-            .filter(|field| !is_idle(field))
-        {
-            self.refuse(field.key, &format!("`{}`", field.name), HELP);
+        for field in record.fields_that(Applies::OnKubernetes).chain(part.early.fields_that(Applies::OnKubernetes)) {
+            if !asks_for_nothing(field, record) {
+                self.refuse(field.key, &format!("`{}`", field.name), HELP);
+            }
         }
         if let Some(runs) = record.get(fields::ARRAY).filter(|runs| runs.value > USUAL_ARRAY_SIZE) {
             let note = Diagnostic::new(
@@ -147,7 +115,7 @@ impl SlurmCheck<'_> {
         if let Some(allocation) = part.early.get(fields::ALLOCATION).filter(|given| given.value != Allocation::Plugin) {
             self.refuse(allocation.span, &format!("allocation \"{}\"", allocation.value), HELP);
         }
-        for block in record.blocks(&blocks::INIT).chain(record.blocks(&blocks::SIDECAR)) {
+        for block in record.blocks(&keys::INIT).chain(record.blocks(&keys::SIDECAR)) {
             self.refuse(
                 block.name.span,
                 &format!("{} containers", block.spec.keyword),

@@ -1,7 +1,7 @@
 //! The `training` block: its settings, and the files that hold them.
 
-use super::Checker;
-use super::assemble::Resolved;
+use super::checker::Checker;
+use super::part::Part;
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::Text;
@@ -57,54 +57,55 @@ pub static BLOCK: BlockSpec = BlockSpec {
 /// DeepSpeed's configuration, and the script's own.
 const FILES: [&str; 2] = ["deepspeed.json", "training.json"];
 
-impl Checker<'_, '_> {
-    pub(super) fn trained(&self, block: &Record, part: &Resolved<'_>) -> Option<Trained> {
-        let report = self.report();
-        block.require(MODEL, "\"llama-3.1-8b\"", report);
-        let (offload, zero) = (block.value(OFFLOAD).unwrap_or_default(), block.value(ZERO).unwrap_or(0));
-        let is_consistent = !block.has_failure() && report.ok(check_offload(block, offload, zero)).is_some();
-        let name = block.get(MODEL)?;
-        let Some(model) = self.catalog.model(self.module, &name) else {
-            let help = "describe it in a `model` block, with `parameters` or a Hugging Face `config`";
-            report.push(self.catalog.unknown(self.module, "model", &name, Code::Model, help));
-            return None;
-        };
-        let chip = &part.assignment.filter(|_| is_consistent)?.chip;
-        let usual =
-            Training::new(model?, block.value(PRECISION).unwrap_or_else(|| nearest_precision(chip, Precision::Bf16)));
-        let sizes = [TENSOR_PARALLEL, PIPELINE_PARALLEL, CONTEXT_PARALLEL, EXPERT_PARALLEL];
-        let [tensor, pipeline, context, expert] = sizes.map(|key| block.value(key).unwrap_or(1));
-        let setup = Training {
-            method: block.value(METHOD).unwrap_or_default(),
-            lora_rank: block.value(LORA_RANK).unwrap_or(usual.lora_rank),
-            lora_targets: block.value(LORA_TARGETS).unwrap_or_default(),
-            master_weights: block.value(MASTER_WEIGHTS) != Some(false),
-            trainer: block.value(TRAINER).unwrap_or_default(),
-            zero,
-            offload,
-            split: Split { tensor, pipeline, context, expert },
-            recompute: block.value(RECOMPUTE).unwrap_or_default(),
-            is_compiled: block.is_on(COMPILE),
-            loss: block.value(LOSS).unwrap_or_default(),
-            sequence: block.value(SEQUENCE),
-            micro_batch: block.value(MICRO_BATCH).unwrap_or(1),
-            accumulation: block.value(ACCUMULATION).unwrap_or(1),
-            ..usual
-        };
-        Some(Trained {
-            setup,
-            model: name.span,
-            precision: block.at(PRECISION),
-            offload: block.at(OFFLOAD),
-            split: sizes.map(|key| block.span(key).unwrap_or_default()),
-            tokens: block.value(TOKENS),
-            max_steps: block.value(MAX_STEPS),
-            checks_memory: block.value(CHECK_MEMORY) != Some(false),
-        })
+pub fn read(checker: &Checker<'_, '_>, block: &Record, part: &Part<'_>) -> Option<Trained> {
+    let report = checker.report();
+    block.require(MODEL, "\"llama-3.1-8b\"", report);
+    let (offload, zero) = (block.value(OFFLOAD).unwrap_or_default(), block.value(ZERO).unwrap_or(0));
+    let is_consistent = !block.has_failure() && report.ok(check_offload(block, offload, zero)).is_some();
+    let name = block.get(MODEL)?;
+    let Some(model) = checker.catalog.model(checker.module, &name) else {
+        let help = "describe it in a `model` block, with `parameters` or a Hugging Face `config`";
+        report.push(checker.catalog.unknown(checker.module, "model", &name, Code::Model, help));
+        return None;
+    };
+    if !is_consistent {
+        return None;
     }
+    let chip = &part.assignment?.chip;
+    let usual =
+        Training::new(model?, block.value(PRECISION).unwrap_or_else(|| nearest_precision(chip, Precision::Bf16)));
+    let sizes = [TENSOR_PARALLEL, PIPELINE_PARALLEL, CONTEXT_PARALLEL, EXPERT_PARALLEL];
+    let [tensor, pipeline, context, expert] = sizes.map(|key| block.value(key).unwrap_or(1));
+    let setup = Training {
+        method: block.value(METHOD).unwrap_or_default(),
+        lora_rank: block.value(LORA_RANK).unwrap_or(usual.lora_rank),
+        lora_targets: block.value(LORA_TARGETS).unwrap_or_default(),
+        master_weights: block.value(MASTER_WEIGHTS) != Some(false),
+        trainer: block.value(TRAINER).unwrap_or_default(),
+        zero,
+        offload,
+        split: Split { tensor, pipeline, context, expert },
+        recompute: block.value(RECOMPUTE).unwrap_or_default(),
+        is_compiled: block.is_on(COMPILE),
+        loss: block.value(LOSS).unwrap_or_default(),
+        sequence: block.value(SEQUENCE),
+        micro_batch: block.value(MICRO_BATCH).unwrap_or(1),
+        accumulation: block.value(ACCUMULATION).unwrap_or(1),
+        ..usual
+    };
+    Some(Trained {
+        setup,
+        model: name.span,
+        precision: block.at(PRECISION),
+        offload: block.at(OFFLOAD),
+        split: sizes.map(|key| block.span(key).unwrap_or_default()),
+        tokens: block.value(TOKENS),
+        max_steps: block.value(MAX_STEPS),
+        checks_memory: block.value(CHECK_MEMORY) != Some(false),
+    })
 }
 
-pub fn needs(Trained { setup, .. }: &Trained, Context { record, hardware, workload, .. }: &Context<'_>) -> Needs {
+pub fn needs(Trained { setup, .. }: &Trained, Context { record, hardware, outline, .. }: &Context<'_>) -> Needs {
     let block = record.block(&BLOCK).unwrap_or(record);
     let contents = [
         (setup.trainer == Trainer::DeepSpeed).then(|| deepspeed(setup, hardware)),
@@ -116,7 +117,7 @@ pub fn needs(Trained { setup, .. }: &Trained, Context { record, hardware, worklo
             needs.files.push(Pair::at(format!("{CONFIG_FOLDER}/{name}"), content.to_json(), block.name.span));
         }
     }
-    let folder = if workload.has_container() { CONFIG_FOLDER } else { "$(ACCEL_FILES)" };
+    let folder = if outline.has_container() { CONFIG_FOLDER } else { "$(ACCEL_FILES)" };
     needs.env.set("ACCEL_CONFIG", Content::text(folder));
     needs
 }

@@ -17,7 +17,7 @@ fn pod_set<'w>(workload: &'w Workload, group: &'w Group) -> PodSet<'w> {
     let peers = Some(Spanned::new(shape.nodes, request.size()));
     PodSet {
         origin: workload.name.span,
-        kind: workload.kind(),
+        kind: group.kind(),
         pod: Cow::Borrowed(&group.pod),
         is_whole: true,
         peers,

@@ -36,8 +36,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     if group.trained.is_none() {
         return;
     }
-    let Some(timeout) =
-        workload.running.timeout.filter(|_| workload.kind().is_some() || workload.running.resumes.is_none())
+    let Some(timeout) = workload.running.timeout.filter(|_| set.kind.is_some() || workload.running.resumes.is_none())
     else {
         return;
     };

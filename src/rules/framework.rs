@@ -17,9 +17,11 @@ const IN_ACCEL: &str = r#"
 job "a" { accelerator = "gaudi2", framework = "«jax|pytorch»", image = "example.com/a:1" }"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some((workload, Group { framework, hardware: Hardware { chip, shape, .. }, .. })) = set.planned else { return };
+    let Some((_workload, Group { framework, hardware: Hardware { chip, shape, .. }, .. })) = set.planned else {
+        return;
+    };
     let is_carried = |kind: &Kind| kind.can.frameworks.is_empty() || kind.can.frameworks.contains(framework);
-    if !framework.span.is_written() || !workload.kind().is_some_and(is_carried) {
+    if !framework.span.is_written() || !set.kind.is_some_and(is_carried) {
         return;
     }
     if !chip.runs(framework.name()) {

@@ -1,5 +1,4 @@
 use super::{Findings, Rule, Surroundings};
-use crate::base::choice::Named;
 use crate::base::data::lookup;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;

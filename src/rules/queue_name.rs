@@ -18,7 +18,7 @@ job "a" { accelerator = "l4", queue = "«reserch|research»", image = "example.c
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some((workload, _)) = set.planned else { return };
-    let (Some(name), Some(cluster)) = (workload.declared_queue(), &workload.cluster) else { return };
+    let (Some(name), Some(cluster)) = (workload.running.declared_queue(), &workload.cluster) else { return };
     let error = |message: String| Diagnostic::new(Code::Queue, name.span, message);
     if cluster.queues.is_empty() {
         if let Some(partition) =

@@ -18,7 +18,10 @@ job "a" { accelerator = "h100", queue = "research"«|, platform = "gke"», image
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some((workload, group)) = set.planned else { return };
-    if let Some(queue) = workload.kueue_queue().filter(|_| set.pod.terms.len() > 1 && group.hardware.platform.is_none())
+    if let Some(queue) = workload
+        .running
+        .queue_of(crate::plan::Queueing::Kueue)
+        .filter(|_| set.pod.terms.len() > 1 && group.hardware.platform.is_none())
     {
         let message = "these pods accept the node labels of any platform, and Kueue cannot pick a flavor from that";
         let help = format!("set `platform` to {}", or_list(Platform::all().map(|platform| format!("\"{platform}\""))));

@@ -19,14 +19,15 @@ job "a" { accelerator = "l4", chips = «8|4», queue = "q", image = "example.com
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     let (Some((workload, group)), Some(pool)) = (set.planned, set.pool()) else { return };
-    let Some(name) = workload.declared_queue() else { return };
+    let Some(name) = workload.running.declared_queue() else { return };
     let Some(queue) = workload.cluster.as_ref().and_then(|cluster| cluster.queue(name)) else { return };
     // Without a quota, `infra` gives Kueue's queue all chips of the pool. What one group alone needs of those is the
     // matter of `pool-room`.
     let is_several =
         around.earlier.iter().any(|earlier| earlier.pool().is_some_and(|theirs| std::ptr::eq(theirs, pool)))
             || workload.running.array.is_some();
-    let has_default = is_several && workload.kueue_queue().is_some() && !pool.chip.is_cpu();
+    let has_default =
+        is_several && workload.running.queue_of(crate::plan::Queueing::Kueue).is_some() && !pool.chip.is_cpu();
     let Some(quota) = queue.quota_of(pool).or(has_default.then(|| pool.total_chips())) else { return };
     // In thousandths, since a pod can have part of a core or of a chip.
     let held = |set: &PodSet<'_>| {

@@ -20,7 +20,7 @@ job "a" {
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let (Some((workload, group)), Some(kind)) = (set.planned, set.kind) else { return };
-    let Some(queue) = workload.kueue_queue() else { return };
+    let Some(queue) = workload.running.queue_of(crate::plan::Queueing::Kueue) else { return };
     if let Some(framework) = kind.kueue_integration {
         let message =
             format!("Kueue 0.19 does not manage a {} by default, so it would start without waiting", kind.name);

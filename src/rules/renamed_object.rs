@@ -22,7 +22,11 @@ job "«a|b»" {
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     let (Some((workload, _)), Some(kind)) = (set.planned, set.kind) else { return };
-    let Some(object) = around.objects.all().last().filter(|_| workload.object_patch.is_some()) else { return };
+    let Some(object) =
+        around.objects.all().last().filter(|_| workload.own_objects().any(|own| own.owner.patch.is_some()))
+    else {
+        return;
+    };
     let name = object.at("metadata.name");
     let prefix = format!("{}-", workload.object_name);
     let variables = set

@@ -8,7 +8,7 @@ use crate::base::text::{or_list, text};
 use crate::catalog::{Chip, Identified, Volcano};
 use crate::kube::names::{self, has_placeholder};
 use crate::kube::{Companion, Content, Mount, Needs, Pair, Pairs, Pod, Source};
-use crate::plan::{Context, Hardware, PodSet, PodTemplate, Vendor, Workload, fields};
+use crate::plan::{Context, Hardware, PodSet, PodTemplate, Vendor, fields};
 
 const RING_LABEL: &str = "ring-controller.atlas";
 const POLICY: &str = "huawei.com/schedule_policy";
@@ -34,7 +34,7 @@ pub fn is_placed_by_volcano(chip: &Chip, scheduler: Option<&str>) -> bool {
 }
 
 fn needs(context: &Context<'_>) -> Option<Needs> {
-    let Context { record, workload, hardware, report, .. } = *context;
+    let Context { record, outline, hardware, report, .. } = *context;
     let given = record.block(&rank_table::RANK_TABLE).map(|block| (block, rank_table::read(block, hardware, report)));
     let Some(volcano) = &hardware.chip.volcano else { return beside_ascend(context) };
     let block = super_pod_block(context, volcano);
@@ -45,14 +45,14 @@ fn needs(context: &Context<'_>) -> Option<Needs> {
         && volcano.rank_table
         && context.roles.len() == 1
         && hardware.shape.chips() > 1
-        && workload.kind().is_some_and(|kind| kind.rendezvous.gets_rank_table);
+        && context.kind().is_some_and(|kind| kind.rendezvous.gets_rank_table);
     let path = text!("{TABLE_FOLDER}/{TABLE_FILE}");
     match given {
         Some((block, table)) => {
             needs.files.push(Pair::at(path.clone(), table.to_json(), block.name.span));
             needs.lists_peers = true;
         }
-        None if is_filled => needs.add(&placeholder(workload, &needs.on_pod.labels)),
+        None if is_filled => needs.add(&placeholder(&outline.object_name, &needs.on_pod.labels)),
         None => return Some(needs),
     }
     needs.env.set("RANK_TABLE_FILE", Content::text(path));
@@ -79,15 +79,15 @@ fn for_volcano(context: &Context<'_>, volcano: &Volcano, block: Option<u64>) -> 
         needs.env.set("ASCEND_VISIBLE_DEVICES", Content::pod_field(picked));
     }
     needs.on_owner = needs.on_pod.clone();
-    if context.roles.len() > 1 && context.workload.kind().is_some_and(|kind| !kind.uses_volcano) {
+    if context.roles.len() > 1 && context.kind().is_some_and(|kind| !kind.uses_volcano) {
         needs.on_owner.labels.clear();
     }
     needs
 }
 
 /// The empty table that Huawei's operator fills in.
-fn placeholder(workload: &Workload, labels: &Pairs) -> Needs {
-    let name = text!("{TABLE_PREFIX}{}", workload.object_name);
+fn placeholder(job: &str, labels: &Pairs) -> Needs {
+    let name = text!("{TABLE_PREFIX}{job}");
     // As a folder: a file mounted alone never sees the operator's update.
     let mount = Mount::new(Spanned::nowhere(TABLE_FOLDER.into()), Source::Companion(name.clone())).named("rank-table");
     let fields = map! { "immutable" => false, "data" => map! { TABLE_FILE => "{\"status\": \"initializing\"}" } };

@@ -21,15 +21,15 @@ pub static VENDOR: Vendor = Vendor {
 const DOMAIN_LABEL: &str = "accelc/domain";
 
 /// Where NVLink joins nodes, the pods may use it only through a ComputeDomain.
-fn needs(Context { workload, hardware, roles, .. }: &Context<'_>) -> Option<Needs> {
-    let (rack, kind) = (hardware.chip.linked_nodes?, workload.kind()?);
+fn needs(Context { outline, owner, hardware, roles, .. }: &Context<'_>) -> Option<Needs> {
+    let (rack, kind) = (hardware.chip.linked_nodes?, owner.as_ref()?.kind);
     if matches!(hardware.connection, Connection::Alone) {
         return None;
     }
     let nodes: u64 = roles.iter().filter(|(chip, _)| chip.linked_nodes.is_some()).map(|(_, shape)| shape.nodes).sum();
     // A domain cannot be changed, so its size is in its name. A service's pods come and go, for which the size is 0.
     let size = if kind.usage == Usage::Service { 0 } else { nodes };
-    let name = text!("{}-nvlink-{size}", workload.object_name);
+    let name = text!("{}-nvlink-{size}", outline.object_name);
     let fields = map! { "nodes" => size, "channel" => &name };
     let mut needs = Needs {
         claims: vec![Claim { name: "nvlink".into(), template: Some(name.clone()), ..Claim::default() }],
@@ -43,10 +43,10 @@ fn needs(Context { workload, hardware, roles, .. }: &Context<'_>) -> Option<Need
         ..Needs::default()
     };
     if nodes <= rack {
-        needs.on_pod.labels.push((DOMAIN_LABEL.into(), workload.object_name.clone()));
+        needs.on_pod.labels.push((DOMAIN_LABEL.into(), outline.object_name.clone()));
         needs.together.push(map! {
             "topologyKey" => "nvidia.com/gpu.clique",
-            "labelSelector" => map! { "matchLabels" => map! { DOMAIN_LABEL => &workload.object_name } },
+            "labelSelector" => map! { "matchLabels" => map! { DOMAIN_LABEL => &outline.object_name } },
             "matchLabelKeys" => kind.rendezvous.replica_label.map(|label| vec![label]),
         });
     }

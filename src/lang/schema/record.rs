@@ -40,6 +40,11 @@ impl Record {
         self.value(key) == Some(true)
     }
 
+    /// The place of a flag that is true.
+    pub fn span_if_on(&self, key: Key<bool>) -> Option<Span> {
+        self.get(key).filter(|flag| flag.value).map(|flag| flag.span)
+    }
+
     /// The field, whether or not its value failed.
     pub fn field(&self, name: impl Into<FieldName>) -> Option<&Given> {
         let name = name.into();

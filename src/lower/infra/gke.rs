@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Demands, networks};
-use crate::base::choice::Named;
 use crate::base::data::{Data, lookup, variables};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, or_list, text};

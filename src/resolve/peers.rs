@@ -1,12 +1,12 @@
 //! What a program needs to find its peers, whichever kind or scheduler introduces them.
 
-use super::assemble::Resolved;
 use super::launch_flags::Nodes;
+use super::part::Part;
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
 use crate::catalog::Shape;
 use crate::kube::{Content, Needs, Variable, Variables};
-use crate::plan::{Context, Framework, Hardware, Member, Rendezvous, Workload};
+use crate::plan::{Context, Framework, Hardware, Kind, Member, Outline, Owner, Rendezvous};
 
 const TORCHRUN_PORT: u64 = 29_500;
 const JAX_PORT: u64 = 1_234;
@@ -24,7 +24,8 @@ pub const OWN_VARIABLES: [&str; 6] = [
 
 /// The pods that work together, as one of them sees it.
 pub struct Peers<'p> {
-    workload: &'p Workload,
+    outline: &'p Outline,
+    owner: Option<&'p Owner>,
     hardware: &'p Hardware,
     framework: Framework,
     rank: Content,
@@ -33,13 +34,13 @@ pub struct Peers<'p> {
 }
 
 impl<'p> Peers<'p> {
-    pub fn new(context: &Context<'p>, part: &Resolved<'_>, framework: Framework, replicas: u64) -> Self {
-        let Context { workload, hardware, .. } = *context;
+    pub fn new(context: &Context<'p>, part: &Part<'_>, framework: Framework, replicas: u64) -> Self {
+        let Context { outline, owner, hardware, .. } = *context;
         let Shape { nodes, slices, .. } = hardware.shape;
-        let (rank, coordinator) = match workload.kind() {
+        let (rank, coordinator) = match owner {
             _ if nodes == 1 => (Content::number(0), "localhost".into()),
             None => (Content::text("$(SLURM_NODEID)"), "$(ACCEL_COORDINATOR)".into()),
-            Some(kind) => {
+            Some(Owner { kind, name, .. }) => {
                 let member = Member {
                     role: part.role.as_deref().unwrap_or(kind.default_role),
                     nodes,
@@ -48,30 +49,45 @@ impl<'p> Peers<'p> {
                 };
                 (
                     Content::pod_field(Text::new_static(kind.rendezvous.rank)),
-                    (kind.rendezvous.coordinator)(&workload.object_name, member),
+                    (kind.rendezvous.coordinator)(name, member),
                 )
             }
         };
-        Self { workload, hardware, framework, rank, coordinator }
+        Self { outline, owner, hardware, framework, rank, coordinator }
+    }
+
+    fn kind(&self) -> Option<&'static Kind> {
+        self.owner.map(|owner| owner.kind)
+    }
+
+    /// The port of the Service through which the operator lets the pods reach rank 0, if it makes one.
+    fn port_of_leader(&self) -> Option<u64> {
+        let rendezvous = &self.kind()?.rendezvous;
+        let (_, port) = rendezvous.port?;
+        (rendezvous.leader_has_service && self.hardware.shape.nodes > 1).then_some(port)
     }
 
     /// The `ACCEL_` variables, which every container of a pod gets.
-    pub fn description(&self, parts: &[Resolved<'_>]) -> Variables {
-        let (mut variables, shape) = (Variables(Vec::with_capacity(12)), self.hardware.shape);
-        let rendezvous = self.workload.kind().map(|kind| &kind.rendezvous);
-        if let Some(field) = rendezvous.and_then(|rendezvous| rendezvous.slice).filter(|_| shape.slices > 1) {
+    pub fn description(&self, parts: &[Part<'_>]) -> Variables {
+        let (mut variables, shape) = (Variables::default(), self.hardware.shape);
+        let rendezvous = self.kind().map(|kind| &kind.rendezvous);
+        if let Some(field) = rendezvous.and_then(|rendezvous| rendezvous.slice)
+            && shape.slices > 1
+        {
             variables.set(Rendezvous::SLICE_VARIABLE, Content::pod_field(field));
             variables.set("ACCEL_NUM_SLICES", Content::number(shape.slices));
         }
-        if let Some(field) = rendezvous.and_then(|rendezvous| rendezvous.run).filter(|_| shape.nodes > 1) {
+        if let Some(field) = rendezvous.and_then(|rendezvous| rendezvous.run)
+            && shape.nodes > 1
+        {
             variables.set(Rendezvous::RUN_VARIABLE, Content::pod_field(field));
         }
-        if self.workload.running.array.is_some() {
-            let of_slurm = || Content::text("$(SLURM_ARRAY_TASK_ID)");
-            variables.set(
-                "ACCEL_ARRAY_INDEX",
-                rendezvous.map_or_else(of_slurm, |rendezvous| Content::pod_field(rendezvous.rank)),
-            );
+        if self.outline.running.array.is_some() {
+            let index = match rendezvous {
+                Some(rendezvous) => Content::pod_field(rendezvous.rank),
+                None => Content::text("$(SLURM_ARRAY_TASK_ID)"),
+            };
+            variables.set("ACCEL_ARRAY_INDEX", index);
         }
         if rendezvous.is_none_or(|rendezvous| rendezvous.describes_itself) {
             variables.set("ACCEL_NODE_RANK", self.rank.clone());
@@ -80,16 +96,13 @@ impl<'p> Peers<'p> {
             variables.set("ACCEL_COORDINATOR", Content::text(self.coordinator.clone()));
         }
         // A driver finds its own workers.
-        let Some(rendezvous) = rendezvous.filter(|_| self.workload.kind().is_some_and(|kind| kind.driver.is_none()))
-        else {
-            return variables;
-        };
+        let Some(owner) = self.owner.filter(|owner| owner.kind.driver.is_none()) else { return variables };
         for role in parts.iter().filter_map(|part| part.role.as_ref()) {
             let first = Member { role, nodes: 1, copies: 1, framework: self.framework };
             let name = Spanned::nowhere(text!("ACCEL_ROLE_{}", role.to_uppercase().replace('-', "_")));
             variables.0.push(Variable {
                 name,
-                content: Content::text((rendezvous.coordinator)(&self.workload.object_name, first)),
+                content: Content::text((owner.kind.rendezvous.coordinator)(&owner.name, first)),
             });
         }
         variables
@@ -99,7 +112,7 @@ impl<'p> Peers<'p> {
     pub fn needs(&self, are_listed: bool) -> Needs {
         let mut env = Variables::default();
         match self.framework {
-            framework if self.workload.kind().is_some_and(|kind| kind.rendezvous.launches == Some(framework)) => {}
+            framework if self.kind().is_some_and(|kind| kind.rendezvous.launches == Some(framework)) => {}
             Framework::PyTorch => self.torchrun(&mut env),
             Framework::Jax if self.hardware.chip.torus.is_none() => {
                 env.set(
@@ -108,7 +121,7 @@ impl<'p> Peers<'p> {
                 );
                 // Under Slurm, JAX takes each task for the owner of one chip.
                 let chips = self.hardware.shape.chips_per_node;
-                if self.workload.kind().is_none() && chips > 0 {
+                if self.kind().is_none() && chips > 0 {
                     let ids: Vec<String> = (0..chips).map(|id| id.to_string()).collect();
                     env.set("JAX_LOCAL_DEVICE_IDS", Content::text(ids.join(",")));
                 }
@@ -125,13 +138,10 @@ impl<'p> Peers<'p> {
         if self.framework != Framework::PyTorch || shape.nodes == 1 {
             return None;
         }
-        let behind_service = self
-            .workload
-            .kind()
-            .filter(|kind| kind.rendezvous.leader_has_service && kind.rendezvous.launches.is_none());
-        let (address, port) = match behind_service.and_then(|kind| kind.rendezvous.port) {
-            Some((_, port)) => (self.coordinator.clone(), text!("{port}")),
-            None => ("$(PET_MASTER_ADDR)".into(), "$(PET_MASTER_PORT)".into()),
+        let is_launched = self.kind().is_some_and(|kind| kind.rendezvous.launches.is_some());
+        let (address, port) = match self.port_of_leader() {
+            Some(port) if !is_launched => (self.coordinator.clone(), text!("{port}")),
+            _ => ("$(PET_MASTER_ADDR)".into(), "$(PET_MASTER_PORT)".into()),
         };
         let (processes_each, has_chips) = (self.hardware.processes_per_node(), !self.hardware.chip.is_cpu());
         Some(Nodes { count: shape.nodes, processes_each, has_chips, rank: "$(PET_NODE_RANK)".into(), address, port })
@@ -139,7 +149,7 @@ impl<'p> Peers<'p> {
 
     /// Slurm's jobs share the ports of their nodes, so there each job has its own.
     fn port(&self, usual: u64) -> Text {
-        if self.workload.kind().is_some() { text!("{usual}") } else { Text::new_static("$(ACCEL_PORT)") }
+        if self.kind().is_some() { text!("{usual}") } else { Text::new_static("$(ACCEL_PORT)") }
     }
 
     /// torchrun takes each of its options from `PET_<OPTION>`.
@@ -148,9 +158,8 @@ impl<'p> Peers<'p> {
         env.set("PET_NNODES", Content::number(nodes));
         env.set("PET_NPROC_PER_NODE", Content::number(self.hardware.processes_per_node()));
         env.set("PET_NODE_RANK", self.rank.clone());
-        let behind_service = self.workload.kind().filter(|kind| kind.rendezvous.leader_has_service && nodes > 1);
-        match behind_service.and_then(|kind| kind.rendezvous.port) {
-            Some((_, port)) => env.set("PET_RDZV_ENDPOINT", Content::text(text!("{}:{port}", self.coordinator))),
+        match self.port_of_leader() {
+            Some(port) => env.set("PET_RDZV_ENDPOINT", Content::text(text!("{}:{port}", self.coordinator))),
             None => {
                 env.set("PET_MASTER_ADDR", Content::text(self.coordinator.clone()));
                 env.set("PET_MASTER_PORT", Content::text(self.port(TORCHRUN_PORT)));

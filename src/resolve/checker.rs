@@ -1,0 +1,36 @@
+//! What every step of checking a workload is given.
+
+use std::sync::Arc;
+
+use crate::base::diagnostic::{Diagnostic, Reporter};
+use crate::base::text::Text;
+use crate::catalog::{Catalog, Cluster, Platform};
+use crate::lang::eval::Module;
+use crate::plan::Workload;
+
+/// The flags that change what a workload becomes.
+#[derive(Debug, Clone, Default)]
+pub struct Flags {
+    pub cluster: Option<Text>,
+    pub platform: Option<Platform>,
+    pub namespace: Option<Text>,
+    pub run: Option<Text>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Checker<'c, 'a> {
+    pub catalog: &'c Catalog<'c, 'a>,
+    pub module: &'c Module<'a>,
+    /// The clusters in scope; `None` if one of them has errors.
+    pub clusters: Option<&'c [Arc<Cluster>]>,
+    pub flags: &'c Flags,
+    /// What is wrong with each plan. It is asked about each candidate, so that "fits" means "has no errors there".
+    /// The flag is false after an error, which may be why something is missing from the plan.
+    pub judge: &'c dyn Fn(&Workload, bool) -> Vec<Diagnostic>,
+}
+
+impl<'a> Checker<'_, 'a> {
+    pub(super) fn report(&self) -> &'a Reporter {
+        self.catalog.report()
+    }
+}
