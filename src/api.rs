@@ -93,7 +93,8 @@ pub fn plan(host: &dyn Host, request: &Request) -> Outcome<String> {
 pub fn format(host: &dyn Host, request: &Request) -> Outcome<Vec<File>> {
     let session = Session::default();
     let formatted = |path: &PathBuf| {
-        let (text, path) = (read(host, path, &session)?, path.to_string_lossy().into_owned());
+        let text = read(host, path, &session)?;
+        let path = path.to_string_lossy().into_owned();
         Some(File { text: project::format(&path, &text, &session)?, path })
     };
     Outcome::of(request.files.iter().filter_map(formatted).collect(), &session)
@@ -105,7 +106,7 @@ fn read(host: &dyn Host, path: &Path, session: &Session) -> Option<String> {
 
 impl<T> Outcome<T> {
     fn of(value: T, session: &Session) -> Self {
-        let found = session.report.finish();
+        let found = session.findings();
         Self {
             value: (!found.iter().any(Diagnostic::is_error)).then_some(value),
             diagnostics: found.iter().map(|diagnostic| Located::new(diagnostic, &session.sources)).collect(),

@@ -17,7 +17,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=stdlib");
 
     let stdlib = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("stdlib");
-    let (mut files, mut headers) = (String::new(), String::new());
+    let mut files = String::new();
+    let mut headers = String::new();
     for (index, name) in FILES.iter().enumerate() {
         let text = read(&stdlib.join(format!("{name}.accel")))?;
         writeln!(files, "(\"stdlib/{name}.accel\", {text:?}),")?;
@@ -29,7 +30,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
     }
 
-    let (folder, mut templates) = (stdlib.join("templates"), String::new());
+    let folder = stdlib.join("templates");
+    let mut templates = String::new();
     for entry in WalkDir::new(&folder).sort_by_file_name() {
         let path = entry?.into_path();
         if path.extension().is_some_and(|ending| ending == "j2") {
@@ -51,7 +53,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 /// Each row as a `MachineRow`, whose fields are the table's columns.
 fn machines(path: &Path) -> Result<String, Box<dyn Error>> {
     let mut table = csv::ReaderBuilder::new().comment(Some(b'#')).from_path(path)?;
-    let (columns, mut rows) = (table.headers()?.clone(), String::new());
+    let columns = table.headers()?.clone();
+    let mut rows = String::new();
     for record in table.records() {
         let cells: String = columns.iter().zip(&record?).map(|(column, cell)| format!("{column}: {cell:?},")).collect();
         writeln!(rows, "MachineRow {{ {cells} }},")?;
@@ -73,7 +76,8 @@ struct Scanned<'t> {
 
 /// Each block starts at the left margin, and gives its other names on one line. A test holds this to the parser.
 fn scan(text: &str) -> Vec<Scanned<'_>> {
-    let (mut blocks, mut end) = (Vec::new(), 0);
+    let mut blocks = Vec::new();
+    let mut end = 0;
     for line in text.split_inclusive('\n') {
         let start = end;
         end += line.len();

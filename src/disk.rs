@@ -71,7 +71,8 @@ pub fn expand(paths: &[PathBuf], report: &Reporter) -> Vec<PathBuf> {
 
 /// Links to folders are not followed, so a walk always ends.
 fn walk(folder: &Path, report: &Reporter) -> Vec<PathBuf> {
-    let (mut files, mut is_complete) = (Vec::new(), true);
+    let mut files = Vec::new();
+    let mut is_complete = true;
     let walker = WalkDir::new(folder).sort_by_file_name().into_iter();
     for entry in
         walker.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."))

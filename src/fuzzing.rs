@@ -13,7 +13,7 @@ use crate::project::{self, Input, Options};
 use crate::rules::Objects;
 
 fn render(session: &Session) {
-    Rendered::all(&session.report.finish(), &session.sources, Default::default(), Default::default());
+    Rendered::all(&session.findings(), &session.sources, Default::default(), Default::default());
 }
 
 /// The output of a program; `None` if it has errors.

@@ -2,7 +2,7 @@
 
 use schema::check_vocabulary;
 
-use crate::base::diagnostic::Code;
+use crate::base::diagnostic::{Code, Topic};
 use crate::base::host::MemoryHost;
 use crate::base::library;
 use crate::base::source::Spanned;
@@ -29,7 +29,8 @@ fn scanning_the_library_finds_what_parsing_it_does() {
         }
     }
     project::open(&session, &MemoryHost::default(), Vec::new(), &Options::default(), |project| {
-        let (catalog, module) = (project.catalog, &project.modules[0]);
+        let catalog = project.catalog;
+        let module = &project.modules[0];
         assert_eq!(library::HEADERS.iter().map(|header| header.name()).collect::<Vec<_>>(), parsed);
         assert!(!catalog.chips(module).is_empty() && !catalog.models(module).is_empty());
     });
@@ -41,7 +42,8 @@ fn scanning_the_library_finds_what_parsing_it_does() {
 fn every_chip_has_sources_and_names_of_its_own() {
     let session = Session::default();
     project::open(&session, &MemoryHost::default(), Vec::new(), &Options::default(), |project| {
-        let (catalog, module) = (project.catalog, &project.modules[0]);
+        let catalog = project.catalog;
+        let module = &project.modules[0];
         for chip in catalog.chips(module).iter() {
             assert!(chip.is_cpu() || !chip.sources.is_empty(), "{}", chip.name);
             assert!(chip.price.is_none() || chip.price_date.is_some(), "{}", chip.name);
@@ -105,7 +107,10 @@ fn the_page_of_rules_is_the_rules() {
     let opening = "One set of rules judges the pods of `.accel` files and of YAML. `accelc explain NAME` prints one \
         section.\n\
                    This page is made from `src/rules` by `UPDATE_DOCS=1 cargo test`.";
-    assert_page("rules.md", &format!("# Rules\n\n{opening}\n\n{}", sections.join("\n")));
+    let topics: String = Topic::ALL.iter().map(|topic| format!("| `{}` | {} |\n", topic.name(), topic.doc())).collect();
+    let others = "The other warnings and notes are about a source or a command. They have names too, by which a comment \
+                  or a policy can silence them.\n\n| name | meaning |\n|---|---|";
+    assert_page("rules.md", &format!("# Rules\n\n{opening}\n\n{others}\n{topics}\n{}", sections.join("\n")));
 }
 
 #[allow(clippy::disallowed_methods)]
@@ -115,6 +120,29 @@ fn assert_page(name: &str, page: &str) {
         std::fs::write(&path, page).unwrap();
     }
     assert!(std::fs::read_to_string(path).unwrap() == page, "run UPDATE_DOCS=1 cargo test");
+}
+
+/// No source gives such a workload yet but through roles, which share one object.
+#[test]
+fn each_group_can_have_an_object_and_a_service_of_its_own() {
+    let text = "for name in [\"prefill\", \"decode\", \"router\"] {
+        service \"\\(name)\" { accelerator = \"l4\", nodes = if name == \"decode\" then 2 else 1, image = \"a\" }
+    }";
+    let input = project::Input::Text { name: "a".into(), text: text.into(), folder: Default::default() };
+    let mut workloads = Vec::new();
+    project::open(&Session::default(), &MemoryHost::default(), vec![input], &Options::default(), |project| {
+        project.check(|_, workload| workloads.push(workload));
+    });
+    let mut joined = workloads.remove(0);
+    joined.groups.extend(workloads.into_iter().flat_map(|workload| workload.groups));
+    let objects = crate::emit::objects(&joined);
+    let listed = objects
+        .iter()
+        .map(|object| [object.get("kind"), object.at("metadata.name")].map(|part| part.text().unwrap()).join(" "));
+    assert_eq!(
+        listed.collect::<Vec<_>>().join(", "),
+        "Service prefill, Deployment prefill, Service decode-leader, LeaderWorkerSet decode, Service router, Deployment router"
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Allocation, Catalog, Chip, Hosts, Machine, Platform, Pool, Queue, inventory, pool, queue};
 use crate::base::choice::choices;
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::limits;
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, and_list, shown};
@@ -174,7 +174,8 @@ impl Cluster {
             }
         }
         for (pool, block) in self.pools.iter().zip(record.blocks(&pool::keys::BLOCK)) {
-            let (at, torus) = (block.at(pool::keys::ACCELERATOR), pool.chip.torus.as_ref());
+            let at = block.at(pool::keys::ACCELERATOR);
+            let torus = pool.chip.torus.as_ref();
             if pool.is_queued_resource {
                 report.check(self.check_queued_resource(pool, block.at(pool::keys::PROVISION)));
             } else if let Some(platform) = self.platform {
@@ -186,7 +187,8 @@ impl Cluster {
                     Code::MayWait,
                     at,
                     format!("{} is not known to be offered in {}", pool.chip.name, shown(&zone)),
-                );
+                )
+                .topic(Topic::UnknownPlace);
                 report.push(
                     warning
                         .label(zone.span, "the zone")

@@ -185,7 +185,8 @@ impl Config {
     }
 
     fn parameters(&self, model: &Model) -> Option<f64> {
-        let (layers, hidden) = (model.layers? as f64, model.hidden? as f64);
+        let layers = model.layers? as f64;
+        let hidden = model.hidden? as f64;
         let is_plain = PLAIN.contains(&self.family.as_str());
         let width = model.intermediate.map(|width| width as f64).or((self.family == "gpt2").then_some(4.0 * hidden))?;
         let mlp =
@@ -210,7 +211,8 @@ impl Config {
 
     /// The parameters of one layer's attention.
     fn attention(&self, model: &Model) -> Option<f64> {
-        let (hidden, heads) = (model.hidden? as f64, model.heads? as f64);
+        let hidden = model.hidden? as f64;
+        let heads = model.heads? as f64;
         if self.family.starts_with("deepseek") || self.family.starts_with("kimi") {
             let [latent, rope, plain, value] = self.latent_widths()?;
             let all_queries = heads * (plain + rope);
@@ -240,7 +242,8 @@ impl Config {
 fn vision_parameters(tower: &Data) -> Option<u64> {
     let figure =
         |key: &str| tower.get(key).count().or(tower.get(&format!("vt_{key}")).count()).map(|count| count as f64);
-    let (hidden, layers) = (figure("hidden_size")?, figure("num_hidden_layers").or(figure("depth"))?);
+    let hidden = figure("hidden_size")?;
+    let layers = figure("num_hidden_layers").or(figure("depth"))?;
     Some((layers * hidden * (4.0 * hidden + 2.0 * figure("intermediate_size")?)) as u64)
 }
 

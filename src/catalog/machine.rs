@@ -219,7 +219,8 @@ impl<'a> Catalog<'_, 'a> {
 
     /// Every machine type, each once.
     pub fn machines(&self, module: &Module<'a>) -> Vec<MachineChoice> {
-        let (mut seen, mut all) = (FxHashSet::default(), Vec::new());
+        let mut seen = FxHashSet::default();
+        let mut all = Vec::new();
         for chip in self.chips(module).iter() {
             let new = chip.machines.iter().filter(|machine| seen.insert(machine.name.clone()));
             all.extend(new.map(|machine| MachineChoice { chip: chip.clone(), machine: machine.clone() }));

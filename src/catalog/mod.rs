@@ -53,7 +53,7 @@ pub use model::{Model, Precision, Quantization, Quantized, QuantizedPart};
 pub use network::{Hosts, Network, Wiring};
 pub use node::Node;
 pub use platform::Platform;
-pub use pod_fields::{label_overrides, toleration, tolerations};
+pub use pod_fields::{label_overrides, tolerations};
 pub use pool::Pool;
 pub use pool::keys::MigStrategy;
 pub use queue::Queue;
@@ -147,7 +147,8 @@ impl<'c, 'a> Catalog<'c, 'a> {
         if let Some(known) = cache.borrow().get(&std::ptr::from_ref(declaration)) {
             return known.clone();
         }
-        let (evaluator, spec) = (self.evaluator, self.reader.schema.block(None, declaration.keyword())?);
+        let evaluator = self.evaluator;
+        let spec = self.reader.schema.block(None, declaration.keyword())?;
         let (built, found) = self.report().capture(|| {
             let stack = evaluator.stack_of(declaration);
             let record = self.reader.read(

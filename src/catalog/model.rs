@@ -97,6 +97,8 @@ impl Precision {
 pub struct Model {
     pub name: Text,
     pub hf_id: Option<Text>,
+    /// The standard library has it, so `lint` knows it without the user's files.
+    pub is_builtin: bool,
     /// The ids that are names for it: its own `hf_id`, and its aliases.
     pub ids: Vec<Text>,
     /// Unknown for an architecture that the formulas do not cover.
@@ -168,7 +170,8 @@ impl Model {
         model.precision = record.value(PRECISION).unwrap_or(model.precision);
         model.is_tied = record.value(TIED).unwrap_or(model.is_tied);
         // Another's checkpoint of the same shape need not be gated.
-        model.is_gated = record.is_on(GATED) && (is_own(GATED.name) || evaluator.sources.get(block.file).is_builtin());
+        model.is_builtin = evaluator.sources.get(block.file).is_builtin();
+        model.is_gated = record.is_on(GATED) && (is_own(GATED.name) || model.is_builtin);
         let stated = record.value(QUANTIZATION).map(|format| Quantized::new(format, record.value(QUANTIZED_PART)));
         model.quantized = stated.or(model.quantized);
         model.sources = record.text_map(SOURCES);

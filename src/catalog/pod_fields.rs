@@ -23,7 +23,7 @@ pub fn tolerations(items: &[Value], report: &Reporter) -> Vec<Data> {
     items.iter().filter(|item| !item.has_failure()).filter_map(|item| report.ok(toleration(item))).collect()
 }
 
-pub fn toleration(item: &Value) -> Result<Data, Diagnostic> {
+fn toleration(item: &Value) -> Result<Data, Diagnostic> {
     const KEYS: [&str; 5] = ["key", "operator", "value", "effect", "tolerationSeconds"];
     if let Some((key, entry)) = item.entries().find(|(key, _)| !KEYS.contains(&key.as_str())) {
         return Err(Diagnostic::new(
@@ -45,9 +45,10 @@ pub fn toleration(item: &Value) -> Result<Data, Diagnostic> {
         }
         Ok(Some(value.spanned(text)).filter(|text| !text.is_empty()))
     };
-    let (key, value) = (text("key", &[])?, text("value", &[])?);
-    let (operator, effect) =
-        (text("operator", &["Exists", "Equal"])?, text("effect", &["NoSchedule", "PreferNoSchedule", "NoExecute"])?);
+    let key = text("key", &[])?;
+    let value = text("value", &[])?;
+    let operator = text("operator", &["Exists", "Equal"])?;
+    let effect = text("effect", &["NoSchedule", "PreferNoSchedule", "NoExecute"])?;
     if let Some(key) = &key {
         check_key(key, key.span, "a taint")?;
     }

@@ -36,7 +36,8 @@ impl Queue {
         if let Some(namespace) = record.get(NAMESPACE) {
             report.check(check_dns_label(&namespace, "a namespace"));
         }
-        let (pools, mut quota) = (cluster.pools.iter().map(|pool| pool.name.as_str()), Vec::new());
+        let pools = cluster.pools.iter().map(|pool| pool.name.as_str());
+        let mut quota = Vec::new();
         for (pool, entry) in record.entries(QUOTA) {
             if !pools.clone().any(|known| known == pool) {
                 let message = format!("cluster `{}` has no pool {}", cluster.name, shown(pool));

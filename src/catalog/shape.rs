@@ -140,8 +140,8 @@ impl Chip {
             (Some(chips), None, Some(each)) => (share_out(chips, each, "into nodes of", "chip")?, each.value),
             (Some(chips), Some(nodes), Some(each)) if *chips == *nodes * *each => (nodes.value, each.value),
             (Some(chips), Some(nodes), Some(each)) => {
-                let (product, parts) =
-                    (*nodes * *each, format!("{} of {}", count(*nodes, "node"), count(*each, "chip")));
+                let product = *nodes * *each;
+                let parts = format!("{} of {}", count(*nodes, "node"), count(*each, "chip"));
                 return Err(Diagnostic::new(
                     Code::ShapeConflict,
                     chips.span,

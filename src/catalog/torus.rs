@@ -247,7 +247,8 @@ impl Torus {
     }
 
     fn name_conflict(&self, named: Spanned<u64>, chips: u64, request: &ShapeRequest) -> Diagnostic {
-        let (name, default) = (self.slice_name(*named), self.topologies(*named)[0]);
+        let name = self.slice_name(*named);
+        let default = self.topologies(*named)[0];
         let why = if self.cores_per_chip > 1 {
             format!("Google's name counts cores, {} to a chip: ", self.cores_per_chip)
         } else {

@@ -58,7 +58,8 @@ impl Run {
     }
 
     fn programs(&self, paths: &[PathBuf], roots: &[PathBuf], policy: &Policy) -> Vec<PathBuf> {
-        let (mut files, excluded) = (disk::expand(paths, &self.session.report), self.excluded(policy, roots));
+        let mut files = disk::expand(paths, &self.session.report);
+        let excluded = self.excluded(policy, roots);
         files.retain(|file| paths.contains(file) || !excluded.has(file));
         files
     }
@@ -114,7 +115,9 @@ impl Run {
 }
 
 pub fn build(run: &Run, sources: Selection, destination: &Destination) -> Effect {
-    let (report, within, is_partial) = (&run.session.report, sources.cluster.clone(), !sources.only.is_empty());
+    let report = &run.session.report;
+    let within = sources.cluster.clone();
+    let is_partial = !sources.only.is_empty();
     let outputs = run.open(sources, |project| project.build(|_, _| {}));
     match &destination.output {
         _ if report.has_errors() => Effect::Nothing,
@@ -176,7 +179,7 @@ pub fn check(outer: &Run, sources: &Selection, fixing: &Fixing) -> Effect {
                 project.check_named(&run.read_whole_objects(&manifests));
             }
         });
-        ((), run.rendered(&run.session.report.finish()))
+        ((), run.rendered(&run.session.findings()))
     };
     let roots = disk::roots(outer.root.as_deref(), &sources.paths, &Reporter::default());
     let fix::Judgement { findings, diff, .. } = fix::as_asked(fixing, &roots, &outer.session.report, judge);
@@ -184,7 +187,8 @@ pub fn check(outer: &Run, sources: &Selection, fixing: &Fixing) -> Effect {
 }
 
 pub fn infra(run: &Run, sources: Selection, destination: &Destination) -> Effect {
-    let (report, within) = (&run.session.report, sources.cluster.clone());
+    let report = &run.session.report;
+    let within = sources.cluster.clone();
     let mut clusters = run.open(sources, |project| project.infra());
     let Some(folder) = destination.output.as_ref().filter(|_| !report.has_errors()) else {
         clusters.retain(|files| !files.manifests.is_empty());

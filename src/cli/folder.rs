@@ -10,7 +10,7 @@ use super::Effect;
 use super::arguments::Destination;
 use super::replace::{Changes, Replacement, content_of};
 use super::stamp::{self, Origin};
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::disk;
 
 /// What a command would leave in its output folder.
@@ -67,11 +67,12 @@ fn about(code: Code, path: &Path, predicate: &str) -> Diagnostic {
 fn about_stale(path: &Path, destination: &Destination) -> Diagnostic {
     if !destination.prune {
         about(Code::NotPruned, path, "is not built by this run, and stays")
+            .topic(Topic::StaleFile)
             .help("applying the folder would still apply it; --prune removes it")
     } else if destination.check {
         about(Code::Stale, path, "is no longer built").help("run the command without --check")
     } else {
-        about(Code::Pruned, path, "is no longer built, so --prune removes it")
+        about(Code::Pruned, path, "is no longer built, so --prune removes it").topic(Topic::StaleFile)
     }
 }
 
@@ -132,7 +133,8 @@ fn left_over(folder: &Path, wanted: &Contents<'_>, is_pruning: bool, report: &Re
             Origin::Ours => found.push(path.to_owned()),
             // Without --prune, the folder may well hold other output folders.
             Origin::Altered if is_pruning || entry.depth() == 1 => {
-                let warning = about(Code::NotPruned, path, "was copied or edited after accelc wrote it, so it is kept");
+                let warning = about(Code::NotPruned, path, "was copied or edited after accelc wrote it, so it is kept")
+                    .topic(Topic::StaleFile);
                 report.push(warning.help("remove it, or remove its first comment to make it your own"));
             }
             Origin::Altered | Origin::Foreign => {}

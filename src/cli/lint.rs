@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::arguments::Lint;
 use super::{Effect, Run, fix};
 
-use crate::base::diagnostic::{Code, Diagnostic, Rendered, Reporter, Severity};
+use crate::base::diagnostic::{Code, Diagnostic, Rendered, Reporter, Severity, Topic};
 use crate::base::host;
 use crate::base::text::{Text, and_list, count};
 
@@ -68,18 +68,20 @@ pub fn lint(run: &Run, Lint { paths, inventories, tables, fixing }: &Lint) -> Ef
     if report.has_errors() {
         return Effect::Nothing;
     }
-    let (format, colours) = (run.format, super::terminal(&io::stderr()));
+    let format = run.format;
+    let colours = super::terminal(&io::stderr());
     let judge_all = || {
         let neighbours = neighbours(&files);
         let judge = |batch: &[Linted]| {
             let session = Session::default();
             let (tally, found) = project::open(&session, &Disk, own_tables(), &options, |project| {
                 session.report.finish();
-                (judge_batch(project, batch, &neighbours), session.report.finish())
+                (judge_batch(project, batch, &neighbours), session.findings())
             });
             (tally, Rendered::all(&found, &session.sources, format, colours))
         };
-        let (mut tally, mut findings) = (Tally::default(), Vec::new());
+        let mut tally = Tally::default();
+        let mut findings = Vec::new();
         for (of_batch, found) in in_parallel(&files, judge) {
             tally.add(of_batch);
             findings.extend(found);
@@ -92,7 +94,9 @@ pub fn lint(run: &Run, Lint { paths, inventories, tables, fixing }: &Lint) -> Ef
 }
 
 fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Linted> {
-    let (here, mut files, mut seen) = ([PathBuf::from(".")], Vec::new(), FxHashSet::default());
+    let here = [PathBuf::from(".")];
+    let mut files = Vec::new();
+    let mut seen = FxHashSet::default();
     for path in if paths.is_empty() { &here[..] } else { paths } {
         if !path.is_dir() || disk::is_standard_input(path) {
             let piped = (!path.is_file() || disk::is_standard_input(path)).then(|| disk::read(path));
@@ -112,7 +116,8 @@ fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Linted
                         Code::Unreadable,
                         format!("cannot read all of `{}`: {error}", disk::name_of(path)),
                     )
-                    .lenient(),
+                    .as_warning()
+                    .topic(Topic::NotChecked),
                 ),
             }
         }
@@ -124,7 +129,9 @@ fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Linted
 /// The results of all batches, in their order.
 fn in_parallel<'f, T: Send>(files: &'f [Linted], work: impl Fn(&'f [Linted]) -> T + Sync) -> Vec<T> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    let (most, mut count, mut bytes) = (files.len().div_ceil(cores).clamp(16, FILES_OF_A_BATCH), 0, 0);
+    let most = files.len().div_ceil(cores).clamp(16, FILES_OF_A_BATCH);
+    let mut count = 0;
+    let mut bytes = 0;
     let ends_batch = |file: &Linted| {
         (count, bytes) = (count + 1, bytes + file.path.metadata().map_or(0, |metadata| metadata.len()));
         let is_full = count >= most || bytes >= BYTES_OF_A_BATCH;
@@ -180,7 +187,8 @@ fn neighbours(files: &[Linted]) -> Neighbours<'_> {
 fn judge_batch(project: &Project<'_, '_>, batch: &[Linted], neighbours: &Neighbours<'_>) -> Tally {
     let mut tally = Tally::default();
     for files in batch.chunk_by(|a, b| a.folder() == b.folder()) {
-        let (near, anywhere) = (&Near::new(&neighbours.by_folder[files[0].folder()]), &neighbours.anywhere);
+        let near = &Near::new(&neighbours.by_folder[files[0].folder()]);
+        let anywhere = &neighbours.anywhere;
         let is_kustomized = disk::is_kustomized(files[0].folder());
         for file in files {
             match file.text() {
@@ -201,7 +209,11 @@ fn judge_batch(project: &Project<'_, '_>, batch: &[Linted], neighbours: &Neighbo
                     tally.others += 1;
                 }
                 Err(error) => {
-                    project.report().push(if file.is_named { error } else { error.lenient() });
+                    project.report().push(if file.is_named {
+                        error
+                    } else {
+                        error.as_warning().topic(Topic::NotChecked)
+                    });
                     tally.broken += 1;
                 }
             }

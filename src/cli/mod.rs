@@ -76,7 +76,7 @@ struct Run {
 
 impl Run {
     fn finish(&self, mut outcome: Effect) -> ExitCode {
-        let mut findings = self.rendered(&self.session.report.finish());
+        let mut findings = self.rendered(&self.session.findings());
         let mut closing_line = None;
         if let Effect::Judged { findings: more, diff, closing } = &mut outcome {
             findings.append(more);

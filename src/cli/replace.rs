@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::host::{self, Host};
 use crate::base::limits;
 use crate::disk::{self, Disk};
@@ -45,7 +45,9 @@ pub fn content_of(path: &Path) -> Option<Vec<u8>> {
 /// Where a person's own file really is, so that a link to it stays a link; or why it is not for accelc to rewrite.
 pub fn rewritable(path: &Path, roots: &[PathBuf]) -> Result<PathBuf, Diagnostic> {
     let name = disk::name_of(path);
-    let left_alone = |why: &str| Diagnostic::about(Code::LeftAlone, &name, format!("`{name}` is left as it is: {why}"));
+    let left_alone = |why: &str| {
+        Diagnostic::about(Code::LeftAlone, &name, format!("`{name}` is left as it is: {why}")).topic(Topic::LeftAlone)
+    };
     let Ok(target) = Disk.resolve(path) else { return Err(left_alone("it is no regular file")) };
     if !roots.iter().any(|root| target.starts_with(root)) {
         return Err(left_alone("it leads outside the root").help("name the file itself, or pass a wider --root"));

@@ -52,7 +52,8 @@ pub fn plan(run: &Run, sources: Selection, format: &Format) -> Effect {
 
 pub fn chips(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) -> Effect {
     run.with_tables(tables, |project| {
-        let (catalog, module) = (project.catalog, &project.modules[0]);
+        let catalog = project.catalog;
+        let module = &project.modules[0];
         let Some(name) = name.map(|name| run.argument(&name)) else {
             return format.show(Some(AllChips(catalog.chips(module).iter().map(|chip| Facts::of(chip)).collect())));
         };
@@ -64,7 +65,8 @@ pub fn chips(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) ->
 
 pub fn machines(run: &Run, chip: Option<Text>, platform: Option<&str>, tables: &Tables, format: &Format) -> Effect {
     format.show(run.with_tables(tables, |project| {
-        let (catalog, module) = (project.catalog, &project.modules[0]);
+        let catalog = project.catalog;
+        let module = &project.modules[0];
         let mut all = catalog.machines(module);
         if let Some(name) = chip {
             let wanted = catalog.choice(module, &run.argument(&name))?;
@@ -176,7 +178,9 @@ fn named_chips(run: &Run, project: &Project<'_, '_>, chips: &[Arc<Chip>], name: 
 }
 
 fn model(run: &Run, project: &Project<'_, '_>, name: &Text) -> Result<Arc<Model>, Diagnostic> {
-    let (catalog, module, argument) = (project.catalog, &project.modules[0], run.argument(name));
+    let catalog = project.catalog;
+    let module = &project.modules[0];
+    let argument = run.argument(name);
     let model = match disk::has_extension(name.as_ref(), &["json"]) {
         true => Arc::new(Model::from_config(name, &disk::read(name.as_ref())?, argument.span)?),
         false => catalog.model(module, name).flatten().ok_or_else(|| {

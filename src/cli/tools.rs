@@ -8,7 +8,7 @@ use clap::CommandFactory;
 use super::arguments::{Arguments, Tables};
 use super::replace::{self, Changes, Replacement};
 use super::{Effect, Run};
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::host::{self, Host};
 use crate::base::limits;
 use crate::base::text::{same_name, shown};
@@ -19,7 +19,8 @@ use crate::{import, rules};
 
 pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Effect {
     let report = &run.session.report;
-    let (mut changes, mut printed) = (Changes::default(), Vec::new());
+    let mut changes = Changes::default();
+    let mut printed = Vec::new();
     let roots = run.roots(paths);
     for path in disk::expand(paths, report) {
         let name = disk::name_of(&path);
@@ -75,6 +76,9 @@ pub fn explain(run: &Run, wanted: Option<&str>) -> Effect {
     if let Some(rule) = rules::ALL.iter().find(|rule| same_name(rule.name, wanted)) {
         return Effect::Print(vec![rule.explanation()]);
     }
+    if let Some(topic) = Topic::ALL.iter().find(|topic| same_name(topic.name(), wanted)) {
+        return Effect::Print(vec![format!("## {}\n\n{}\n", topic.name(), topic.doc())]);
+    }
     let found = sections.clone().find(|(code, _)| code.eq_ignore_ascii_case(wanted.trim()));
     if found.is_none() {
         run.session.report.push(
@@ -87,8 +91,10 @@ pub fn explain(run: &Run, wanted: Option<&str>) -> Effect {
 
 /// A sentence or two about a rule or a code.
 pub fn describe(id: &str) -> String {
-    let of_code = || Code::ALL.iter().find(|code| code.as_str() == id)?.explanation()?.lines().next();
-    rules::ALL.iter().find(|rule| rule.name == id).map(|rule| rule.doc).or_else(of_code).unwrap_or(id).into()
+    let of_rule = rules::ALL.iter().find(|rule| rule.name == id).map(|rule| rule.doc);
+    let of_topic = Topic::ALL.iter().find(|topic| topic.name() == id).map(|topic| topic.doc());
+    let of_code = Code::ALL.iter().find(|code| code.as_str() == id).and_then(|code| code.explanation()?.lines().next());
+    of_rule.or(of_topic).or(of_code).unwrap_or(id).into()
 }
 
 pub fn init(run: &Run, folder: &Path) -> Effect {

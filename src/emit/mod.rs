@@ -7,7 +7,7 @@ mod templates;
 use std::sync::Arc;
 
 use crate::base::data::Data;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::text::{Text, digest};
@@ -134,8 +134,11 @@ fn check_size(document: &str, kind: &str, span: Span) -> Option<Diagnostic> {
         "this {kind} is {} KiB as JSON, more than the 256 KiB that plain `kubectl apply` can record",
         bytes >> 10
     );
-    (bytes > limits::ANNOTATION_BYTES)
-        .then(|| Diagnostic::new(Code::LargeObject, span, message).help("apply it with `kubectl apply --server-side`"))
+    (bytes > limits::ANNOTATION_BYTES).then(|| {
+        Diagnostic::new(Code::LargeObject, span, message)
+            .topic(Topic::LargeObject)
+            .help("apply it with `kubectl apply --server-side`")
+    })
 }
 
 /// The least that any encoding takes.

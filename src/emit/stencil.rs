@@ -68,7 +68,8 @@ impl Stencil {
     }
 
     fn cut(fragment: &Fragment, indent: usize) -> Self {
-        let (variables, mut text) = (Arc::new(Fields::of(fragment)), String::new());
+        let variables = Arc::new(Fields::of(fragment));
+        let mut text = String::new();
         write::write_indented(&mut text, &templates::render(&fragment.template, variables.clone()), indent);
         let mut pieces = text.split(GAP);
         let start: String = pieces.next().unwrap_or_default().into();

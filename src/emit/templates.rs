@@ -87,7 +87,8 @@ fn write_value(
 
 /// Writes a fragment, a list or a map that starts here, at column `indent`. For a whole field it leaves a gap.
 fn nest(value: &Value, indent: usize) -> Result<Value, Error> {
-    let (tree, mut out) = (value.downcast_object_ref::<Tree>(), String::new());
+    let tree = value.downcast_object_ref::<Tree>();
+    let mut out = String::new();
     if let Some(Nestable(index)) = value.downcast_object_ref::<Nestable>().copied().or(tree.and_then(|tree| tree.slot))
     {
         out = format!("{GAP}{index}{GAP}");

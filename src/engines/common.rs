@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::num::NonZeroU16;
 
 use super::flags::{self, CommandLine, Flag};
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, shown, text};
 use crate::catalog::{Precision, Quantization};
@@ -77,7 +77,8 @@ pub fn image(engine: &Engine, Context { record, hardware, report, .. }: &Context
 
 /// The variables that the chip's block of an engine lists.
 pub fn needs(Context { record, hardware, report, .. }: &Context<'_>, served: &Served) -> Needs {
-    let (mut needs, Hardware { chip, request, shape, .. }) = (Needs::default(), hardware);
+    let mut needs = Needs::default();
+    let Hardware { chip, request, shape, .. } = hardware;
     let Some(setup) = chip.engine(served.engine.name) else { return needs };
     if setup.lacks_pipeline && served.parallel.pipeline > 1 && !record.may_have(fields::IMAGE) {
         let message = format!("the {} image for {} has no pipeline parallelism", served.engine.title, chip.name);
@@ -109,7 +110,8 @@ pub struct Loading {
 
 impl Loading {
     pub fn new(Context { record, hardware, report, .. }: &Context<'_>, served: &Served) -> Self {
-        let (name, model) = (&served.name, served.model.as_deref());
+        let name = &served.name;
+        let model = served.model.as_deref();
         let id = model.map_or(Some(name.value.clone()), |model| model.hf_id.clone());
         let source = record.value(fields::WEIGHTS).or(id.clone());
         if source.is_none() {
@@ -119,7 +121,7 @@ impl Loading {
                 shown(name)
             );
             let help = "add `weights = \"/path\"`, or give the model an `hf_id`";
-            report.push(Diagnostic::new(Code::Doubtful, name.span, message).help(help));
+            report.push(Diagnostic::new(Code::Doubtful, name.span, message).topic(Topic::NoWeights).help(help));
         }
         let id = id.unwrap_or(name.value.clone());
         let source = source.unwrap_or(id.clone());

@@ -67,9 +67,11 @@ fn find(container: &Container) -> Option<Vec<Spanned<Text>>> {
 
 fn parse(words: &[Spanned<Text>]) -> Serve {
     let line = CommandLine::new(words);
-    let (copies, is_old) = (line.count(DATA), line.place(&[OLD_ATTENTION_DATA]).is_some());
+    let copies = line.count(DATA);
+    let is_old = line.place(&[OLD_ATTENTION_DATA]).is_some();
     let (whole_copies, sharing) = if is_old { (None, copies) } else { (copies, line.count(ATTENTION_DATA)) };
-    let (group, inside) = (line.count(TENSOR), sharing.map_or(1, |copies| copies.value));
+    let group = line.count(TENSOR);
+    let inside = sharing.map_or(1, |copies| copies.value);
     let nodes = line.text(NODES).and_then(|nodes| Some(Spanned::new(nodes.parse::<u32>().ok()?.into(), nodes.span)));
     let refusals = [
         group
@@ -115,9 +117,12 @@ fn split(given: &Serve, nodes: u64, per_node: u64) -> Parallel {
 }
 
 fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) -> Replica {
-    let (loading, given, main) = (Loading::new(context, served), &served.given, &mut leader.containers[0]);
+    let loading = Loading::new(context, served);
+    let given = &served.given;
+    let main = &mut leader.containers[0];
     let Parallel { tensor, pipeline, data, expert_shards: group } = served.parallel;
-    let (sharing, is_spread) = (group / tensor, served.nodes > 1);
+    let sharing = group / tensor;
+    let is_spread = served.nodes > 1;
     if let Some(copies) = given.data.filter(|_| is_spread && data > sharing) {
         context.report.push(Diagnostic::new(
             Code::Parallelism,

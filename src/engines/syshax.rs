@@ -4,7 +4,7 @@ use super::common::Loading;
 use super::flags::CommandLine;
 use super::vllm;
 use crate::base::data::{Data, map};
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, or_list, text};
 use crate::base::units::{GIB, gib};
@@ -88,7 +88,8 @@ pub(super) fn launch(
     check_fields(block, served, context);
     check_service(block, context);
     let threads = threads(block).and_then(|threads| context.report.ok(threads));
-    let (Some(setup), Some((threads, cores))) = (vllm::setup(&context.hardware.chip), threads) else { return pod };
+    let Some(setup) = vllm::setup(&context.hardware.chip) else { return pod };
+    let Some((threads, cores)) = threads else { return pod };
     if Pair::find(&pod.node_selector, ARCHITECTURE_LABEL).is_none() {
         pod.node_selector.push(Pair::new(ARCHITECTURE_LABEL, "arm64"));
     }
@@ -163,7 +164,7 @@ fn check_fields(block: &Record, served: &Served, Context { report, .. }: &Contex
     }
     if let Some(batch) = block.get(MAX_BATCH).filter(|batch| !(1..=256).contains(&batch.value)) {
         let message = "sysHAX treats a `max_batch` of 0 as 1, and runs at most 256 requests on a side";
-        report.push(Diagnostic::new(Code::Doubtful, batch.span, message).help("use 1 to 256"));
+        report.push(departure(batch.span, message).help("use 1 to 256"));
     }
     let model = served.model.as_ref().filter(|_| block.raw(QUANTIZE).is_none() && served.checks_memory);
     if let Some(weights) =
@@ -198,14 +199,18 @@ fn check_service(block: &Record, Context { record, hardware, report, .. }: &Cont
     }
     if let Some(shm) = record.get(fields::SHM).filter(|shm| shm.value < SHARED_MEMORY_BYTES) {
         let message = "the two sides exchange their caches in /dev/shm, and sysHAX's guide gives it 64Gi";
-        say(Code::Doubtful, shm.span, message, "raise `shm`, or leave it out");
+        report.push(departure(shm.span, message).help("raise `shm`, or leave it out"));
     }
     let architecture = record.entries(fields::NODE_SELECTOR).find(|(key, _)| *key == ARCHITECTURE_LABEL);
     if let Some((_, entry)) = architecture.filter(|(_, entry)| entry.value.as_text().is_none_or(|name| name != "arm64"))
     {
         let message = "sysHAX's CPU side is tuned for Kunpeng 920, and its images are known only for arm64";
-        say(Code::Doubtful, entry.value.span, message, "give images of your own for other CPUs");
+        report.push(departure(entry.value.span, message).help("give images of your own for other CPUs"));
     }
+}
+
+fn departure(span: Span, message: &str) -> Diagnostic {
+    Diagnostic::new(Code::Doubtful, span, message).topic(Topic::CpuOffload)
 }
 
 /// The CPU side's threads, and the cores that they are pinned to, one each.

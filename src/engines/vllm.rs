@@ -89,7 +89,9 @@ fn find(container: &Container) -> Option<Vec<Spanned<Text>>> {
 fn parse(words: &[Spanned<Text>]) -> Serve {
     let line = CommandLine::new(words);
     let fits_context = line.text(CONTEXT).is_some_and(|tokens| matches!(tokens.as_str(), "auto" | "-1"));
-    let (data, headless, is_external) = (line.count(DATA), line.place(HEADLESS), line.place(EXTERNAL).is_some());
+    let data = line.count(DATA);
+    let headless = line.place(HEADLESS);
+    let is_external = line.place(EXTERNAL).is_some();
     // A first rank turns the hybrid mode on by itself.
     let is_hybrid = line.place(HYBRID).is_some()
         || (headless.is_none() && line.place(&["--data-parallel-start-rank", "-dpr"]).is_some());
@@ -105,8 +107,6 @@ fn parse(words: &[Spanned<Text>]) -> Serve {
     Serve {
         source: line.text(&["--model"]).or_else(|| words.first().filter(|word| !word.starts_with('-')).cloned()),
         tensor: line.count(TENSOR),
-        // accelc has always filled the pipeline for the flag's full name alone, and programs rely on that.
-        leaves_devices_idle: line.place(&TENSOR[1..]).is_some(),
         pipeline: line.count(PIPELINE),
         data,
         local_data: line.count(LOCAL_DATA).or(line.place(EXTERNAL).map(|span| Spanned::new(1, span))),
@@ -134,7 +134,6 @@ fn split(given: &Serve, nodes: u64, per_node: u64) -> Parallel {
     let rest = |taken: u64| (devices / taken).max(1);
     let (tensor, pipeline) = match (given.tensor, given.pipeline) {
         (None, None) => (per_node.min(devices), rest(per_node)),
-        (Some(tensor), None) if given.leaves_devices_idle => (tensor.value, rest(tensor.max(per_node))),
         (Some(tensor), None) => (tensor.value, rest(tensor.value)),
         (None, Some(pipeline)) => (rest(pipeline.value), pipeline.value),
         (Some(tensor), Some(pipeline)) => (tensor.value, pipeline.value),
@@ -165,7 +164,8 @@ fn needs(context: &Context<'_>, served: &Served) -> Needs {
 }
 
 fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) -> Replica {
-    let (loading, args) = (Loading::new(context, served), leader.containers[0].args.clone());
+    let loading = Loading::new(context, served);
+    let args = leader.containers[0].args.clone();
     if let Some(block) = context.record.block(&syshax::BLOCK) {
         return Replica {
             leader: syshax::launch(block, context, served, loading, leader),
@@ -220,7 +220,8 @@ pub(super) fn command(
     port: u64,
     line: &CommandLine<'_>,
 ) -> Vec<Text> {
-    let (Parallel { tensor, pipeline, data, .. }, given) = (served.parallel, &served.given);
+    let Parallel { tensor, pipeline, data, .. } = served.parallel;
+    let given = &served.given;
     let is_on = |setting: Option<Spanned<bool>>| setting.is_some_and(|setting| setting.value);
     let needs_local_size = given.balances_outside && line.place(EXTERNAL).is_none();
     let settings = [

@@ -52,7 +52,8 @@ impl Devices {
         };
         let part = share.map_or(Some(1), |share| share.per_chip).map(|parts| 1.0 / parts as f64 / in_chip);
         let of_device = |figure: Option<f64>, unit: f64| Some(figure.filter(|&figure| figure > 0.0)? * unit * part?);
-        let (flops, bandwidth) = (of_device(chip.tflops, 1e12), of_device(chip.bandwidth, GIGA));
+        let flops = of_device(chip.tflops, 1e12);
+        let bandwidth = of_device(chip.bandwidth, GIGA);
         let is_well_fed = flops.zip(bandwidth).is_some_and(|(flops, bandwidth)| flops / bandwidth < WELL_FED);
         let is_linked = chip.torus.is_some() || chip.linked_nodes.is_some_and(|rack| shape.nodes <= rack);
         Self {

@@ -83,7 +83,8 @@ impl<'m> Inference<'m> {
     /// The cache of one sequence on one device. A layer with a window keeps `in_flight` tokens beyond it.
     pub(super) fn cache_of(&self, tokens: f64, in_flight: f64) -> Option<f64> {
         let model = self.model;
-        let (_, heads) = (model.layers.filter(|_| model.uncovered.is_none())?, model.heads?);
+        let _ = model.layers.filter(|_| model.uncovered.is_none())?;
+        let heads = model.heads?;
         // Every device of a tensor-parallel group holds the whole of a latent cache.
         let values = model.latent.or_else(|| {
             let head = model.head_dim.or(model.hidden.map(|hidden| hidden / heads))?;
@@ -122,8 +123,11 @@ impl<'m> Inference<'m> {
 
     /// With the cache of one request of the full context.
     pub fn least_peak(&self, devices: &Devices) -> Estimated<Peak> {
-        let (shape, stored, model) = (Figures::of(self.model)?, self.stored(false)?, self.model);
-        let (tensor, stages) = (self.parallel.tensor as f64, self.parallel.pipeline as f64);
+        let shape = Figures::of(self.model)?;
+        let stored = self.stored(false)?;
+        let model = self.model;
+        let tensor = self.parallel.tensor as f64;
+        let stages = self.parallel.pipeline as f64;
         let (sequences, tokens) = self.batch(devices);
         let plain = self.precision.bytes().max(2.0);
         // The stages at both ends hold a whole embedding.

@@ -31,9 +31,11 @@ impl Load {
 impl Inference<'_> {
     /// Of one replica's output.
     pub fn tokens_per_second(&self, devices: &Devices, load: Load) -> Estimated<f64> {
-        let (shape, stored) = (Figures::of(self.model)?, self.stored(false)?);
+        let shape = Figures::of(self.model)?;
+        let stored = self.stored(false)?;
         let bandwidth = devices.bandwidth.ok_or("the chip's `bandwidth`")? * BANDWIDTH_REACHED;
-        let (input, output) = (load.input as f64, load.output as f64);
+        let input = load.input as f64;
+        let output = load.output as f64;
         let Parallel { tensor, pipeline, data, expert_shards } = self.parallel;
         let cache_of = |tokens: f64| self.cache_of(tokens, 0.0).ok_or("the model's cache");
 

@@ -141,7 +141,8 @@ impl Training {
 
     /// The parameters of all adapters: the rank times the inputs and outputs of each matrix.
     pub(super) fn adapters(&self, shape: &Figures) -> f64 {
-        let (wide, narrow) = (shape.hidden + shape.queries, shape.hidden + shape.keys);
+        let wide = shape.hidden + shape.queries;
+        let narrow = shape.hidden + shape.keys;
         let of_layer = match self.lora_targets {
             LoraTargets::Qv => wide + narrow,
             LoraTargets::Qkv => wide + 2.0 * narrow,
@@ -168,7 +169,8 @@ impl Training {
     }
 
     fn states(&self, devices: u64, is_floor: bool) -> Estimated<Peak> {
-        let (weights, mut peak) = (Weights::of(&self.model)?, Peak::default());
+        let weights = Weights::of(&self.model)?;
+        let mut peak = Peak::default();
         let mut trained = weights;
         if self.method != Method::Full {
             peak.weights = self.held(self.frozen(weights, is_floor), devices, 3, Offloaded::All);
@@ -204,9 +206,12 @@ impl Training {
     }
 
     pub fn peak(&self, devices: &Devices) -> Estimated<Peak> {
-        let (tokens, shape) = (self.tokens()?, Figures::of(&self.model)?);
-        let (states, weights) = (self.states(devices.count, false)?, Weights::of(&self.model)?);
-        let (tensor, has_stages) = (self.split.tensor as f64, self.split.pipeline > 1);
+        let tokens = self.tokens()?;
+        let shape = Figures::of(&self.model)?;
+        let states = self.states(devices.count, false)?;
+        let weights = Weights::of(&self.model)?;
+        let tensor = self.split.tensor as f64;
+        let has_stages = self.split.pipeline > 1;
         let (whole_layer, saved_of_layer) = self.layer_bytes(&shape);
         // The first stage holds a batch for each stage, so a pipeline saves no activations.
         let saved = tokens * shape.layers * saved_of_layer / tensor;

@@ -25,7 +25,9 @@ const HOST_BYTES_PER_SECOND: f64 = 25e9;
 impl Training {
     /// Of the whole job.
     pub fn tokens_per_second(&self, devices: &Devices) -> Estimated<f64> {
-        let (shape, weights, tokens) = (Figures::of(&self.model)?, Weights::of(&self.model)?, self.tokens()?);
+        let shape = Figures::of(&self.model)?;
+        let weights = Weights::of(&self.model)?;
+        let tokens = self.tokens()?;
         let Split { tensor, pipeline, context, .. } = self.split;
         let computing = tokens * self.seconds_of_a_token(&shape, weights, devices)? / (tensor as f64 * pipeline as f64);
         let (blocking, overlapping) = self.seconds_of_traffic(&shape, weights, devices, tokens);
@@ -78,7 +80,8 @@ impl Training {
         let of_stages =
             if pipeline > 1 { devices.ring_seconds(2.0 * to_next_stage, 2, devices.count / pipeline) } else { 0.0 };
 
-        let (sharers, steps) = (self.split.copies(devices.count) * context, self.accumulation as f64);
+        let sharers = self.split.copies(devices.count) * context;
+        let steps = self.accumulation as f64;
         let all = self.local(weights, devices.count) * self.value_bytes();
         let (gradients, stored) = match self.method {
             Method::Full => (all, all),

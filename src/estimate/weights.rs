@@ -76,8 +76,8 @@ pub struct Figures {
 impl Figures {
     pub fn of(model: &Model) -> Estimated<Self> {
         let needed = |figure: Option<u64>, name: &'static str| figure.map(|count| count as f64).ok_or(name);
-        let (layers, hidden) =
-            (needed(model.layers, "the model's `layers`")?, needed(model.hidden, "the model's `hidden`")?);
+        let layers = needed(model.layers, "the model's `layers`")?;
+        let hidden = needed(model.hidden, "the model's `hidden`")?;
         let heads = needed(model.heads, "the model's `heads`")?;
         let head = model.head_dim.map_or(hidden / heads, |width| width as f64);
         let width = needed(model.intermediate, "the model's `intermediate`")?;

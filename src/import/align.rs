@@ -10,7 +10,8 @@ use crate::plan::{Kind, PeerService, Usage};
 ///
 /// A server's own Service is kept as it is, among the `objects`: others depend on its name and its ports.
 pub fn is_service_of(service: &Data, kind: &Kind, template: &Data) -> bool {
-    let (selector, labels) = (service.at("spec.selector").entries(), template.at("metadata.labels"));
+    let selector = service.at("spec.selector").entries();
+    let labels = template.at("metadata.labels");
     let selects = !selector.is_empty()
         && selector.iter().all(|(key, value)| labels.get(key) == value || key.starts_with("leaderworkerset."));
     match kind.usage {

@@ -14,8 +14,10 @@ pub fn scales(scaler: &Original<'_>, scaled: &Original<'_>) -> bool {
 
 /// The block that accelc made this scaler from. `usual_metric` is the engine's own.
 pub fn block(scaler: &Data, usual_metric: Option<&str>) -> Printed {
-    let (spec, mut block) = (scaler.get("spec"), Printed::new(AUTOSCALE_KEYWORD, ""));
-    let (trigger, of_pods) = (spec.at("triggers.0.metadata"), spec.at("metrics.0.pods"));
+    let spec = scaler.get("spec");
+    let mut block = Printed::new(AUTOSCALE_KEYWORD, "");
+    let trigger = spec.at("triggers.0.metadata");
+    let of_pods = spec.at("metrics.0.pods");
     let either = |first: &Data, second: &Data| first.scalar().or(second.scalar());
     block.write("min", either(spec.get("minReplicas"), spec.get("minReplicaCount")).map(String::from));
     block.write("max", either(spec.get("maxReplicas"), spec.get("maxReplicaCount")).map(String::from));

@@ -106,7 +106,8 @@ pub fn describe(block: &mut Printed, spec: &Data, server: &Recognised<'_>, nodes
 }
 
 fn offload(spec: &Data, words: &[Data], bundles: &[&Data]) -> Printed {
-    let (conductor, cpu) = (spec.at("containers.0"), spec.get("initContainers").items().last().unwrap_or(&Data::Null));
+    let conductor = spec.at("containers.0");
+    let cpu = spec.get("initContainers").items().last().unwrap_or(&Data::Null);
     let variable = |name: &str| {
         cpu.get("env")
             .items()

@@ -143,7 +143,9 @@ fn with_gke_fabric<'c>(pod: &Pod, chip: &'c Chip, shape: Shape) -> Option<&'c Ar
 
 /// Finds the platform and capacity whose selector is the pod's, and writes what is left over as the user's own.
 fn steer(block: &mut Printed, spec: &Data, wish: NodeWish<'_>, exact: bool) {
-    let (chip, machine, given) = (wish.chip, wish.machine, spec.get("nodeSelector"));
+    let chip = wish.chip;
+    let machine = wish.machine;
+    let given = spec.get("nodeSelector");
     let terms = required_terms(spec);
     let value_of = |key: &str| {
         given.get(key).scalar().or_else(|| terms.iter().find_map(|term| lookup(term, key)?.first().cloned()))

@@ -21,7 +21,7 @@ mod workload;
 use std::sync::Arc;
 
 use crate::base::data::Data;
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::host::MemoryHost;
 use crate::base::limits;
 use crate::base::source::Span;
@@ -59,7 +59,7 @@ impl Original<'_> {
     }
 
     fn warn(&self, message: String, help: &str, report: &Reporter) {
-        report.push(Diagnostic::new(Code::NotImported, self.place(), message).help(help));
+        report.push(Diagnostic::new(Code::NotImported, self.place(), message).topic(Topic::Import).help(help));
     }
 }
 

@@ -50,8 +50,8 @@ fn marked_capitals(image: &str) -> String {
 
 impl Placeholders {
     pub fn hide<'d>(objects: impl Iterator<Item = &'d mut Data>) -> Self {
-        let (mut placeholders, mut objects) =
-            (Self::default(), objects.filter(|object| !super::normalize::is_ours(object)).collect::<Vec<_>>());
+        let mut placeholders = Self::default();
+        let mut objects = objects.filter(|object| !super::normalize::is_ours(object)).collect::<Vec<_>>();
         // A name that is filled in elsewhere is filled in within a program too, so those are done last.
         for in_programs in [false, true] {
             for object in &mut objects {
@@ -125,7 +125,8 @@ impl Placeholders {
     }
 
     pub fn restore(&self, source: &str) -> String {
-        let (mut header, mut source) = (String::new(), source.to_owned());
+        let mut header = String::new();
+        let mut source = source.to_owned();
         for (index, name) in self.0.iter().enumerate() {
             if source.contains(&stand_in(index)) {
                 source = source.replace(&stand_in(index), &format!("\\({name})"));

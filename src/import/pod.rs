@@ -31,7 +31,8 @@ pub struct PodImporter<'d> {
 
 impl PodImporter<'_> {
     pub fn describe(&self, block: &mut Printed) {
-        let (Parts { spec, main }, baseline) = (self.pod, self.baseline);
+        let Parts { spec, main } = self.pod;
+        let baseline = self.baseline;
         self.variables(block, main, baseline.main);
         self.resources(block);
         let own = |key: &str| Some(spec.get(key)).filter(|value| *value != baseline.spec.get(key)).cloned();
@@ -126,7 +127,8 @@ impl PodImporter<'_> {
     }
 
     fn resources(&self, block: &mut Printed) {
-        let (given, baseline) = (self.pod.main.get("resources"), self.baseline.main.get("resources"));
+        let given = self.pod.main.get("resources");
+        let baseline = self.baseline.main.get("resources");
         sizes(block, self.pod.main, baseline);
         let is_standard = |name: &str| matches!(name, "cpu" | "memory" | "ephemeral-storage");
         let is_own = |(name, amount): &&(Text, Data)| {
@@ -137,7 +139,8 @@ impl PodImporter<'_> {
         block.set("resources", Data::Map(given.get("limits").entries().iter().filter(is_own).cloned().collect()));
         let mut limits = Vec::new();
         for name in ["cpu", "memory", "ephemeral-storage"] {
-            let (request, limit) = (given.get("requests").get(name), given.get("limits").get(name));
+            let request = given.get("requests").get(name);
+            let limit = given.get("limits").get(name);
             // `cpu` gives no limit; the others give one equal to their request.
             let differs =
                 if name == "cpu" { !limit.is_empty() } else { !request.is_empty() && !is_same(name, request, limit) };
@@ -177,7 +180,8 @@ impl PodImporter<'_> {
 
     /// A source that `mount` has no field for is left to the patch.
     fn mount(&self, block: &mut Printed, mount: &Data) {
-        let (volume, path) = (self.volume_of(mount), mount.get("mountPath").text().unwrap_or_default());
+        let volume = self.volume_of(mount);
+        let path = mount.get("mountPath").text().unwrap_or_default();
         if path == SHARED_MEMORY && volume.at("emptyDir.medium").text() == Some("Memory")
             || self.bundle_of(mount).is_some()
         {
@@ -287,7 +291,8 @@ pub fn program(block: &mut Printed, container: &Data) {
     let words = |key: &str| -> Vec<String> {
         own_words(container.get(key).items()).iter().filter_map(Data::scalar).map(String::from).collect()
     };
-    let (command, args) = (words("command"), words("args"));
+    let command = words("command");
+    let args = words("args");
     block.set("image", container.get("image").clone());
     block.set("pull_policy", container.get("imagePullPolicy").clone());
 

@@ -14,7 +14,8 @@ use crate::resolve;
 
 /// `spec` is the first pod's. `is_composite` says that the workload has roles or slices.
 pub fn describe(block: &mut Printed, target: &Goal, kind: &Kind, spec: &Data, nodes: u64, is_composite: bool) {
-    let (object, holder) = (&target.object, target.holder());
+    let object = &target.object;
+    let holder = target.holder();
     let paths = &kind.holder.as_ref().map_or(kind, |holder| holder.kind).paths;
     let at = |path: &str| if path.is_empty() { &Data::Null } else { holder.at(path) };
     block.set("namespace", object.at("metadata.namespace").clone());
@@ -58,8 +59,10 @@ fn repetition(block: &mut Printed, target: &Goal, paths: &Paths) -> Option<u64> 
     let object = &target.object;
     block.set("schedule", object.at("spec.schedule").clone());
     block.set("time_zone", object.at("spec.timeZone").clone());
-    let (job, per_run) = (object.at(paths.independent.rsplit_once('.')?.0), object.at(paths.independent).count()?);
-    let (runs, at_once) = (job.get("completions").count()?, job.get("parallelism").count().unwrap_or(1));
+    let job = object.at(paths.independent.rsplit_once('.')?.0);
+    let per_run = object.at(paths.independent).count()?;
+    let runs = job.get("completions").count()?;
+    let at_once = job.get("parallelism").count().unwrap_or(1);
     if target.object.at(paths.pods[0]).at("spec.subdomain").is_empty() {
         block.set("array", runs);
         block.set("array_limit", (at_once < runs).then_some(at_once));
@@ -68,7 +71,8 @@ fn repetition(block: &mut Printed, target: &Goal, paths: &Paths) -> Option<u64> 
 }
 
 fn serving(block: &mut Printed, target: &Goal, spec: &Data) {
-    let (main, replicas) = (spec.at("containers.0"), target.object.at("spec.replicas"));
+    let main = spec.at("containers.0");
+    let replicas = target.object.at("spec.replicas");
     block.set(
         "replicas",
         if replicas.is_empty() && (target.exact || target.is_scaled) {
@@ -113,7 +117,8 @@ fn serving(block: &mut Printed, target: &Goal, spec: &Data) {
 
 /// The fields of a pod that change what accelc adds to it.
 pub fn of_pod(block: &mut Printed, template: &Data) {
-    let (spec, annotations) = (template.get("spec"), template.at("metadata.annotations"));
+    let spec = template.get("spec");
+    let annotations = template.at("metadata.annotations");
     if *spec.at("securityContext.runAsNonRoot") == Data::Bool(true)
         && !spec.at("securityContext.seccompProfile").is_empty()
     {

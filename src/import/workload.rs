@@ -6,7 +6,7 @@ use super::pod::{self, Parts};
 use super::source::Printed;
 use super::{Original, align, autoscale, build, diff, engine, hardware, normalize, running};
 use crate::base::data::{Data, map};
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::text::{Text, and_list, shown};
 use crate::catalog::Chip;
 use crate::engines::syshax;
@@ -154,7 +154,7 @@ impl Importer<'_> {
         if let Some(baseline) = baseline.as_ref().filter(|_| !target.exact && block.has("engine")) {
             let command = take_command(&mut target, baseline, &templates[0]);
             let message = format!("{} is now started by `engine`", shown(&block.name));
-            let note = Diagnostic::new(Code::Habit, self.original.place(), message);
+            let note = Diagnostic::new(Code::Habit, self.original.place(), message).topic(Topic::Import);
             self.report.push(note.help(format!("it runs `{command}`, and then its `args`")));
         }
         for template in &templates {
@@ -254,15 +254,16 @@ impl Importer<'_> {
             let slices = group.holder.get("replicas").and_then(|replicas| replicas.as_number()).filter(|&slices| {
                 slices > 1.0 && template.found.is_tpu && self.kind.rendezvous.slice.is_some() && nodes > 1
             });
-            let (server, fields) =
-                (engine::server(spec).filter(|_| target.exact && block.keyword == "service"), template.block(block));
+            let server = engine::server(spec).filter(|_| target.exact && block.keyword == "service");
+            let fields = template.block(block);
             fields.set("slices", slices.map(|slices| slices as u64));
             let may_be_engine =
                 !target.exact && self.kind.usage == Usage::Service && nodes == 1 && template.found.resource.is_some();
             match (&server, &self.kind.driver) {
                 (Some(server), _) => engine::describe(fields, spec, server, nodes, bundles),
                 (None, Some(driver)) => {
-                    let (mut main, program) = (main.clone(), (driver.program)(&target.object));
+                    let mut main = main.clone();
+                    let program = (driver.program)(&target.object);
                     main.set("command", program.get("command").clone());
                     main.set("args", program.get("args").clone());
                     pod::program(fields, &main);
@@ -374,7 +375,7 @@ impl Importer<'_> {
                 shown(name),
                 and_list(added.iter().map(|field| format!("`{field}`")))
             );
-            let note = Diagnostic::new(Code::Habit, self.original.place(), message);
+            let note = Diagnostic::new(Code::Habit, self.original.place(), message).topic(Topic::Import);
             self.report.push(note.help("`accelc build | kubectl diff -f -` shows the values"));
         }
         if !paths.is_empty() {

@@ -4,7 +4,8 @@ use super::job;
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::text;
-use crate::kube::names::{SERVICE_LABEL, has_placeholder};
+use crate::base::value::Value;
+use crate::kube::names::SERVICE_LABEL;
 use crate::kube::schedule;
 use crate::plan::{Abilities, Kind, Paths, PeerService, PodSet, Rendezvous, Size};
 
@@ -49,13 +50,18 @@ fn normalize(object: &mut Data, _: bool) {
 
 fn audit(set: &PodSet<'_>) -> Vec<Diagnostic> {
     let Some(spec) = set.written.as_ref().and_then(|written| written.object.get("spec")) else { return Vec::new() };
-    let given = |key: &str| spec.get(key)?.spanned_text().filter(|text| !has_placeholder(text));
-    let mut found: Vec<Diagnostic> = given("schedule")
-        .filter(|times| !times.starts_with("@every"))
-        .and_then(|times| schedule::check_times(&times).err())
-        .into_iter()
-        .collect();
-    found.extend(given("timeZone").and_then(|zone| schedule::check_zone(&zone).err()));
+    let mut found = Vec::new();
+    if let Some(times) = spec.get("schedule").and_then(Value::spanned_text)
+        && !set.is_open(&times)
+        && !times.starts_with("@every")
+    {
+        found.extend(schedule::check_times(&times).err());
+    }
+    if let Some(zone) = spec.get("timeZone").and_then(Value::spanned_text)
+        && !set.is_open(&zone)
+    {
+        found.extend(schedule::check_zone(&zone).err());
+    }
     if set.chips.is_some() && spec.get("concurrencyPolicy").is_none() {
         let note = Diagnostic::new(
             Code::Habit,

@@ -27,7 +27,8 @@ pub fn longest_suffix(member: Member<'_>) -> Text {
 }
 
 pub fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
-    let (name, group) = (&object.owner.name, object.lead);
+    let name = &object.owner.name;
+    let group = object.lead;
     let nodes = group.hardware.shape.nodes;
     let roles = match group.framework.value {
         Framework::MindSpore => [("scheduler", u64::from(group.driver.is_some())), ("worker", nodes)],

@@ -81,7 +81,8 @@ fn obstacle(object: WorkloadObject<'_>, Group { pod, .. }: &Group) -> Option<(Sp
 /// A session of ssh has none of its container's variables, so the launcher has them and passes them on.
 fn take_program(object: WorkloadObject<'_>, launcher: &mut Pod) -> Data {
     let Group { pod, hardware, .. } = object.lead;
-    let (worker, main) = (&pod.containers[0], &mut launcher.containers[0]);
+    let worker = &pod.containers[0];
+    let main = &mut launcher.containers[0];
     main.env.clone_from(&worker.env);
     let of_image = ["PATH", "LD_LIBRARY_PATH"].into_iter().filter(|name| !worker.env.has(name));
     let names = of_image.chain(worker.env.0.iter().map(|variable| variable.name.as_str()));
@@ -118,8 +119,10 @@ fn program(object: &Data) -> Data {
 }
 
 fn audit(set: &PodSet<'_>) -> Vec<Diagnostic> {
-    let (Some(written), Some(chips)) = (set.written.as_ref().filter(|written| !written.is_driver()), set.asked())
-    else {
+    let Some(written) = set.written.as_ref().filter(|written| !written.is_driver()) else {
+        return Vec::new();
+    };
+    let Some(chips) = set.asked() else {
         return Vec::new();
     };
     let mut found = Vec::new();

@@ -5,13 +5,7 @@ use crate::plan::{Abilities, Kind, Paths, Size, Usage};
 const READ: Kind = Kind { usage: Usage::Other, restart_policy: None, ..Kind::PLAIN };
 
 const fn of_apps(name: &'static str, size: Size) -> Kind {
-    Kind {
-        name,
-        api_version: "apps/v1",
-        object: name,
-        paths: Paths { size, selector: "spec.selector.matchLabels", ..Paths::PLAIN },
-        ..READ
-    }
+    Kind { name, api_version: "apps/v1", object: name, paths: Paths { size, ..Paths::PLAIN }, ..READ }
 }
 
 const fn of_ray(name: &'static str, pods: &'static [&'static str]) -> Kind {

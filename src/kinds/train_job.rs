@@ -67,7 +67,8 @@ fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
 }
 
 fn stand_in(job: &mut Data) -> Option<Data> {
-    let (name, namespace) = (job.at("metadata.name").clone(), job.at("metadata.namespace").clone());
+    let name = job.at("metadata.name").clone();
+    let namespace = job.at("metadata.namespace").clone();
     job.at_mut("spec")?.set("runtimeRef", map! { "name" => name.clone() });
     let trainer = job.at_mut("spec.trainer")?;
     let container = map! {

@@ -55,7 +55,7 @@ pub struct Container {
     /// Beside those of its pod, as are its files.
     pub mounts: Vec<Mount>,
     pub files: Vec<Pair>,
-    /// Where it is asked for.
+    /// The place of the field that makes it privileged.
     pub privileged: Option<Span>,
     pub capabilities: Vec<Text>,
     /// The action that tells whether it serves, which all its probes use.
@@ -68,6 +68,8 @@ pub struct Container {
     pub ready_file: Option<Text>,
     /// Shell text that runs before its command, in the same process.
     pub prelude: Option<Text>,
+    /// A patch has replaced the command, and the prelude with it.
+    pub has_lost_prelude: bool,
     /// The names of those claims of its pod whose devices it gets.
     pub claims: Vec<Text>,
     pub patch: Option<Arc<Patch>>,

@@ -25,7 +25,8 @@ fn reference(text: &str) -> Option<&str> {
 }
 
 pub fn pieces(text: &str) -> Vec<Piece<'_>> {
-    let (mut pieces, mut start) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut start = 0;
     for (at, name) in text.match_indices("$(").filter_map(|(at, _)| Some((at, reference(&text[at..])?))) {
         let before = &text[start..at];
         if let Some(before) = before.strip_suffix('$') {
@@ -61,7 +62,8 @@ pub fn for_kubelet(text: &Text) -> Text {
     if !text.contains('$') {
         return text.clone();
     }
-    let (mut out, mut after_dollar) = (String::with_capacity(text.len()), false);
+    let mut out = String::with_capacity(text.len());
+    let mut after_dollar = false;
     for piece in pieces(text) {
         match piece {
             Piece::Variable(name) => {

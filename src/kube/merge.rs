@@ -7,7 +7,7 @@ use crate::base::source::Span;
 use crate::base::text::Text;
 use crate::base::value::Value;
 
-/// Raw Kubernetes fields that the user merges into what accelc writes.
+/// Raw Kubernetes fields that the user adds to what accelc writes: a part of `patch`, or one of `objects`.
 #[derive(Debug)]
 pub struct Patch {
     pub data: Data,

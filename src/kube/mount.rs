@@ -1,8 +1,10 @@
 //! A volume at a path.
 
 use super::names;
-use crate::base::source::Spanned;
-use crate::base::text::Text;
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::{Span, Spanned};
+use crate::base::text::{Text, shown};
+use crate::base::units::gib;
 
 pub const SHARED_MEMORY: &str = "/dev/shm";
 
@@ -51,6 +53,18 @@ impl Mount {
     pub fn holds(&self, path: &str) -> bool {
         let mut steps = names::path_steps(path);
         names::path_steps(&self.path).all(|own| steps.next() == Some(own))
+    }
+
+    /// The warning for a folder whose size is above the pod's limit of what it is made of.
+    pub fn outgrows(&self, size: u64, limit: u64, field: &str, limit_at: Span) -> Diagnostic {
+        let message = format!(
+            "{} may grow to {}, and the pod is stopped at its `{field}` of {}",
+            shown(&self.path),
+            gib(size as f64),
+            gib(limit as f64)
+        );
+        let warning = Diagnostic::new(Code::Doubtful, self.path.span.or(limit_at), message);
+        warning.label(limit_at, "the limit").help(format!("raise `{field}`, or make the folder smaller"))
     }
 
     pub fn is_at(&self, path: &str) -> bool {

@@ -12,6 +12,10 @@ pub const NAME_LABEL: &str = "app.kubernetes.io/name";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 /// Selects a service's pods, whatever other labels the user gives them.
 pub const SERVICE_LABEL: &str = "accelc/service";
+/// The annotations that record a choice which the rest of an object does not show: the network of its pods, and the
+/// rules whose findings are turned down.
+pub const NETWORK_ANNOTATION: &str = "accelc/network";
+pub const IGNORE_ANNOTATION: &str = "accelc/ignore";
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const TPU_ACCELERATOR_LABEL: &str = "cloud.google.com/gke-tpu-accelerator";
 pub const TPU_TOPOLOGY_LABEL: &str = "cloud.google.com/gke-tpu-topology";
@@ -165,10 +169,6 @@ pub fn is_file_or_url(image: &str) -> bool {
 
 /// The API server takes any image name; the kubelet would refuse these only after the job had waited for its chips.
 pub fn check_image(image: &Spanned<Text>) -> Result<(), Diagnostic> {
-    let is_usual = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'_' | b'-' | b'/' | b':' | b'@');
-    if image.bytes().all(is_usual) && !image.ends_with([':', '/', '@']) {
-        return Ok(());
-    }
     let repository = image.split('@').next().unwrap_or_default();
     let path =
         repository.split_once('/').filter(|(host, _)| host.contains(['.', ':'])).map_or(repository, |(_, path)| path);
@@ -182,6 +182,8 @@ pub fn check_image(image: &Spanned<Text>) -> Result<(), Diagnostic> {
         "it stops short"
     } else if path.split(':').next().is_some_and(|name| name.contains(|c: char| c.is_ascii_uppercase())) {
         "only its tag may have capitals"
+    } else if image.split_once("@sha256:").is_some_and(|(_, digest)| digest.len() != 64) {
+        "its digest must have 64 hexadecimal digits"
     } else {
         return Ok(());
     };

@@ -167,7 +167,7 @@ pub struct PodSettings {
     pub host_network: bool,
     pub host_ipc: bool,
     pub pull_secrets: Vec<Text>,
-    /// Where it is asked to meet Pod Security's level `restricted`.
+    /// The place of the field that asks for Pod Security's level `restricted`.
     pub restricted: Option<Span>,
     pub run_as: Option<Spanned<u64>>,
     pub mounts_token: Option<bool>,

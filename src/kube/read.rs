@@ -7,7 +7,7 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StructureS
 use rustc_hash::FxHashMap;
 
 use super::{scalar, stream};
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::limits;
 use crate::base::source::{FileId, Span};
 use crate::base::text::shown;
@@ -235,7 +235,7 @@ impl Builder<'_> {
             if &self.text[key.span.range()] != "<<" {
                 if let Some(first) = own_keys.insert(name.clone(), key.span) {
                     let message = format!("the key {} is repeated, and only the last counts", shown(&name));
-                    let warning = Diagnostic::new(Code::Doubtful, key.span, message);
+                    let warning = Diagnostic::new(Code::Doubtful, key.span, message).topic(Topic::RepeatedKey);
                     self.document.warnings.push(warning.label(first, "first given here"));
                 }
                 entries.insert(name, Entry { key: key.span, value: value.clone() });
@@ -245,7 +245,9 @@ impl Builder<'_> {
             for (name, entry) in merged.iter().rev().flat_map(Value::entries) {
                 if let Some(own) = own_keys.remove(name) {
                     let message = format!("for kubectl, this merge replaces the {} before it", shown(name));
-                    let warning = Diagnostic::new(Code::Doubtful, key.span, message).label(own, "replaced");
+                    let warning = Diagnostic::new(Code::Doubtful, key.span, message)
+                        .topic(Topic::RepeatedKey)
+                        .label(own, "replaced");
                     self.document.warnings.push(warning.help("put `<<` first, so that the map's own keys win"));
                 }
                 entries.insert(name.clone(), entry.clone());

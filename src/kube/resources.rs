@@ -107,6 +107,12 @@ impl Pod {
         demands
     }
 
+    /// The sum of its running containers' limits.
+    pub fn limit(&self, resource: &str) -> u64 {
+        let limits = self.running().filter_map(|container| Pair::find(&container.limits, resource));
+        limits.filter_map(|limit| amount(resource, &limit.value)).fold(0, u64::saturating_add)
+    }
+
     pub fn demand(&self, resource: &str) -> Spanned<u64> {
         self.demands().get(resource).copied().unwrap_or_default()
     }

@@ -71,7 +71,8 @@ pub fn check_times(times: &Spanned<Text>) -> Result<(), Diagnostic> {
     for (part, field) in parts.iter().zip(&FIELDS) {
         if !part.split(',').all(|item| item.is_empty() || field.takes(item)) {
             let error = refuse(format!("{} is no {} that Kubernetes takes", shown(part), field.title));
-            let (least, most) = (field.least, field.most);
+            let least = field.least;
+            let most = field.most;
             let help = format!("use `*` or numbers from {least} to {most}, with the lower end of a range first");
             return Err(error.help(help));
         }

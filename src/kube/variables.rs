@@ -52,6 +52,11 @@ impl Variables {
         self.0.iter().any(|variable| variable.name.value == name)
     }
 
+    /// The value of a variable, if it is written out.
+    pub fn text_of(&self, name: &str) -> Option<&Spanned<Text>> {
+        self.0.iter().rfind(|variable| variable.name.value == name)?.content.as_text()
+    }
+
     /// Sets one of accelc's own.
     pub fn set(&mut self, name: &'static str, content: Content) {
         self.put(Variable { name: Spanned::nowhere(Text::new_static(name)), content });

@@ -146,7 +146,8 @@ fn is_printable(c: char) -> bool {
 fn is_plain(text: &str) -> bool {
     // A table, since every key and value of the output passes through here.
     const IS_SAFE: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0u8);
+        let mut table = [false; 256];
+        let mut byte = 0u8;
         while byte.is_ascii() {
             table[byte as usize] =
                 byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'/' | b'-' | b'=' | b':' | b'@');

@@ -1,6 +1,7 @@
 //! From a workload to what templates are given: its objects, or its batch script; and a cluster's own side.
 
 mod autoscale;
+mod choices;
 mod container;
 mod files;
 pub mod infra;

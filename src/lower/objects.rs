@@ -1,7 +1,7 @@
 //! The objects of a workload on Kubernetes: its own, and those that go with it.
 
 use super::files::Bundle;
-use super::{Object, autoscale, pod};
+use super::{Object, autoscale, choices, pod};
 use crate::base::choice::Named;
 use crate::base::data::{Data, map, override_last, upsert, upsert_all, variables};
 use crate::base::text::{Text, digest, text};
@@ -23,7 +23,7 @@ pub fn of_workload(workload: &Workload) -> Vec<Object> {
         own.extend(service_and_scalers(object));
         own.extend(with_holder(object, &bundles));
     }
-    workload.objects.iter().map(|object| of_user(workload, object)).chain(own).collect()
+    workload.objects.iter().map(|object| of_user(workload, &object.data)).chain(own).collect()
 }
 
 fn needed_by_pods(object: WorkloadObject<'_>, bundles: &[Option<Bundle>]) -> Vec<Companion> {
@@ -57,6 +57,8 @@ fn with_holder(object: WorkloadObject<'_>, bundles: &[Option<Bundle>]) -> Vec<Ob
         let holder =
             Companion { kind: kind.name, name: name.clone(), labels: Vec::new(), template: kind.template, fields };
         let mut holder = companion(object.outline, holder);
+        let marks = Marks { labels: Vec::new(), annotations: choices::of(object) };
+        holder.fragment.fields.set("metadata", metadata(object.outline, name, marks));
         holder.fragment.parts = std::mem::take(&mut fragment.parts);
         objects.push(holder);
     }
@@ -65,7 +67,8 @@ fn with_holder(object: WorkloadObject<'_>, bundles: &[Option<Bundle>]) -> Vec<Ob
 }
 
 fn metadata(outline: &Outline, name: &Text, marks: Marks) -> Data {
-    let (mut labels, mut annotations) = (outline.labels.iter().map(Pair::plain).collect(), marks.annotations);
+    let mut labels = outline.labels.iter().map(Pair::plain).collect();
+    let mut annotations = marks.annotations;
     upsert_all(&mut labels, &marks.labels);
     override_last(&mut annotations, &outline.annotations);
     map! {
@@ -90,6 +93,13 @@ fn of_user(outline: &Outline, object: &Data) -> Object {
         .filter(|_| elsewhere.is_none() && !names::has_no_namespace(kind))
     {
         metadata.set("namespace", namespace);
+    }
+    if let Some((key, names)) = choices::silenced(outline.silenced.clone())
+        && let Some(metadata) = object.at_mut("metadata")
+    {
+        let mut annotations = metadata.get("annotations").clone();
+        annotations.set(&key, names);
+        metadata.set("annotations", annotations);
     }
     let name = object.at("metadata.name").scalar().unwrap_or_default();
     let name = elsewhere.map_or(name.clone(), |namespace| text!("{namespace}/{name}"));
@@ -121,7 +131,8 @@ fn config_map(bundle: &Bundle) -> Companion {
 
 fn service(object: WorkloadObject<'_>) -> Companion {
     let kind = object.owner.kind;
-    let (name, first) = (&object.owner.name, object.lead);
+    let name = &object.owner.name;
+    let first = object.lead;
     let companion = |name: Text, fields: Data| Companion {
         kind: names::SERVICE,
         name,
@@ -167,6 +178,7 @@ fn own_marks(object: WorkloadObject<'_>) -> Marks {
         marks.add(needed);
     }
     marks.add(&(kind.marks)(object));
+    marks.annotations.extend(choices::of(object));
     match (&object.outline.running.queue, object.outline.running.queueing) {
         (Some(queue), Queueing::Kueue) => marks.labels.push((QUEUE_LABEL.into(), queue.value.clone())),
         (Some(queue), Queueing::Kai) => upsert(&mut marks.labels, names::KAI_QUEUE_LABEL.into(), queue.value.clone()),
@@ -180,7 +192,8 @@ fn own_object(object: WorkloadObject<'_>, bundles: &[Option<Bundle>]) -> Fragmen
     let kind = object.owner.kind;
     let first = object.lead;
     let fragment = |pod: &Pod, bundle: &Option<Bundle>| {
-        let (owner, bundle) = (&object.owner.name, bundle.as_ref());
+        let owner = &object.owner.name;
+        let bundle = bundle.as_ref();
         if kind.is_bare() { pod::spec(pod, owner, bundle) } else { pod::template(pod, owner, bundle, kind) }
     };
     let pods = |pick: fn(&Group) -> Option<&Pod>| -> Vec<Fragment> {
@@ -231,7 +244,8 @@ fn job_fields(object: WorkloadObject<'_>) -> Data {
 
 fn own_fields(object: WorkloadObject<'_>) -> Data {
     let kind = object.owner.kind;
-    let (first, schedule) = (object.lead, object.outline.running.schedule.as_ref());
+    let first = object.lead;
+    let schedule = object.outline.running.schedule.as_ref();
     let describe = |group: &Group| {
         variables! {
             "name" => group.member(kind).role,

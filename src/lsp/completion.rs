@@ -24,7 +24,8 @@ pub fn complete(workspace: &Workspace, cursor: &Cursor<'_>) -> Vec<CompletionIte
     let evaluated = |work: &dyn Fn(&Project<'_, '_>) -> Vec<Offer>| {
         workspace.open(cursor.uri, Some(cursor.mended_text()), &Session::default(), work).unwrap_or_default()
     };
-    let (field, item) = (cursor.field(), cursor.current_item());
+    let field = cursor.field();
+    let item = cursor.current_item();
     let is_extended = item.iter().any(|token| token.text == "extends");
     let (offers, are_strings) = match field.map(|field| (field.name, field.ty)) {
         _ if cursor.token.is_some_and(|token| token.kind == TokenKind::Comment) => (Vec::new(), false),
@@ -92,7 +93,8 @@ fn names(project: &Project<'_, '_>, cursor: &Cursor<'_>) -> Vec<Offer> {
 
 /// The blocks of a kind that the file can name, the standard library's included.
 fn declared(project: &Project<'_, '_>, keyword: &str) -> Vec<Offer> {
-    let (catalog, module) = (project.catalog, &project.modules[0]);
+    let catalog = project.catalog;
+    let module = &project.modules[0];
     match keyword {
         "accelerator" => catalog
             .chips(module)
@@ -133,13 +135,15 @@ fn declared(project: &Project<'_, '_>, keyword: &str) -> Vec<Offer> {
 
 /// The chip of the block around the cursor, whether it is written there, computed or inherited.
 fn chip_here(project: &Project<'_, '_>, cursor: &Cursor<'_>) -> Option<Choice> {
-    let (catalog, module) = (project.catalog, &project.modules[0]);
+    let catalog = project.catalog;
+    let module = &project.modules[0];
     let evaluated = || {
         let declaration = module
             .declarations()
             .iter()
             .find(|declaration| declaration.block.span.range().contains(&cursor.current_item()[0].start))?;
-        let (stack, this) = (catalog.evaluator.stack_of(declaration), Rc::new(This::named(&declaration.name)));
+        let stack = catalog.evaluator.stack_of(declaration);
+        let this = Rc::new(This::named(&declaration.name));
         catalog
             .reader
             .read(&stack, &blocks::JOB, &declaration.name, &this, Wanted::Only(&[fields::ACCELERATOR.name]))

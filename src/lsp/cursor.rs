@@ -60,7 +60,8 @@ impl<'c> Cursor<'c> {
 
     /// The name around it, which may be inside a string.
     pub fn word(&self) -> Range<usize> {
-        let (text, is_other) = (&self.file.text, |c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let text = &self.file.text;
+        let is_other = |c: char| !c.is_ascii_alphanumeric() && c != '_';
         let start = text[..self.offset].trim_end_matches(|c| !is_other(c)).len();
         start..text[self.offset..].find(is_other).map_or(text.len(), |end| self.offset + end)
     }
@@ -128,7 +129,8 @@ impl<'c> Cursor<'c> {
 
     /// The tokens whose brackets are all around the cursor too, each with those that follow it and its depth.
     fn in_scope(&self) -> Vec<(&[Token<'c>], usize)> {
-        let (mut open, mut found) = (Vec::new(), Vec::new());
+        let mut open = Vec::new();
+        let mut found = Vec::new();
         for (index, token) in self.tokens.iter().enumerate() {
             if self.open.starts_with(&open) {
                 found.push((&self.tokens[index..], open.len()));

@@ -98,7 +98,8 @@ fn analyse(workspace: &Workspace, uri: &Uri) -> Option<Analysis> {
         project.build(|_, _| {});
         project.catalog.evaluator.modules().iter().map(|module| module.file).collect::<Vec<_>>()
     })?;
-    let (sources, found) = (&session.sources, session.report.finish());
+    let sources = &session.sources;
+    let found = session.findings();
     let locate = |span: Span| {
         let file = sources.get(span.file);
         Some(Location { uri: workspace.uri_of(&file, uri)?, range: positions::range(&file, span.range()) })

@@ -26,7 +26,8 @@ use workspace::Workspace;
 
 /// Serves on standard input and output until the client says `exit` or goes away.
 pub fn serve() -> ExitCode {
-    let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
+    let mut input = io::stdin().lock();
+    let mut output = io::stdout().lock();
     let mut server = LanguageServer::default();
     // lsp-server's own reading thread ends at the first message that is not JSON, so the loop is here.
     loop {

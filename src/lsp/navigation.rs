@@ -21,7 +21,8 @@ pub fn hover(workspace: &Workspace, cursor: &Cursor<'_>) -> Option<Hover> {
     let evaluated = |work: &dyn Fn(&Project<'_, '_>) -> Option<String>| {
         workspace.open(cursor.uri, None, &Session::default(), work).flatten()
     };
-    let (word, first) = (&cursor.file.text[cursor.word()], cursor.current_item().first().unwrap_or(&token).text);
+    let word = &cursor.file.text[cursor.word()];
+    let first = cursor.current_item().first().unwrap_or(&token).text;
     let value = match (cursor.block(), cursor.field().map(|field| field.name)) {
         _ if cursor.follows_self() => {
             SELF_FIELDS.iter().find(|(name, _)| *name == word).map(|(name, doc)| format!("`self.{name}`\n\n{doc}"))
@@ -50,7 +51,8 @@ pub fn hover(workspace: &Workspace, cursor: &Cursor<'_>) -> Option<Hover> {
 /// What the block at `offset` comes to. In a loop, the first few turns stand for all.
 fn workloads(project: &Project<'_, '_>, offset: usize) -> Option<String> {
     const MOST: usize = 4;
-    let (mut rows, mut all) = (Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut all = 0;
     project.check(|declaration, workload| {
         if declaration.block.span.range().contains(&offset) {
             all += 1;

@@ -44,7 +44,8 @@ impl Workspace {
 
     pub fn edit(&mut self, uri: &Uri, range: Range, new_text: &str) {
         let Some(file) = self.documents.get(uri) else { return };
-        let (start, end) = (positions::offset(file, range.start), positions::offset(file, range.end));
+        let start = positions::offset(file, range.start);
+        let end = positions::offset(file, range.end);
         self.set(uri.clone(), [&file.text[..start], new_text, &file.text[end.max(start)..]].concat());
     }
 
@@ -109,7 +110,8 @@ impl Workspace {
                 Vec::new(),
                 &Options { policy, ..Options::default() },
                 |project| {
-                    let (name, text) = (path.to_string_lossy().into_owned(), file.text.to_string());
+                    let name = path.to_string_lossy().into_owned();
+                    let text = file.text.to_string();
                     project.lint(LintedFile {
                         name,
                         text,

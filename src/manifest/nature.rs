@@ -9,6 +9,7 @@ use crate::base::source::FileId;
 use crate::base::text::Text;
 use crate::base::value::Value;
 use crate::kube::read;
+use crate::kube::schema::Fault;
 
 /// What Helm, Jinja, ERB, envsubst or Python's `format` would fill in.
 static GAP: LazyLock<Regex> = LazyLock::new(|| {
@@ -79,7 +80,7 @@ pub fn missing_type_key(value: &Value) -> Option<&'static str> {
 
 /// Whether an object lacks what every real one has, as a patch of Kustomize does.
 pub fn is_fragment(object: &Value) -> bool {
-    super::templates(object).iter().any(|template| !template.missing_parts().is_empty())
+    super::misfits(object, false).iter().any(|misfit| misfit.fault == Fault::Missing)
 }
 
 /// The files that a kustomization applies as patches.

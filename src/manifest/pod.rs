@@ -129,17 +129,28 @@ fn port(item: &Value) -> Option<Port> {
 
 fn mount(item: &Value, volumes: &VolumesByName<'_>) -> Option<Mount> {
     let name = item.text_at("name");
-    let volume = volumes.get(&name).copied();
-    let folder = volume.and_then(|volume| volume.get("emptyDir"));
-    let claim = volume.and_then(|volume| volume.text_at("persistentVolumeClaim.claimName"));
-    let path = |key: &str| volume?.text_at(key).cloned();
-    let nfs = path("nfs.server").zip(path("nfs.path")).map(|(server, path)| Source::Nfs { server, path });
-    let of_node = path("hostPath.path").map(Source::Host).or(nfs);
-    let cap = folder.and_then(|folder| parse_size(&folder.get("sizeLimit")?.scalar_text()?));
-    let source = match folder.and_then(|folder| folder.text_at("medium")).map(Text::as_str) {
-        Some("Memory") => Source::SharedMemory(cap),
-        Some(_) => Source::Other,
-        None => cap.map(Source::Scratch).or(claim.cloned().map(Source::Claim)).or(of_node).unwrap_or(Source::Other),
-    };
-    Some(Mount { name: name.cloned(), ..Mount::new(item.get("mountPath")?.spanned_text()?, source) })
+    let source = volumes.get(&name).and_then(|volume| source(volume)).unwrap_or(Source::Other);
+    let sub_path = item.text_at("subPath").cloned();
+    Some(Mount { name: name.cloned(), sub_path, ..Mount::new(item.get("mountPath")?.spanned_text()?, source) })
+}
+
+fn source(volume: &Value) -> Option<Source> {
+    if let Some(folder) = volume.get("emptyDir") {
+        let cap = folder.get("sizeLimit").and_then(|size| parse_size(&size.scalar_text()?));
+        return match folder.text_at("medium").map(Text::as_str) {
+            Some("Memory") => Some(Source::SharedMemory(cap)),
+            Some(_) => None,
+            None => cap.map(Source::Scratch),
+        };
+    }
+    if let Some(server) = volume.text_at("nfs.server") {
+        return Some(Source::Nfs { server: server.clone(), path: volume.text_at("nfs.path")?.clone() });
+    }
+    let named: [(&str, fn(Text) -> Source); 4] = [
+        ("persistentVolumeClaim.claimName", Source::Claim),
+        ("hostPath.path", Source::Host),
+        ("secret.secretName", Source::Secret),
+        ("configMap.name", Source::ConfigMap),
+    ];
+    named.into_iter().find_map(|(path, source)| volume.text_at(path).cloned().map(source))
 }

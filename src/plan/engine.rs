@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Context;
+use super::{Context, Wording};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::catalog::{Model, Precision, Quantization, Quantized};
@@ -67,8 +67,6 @@ pub struct Serve {
     pub port: Option<Spanned<u64>>,
     /// The devices that share a layer's attention.
     pub tensor: Option<Spanned<u64>>,
-    /// Devices that `tensor` leaves over stay idle, rather than become stages of a pipeline.
-    pub leaves_devices_idle: bool,
     pub pipeline: Option<Spanned<u64>>,
     pub data: Option<Spanned<u64>>,
     /// How many of those copies run on one node, and how many share their experts, where a flag says.
@@ -104,11 +102,55 @@ pub struct Serve {
 }
 
 impl Serve {
+    /// Gives each setting that has no place that of the same setting in `fields`, which it was written from.
+    pub fn place_at(&mut self, fields: &Self) {
+        place(&mut self.port, fields.port);
+        place(&mut self.tensor, fields.tensor);
+        place(&mut self.pipeline, fields.pipeline);
+        place(&mut self.data, fields.data);
+        place(&mut self.context, fields.context);
+        place(&mut self.precision, fields.precision);
+        place(&mut self.memory_fraction, fields.memory_fraction);
+        self.quantization = self.quantization.or(fields.quantization);
+    }
+
+    /// The place of the first parallel size that the user gave.
+    pub fn place_of_sizes(&self) -> Span {
+        let sizes = [self.tensor, self.pipeline, self.data].into_iter().flatten();
+        sizes.map(|size| size.span).fold(Span::NOWHERE, Span::or)
+    }
+
     /// How many copies run on the devices of this many nodes. Others may run elsewhere.
     pub fn copies_on(&self, nodes: u64) -> u64 {
         let all = self.data.map_or(1, |copies| copies.value);
         self.local_data.map_or(all, |each| all.min(each.saturating_mul(nodes))).max(1)
     }
+}
+
+fn place<T>(setting: &mut Option<Spanned<T>>, field: Option<Spanned<T>>) {
+    if let Some(setting) = setting
+        && let Some(field) = field
+    {
+        setting.span = setting.span.or(field.span);
+    }
+}
+
+/// An engine that a container starts.
+#[derive(Debug, Clone)]
+pub struct Started {
+    /// The position of that container among the running ones.
+    pub container: usize,
+    pub engine: &'static Engine,
+    pub given: Serve,
+    pub release: Release,
+}
+
+/// How the version in an image stands to the one that accelc would use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Release {
+    Current,
+    Older,
+    Unknown,
 }
 
 /// How much of a device's memory an engine may use.
@@ -139,8 +181,10 @@ pub struct Served {
     pub devices: u64,
     pub nodes: u64,
     pub load: Option<Load>,
-    /// The engine starts it, and not a command of the user's own.
+    /// The engine is known to load it. Otherwise fields only describe what some other program loads.
     pub is_launched: bool,
+    /// Whether advice about its settings names fields or flags.
+    pub wording: Wording,
     pub precision: Precision,
     pub budget: MemoryBudget,
     pub checks_memory: bool,
@@ -149,7 +193,11 @@ pub struct Served {
 impl Served {
     /// `None` also where a flag changes the weights in a way that is not known.
     pub fn inference(&self) -> Option<Inference<'_>> {
-        let (model, given) = (self.model.as_deref().filter(|_| self.given.changes_weights.is_none())?, &self.given);
+        let given = &self.given;
+        if given.changes_weights.is_some() {
+            return None;
+        }
+        let model = self.model.as_deref()?;
         let fraction = given.memory_fraction.map_or(self.budget.fraction, |fraction| fraction.value);
         let usual = Inference::new(model, self.precision, self.parallel, fraction);
         Some(Inference {
@@ -158,7 +206,11 @@ impl Served {
                 .or(given.quantization.map(|format| Quantized::new(format.value, None)))
                 .or(usual.quantized),
             cache_bytes: if given.has_fp8_cache.is_some_and(|is_fp8| is_fp8.value) { 1.0 } else { usual.cache_bytes },
-            context: given.context.map(|context| context.value).or(model.context).filter(|_| !given.fits_context),
+            context: if given.fits_context {
+                None
+            } else {
+                given.context.map(|context| context.value).or(model.context)
+            },
             batch_sequences: given.batch_sequences,
             batch_tokens: given.batch_tokens,
             ..usual

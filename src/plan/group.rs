@@ -125,7 +125,8 @@ impl Group {
     }
 
     pub fn member<'g>(&'g self, kind: &Kind) -> Member<'g> {
-        let (role, shape) = (self.role.as_deref().unwrap_or(kind.default_role), self.hardware.shape);
+        let role = self.role.as_deref().unwrap_or(kind.default_role);
+        let shape = self.hardware.shape;
         Member { role, nodes: shape.nodes, copies: shape.slices * self.replicas(), framework: self.framework.value }
     }
 }

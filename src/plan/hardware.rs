@@ -47,8 +47,7 @@ pub struct Price {
 impl Price {
     /// The list price of one chip. On a machine that has none, that of the same chip elsewhere would mislead.
     pub fn of_one(chip: &Chip, machine: Option<&Machine>, is_spot: bool) -> Option<Self> {
-        let is_priced = |machine: &&Machine| machine.price.is_some() || machine.price_date.is_some();
-        match machine.filter(is_priced) {
+        match machine.filter(|machine| machine.price.is_some() || machine.price_date.is_some()) {
             Some(machine) if chip.torus.is_none() => Self::on_machine(machine, is_spot),
             _ => Some(Self {
                 per_hour: chip.price?,

@@ -160,7 +160,7 @@ pub struct Rendezvous {
     pub replica_label: Option<&'static str>,
     /// The program gets the `ACCEL_` variables. The other kinds leave that to their operator.
     pub describes_itself: bool,
-    /// The variables that the operator sets before the program's own.
+    /// The variables that the operator sets in every container, before the container's own.
     pub sets_first: &'static [&'static str],
     /// For each framework, those that it sets after them.
     pub sets_last: &'static [(Framework, &'static [&'static str])],
@@ -192,8 +192,7 @@ pub struct Paths {
     pub slice_size: &'static str,
     /// The template of a first pod, which may stay off the chips.
     pub leader: &'static str,
-    /// The labels by which it finds its own pods, and how it replaces them.
-    pub selector: &'static str,
+    /// How it replaces its pods.
     pub strategy: &'static str,
     /// The template of its driver.
     pub driver: &'static str,
@@ -297,6 +296,11 @@ impl Kind {
         self.paths.pods == [""]
     }
 
+    /// The type of its `spec` in the tables of `kube::schema`.
+    pub fn spec_type(&self) -> String {
+        if self.api_version.contains('.') { format!("{}.spec", self.name) } else { format!("{}Spec", self.name) }
+    }
+
     /// All that its operator sets in a container of this framework.
     pub fn injects(&self, framework: Framework) -> impl Iterator<Item = &'static str> + use<> {
         let last =
@@ -356,7 +360,7 @@ impl Paths {
         slice_size: "",
         leader: "",
         driver: "",
-        selector: "",
+
         strategy: "",
         hosts: "",
         independent: "",

@@ -8,11 +8,12 @@ mod group;
 mod hardware;
 mod kind;
 mod pod_set;
+mod pod_template;
 mod running;
 mod vendor;
 mod workload;
 
-pub use engine::{Engine, Headroom, MemoryBudget, Replica, Serve, Served};
+pub use engine::{Engine, Headroom, MemoryBudget, Release, Replica, Serve, Served, Started};
 pub use forecast::Forecast;
 pub use fragment::Fragment;
 pub use group::{Autoscale, CONFIG_FOLDER, Framework, Group, Owner, Server, Trained};
@@ -21,7 +22,8 @@ pub use kind::{
     Abilities, Derived, Driver, Holder, Kind, Member, OwnSize, Paths, PeerService, Rendezvous, Retries, SCHEDULER_ROLE,
     Size, Usage,
 };
-pub use pod_set::{Chips, Language, PodSet, PodTemplate};
+pub use pod_set::{Chips, Language, PodSet, Wording};
+pub use pod_template::PodTemplate;
 pub use running::{Array, Queueing, Running, Schedule};
 pub use vendor::{Context, Vendor};
 pub use workload::{Batch, Outline, SLURM_VARIABLES, Target, Workload, WorkloadObject};

@@ -1,40 +1,79 @@
-//! The one view that rules have: pods that are alike, from .accel or from YAML.
+//! The one model that rules see: pods that are alike, as they will really run.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Group, Hardware, Kind, SCHEDULER_ROLE, Served, Trained, Usage, Workload};
+use super::forecast::Work;
+use super::{Framework, Hardware, Kind, PodTemplate, Running, Served, Server, Started, Trained};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
-use crate::base::value::Value;
-use crate::catalog::{Allocation, Chip, Identified, Machine, Platform, Pool};
+use crate::catalog::{Allocation, Chip, Cluster, Identified, Machine, Platform, Pool};
+use crate::kube::names::has_placeholder;
 use crate::kube::{Container, Device, Pair, Pod};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Language {
     Accel,
+    #[default]
     Yaml,
 }
 
-/// Every value has the place of the user's own text, if there is one. What a placeholder hides is `None`.
-#[derive(Clone)]
+/// The language that advice is given in. It can only choose between words, so no rule can depend on it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Wording(Language);
+
+impl Wording {
+    pub fn of(language: Language) -> Self {
+        Self(language)
+    }
+
+    pub fn choose(self, for_fields: impl Into<String>, for_others: impl Into<String>) -> String {
+        if self.0 == Language::Accel { for_fields.into() } else { for_others.into() }
+    }
+}
+
+/// Every value has the place of the user's own text, if there is one. A reader leaves out what it cannot know.
+#[derive(Clone, Default)]
 pub struct PodSet<'a> {
     /// What a finding with no better place points at.
     pub origin: Span,
-    /// On Slurm there is none.
+    /// The name by which its pods address each other, at the place of the workload's.
+    pub name: Option<Spanned<Text>>,
+    pub namespace: Option<Text>,
+    /// Pods on Slurm have no kind.
     pub kind: Option<&'static Kind>,
     pub pod: Cow<'a, Pod>,
     /// False where another object holds the rest of the pod, so that nothing follows from what it lacks.
     pub is_whole: bool,
+    /// No tool will fill in a placeholder before the cluster gets it.
+    pub is_final: bool,
     /// How many pods work together, and how many of them share one TPU slice.
     pub peers: Option<Spanned<u64>>,
     pub on_one_slice: Option<Spanned<u64>>,
+    /// How many copies of those run side by side as the replicas of a service, at most.
+    pub replicas: u64,
+    /// How many pods are made from this very template at once, in all slices, replicas and runs.
+    pub pods: u64,
+    /// Sets of one workload have the same number if they are one role, as a Master and its Workers are.
+    pub role: Option<usize>,
+    /// Its role is a step of a pipeline, and so does not run beside the others.
+    pub is_step: bool,
     pub chips: Option<Chips>,
+    /// Someone has said which network the peers use, if only that it is TCP.
+    pub has_chosen_network: bool,
+    /// The engines that its containers start, and the model that the one with the chips loads.
+    pub engines: Vec<Started>,
     pub served: Option<Cow<'a, Served>>,
-    /// The YAML that it was read from.
+    pub trained: Option<&'a Trained>,
+    pub framework: Option<Spanned<Framework>>,
+    pub server: Option<&'a Server>,
+    pub running: Option<&'a Running>,
+    /// The hardware that it is meant for, and the cluster that has it.
+    pub hardware: Option<&'a Hardware>,
+    pub cluster: Option<&'a Cluster>,
+    /// Its template as Kubernetes gets it. One that accelc makes from fields alone is not read back.
     pub written: Option<PodTemplate<'a>>,
-    /// The .accel that it was made from.
-    pub planned: Option<(&'a Workload, &'a Group)>,
+    pub wording: Wording,
 }
 
 /// The accelerators of a pod.
@@ -55,100 +94,29 @@ impl Chips {
     }
 }
 
-/// One pod template of an object.
-#[derive(Clone)]
-pub struct PodTemplate<'v> {
-    pub object: &'v Value,
-    pub kind: &'static Kind,
-    /// The dotted path to the template, with positions for list items.
-    pub path: String,
-    /// The replicated job, task or replica spec that holds it.
-    pub holder: &'v Value,
-    pub template: &'v Value,
-    pub spec: &'v Value,
-}
-
-impl<'v> PodTemplate<'v> {
-    /// The text of its main containers. In a kind that is not known, that is whatever asks for resources.
-    pub fn containers(&self) -> impl Iterator<Item = &'v Value> + use<'v> {
-        let (spec, is_unknown) = (self.spec, self.kind.paths.pods.is_empty());
-        let asks = move |part: &&Value| is_unknown && Self::asks_for_resources(part);
-        spec.items_at("containers")
-            .iter()
-            .chain(spec.entries().map(|(_, entry)| &entry.value).chain([spec]).filter(asks))
-    }
-
-    /// One map of the metadata, of the object and then of the template. A bare Pod is its own template.
-    pub fn metadata(&self, key: &'static str) -> impl Iterator<Item = &'v Value> + use<'v> {
-        let template = Some(self.template).filter(|template| !std::ptr::eq(*template, self.object));
-        [self.object].into_iter().chain(template).filter_map(move |owner| owner.get("metadata")?.get(key))
-    }
-
-    /// Whether a part of an object asks for what a node has. A claim for storage has `resources` too.
-    pub fn asks_for_resources(part: &Value) -> bool {
-        let sides = ["resources.limits", "resources.requests"].into_iter().filter_map(|side| part.at(side));
-        sides.flat_map(Value::entries).any(|(resource, _)| resource != "storage")
-    }
-
-    pub fn text_of(&self, container: &Container) -> Option<&'v Value> {
-        let mut all = self.containers().chain(self.spec.items_at("initContainers"));
-        all.find(|item| item.text_at("name") == Some(&container.name.value))
-    }
-
-    /// What every real object has and this one lacks: a key, what should have it, and where that is.
-    pub fn missing_parts(&self) -> Vec<(&'static str, &'static str, Span)> {
-        let mut missing = Vec::new();
-        // Another object may hold the rest.
-        if self.kind.paths.pods.is_empty() || self.kind.usage == Usage::Part {
-            return missing;
-        }
-        if !self.kind.paths.selector.is_empty() && lacks(self.object.get("spec").unwrap_or(self.object), "selector") {
-            missing.push(("selector", self.kind.object, self.object.at("metadata.name").unwrap_or(self.spec).span));
-        }
-        if lacks(self.spec, "containers") {
-            missing.push(("containers", "pod", self.spec.span));
-        }
-        for container in self.spec.items_at("containers").iter().chain(self.spec.items_at("initContainers")) {
-            if lacks(container, "image") {
-                missing.push(("image", "container", container.span));
-            }
-        }
-        missing
-    }
-
-    /// Whether it is that of a pod that only directs the workers, and follows from them.
-    pub fn is_driver(&self) -> bool {
-        (!self.path.is_empty() && self.path == self.kind.paths.driver)
-            || self.path.split('.').any(|step| step == SCHEDULER_ROLE)
-    }
-}
-
-/// A key that is only misspelt is another mistake.
-fn lacks(map: &Value, key: &str) -> bool {
-    map.entries().all(|(own, _)| strsim::osa_distance(own, key) > 2)
-}
-
 impl PodSet<'_> {
-    pub fn language(&self) -> Language {
-        if self.planned.is_some() { Language::Accel } else { Language::Yaml }
+    /// Its template, if no other object holds a part of it.
+    pub fn whole_template(&self) -> Option<&PodTemplate<'_>> {
+        if self.is_whole { self.written.as_ref() } else { None }
     }
 
-    /// Its YAML, if the user wrote all of that.
-    pub fn yaml(&self) -> Option<&PodTemplate<'_>> {
-        self.written.as_ref().filter(|_| self.planned.is_none() && self.is_whole)
-    }
-
-    /// The wording that suits the language that the user wrote.
-    pub fn either<T>(&self, for_accel: T, for_yaml: T) -> T {
-        if self.language() == Language::Accel { for_accel } else { for_yaml }
-    }
-
-    pub fn hardware(&self) -> Option<&Hardware> {
-        self.planned.map(|(_, group)| &group.hardware)
+    /// Whether some tool may still put something else in the place of this text.
+    pub fn is_open(&self, text: &str) -> bool {
+        !self.is_final && has_placeholder(text)
     }
 
     pub fn pool(&self) -> Option<&Pool> {
-        self.hardware()?.pool.as_deref()
+        self.hardware?.pool.as_deref()
+    }
+
+    pub fn is_in(&self, pool: &Pool) -> bool {
+        self.pool().is_some_and(|own| std::ptr::eq(own, pool))
+    }
+
+    /// The pods that work together in every slice and replica. A service that is scaled to zero must have room for one.
+    pub fn pods_of_role(&self) -> u64 {
+        let slices = self.hardware.map_or(1, |hardware| hardware.shape.slices);
+        self.peers.map_or(1, |peers| peers.value).saturating_mul(slices).saturating_mul(self.replicas.max(1))
     }
 
     /// The model of its chips, if only one is possible.
@@ -159,12 +127,15 @@ impl PodSet<'_> {
     /// Its machine, if only one is possible.
     pub fn machine(&self) -> Option<&Arc<Machine>> {
         let chip = &self.chip()?.chip;
-        let is_selected = |machine: &&Arc<Machine>| {
-            self.pod.accepted(&machine.platform.machine_label).map(|name| &name.value).eq([&machine.name])
-        };
-        let selected = || chip.machines.iter().find(is_selected);
-        let of_slice = || chip.torus.as_ref().and(chip.gke_machine(self.asked()?.value));
-        selected().or_else(|| self.hardware()?.machine.as_deref()).or_else(of_slice)
+        for machine in chip.machines.iter() {
+            if self.pod.accepted(&machine.platform.machine_label).map(|name| &name.value).eq([&machine.name]) {
+                return Some(machine);
+            }
+        }
+        if let Some(machine) = self.hardware.and_then(|hardware| hardware.machine.as_deref()) {
+            return Some(machine);
+        }
+        if chip.torus.is_some() { chip.gke_machine(self.asked()?.value) } else { None }
     }
 
     pub fn platform(&self) -> Option<Platform> {
@@ -179,9 +150,9 @@ impl PodSet<'_> {
 
     /// The devices that the user asks for beside the chips.
     pub fn other_devices(&self) -> impl Iterator<Item = Device<'_>> {
-        let is_chips =
-            |device: &Device<'_>| self.chips.as_ref().is_some_and(|chips| chips.resource == device.resource.value);
-        self.pod.devices().filter(move |device| !is_chips(device) && self.is_users(device.resource.span))
+        let resource = self.chips.as_ref().map(|chips| &chips.resource);
+        let others = self.pod.devices().filter(move |device| resource != Some(&device.resource.value));
+        others.filter(|device| self.is_users(device.resource.span))
     }
 
     /// The node labels that the user selects, beside those that follow from the hardware.
@@ -189,29 +160,42 @@ impl PodSet<'_> {
         self.pod.node_selector.iter().filter(|pair| self.is_users(pair.key.span))
     }
 
-    /// What accelc adds for the hardware has the place of `accelerator`.
-    fn is_users(&self, span: Span) -> bool {
-        span.is_written() && self.hardware().is_none_or(|hardware| hardware.request.all_accelerators != span)
+    /// Whether only the labels of its hardware steer it, which are known to be right.
+    pub fn is_steered_by_hardware(&self) -> bool {
+        let has_own_terms = self.pod.terms.iter().flatten().any(|rule| rule.key.span.is_written());
+        self.hardware.is_some() && self.own_selectors().next().is_none() && !has_own_terms
     }
 
-    pub fn trained(&self) -> Option<&Trained> {
-        self.planned?.1.trained.as_deref()
+    /// What accelc adds for the hardware has the place of `accelerator`.
+    fn is_users(&self, span: Span) -> bool {
+        span.is_written() && self.hardware.is_none_or(|hardware| hardware.request.all_accelerators != span)
+    }
+
+    /// Each engine with the container that starts it.
+    pub fn started(&self) -> impl Iterator<Item = (&Container, &Started)> {
+        self.engines.iter().filter_map(|started| Some((self.pod.running().nth(started.container)?, started)))
     }
 
     /// The chips of one pod.
     pub fn asked(&self) -> Option<Spanned<u64>> {
         let counts = self.chip_devices().map(|device| device.count);
-        let claimed =
-            self.hardware().filter(|hardware| hardware.allocation == Allocation::Dra && !hardware.chip.is_cpu());
-        let claimed = claimed.map(|hardware| Spanned::new(hardware.shape.chips_per_node, hardware.request.node_size()));
-        counts.reduce(|sum, next| Spanned::new(sum.value + next.value, sum.span)).or(claimed)
+        if let Some(sum) = counts.reduce(|sum, next| Spanned::new(sum.value + next.value, sum.span)) {
+            return Some(sum);
+        }
+        let hardware = self.hardware?;
+        let is_claimed = hardware.allocation == Allocation::Dra && !hardware.chip.is_cpu();
+        is_claimed.then(|| Spanned::new(hardware.shape.chips_per_node, hardware.request.node_size()))
     }
 
-    /// Where its size is given.
+    /// The place that gives its size.
     pub fn size(&self) -> Span {
-        self.hardware()
-            .map(|hardware| hardware.request.size())
-            .or(self.asked().map(|asked| asked.span))
-            .unwrap_or(self.origin)
+        match self.hardware {
+            Some(hardware) => hardware.request.size(),
+            None => self.asked().map_or(self.origin, |asked| asked.span),
+        }
+    }
+
+    pub fn work(&self) -> Option<Work<'_>> {
+        Some(Work::new(self.hardware?, &self.pod, self.kind.is_none(), self.trained, self.served.as_deref()))
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::fields::Exposure;
 use super::{Group, Owner, Running};
-use crate::base::data::Data;
 use crate::base::source::Spanned;
 use crate::base::text::Text;
 use crate::catalog::{Cluster, Runtime};
@@ -32,7 +31,9 @@ pub struct Outline {
     pub annotations: Overrides,
     pub running: Running,
     /// The user's further objects.
-    pub objects: Vec<Data>,
+    pub objects: Vec<Patch>,
+    /// The rules whose findings the user has turned down, which the output records for `lint`.
+    pub silenced: Vec<&'static str>,
     pub cluster: Option<Arc<Cluster>>,
 }
 

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::Span;
 use crate::base::text::{Text, shown, text};
 use crate::emit::Output;
@@ -34,7 +34,8 @@ impl<'o> Taken<'o> {
     }
 
     fn claim(&mut self, place: Folders, object: &'o Derived, by: Span) -> Option<Clash<'o>> {
-        let (kind, name) = (object.kind.as_str(), object.name.as_str());
+        let kind = object.kind.as_str();
+        let name = object.name.as_str();
         if object.content.as_ref().is_some_and(|content| !self.contents.insert((place, content))) {
             return None;
         }
@@ -65,12 +66,14 @@ impl<'o> Taken<'o> {
 pub fn report(outputs: &[Output], report: &Reporter) {
     const DEFAULT: &str = "default";
     let has_runs = outputs.iter().flat_map(|output| &output.claims).any(|object| object.count.is_some());
-    let (mut taken, mut in_default) = (Taken::new(has_runs), Taken::new(has_runs));
+    let mut taken = Taken::new(has_runs);
+    let mut in_default = Taken::new(has_runs);
     let mut places: IndexSet<[Option<&str>; 2], FxBuildHasher> = IndexSet::default();
     let mut place = |outer, inner| places.insert_full([outer, inner]).0;
     let names_default = outputs.iter().any(|output| output.namespace.as_deref() == Some(DEFAULT));
     for output in outputs {
-        let (cluster, namespace) = (output.cluster.as_deref(), output.namespace.as_deref());
+        let cluster = output.cluster.as_deref();
+        let namespace = output.namespace.as_deref();
         // Folders that spell the same path are one, even if one is a cluster's and the other a namespace's.
         let file = (place(cluster.or(namespace), cluster.and(namespace)), "workload", output.name.as_str());
         let same_file = taken.names.insert(file, output.span).map(|first| ("workload", output.name.clone(), first));
@@ -93,6 +96,7 @@ pub fn report(outputs: &[Output], report: &Reporter) {
                 shown(&name)
             );
             Diagnostic::new(Code::Doubtful, output.span, message)
+                .topic(Topic::SameName)
                 .label(first, "first by this")
                 .help("give both a `namespace`")
         } else {

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Project, patched};
+use super::{Project, read_back};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::Text;
 use crate::emit;
@@ -25,9 +25,9 @@ impl Project<'_, '_> {
         report.capture(|| {
             self.check(|_, workload| {
                 if let Some(cluster) = &workload.cluster {
-                    let objects = if workload.is_patched() { patched::objects(&workload) } else { Vec::new() };
-                    let sets = patched::pod_sets(&workload, &objects, self.catalog, &self.modules[0]);
-                    demands.entry(cluster.name.clone()).or_default().add(&sets);
+                    let objects = read_back::objects(&workload);
+                    let sets = read_back::pod_sets(&workload, &objects, self.catalog, &self.modules[0]);
+                    demands.entry(cluster.name.clone()).or_default().add(&workload, &sets);
                 }
             });
         });

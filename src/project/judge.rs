@@ -2,29 +2,51 @@
 
 use std::path::Path;
 
-use super::{Input, Options, Project, patched};
-use crate::base::diagnostic::{Code, Diagnostic};
+use super::{Input, Options, Project, read_back};
+use crate::base::diagnostic::{Code, Diagnostic, Topic, Verdict};
 use crate::base::host::{self, Host};
 use crate::base::limits;
 use crate::base::source::SourceFile;
 use crate::base::text::nearest;
 use crate::base::value::Value;
+use crate::engines;
 use crate::kube::{fix, read};
 use crate::lang::eval::{Inputs, Module, Session};
 use crate::manifest::{self, nature};
 use crate::plan::Workload;
 use crate::rules::policy::{self, Policy};
-use crate::rules::{self, Findings, Objects, Surroundings};
+use crate::rules::{self, Object, Objects, Surroundings};
 
 impl<'a> Project<'_, 'a> {
-    pub(super) fn judge(&self, workload: &Workload, is_sound: bool, module: &Module<'a>, policy: &Policy) -> Findings {
+    pub(super) fn judge(&self, workload: &Workload, is_sound: bool, module: &Module<'a>, policy: &Policy) -> Verdict {
         let catalog = self.catalog;
-        // Only a patch can make the output differ from the plan, so only then is it read back.
-        let is_read_back = workload.is_patched() && is_sound && !self.options.trusts_patches;
-        let written = if is_read_back { patched::objects(workload) } else { Vec::new() };
-        let objects = &Objects::new(&written);
-        let surroundings = Surroundings { catalog, module, objects, earlier: &[], policy, inventoried: &[], is_sound };
-        rules::check(&patched::pod_sets(workload, &written, catalog, module), surroundings)
+        let written = if is_sound && !self.options.trusts_patches { read_back::objects(workload) } else { Vec::new() };
+        let sets = read_back::pod_sets(workload, &written, catalog, module);
+        let around = Surroundings {
+            catalog,
+            module,
+            objects: &Objects::new(&written),
+            made_together: written.get(workload.objects.len()..).unwrap_or_default(),
+            sets: &sets,
+            earlier: &[],
+            policy,
+            inventoried: &[],
+            is_sound,
+        };
+        let mut verdict = Verdict::default();
+        let origin = workload.patches().next().map_or(workload.name.span, |patch| patch.span);
+        for (position, value) in written.iter().enumerate() {
+            let origin = workload.objects.get(position).map_or(origin, |own| own.span);
+            let object = Object { value, origin, misfits: manifest::misfits(value, true) };
+            rules::check_object(&object, &around, &mut verdict);
+        }
+        rules::check_pods(&around, &mut verdict);
+        // Advice on how a workload runs can wait until it builds.
+        if !is_sound || verdict.findings.iter().any(Diagnostic::is_error) {
+            verdict.findings.retain(|one| one.is_error() || !matches!(one.code, Code::ClusterSetup | Code::Slow));
+        }
+        verdict.silenced.extend(rules::beyond_lint(&sets));
+        verdict
     }
 
     /// Checks the objects of the files that the user named, and says so if they have nothing to check.
@@ -32,24 +54,44 @@ impl<'a> Project<'_, 'a> {
         self.check_manifests(&Objects::new(objects));
         let has_pods = objects.iter().any(|object| !manifest::templates(object).is_empty());
         if !has_pods && !self.report().has_errors() {
-            let note =
-                Diagnostic::general(Code::Unchecked, "this YAML has no object with pods, so nothing was checked");
-            self.report()
-                .push(note.help("give a manifest, such as a Job or a Deployment; a chart must be rendered first"));
+            let message = "this YAML has no object with pods, so nothing was checked";
+            let note = Diagnostic::general(Code::Unchecked, message).topic(Topic::NotChecked);
+            let help = "give a manifest, such as a Job or a Deployment; a chart must be rendered first";
+            self.report().push(note.help(help));
         }
     }
 
     pub fn check_manifests(&self, objects: &Objects<'_>) {
-        let (catalog, module, policy) = (self.catalog, &self.modules[0], &self.options.policy);
-        let inventoried = self.inventoried.as_deref().unwrap_or_default();
-        let surroundings = Surroundings { catalog, module, objects, earlier: &[], policy, inventoried, is_sound: true };
-        let mut findings = Vec::new();
-        for object in objects.all() {
-            findings.extend(rules::check(&manifest::pod_sets(object, catalog, module), surroundings));
-            findings.extend(check_type_keys(object));
+        let catalog = self.catalog;
+        let module = &self.modules[0];
+        let mut verdict = Verdict::default();
+        for value in objects.all() {
+            let mut sets = manifest::pod_sets(value, catalog, module);
+            for set in &mut sets {
+                engines::fill_in(set, catalog, module);
+            }
+            let around = Surroundings {
+                catalog,
+                module,
+                objects,
+                made_together: &[],
+                sets: &sets,
+                earlier: &[],
+                policy: &self.options.policy,
+                inventoried: self.inventoried.as_deref().unwrap_or_default(),
+                is_sound: true,
+            };
+            let origin = value.at("metadata.name").unwrap_or(value).span;
+            rules::check_object(
+                &Object { value, origin, misfits: manifest::misfits(value, false) },
+                &around,
+                &mut verdict,
+            );
+            rules::check_pods(&around, &mut verdict);
+            verdict.findings.extend(check_type_keys(value));
         }
-        fix::add_edits(&mut findings, catalog.evaluator.sources);
-        for finding in findings {
+        fix::add_edits(&mut verdict.findings, catalog.evaluator.sources);
+        for finding in verdict.findings {
             self.report().next_round();
             self.report().push(finding);
         }

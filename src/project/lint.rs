@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::Project;
 
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::SourceFile;
 use crate::base::text::Text;
 use crate::base::value::Value;
@@ -102,12 +102,12 @@ pub fn set_fragments_aside(objects: &mut Vec<Value>, report: &Reporter) {
         objects.extract_if(.., |object| nature::is_fragment(object) || nature::missing_type_key(object).is_some());
     for fragment in fragments {
         let message = "this is taken for a part of a kustomization, and is not checked";
-        let note = Diagnostic::new(Code::Unchecked, fragment.span, message);
+        let note = Diagnostic::new(Code::Unchecked, fragment.span, message).topic(Topic::NotChecked);
         report.push(note.help("lint the whole, with `kustomize build DIR | accelc lint -`"));
     }
 }
 
 /// The note about a file that may make pods, and is passed over.
 pub fn unchecked(name: &str, why: &str) -> Diagnostic {
-    Diagnostic::about(Code::Unchecked, name, format!("`{name}` is not checked: {why}"))
+    Diagnostic::about(Code::Unchecked, name, format!("`{name}` is not checked: {why}")).topic(Topic::NotChecked)
 }

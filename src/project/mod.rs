@@ -4,7 +4,7 @@ mod collisions;
 mod infra;
 mod judge;
 pub mod lint;
-mod patched;
+mod read_back;
 mod render;
 mod schema;
 
@@ -78,6 +78,7 @@ pub fn open<T>(
     options: &Options,
     work: impl FnOnce(&Project<'_, '_>) -> T,
 ) -> T {
+    session.report.set_levels(None, &options.policy.levels);
     let evaluator = Evaluator::new(session, host, &options.inputs);
     let catalog = Catalog::new(
         Reader { evaluator: &evaluator, schema: &SCHEMA },
@@ -156,6 +157,9 @@ impl<'a> Project<'_, 'a> {
         for module in &self.modules {
             let clusters = self.clusters_of(module);
             let own = Policy::of(module, self.catalog);
+            if let Some(own) = &own {
+                self.report().set_levels(Some(module.file), &own.levels);
+            }
             let policy = own.as_ref().unwrap_or(&self.options.policy);
             let judge = &|workload: &Workload, is_sound| self.judge(workload, is_sound, module, policy);
             let flags = &self.options.flags;

@@ -50,7 +50,7 @@ pub struct Estimate {
 
 impl Estimate {
     pub fn of(running: &Running, group: &Group) -> Self {
-        let Some(forecast) = group.forecast() else { return Self::default() };
+        let Some(forecast) = group.work().forecast() else { return Self::default() };
         let Forecast { parameters, peak, memory, tokens_per_second, seconds, cost, cost_per_million_tokens, caveats } =
             forecast;
         let lacks = [peak.err(), memory.err(), tokens_per_second.err(), seconds.err(), cost_per_million_tokens.err()];
@@ -125,7 +125,9 @@ fn memory(peak: &Peak, available: f64, has_color: bool) -> Vec<(&'static str, St
         format!("{style}{text}{style:#}")
     };
     let cells = |bytes: f64| (bytes / available.max(peak.total()) * BAR_WIDTH).round() as usize;
-    let (mut bar, mut legend, mut so_far) = (String::new(), Vec::new(), 0.0);
+    let mut bar = String::new();
+    let mut legend = Vec::new();
+    let mut so_far = 0.0;
     for ((_, name, bytes), (plain, color)) in
         peak.parts().into_iter().zip(LOOKS).filter(|((.., bytes), _)| *bytes > 0.0)
     {

@@ -92,7 +92,9 @@ struct Demand {
 impl Row {
     pub fn of(workload: &Workload, group: &Group) -> Self {
         let replicas = workload.running.array.map_or(group.replicas(), |array| array.at_once);
-        let (hardware, shape, price) = (&group.hardware, group.hardware.shape, group.hardware.price.as_ref());
+        let hardware = &group.hardware;
+        let shape = group.hardware.shape;
+        let price = group.hardware.price.as_ref();
         Self {
             name: workload.name.value.clone(),
             role: group.role.clone(),
@@ -112,7 +114,7 @@ impl Row {
             slices: shape.slices,
             replicas,
             runs: workload.running.array.map_or(1, |array| array.runs.value),
-            memory: group.fit().map(|fit| Memory {
+            memory: group.work().fit().map(|fit| Memory {
                 needed_bytes: fit.needed() as u64,
                 available_bytes: fit.available as u64,
                 fits: fit.is_possible(),
@@ -200,7 +202,8 @@ fn to_cents(amount: f64) -> f64 {
 impl Memory {
     fn bar(&self) -> String {
         const WIDTH: usize = 10;
-        let (needed, available) = (self.needed_bytes as f64, self.available_bytes as f64);
+        let needed = self.needed_bytes as f64;
+        let available = self.available_bytes as f64;
         let filled = ((needed / available * WIDTH as f64).ceil() as usize).min(WIDTH);
         format!(
             "{}{} {} of {}",

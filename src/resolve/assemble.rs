@@ -8,7 +8,7 @@ use super::checker::Checker;
 use super::draft::Draft;
 use super::part::Part;
 use super::{blocks, defaults, group, keys, kind, outline, patch, rounds, running, slurm};
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::Spanned;
 use crate::base::text::Text;
 use crate::base::value::ValueKind;
@@ -141,7 +141,7 @@ fn warn_of_own_place(job: &Record, role: &Record, report: &Reporter) {
     for field in &role.fields {
         if job.raw(field.name).is_none_or(|of_job| !of_job.equals(&field.value)) {
             let message = format!("a role's own `{}` is not used: all roles share the job's", field.name);
-            let warning = Diagnostic::new(Code::Doubtful, field.key, message);
+            let warning = Diagnostic::new(Code::Doubtful, field.key, message).topic(Topic::UnusedField);
             report.push(warning.label(role.name.span, "in this role").help("set it in the job"));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::base::diagnostic::{Diagnostic, Reporter};
+use crate::base::diagnostic::{Reporter, Verdict};
 use crate::base::text::Text;
 use crate::catalog::{Catalog, Cluster, Platform};
 use crate::lang::eval::Module;
@@ -26,7 +26,7 @@ pub struct Checker<'c, 'a> {
     pub flags: &'c Flags,
     /// What is wrong with each plan. It is asked about each candidate, so that "fits" means "has no errors there".
     /// The flag is false after an error, which may be why something is missing from the plan.
-    pub judge: &'c dyn Fn(&Workload, bool) -> Vec<Diagnostic>,
+    pub judge: &'c dyn Fn(&Workload, bool) -> Verdict,
 }
 
 impl<'a> Checker<'_, 'a> {

@@ -2,12 +2,12 @@
 
 use super::assignment::Assignment;
 use super::part::Part;
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, count, or_list, shown, text};
 use crate::base::units::MIB;
 use crate::base::value::{Value, ValueKind};
-use crate::catalog::Cluster;
+use crate::catalog::{Cluster, Pool, Shape};
 use crate::lang::schema::Record;
 use crate::plan::{Array, Framework, Running, fields};
 
@@ -39,11 +39,9 @@ pub fn of_job(
     cluster: &Cluster,
     report: &Reporter,
 ) -> Option<Vec<Directive>> {
-    let (record, Assignment { chip, shape, pool, .. }) = (&part.record, part.assignment?);
-    let of_site = |text: Option<&Text>| {
-        text.map(|text| Spanned::new(text.clone(), pool.and_then(|pool| pool.span).unwrap_or(record.name.span)))
-    };
-    let checked = |text: Option<Spanned<Text>>| report.ok(quoted(&text?));
+    let record = &part.record;
+    let Assignment { chip, shape, pool, .. } = part.assignment?;
+    let at_site = pool.and_then(|pool| pool.span).unwrap_or(record.name.span);
     let gres = pool
         .and_then(|pool| pool.gres.as_ref())
         .or(chip.gres.as_ref())
@@ -62,23 +60,22 @@ pub fn of_job(
     let tasks = if is_mpi { (shape.chips_per_node * chip.processes_per_chip).max(1) } else { 1 };
     let cores = cores.map(|cores| (cores / tasks).max(1));
     let restarts = running.retries > 0 || running.resumes.is_some();
-    let limit =
-        |array: Array| if array.at_once < array.runs.value { text!("%{}", array.at_once) } else { Text::default() };
+    let partition = pool.and_then(|pool| pool.partition.as_ref());
     let options = [
         ("job-name", Some(name.clone())),
         ("nodes", Some(text!("{}", shape.nodes))),
         ("ntasks-per-node", Some(text!("{tasks}"))),
-        ("array", running.array.map(|array| text!("0-{}{}", array.runs.value - 1, limit(array)))),
-        ("gres", if chip.is_cpu() { None } else { checked(of_site(gres.as_ref())) }),
+        ("array", running.array.map(array_range)),
+        ("gres", if chip.is_cpu() { None } else { value(None, gres.as_ref(), at_site, report) }),
         ("cpus-per-task", cores.map(|cores| text!("{cores}"))),
         ("mem", memory.map(megabytes)),
         ("tmp", record.value(fields::DISK).map(megabytes)),
         ("time", running.timeout.map(|timeout| time(timeout + warning(record)))),
         ("signal", grace.map(|grace| text!("TERM@{grace}"))),
-        ("partition", checked(record.get(fields::QUEUE).or_else(|| of_site((*pool)?.partition.as_ref())))),
-        ("qos", checked(record.get(fields::PRIORITY))),
-        ("account", checked(of_site(cluster.account.as_ref()))),
-        ("reservation", checked(record.get(fields::RESERVATION).or_else(|| of_site(reserved)))),
+        ("partition", value(record.get(fields::QUEUE), partition, at_site, report)),
+        ("qos", value(record.get(fields::PRIORITY), None, at_site, report)),
+        ("account", value(None, cluster.account.as_ref(), at_site, report)),
+        ("reservation", value(record.get(fields::RESERVATION), reserved, at_site, report)),
         ("open-mode", restarts.then(|| "append".into())),
     ];
     let requeue = if restarts { "requeue" } else { "no-requeue" };
@@ -88,6 +85,21 @@ pub fn of_job(
         directives.extend(report.ok(own(key, entry.key, &entry.value, &directives)).flatten());
     }
     Some(directives)
+}
+
+/// The job's own value of a directive, or else the site's.
+fn value(own: Option<Spanned<Text>>, of_site: Option<&Text>, at_site: Span, report: &Reporter) -> Option<Text> {
+    report.ok(quoted(&own.or_else(|| Some(Spanned::new(of_site?.clone(), at_site)))?))
+}
+
+fn array_range(array: Array) -> Text {
+    let last = array.runs.value - 1;
+    if array.at_once < array.runs.value { text!("0-{last}%{}", array.at_once) } else { text!("0-{last}") }
+}
+
+/// The part of a node's cores or memory that goes with a job's chips.
+fn share(of_node: u64, shape: &Shape, pool: &Pool) -> u64 {
+    (u128::from(of_node) * u128::from(shape.chips_per_node) / u128::from(pool.shape.chips_per_node.max(1))) as u64
 }
 
 /// The seconds between the signal and the time limit.
@@ -104,37 +116,35 @@ pub fn warning(record: &Record) -> u64 {
 /// The cores and bytes of each node: the user's, or else the chips' share of the pool's. Slurm itself gives one core.
 fn host_share(part: &Part<'_>, report: &Reporter) -> (Option<u64>, Option<u64>) {
     let record = &part.record;
-    let (mut cores, mut memory) =
-        (record.value(fields::CPU).map(|millicores| millicores.div_ceil(1000)), record.value(fields::MEMORY));
+    let mut cores = record.value(fields::CPU).map(|millicores| millicores.div_ceil(1000));
+    let mut memory = record.value(fields::MEMORY);
     let Some(Assignment { shape, pool: Some(pool), .. }) = part.assignment.filter(|given| !given.chip.is_cpu()) else {
         return (cores, memory);
     };
-    let share = |of_node: u64| {
-        (u128::from(of_node) * u128::from(shape.chips_per_node) / u128::from(pool.shape.chips_per_node.max(1))) as u64
-    };
     if !record.may_have(fields::CPU) && !sets_any(record, OF_CORES) && !sets_any(record, &["exclusive"]) {
-        cores = pool.millicores.map(|millicores| (share(millicores) / 1000).max(1));
+        cores = pool.millicores.map(|millicores| (share(millicores, shape, pool) / 1000).max(1));
         if cores.is_none() {
             let message = format!(
                 "Slurm gives this job one core on each node, unless the site has a default for {}",
                 count(shape.chips_per_node, "chip")
             );
             let warning = Diagnostic::new(Code::Doubtful, record.name.span, message)
+                .topic(Topic::SlurmCores)
                 .label(pool.span.unwrap_or_default(), "its pool");
             report
                 .push(warning.help("give the pool its `cpu`, so that jobs get their chips' share; or set `cpu` here"));
         }
     }
     if memory.is_none() && !sets_any(record, OF_MEMORY) {
-        memory = pool.memory.map(|bytes| (share(bytes) / MIB).max(1) * MIB);
+        memory = pool.memory.map(|bytes| (share(bytes, shape, pool) / MIB).max(1) * MIB);
     }
     (cores, memory)
 }
 
 fn sets_any(record: &Record, options: &[&str]) -> bool {
-    let is_on = |value: &Value| !value.is_null() && value.as_flag() != Some(false);
     record.entries(fields::SBATCH).any(|(key, entry)| {
-        is_on(&entry.value) && meanings(&key.replace('_', "-")).iter().any(|option| options.contains(option))
+        let is_on = !entry.value.is_null() && entry.value.as_flag() != Some(false);
+        is_on && meanings(&key.replace('_', "-")).iter().any(|option| options.contains(option))
     })
 }
 
@@ -216,11 +226,10 @@ fn meanings(name: &str) -> Vec<&'static str> {
 
 fn excludes((option, value): (&str, Option<&str>), (other, theirs): &Directive) -> bool {
     // GPUs cannot be asked for both with a type and without one.
-    let has_type = |count: &str| count.contains(':');
     let of_gres = theirs.as_deref().and_then(|gres| gres.strip_prefix("gpu:"));
     let differs = other == "gres"
         && option.starts_with("gpus")
-        && of_gres.zip(value).is_some_and(|(gres, own)| has_type(gres) != has_type(own));
+        && of_gres.zip(value).is_some_and(|(gres, own)| gres.contains(':') != own.contains(':'));
     differs || EXCLUSIVE.iter().any(|list| list.contains(&option) && list.contains(&other.as_str()))
 }
 

@@ -9,7 +9,7 @@ use crate::base::data::lookup;
 use crate::base::text::Text;
 use crate::catalog::Cluster;
 use crate::kube::names::is_selected_for_hardware;
-use crate::kube::{Pair, Pod, Relation, Requirement};
+use crate::kube::{Pod, Relation, Requirement};
 use crate::plan::{Hardware, Queueing, Workload};
 
 /// This looks at every pool, so it is done only for the place that was chosen.
@@ -57,8 +57,11 @@ fn labels_to_avoid(pod: &Pod, hardware: &Hardware, cluster: &Cluster) -> IndexSe
 
 /// Whether Kueue would give the pod a flavor with these labels.
 fn suits(pod: &Pod, labels: &[(Text, Text)]) -> bool {
-    let agrees = |pair: &Pair| lookup(labels, &pair.key).is_none_or(|value| *value == pair.value.value);
-    let holds = |rule: &Requirement| lookup(labels, &rule.key).is_none_or(|value| rule.allows(Some(value)));
-    pod.node_selector.iter().all(agrees)
-        && (pod.terms.is_empty() || pod.terms.iter().any(|term| term.iter().all(holds)))
+    let mut selected = pod.node_selector.iter();
+    selected.all(|pair| lookup(labels, &pair.key).is_none_or(|value| *value == pair.value.value))
+        && (pod.terms.is_empty() || pod.terms.iter().any(|term| allows(term, labels)))
+}
+
+fn allows(term: &[Requirement], labels: &[(Text, Text)]) -> bool {
+    term.iter().all(|rule| lookup(labels, &rule.key).is_none_or(|value| rule.allows(Some(value))))
 }

@@ -76,6 +76,9 @@ pub fn read(
     pod.mounts = mounts::merge(record, &hardware.chip, &needs, own_mounts);
     pod::add_programs(&mut pod, programs, peers.description(parts), &needs, &context);
     pod::add_marks(&mut pod, &needs, &context);
+    if served.is_none() {
+        mounts::check_shared_memory(&pod, report);
+    }
     if let Some(nodes) = peers.of_torch() {
         launch_flags::for_nodes(&mut pod, &nodes);
     }

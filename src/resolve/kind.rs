@@ -3,7 +3,7 @@
 use super::keys;
 use super::part::Part;
 use crate::base::choice::Named;
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::Span;
 use crate::base::text::{count, or_list, shown};
 use crate::catalog::{Shape, mount};
@@ -28,9 +28,11 @@ pub fn choose(whole: &Record, first: &Part<'_>) -> &'static Kind {
         has_schedule: whole.may_have(fields::SCHEDULE),
         framework: first.record.value(fields::FRAMEWORK),
     };
-    // A schedule makes plain Jobs, so a template may well say that.
-    let is_plain = |kind: &Kind| wishes.has_schedule && kind.is(kinds::plain());
-    whole.value(keys::KIND).filter(|kind| !is_plain(kind)).unwrap_or_else(|| kinds::for_job(&wishes))
+    match whole.value(keys::KIND) {
+        // A schedule makes plain Jobs, so a template may well say that.
+        Some(kind) if !(wishes.has_schedule && kind.is(kinds::plain())) => kind,
+        _ => kinds::for_job(&wishes),
+    }
 }
 
 /// `parts` are those that the workload's groups were made from, in the same order.
@@ -47,7 +49,8 @@ fn use_kind(test: impl Fn(&Kind) -> bool) -> String {
 
 /// Why a kind cannot run this hardware at all.
 fn obstacle(kind: &Kind, group: &Group) -> Option<(Span, String)> {
-    let (can, Hardware { chip, shape, request, .. }) = (&kind.can, &group.hardware);
+    let can = &kind.can;
+    let Hardware { chip, shape, request, .. } = &group.hardware;
     if let Err(wanted) = (can.run_on)(chip) {
         return Some((request.all_accelerators, format!("runs only on {wanted}, not on {}", chip.name)));
     }
@@ -114,7 +117,8 @@ impl KindCheck<'_> {
     }
 
     fn framework(&self, group: &Group) {
-        let (carried, framework) = (self.kind.can.frameworks, group.framework);
+        let carried = self.kind.can.frameworks;
+        let framework = group.framework;
         if !carried.is_empty() && !carried.contains(&framework) {
             let others = or_list(carried.iter().map(|known| format!("\"{known}\"")));
             let help = format!(
@@ -133,14 +137,16 @@ impl KindCheck<'_> {
 
     /// What the hardware adds to a pod must have a place in the kind's schema too.
     fn additions(&self, Group { pod, hardware, .. }: &Group) {
-        let fabric = if let Connection::Fabric(fabric) = &hardware.connection { Some(fabric) } else { None };
-        let needs = |test: fn(&Needs) -> bool| fabric.is_some_and(|fabric| test(&fabric.needs(1, None, false)));
+        let of_fabric = match &hardware.connection {
+            Connection::Fabric(fabric) => fabric.needs(1, None, false),
+            _ => Needs::default(),
+        };
         let problem = match &self.kind.can {
             Abilities { have_sidecars: false, .. } if !pod.claims.is_empty() => "cannot claim devices",
-            Abilities { have_sidecars: false, .. } if needs(|needs| !needs.helpers.is_empty()) => {
+            Abilities { have_sidecars: false, .. } if !of_fabric.helpers.is_empty() => {
                 "cannot have its fabric's sidecar"
             }
-            Abilities { mark_pods: false, .. } if needs(|needs| !needs.on_pod.is_empty()) => {
+            Abilities { mark_pods: false, .. } if !of_fabric.on_pod.is_empty() => {
                 "cannot annotate its pods for their fabric"
             }
             _ => return,
@@ -172,7 +178,8 @@ impl KindCheck<'_> {
     }
 
     fn repeating(&self) {
-        let (can, running) = (&self.kind.can, &self.object.outline.running);
+        let can = &self.kind.can;
+        let running = &self.object.outline.running;
         match &running.schedule {
             Some(schedule) if !can.keep_schedule => self.refuse(
                 schedule.times.span,
@@ -226,7 +233,11 @@ impl KindCheck<'_> {
             let message =
                 format!("`{name}` reach only the {} itself: its schema has no place for those of pods", kind.name);
             let help = use_kind(|other| other.can.mark_pods && other.rendezvous.launches == kind.rendezvous.launches);
-            self.report.push(Diagnostic::new(Code::Doubtful, *key, message).help(help + " if the pods need them"));
+            self.report.push(
+                Diagnostic::new(Code::Doubtful, *key, message)
+                    .topic(Topic::UnusedField)
+                    .help(help + " if the pods need them"),
+            );
         }
         for bucket in record.blocks(&mount::BLOCK).filter_map(|block| block.span(mount::BUCKET)) {
             self.refuse(bucket, "cannot annotate its pods, which mounting a bucket needs", "mount a claim with `pvc`");
@@ -234,7 +245,9 @@ impl KindCheck<'_> {
     }
 
     fn name(&self, group: &Group) {
-        let (workload, kind, name) = (self.object.outline, self.kind, &self.object.owner.name);
+        let workload = self.object.outline;
+        let kind = self.kind;
+        let name = &self.object.owner.name;
         if !is_dns_label(&workload.name) {
             return;
         }
@@ -264,7 +277,9 @@ impl KindCheck<'_> {
     }
 
     fn running(&self) {
-        let (can, workload, whole) = (&self.kind.can, self.object.outline, self.whole);
+        let can = &self.kind.can;
+        let workload = self.object.outline;
+        let whole = self.whole;
         let problem = match can.retry {
             _ if workload.running.retries == 0 => None,
             Retries::Never => Some("cannot restart a limited number of times"),

@@ -2,14 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::limits;
 use crate::base::source::Spanned;
 use crate::base::text::{Text, or_list, shown, text};
 use crate::catalog::mount::{self, SOURCES};
 use crate::catalog::{Chip, Platform};
 use crate::kube::names::{check_absolute, check_dns_label, check_object_name, path_steps};
-use crate::kube::{Mount, Needs, SHARED_MEMORY, Source};
+use crate::kube::{Mount, Needs, Pair, Pod, SHARED_MEMORY, Source, resources};
 use crate::lang::schema::{FieldName, Record};
 use crate::plan::fields;
 
@@ -88,7 +88,7 @@ fn mount(block: &Record, platform: Option<Platform>, report: &Reporter) -> Resul
         )
         .help("put them in the `mountOptions` of a PersistentVolume, and mount its claim with `pvc`"));
     }
-    let source = source(block, field.name, platform)?;
+    let source = source(block, platform)?;
     Ok(Some(Mount {
         path: block.name.clone(),
         source,
@@ -98,9 +98,7 @@ fn mount(block: &Record, platform: Option<Platform>, report: &Reporter) -> Resul
     }))
 }
 
-fn source(block: &Record, field: FieldName, platform: Option<Platform>) -> Result<Source, Diagnostic> {
-    let invalid =
-        |form: &str| Diagnostic::new(Code::InvalidValue, block.at(field), format!("`{field}` is written {form}"));
+fn source(block: &Record, platform: Option<Platform>) -> Result<Source, Diagnostic> {
     if let Some(claim) = block.get(mount::PVC) {
         check_object_name(&claim, "a claim").map(|()| Source::Claim(claim.value))
     } else if let Some(secret) = block.get(mount::SECRET) {
@@ -110,44 +108,40 @@ fn source(block: &Record, field: FieldName, platform: Option<Platform>) -> Resul
     } else if let Some(path) = block.get(mount::HOST) {
         check_absolute(&path, "`host`").map(|()| Source::Host(path.value))
     } else if let Some(text) = block.get(mount::NFS) {
-        let (server, path) = text
-            .split_once(":/")
-            .filter(|(server, path)| !server.is_empty() && !path.starts_with('/'))
-            .ok_or_else(|| invalid("\"server:/path\""))?;
-        Ok(Source::Nfs { server: server.into(), path: text!("/{path}") })
-    } else if let Some(text) = block.get(mount::BUCKET) {
-        let place = text.strip_prefix("gs://").filter(|place| !place.is_empty() && !place.starts_with('/'));
-        let place = place.ok_or_else(|| {
-            invalid("\"gs://name\"")
-                .help("only Cloud Storage is mounted this way; for another store, mount its claim with `pvc`")
-        })?;
-        if let Some(platform) = platform.filter(|platform| !platform.mounts_buckets) {
-            return Err(Diagnostic::new(
-                Code::Platform,
-                text.span,
-                format!("a bucket is mounted by GKE's driver, and this is {platform}"),
-            )
-            .help("mount a claim with `pvc`"));
+        match text.split_once(":/") {
+            Some((server, path)) if !server.is_empty() && !path.starts_with('/') => {
+                Ok(Source::Nfs { server: server.into(), path: text!("/{path}") })
+            }
+            _ => Err(misshapen(block, mount::NFS.name, "\"server:/path\"")),
         }
-        let (name, folder) = place
-            .trim_end_matches('/')
-            .split_once('/')
-            .map_or((place.trim_end_matches('/'), None), |(name, folder)| (name, Some(folder)));
-        Ok(Source::Bucket {
-            name: name.into(),
-            options: block
-                .texts(mount::OPTIONS)
-                .into_iter()
-                .chain(folder.map(|folder| text!("only-dir={folder}")))
-                .collect(),
-        })
+    } else if let Some(address) = block.get(mount::BUCKET) {
+        bucket(&address, block, platform)
     } else {
-        block
-            .value(mount::SCRATCH)
-            .filter(|&bytes| bytes > 0)
-            .map(Source::Scratch)
-            .ok_or_else(|| invalid("as a size above zero"))
+        let bytes = block.value(mount::SCRATCH).filter(|&bytes| bytes > 0);
+        bytes.map(Source::Scratch).ok_or_else(|| misshapen(block, mount::SCRATCH.name, "as a size above zero"))
     }
+}
+
+fn bucket(address: &Spanned<Text>, block: &Record, platform: Option<Platform>) -> Result<Source, Diagnostic> {
+    let Some(place) = address.strip_prefix("gs://").filter(|place| !place.is_empty() && !place.starts_with('/')) else {
+        let help = "only Cloud Storage is mounted this way; for another store, mount its claim with `pvc`";
+        return Err(misshapen(block, mount::BUCKET.name, "\"gs://name\"").help(help));
+    };
+    if let Some(platform) = platform.filter(|platform| !platform.mounts_buckets) {
+        let message = format!("a bucket is mounted by GKE's driver, and this is {platform}");
+        return Err(Diagnostic::new(Code::Platform, address.span, message).help("mount a claim with `pvc`"));
+    }
+    let mut name = place.trim_end_matches('/');
+    let mut options = block.texts(mount::OPTIONS);
+    if let Some((bucket, folder)) = name.split_once('/') {
+        name = bucket;
+        options.push(text!("only-dir={folder}"));
+    }
+    Ok(Source::Bucket { name: name.into(), options })
+}
+
+fn misshapen(block: &Record, field: FieldName, form: &str) -> Diagnostic {
+    Diagnostic::new(Code::InvalidValue, block.at(field), format!("`{field}` is written {form}"))
 }
 
 fn check_files(record: &Record, report: &Reporter) {
@@ -181,8 +175,9 @@ fn check_names(record: &Record, report: &Reporter) {
     let all = std::iter::once(record).chain(&record.blocks).flat_map(|holder| holder.blocks(&mount::BLOCK));
     for (block, name) in all.filter_map(|block| Some((block, block.get(mount::NAME)?))) {
         let first = *named.entry(name.value.clone()).or_insert(block);
-        let same = |field: &FieldName| first.raw(*field).zip(block.raw(*field)).is_some_and(|(a, b)| a.equals(b));
-        if !std::ptr::eq(first, block) && !SOURCES.iter().any(same) && !first.has_failure() && !block.has_failure() {
+        let has_same_source =
+            SOURCES.iter().any(|&field| first.raw(field).zip(block.raw(field)).is_some_and(|(a, b)| a.equals(b)));
+        if !std::ptr::eq(first, block) && !has_same_source && !first.has_failure() && !block.has_failure() {
             let error = Diagnostic::new(Code::Collision, name.span, format!("two volumes are named {}", shown(&name)));
             report.push(error.label(first.at(mount::NAME), "the first").help("give one another name"));
         } else if let Some(options) = block.span(mount::OPTIONS)
@@ -190,8 +185,23 @@ fn check_names(record: &Record, report: &Reporter) {
         {
             let message =
                 format!("the volume {} has the `options` of its first mount, so these are not used", shown(&name));
-            let warning = Diagnostic::new(Code::Doubtful, options, message).label(first.name.span, "the first");
+            let warning = Diagnostic::new(Code::Doubtful, options, message)
+                .topic(Topic::UnusedField)
+                .label(first.name.span, "the first");
             report.push(warning.help("give this mount another `name`, or the same options"));
+        }
+    }
+}
+
+/// A cap on /dev/shm above the pod's memory is never reached.
+pub fn check_shared_memory(pod: &Pod, report: &Reporter) {
+    let Some(own) = Pair::find(&pod.containers[0].limits, resources::MEMORY) else { return };
+    let limit = pod.limit(resources::MEMORY);
+    for mount in &pod.mounts {
+        if let Source::SharedMemory(Some(size)) = mount.source
+            && size > limit
+        {
+            report.push(mount.outgrows(size, limit, "memory", own.value.span).of_rule("volume-size"));
         }
     }
 }

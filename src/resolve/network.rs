@@ -3,7 +3,7 @@
 use super::checker::Checker;
 use super::part::Part;
 use crate::base::data::lookup;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::source::{Span, Spanned};
 use crate::catalog::{Fabric, Hosts, Network, Wiring};
 use crate::lang::schema::Record;
@@ -93,7 +93,8 @@ fn check_count(fabric: &Fabric, hardware: &Hardware, record: &Record, span: Span
 
 /// `asked` is where `network` asks for the fabric, if it does.
 fn part_of_a_node(fabric: &Fabric, hardware: &Hardware, asked: Option<Span>) -> Diagnostic {
-    let (size, each) = (hardware.node_size(), hardware.shape.chips_per_node);
+    let size = hardware.node_size();
+    let each = hardware.shape.chips_per_node;
     let message = format!("the fabric \"{}\" needs all {size} chips of a node, and each pod has {each}", fabric.name);
     let help = format!("use `chips_per_node = {size}`, or set `network = \"tcp\"`");
     match asked {
@@ -101,6 +102,7 @@ fn part_of_a_node(fabric: &Fabric, hardware: &Hardware, asked: Option<Span>) -> 
             Diagnostic::new(Code::Network, span, message).label(hardware.request.node_size(), "its size").help(help)
         }
         None => Diagnostic::new(Code::Slow, hardware.request.node_size(), message + ", so they will talk over TCP")
+            .topic(Topic::FabricOnPart)
             .help(help),
     }
 }

@@ -1,18 +1,17 @@
 //! The further objects that a workload brings in `objects`.
 
-use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::value::Value;
-use crate::kube::names::check_object_name;
+use crate::kube::Patch;
 use crate::lang::schema::Record;
 use crate::plan::fields;
 
-pub fn read(record: &Record, report: &Reporter) -> Vec<Data> {
+pub fn read(record: &Record, report: &Reporter) -> Vec<Patch> {
     let sound = record.items(fields::OBJECTS).iter().filter(|object| !object.has_failure());
     sound.filter_map(|object| report.ok(check(object))).collect()
 }
 
-fn check(object: &Value) -> Result<Data, Diagnostic> {
+fn check(object: &Value) -> Result<Patch, Diagnostic> {
     for path in ["apiVersion", "kind", "metadata.name"] {
         if object.text_at(path).is_none_or(|text| text.is_empty()) {
             let error = Diagnostic::new(
@@ -25,12 +24,7 @@ fn check(object: &Value) -> Result<Data, Diagnostic> {
             );
         }
     }
-    let name = object.at("metadata.name").and_then(Value::spanned_text).unwrap_or_default();
-    // Only roles and their bindings may have more than a DNS name.
-    if !object.text_at("apiVersion").is_some_and(|version| version.starts_with("rbac.")) {
-        check_object_name(&name, "an object")?;
-    }
-    object.to_data().map_err(|part| {
+    Patch::new(object).map_err(|part| {
         Diagnostic::new(Code::InvalidValue, part.span, "an object is plain data, and cannot hold this")
             .help("write it as Kubernetes does, with `valueFrom`")
     })

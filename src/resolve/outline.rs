@@ -59,6 +59,7 @@ pub fn read(
         annotations: pod::annotations(whole, report),
         running,
         objects: objects::read(whole, report),
+        silenced: Vec::new(),
         cluster: cluster.cloned(),
     };
     Some((outline, owner))

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
-use crate::base::text::shown;
+use crate::base::source::Span;
+use crate::base::text::{Text, shown};
 use crate::base::value::Value;
-use crate::kube;
 use crate::kube::Patch;
-use crate::kube::fields::Misfit;
+use crate::kube::schema::{self, Fault, Misfit};
 use crate::lang::schema::Record;
 use crate::plan::{Kind, fields};
 
@@ -16,12 +16,7 @@ const TARGETS: [&str; 4] = ["object", "pod", "container", "service"];
 pub fn of_object(record: &Record, kind: &Kind, report: &Reporter) -> Option<Arc<Patch>> {
     let spec = record.raw(fields::PATCH).and_then(|patch| patch.at("object.spec"));
     if let Some(spec) = spec.filter(|spec| !spec.has_failure()) {
-        let type_name = if kind.is_bare() { "PodSpec".into() } else { format!("{}.spec", kind.name) };
-        for Misfit { error, unknown_key } in kube::fields::misfits(spec, &type_name, "object.spec") {
-            // Another version of the operator may have fields that are not known here, but hardly a misspelt one.
-            let is_certain = error.fix.is_some() || unknown_key.is_none();
-            report.push(if is_certain { error } else { error.lenient() });
-        }
+        check_types(spec, &kind.spec_type(), "object.spec", report);
     }
     read(record, "object", "Object", report)
 }
@@ -46,26 +41,47 @@ pub fn of_pod(record: &Record, report: &Reporter) -> Option<Arc<Patch>> {
 
 pub fn refuse_in_role(job: &Record, role: &Record, report: &Reporter) {
     for target in ["object", "service"] {
-        let of = |record: &'_ Record| record.raw(fields::PATCH).and_then(|patch| patch.get(target)).cloned();
-        if let Some(own) = of(role).filter(|own| of(job).is_none_or(|of_job| of_job.span != own.span)) {
-            report.push(
-                Diagnostic::new(
-                    Code::Patch,
-                    own.span,
-                    format!("a role cannot patch the `{target}`: all roles share it"),
-                )
-                .help("move this to the job's `patch`"),
-            );
+        let Some(own) = role.raw(fields::PATCH).and_then(|patch| patch.get(target)) else { continue };
+        let of_job = job.raw(fields::PATCH).and_then(|patch| patch.get(target));
+        if of_job.is_none_or(|of_job| of_job.span != own.span) {
+            let message = format!("a role cannot patch the `{target}`: all roles share it");
+            report.push(Diagnostic::new(Code::Patch, own.span, message).help("move this to the job's `patch`"));
         }
     }
 }
 
 fn read(record: &Record, target: &str, type_name: &str, report: &Reporter) -> Option<Arc<Patch>> {
     let patch = record.raw(fields::PATCH)?.get(target).filter(|patch| !patch.has_failure())?;
-    report.extend(kube::fields::misfits(patch, type_name, target).into_iter().map(|misfit| misfit.error));
-    let no_form = |part: &Value| {
-        Diagnostic::new(Code::Patch, part.span, "a patch is plain data, and cannot hold this")
-            .help("write it as Kubernetes does, with `valueFrom`")
-    };
-    report.ok(Patch::new(patch).map_err(no_form)).map(Arc::new)
+    check_types(patch, type_name, target, report);
+    match Patch::new(patch) {
+        Ok(patch) => Some(Arc::new(patch)),
+        Err(part) => {
+            let error = Diagnostic::new(Code::Patch, part.span, "a patch is plain data, and cannot hold this");
+            report.push(error.help("write it as Kubernetes does, with `valueFrom`"));
+            None
+        }
+    }
+}
+
+/// A patch is only a part, so the rest of what Kubernetes demands is judged once it is merged.
+fn check_types(patch: &Value, type_name: &str, path: &str, report: &Reporter) {
+    for Misfit { fault, finding } in schema::misfits(patch, type_name, path, true) {
+        if finding.is_error() && matches!(fault, Fault::UnknownField | Fault::WrongType | Fault::Retyped) {
+            let mut error = finding.with_code(Code::Patch);
+            if fault == Fault::Retyped
+                && let Some(span) = error.span
+            {
+                error = error.fix(format!("\"{}\"", text_at(patch, span).unwrap_or_default()));
+            }
+            report.push(error);
+        }
+    }
+}
+
+/// The scalar that stands at some place in a value.
+fn text_at(value: &Value, span: Span) -> Option<Text> {
+    if value.depth() == 0 {
+        return if value.span == span { value.scalar_text() } else { None };
+    }
+    value.items().iter().chain(value.entries().map(|(_, entry)| &entry.value)).find_map(|part| text_at(part, span))
 }

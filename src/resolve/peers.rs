@@ -69,7 +69,8 @@ impl<'p> Peers<'p> {
 
     /// The `ACCEL_` variables, which every container of a pod gets.
     pub fn description(&self, parts: &[Part<'_>]) -> Variables {
-        let (mut variables, shape) = (Variables::default(), self.hardware.shape);
+        let mut variables = Variables::default();
+        let shape = self.hardware.shape;
         let rendezvous = self.kind().map(|kind| &kind.rendezvous);
         if let Some(field) = rendezvous.and_then(|rendezvous| rendezvous.slice)
             && shape.slices > 1
@@ -143,7 +144,8 @@ impl<'p> Peers<'p> {
             Some(port) if !is_launched => (self.coordinator.clone(), text!("{port}")),
             _ => ("$(PET_MASTER_ADDR)".into(), "$(PET_MASTER_PORT)".into()),
         };
-        let (processes_each, has_chips) = (self.hardware.processes_per_node(), !self.hardware.chip.is_cpu());
+        let processes_each = self.hardware.processes_per_node();
+        let has_chips = !self.hardware.chip.is_cpu();
         Some(Nodes { count: shape.nodes, processes_each, has_chips, rank: "$(PET_NODE_RANK)".into(), address, port })
     }
 
@@ -169,7 +171,8 @@ impl<'p> Peers<'p> {
 
     /// The names that MindSpore's own operators use.
     fn mindspore(&self, env: &mut Variables) {
-        let (nodes, processes) = (self.hardware.shape.nodes, self.hardware.processes_per_node());
+        let nodes = self.hardware.shape.nodes;
+        let processes = self.hardware.processes_per_node();
         env.set("MS_SCHED_HOST", Content::text(if nodes == 1 { "127.0.0.1" } else { &self.coordinator }));
         env.set("MS_SCHED_PORT", Content::text(self.port(MINDSPORE_PORT)));
         env.set("MS_WORKER_NUM", Content::number(nodes * processes));

@@ -13,8 +13,8 @@ use crate::catalog::{Allocation, Selector, label_overrides, tolerations};
 use crate::kube::names::{
     self, HOSTNAME_LABEL, MANAGED_BY_LABEL, NAME_LABEL, SERVICE_LABEL, VOLCANO_SCHEDULER, check_key, check_object_name,
 };
-use crate::kube::{Container, Needs, Overrides, Pair, Pod, PodSettings, Relation, Requirement, Source, Variables};
-use crate::lang::schema::{Key, Record};
+use crate::kube::{Needs, Overrides, Pair, Pod, PodSettings, Relation, Requirement, Source, Variables};
+use crate::lang::schema::{Key, Map, Record};
 use crate::plan::{Context, Hardware, Kind, Outline, Owner, PeerService, Queueing, fields};
 
 const USUAL_USER: u64 = 1_000;
@@ -27,10 +27,6 @@ pub fn declared(
     programs: &Programs,
     report: &Reporter,
 ) -> Pod {
-    let name_of = |field: Key<Text>, what: &str| {
-        let name = record.get(field)?;
-        (kind.is_none() || report.ok(check_object_name(&name, what)).is_some()).then_some(name.value)
-    };
     if let Some((_, entry)) = record.entries(fields::LABELS).find(|(key, _)| *key == SERVICE_LABEL) {
         let message = format!("the label `{SERVICE_LABEL}` is accelc's own: Services select by it");
         report.push(Diagnostic::new(Code::InvalidName, entry.key, message).help("remove it"));
@@ -50,9 +46,9 @@ pub fn declared(
         },
         grace: record.value(fields::GRACE),
         hides_service_links: keys::is_service(record),
-        service_account: name_of(fields::SERVICE_ACCOUNT, "a service account"),
-        priority: name_of(fields::PRIORITY, "a priority class"),
-        scheduler: name_of(fields::SCHEDULER_NAME, "a scheduler").or(of_kind),
+        service_account: name_in(record, fields::SERVICE_ACCOUNT, "a service account", kind, report),
+        priority: name_in(record, fields::PRIORITY, "a priority class", kind, report),
+        scheduler: name_in(record, fields::SCHEDULER_NAME, "a scheduler", kind, report).or(of_kind),
         host_network: record.is_on(fields::HOST_NETWORK),
         host_ipc: false,
         restricted: record.span(fields::SECURITY),
@@ -69,6 +65,15 @@ pub fn declared(
     }
 }
 
+/// A field that names an object. On Slurm, where there is no kind, it may be any text.
+fn name_in(record: &Record, field: Key<Text>, what: &str, kind: Option<&Kind>, report: &Reporter) -> Option<Text> {
+    let name = record.get(field)?;
+    if kind.is_some() {
+        report.ok(check_object_name(&name, what))?;
+    }
+    Some(name.value)
+}
+
 fn each_once<'t>(texts: impl Iterator<Item = &'t Text>) -> Vec<Text> {
     let mut seen = FxHashSet::default();
     texts.filter(|text| seen.insert(*text)).cloned().collect()
@@ -76,18 +81,20 @@ fn each_once<'t>(texts: impl Iterator<Item = &'t Text>) -> Vec<Text> {
 
 /// Steers the pod to its nodes. The user's labels and tolerations go on top of the hardware's.
 pub fn select(pod: &mut Pod, mut selector: Selector, Context { record, hardware, .. }: &Context<'_>) {
-    let own = || record.entries(fields::NODE_SELECTOR);
-    selector
-        .override_labels(&own().map(|(key, entry)| (key.clone(), entry.value.as_text().cloned())).collect::<Vec<_>>());
+    selector.override_labels(&overrides(record, fields::NODE_SELECTOR));
     selector.tolerate_all(&pod.tolerations);
-    let label = |(key, value): (Text, Text)| {
-        let own = record.raw(fields::NODE_SELECTOR).and_then(|all| all.as_map()?.get_key_value(&key));
-        own.and_then(Pair::of).unwrap_or_else(|| Pair::at(key, value, hardware.request.all_accelerators))
-    };
-    let requirement = |(key, values): (Text, Vec<Text>)| Requirement::new(key, Relation::In, values);
-    pod.node_selector = selector.labels.into_iter().map(label).collect();
-    pod.terms = selector.terms.into_iter().map(|term| term.into_iter().map(requirement).collect()).collect();
+    for (key, value) in selector.labels {
+        let own = record.raw(fields::NODE_SELECTOR).and_then(|all| Pair::of(all.as_map()?.get_key_value(&key)?));
+        pod.node_selector.push(own.unwrap_or_else(|| Pair::at(key, value, hardware.request.all_accelerators)));
+    }
+    for term in selector.terms {
+        pod.terms.push(term.into_iter().map(|(key, values)| Requirement::new(key, Relation::In, values)).collect());
+    }
     pod.tolerations = selector.tolerations;
+}
+
+fn overrides(record: &Record, field: Key<Map>) -> Overrides {
+    record.entries(field).map(|(key, entry)| (key.clone(), entry.value.as_text().cloned())).collect()
 }
 
 /// `description` is the variables that every container gets.
@@ -98,7 +105,8 @@ pub fn add_programs(
     needs: &Needs,
     context: &Context<'_>,
 ) {
-    let (record, Programs { main, helpers }) = (context.record, programs);
+    let record = context.record;
+    let Programs { main, helpers } = programs;
     for helper in helpers {
         let mut helper = helper.on_top_of(description.clone());
         if helper.image.is_none() {
@@ -108,9 +116,12 @@ pub fn add_programs(
         pod.helpers.push(helper);
     }
     // A sidecar of the user's replaces one of the same name.
-    let is_kept = |needed: &&Container| pod.helpers.iter().all(|own| own.name.value != needed.name.value);
-    let needed: Vec<Container> = needs.helpers.iter().filter(is_kept).cloned().collect();
-    pod.helpers.extend(needed);
+    for needed in &needs.helpers {
+        if pod.helpers.iter().all(|own| own.name.value != needed.name.value) {
+            pod.helpers.push(needed.clone());
+        }
+    }
+
     description.put_all(&needs.env);
     let mut main = main.on_top_of(description);
     main.capabilities = each_once(needs.capabilities.iter().chain(&main.capabilities));
@@ -163,16 +174,14 @@ pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
     if mounts.any(|mount| matches!(mount.source, Source::Bucket { .. })) {
         pod.annotations.push(("gke-gcsfuse/volumes".into(), "true".into()));
     }
-    let own = record.entries(fields::ANNOTATIONS).map(|(key, entry)| (key.clone(), entry.value.as_text().cloned()));
-    override_last(&mut pod.annotations, &own.collect::<Vec<_>>());
+    override_last(&mut pod.annotations, &overrides(record, fields::ANNOTATIONS));
     if kind.rendezvous.service == PeerService::Accelc && shape.nodes > 1 {
         pod.subdomain = Some(Spanned::nowhere(name.clone()));
     }
     // Pods that each take more than half a node cannot share one anyway.
     if chip.one_pod_per_node && kind.can.mark_pods && shape.nodes > 1 && shape.chips_per_node * 2 <= chip.node_size() {
-        let is_ours =
-            |label: &&Pair| label.key.value == NAME_LABEL || lookup(&needs.on_pod.labels, &label.key).is_some();
-        let labels: Vec<_> = pod.labels.iter().filter(is_ours).map(Pair::plain).collect();
+        let mut labels: Vec<_> = pod.labels.iter().map(Pair::plain).collect();
+        labels.retain(|(key, _)| key == NAME_LABEL || lookup(&needs.on_pod.labels, key).is_some());
         let selector = map! { "matchLabels" => Data::from_pairs(&labels) };
         pod.apart.push(map! { "topologyKey" => HOSTNAME_LABEL, "labelSelector" => selector });
     }
@@ -194,21 +203,14 @@ pub fn labels(name: &Text, record: &Record, report: &Reporter) -> Vec<Pair> {
 }
 
 pub fn annotations(record: &Record, report: &Reporter) -> Overrides {
-    let all: Overrides = record
-        .entries(fields::ANNOTATIONS)
-        .map(|(key, entry)| {
-            report.check(check_key(key, entry.key, "an annotation"));
-            (key.clone(), entry.value.as_text().cloned())
-        })
-        .collect();
-    if all.iter().map(|(key, value)| key.len() + value.as_ref().map_or(0, Text::len)).sum::<usize>()
-        > limits::ANNOTATION_BYTES
-    {
-        let error = Diagnostic::new(
-            Code::Limit,
-            record.at(fields::ANNOTATIONS),
-            "these annotations are larger than Kubernetes' limit of 256 KiB",
-        );
+    for (key, entry) in record.entries(fields::ANNOTATIONS) {
+        report.check(check_key(key, entry.key, "an annotation"));
+    }
+    let all = overrides(record, fields::ANNOTATIONS);
+    let bytes: usize = all.iter().map(|(key, value)| key.len() + value.as_ref().map_or(0, Text::len)).sum();
+    if bytes > limits::ANNOTATION_BYTES {
+        let message = "these annotations are larger than Kubernetes' limit of 256 KiB";
+        let error = Diagnostic::new(Code::Limit, record.at(fields::ANNOTATIONS), message);
         report.push(error.help("put the text in `files`"));
     }
     all

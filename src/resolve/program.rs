@@ -53,14 +53,14 @@ impl Programs {
 }
 
 fn helpers(record: &Record, platform: Option<Platform>, report: &Reporter) -> Vec<Program> {
-    let helper = |block: &Record| {
-        let stages = [(&keys::INIT, Stage::Init), (&keys::SIDECAR, Stage::Sidecar)];
-        let (_, stage) = stages.into_iter().find(|(spec, _)| block.is(spec))?;
+    let mut helpers = Vec::new();
+    for block in record.blocks.iter().filter(|block| block.is(&keys::INIT) || block.is(&keys::SIDECAR)) {
+        let stage = if block.is(&keys::INIT) { Stage::Init } else { Stage::Sidecar };
         let mut program = Program::read(block, block.name.clone(), stage, report);
         program.container.mounts = mounts::of_container(block, platform, report);
-        Some(program)
-    };
-    record.blocks.iter().filter_map(helper).collect()
+        helpers.push(program);
+    }
+    helpers
 }
 
 /// What the `mount` and `sidecar` blocks of a fabric add to a pod.
@@ -79,7 +79,8 @@ pub fn pod_parts(fabric: &Record, report: &Reporter) -> Needs {
 impl Program {
     fn read(record: &Record, name: Spanned<Text>, stage: Stage, report: &Reporter) -> Self {
         check_fields(record, report);
-        let (mut env, mut unset) = (Vec::new(), Vec::new());
+        let mut env = Vec::new();
+        let mut unset = Vec::new();
         for (name, entry) in record.entries(fields::ENV) {
             match report.ok(variable(name, entry)) {
                 Some(Some(content)) => env.push(Variable { name: Spanned::new(name.clone(), entry.key), content }),
@@ -229,22 +230,27 @@ fn whole_source(item: &Value) -> Result<Reference, Diagnostic> {
 }
 
 fn check_reference(reference: &Reference, span: Span, needs_key: bool) -> Result<(), Diagnostic> {
-    let invalid = |message: String| Diagnostic::new(Code::InvalidValue, span, message);
     let (function, what, name, key) = match reference {
         Reference::Secret(name, key) => ("secret", "a Secret", name, key),
         Reference::ConfigMap(name, key) => ("config_map", "a ConfigMap", name, key),
         Reference::PodField(path) => return check_pod_field(&Spanned::new(path.clone(), span)),
     };
     check_object_name(&Spanned::new(name.clone(), span), what).map_err(Diagnostic::without_fix)?;
-    match key {
-        None if needs_key => Err(invalid(format!("a variable takes one key of {what}"))
-            .help(format!("write {function}(\"{name}\", \"key\"), or take all of it with `env_from`"))),
-        Some(_) if !needs_key => Err(invalid(format!("`env_from` takes all of {what}"))
-            .help(format!("write {function}(\"{name}\"), or take one key in `env`"))),
-        Some(key) if !is_data_key(key) => Err(invalid(format!("{} cannot be a key of {what}", shown(key)))
-            .help("a key has letters, digits, `-`, `_` and `.`")),
-        _ => Ok(()),
-    }
+    let (message, help) = match key {
+        None if needs_key => (
+            format!("a variable takes one key of {what}"),
+            format!("write {function}(\"{name}\", \"key\"), or take all of it with `env_from`"),
+        ),
+        Some(_) if !needs_key => (
+            format!("`env_from` takes all of {what}"),
+            format!("write {function}(\"{name}\"), or take one key in `env`"),
+        ),
+        Some(key) if !is_data_key(key) => {
+            (format!("{} cannot be a key of {what}", shown(key)), "a key has letters, digits, `-`, `_` and `.`".into())
+        }
+        _ => return Ok(()),
+    };
+    Err(Diagnostic::new(Code::InvalidValue, span, message).help(help))
 }
 
 /// Every container of a pod needs a name of its own.

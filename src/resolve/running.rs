@@ -62,14 +62,14 @@ pub fn check_array(array: Array, Group { role, hardware, .. }: &Group, report: &
 pub fn after(part: &Part<'_>, parts: &[Part<'_>], report: &Reporter) -> Vec<Text> {
     let mut all: Vec<Text> = Vec::new();
     for name in part.record.texts_at(fields::AFTER) {
-        let roles = || parts.iter().filter_map(|part| part.role.as_deref());
-        let earlier = || roles().take_while(|role| Some(*role) != part.role.as_deref());
-        if !roles().any(|role| role == name.value) {
+        let roles = parts.iter().filter_map(|part| part.role.as_deref());
+        let earlier = roles.clone().take_while(|role| Some(*role) != part.role.as_deref());
+        if !roles.clone().any(|role| role == name.value) {
             report.push(
                 Diagnostic::new(Code::UnknownName, name.span, format!("this job has no role {}", shown(&name)))
-                    .suggest_string(&name, earlier()),
+                    .suggest_string(&name, earlier),
             );
-        } else if !earlier().any(|role| role == name.value) {
+        } else if !earlier.clone().any(|role| role == name.value) {
             let error = Diagnostic::new(
                 Code::Conflict,
                 name.span,
@@ -97,24 +97,21 @@ pub fn closeness(Context { record, outline, hardware, report, .. }: &Context<'_>
         return None;
     }
     let asked = record.get(fields::COLOCATE)?;
-    let refuse = |message: &str, help: &str| {
-        report.push(Diagnostic::new(Code::MissingField, asked.span, message).help(help));
-        None
-    };
     if outline.running.queue_of(Queueing::Kueue).is_none() {
-        return refuse(
-            "Kueue keeps pods close, so `colocate` needs a `queue` of Kueue's",
-            "add a `queue`, or remove this",
-        );
+        let message = "Kueue keeps pods close, so `colocate` needs a `queue` of Kueue's";
+        report.push(Diagnostic::new(Code::MissingField, asked.span, message).help("add a `queue`, or remove this"));
+        return None;
     }
     let platform = hardware.platform.or(hardware.chip.torus.as_ref().map(|_| Platform::gke()));
     let of_cluster = outline.cluster.as_ref().and_then(|cluster| cluster.network_levels().into_iter().next());
     match (asked.value, of_cluster.or_else(|| platform?.levels.first().cloned())) {
         (Closeness::Required, Some(widest)) => Some(("kueue.x-k8s.io/podset-required-topology".into(), widest)),
-        (Closeness::Required, None) => refuse(
-            "it is not known which labels tell where these nodes are",
-            "give the cluster its `levels`, or name a `platform` that has them",
-        ),
+        (Closeness::Required, None) => {
+            let message = "it is not known which labels tell where these nodes are";
+            let help = "give the cluster its `levels`, or name a `platform` that has them";
+            report.push(Diagnostic::new(Code::MissingField, asked.span, message).help(help));
+            None
+        }
         // Kueue tries this level and then each wider one.
         (Closeness::Preferred, _) => Some(("kueue.x-k8s.io/podset-preferred-topology".into(), HOSTNAME_LABEL.into())),
     }

@@ -4,14 +4,14 @@ use std::fmt::Display;
 
 use super::checker::Checker;
 use super::keys::ENGINE;
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::Spanned;
 use crate::catalog::Precision;
 use crate::engines;
 use crate::estimate::{Load, nearest_precision};
 use crate::kube::Container;
 use crate::lang::schema::{BlockSpec, FieldName, Form, Key, Record, keys};
-use crate::plan::{Context, Serve, Served, fields};
+use crate::plan::{Context, Language, Serve, Served, Wording, fields};
 
 keys! {
     static LOAD_FIELDS;
@@ -42,11 +42,17 @@ pub fn read(
         None => None,
     };
     let launcher = record.value(ENGINE);
-    let engine = launcher.unwrap_or(engines::ALL[0]);
-    let args =
-        Container { args: main.args.clone(), env: main.env.clone(), ..Container::default() }.command_lines().concat();
-    let given = settings(record, (engine.parse)(&args), report);
-    let (nodes, per_node) = (hardware.shape.nodes, hardware.processes_per_node());
+    let (engine, flags) = match engines::find(main) {
+        Some(found) if launcher.is_none() => found,
+        _ => {
+            let engine = launcher.unwrap_or(engines::ALL[0]);
+            let own = Container { args: main.args.clone(), env: main.env.clone(), ..Container::default() };
+            (engine, (engine.parse)(&own.command_lines().concat()))
+        }
+    };
+    let given = settings(record, flags, report);
+    let nodes = hardware.shape.nodes;
+    let per_node = hardware.processes_per_node();
     let usual = nearest_precision(&hardware.chip, engines::usual_precision(model.as_deref()));
     let context = given.context.map(|tokens| tokens.value).or(model.as_ref().and_then(|model| model.context));
     Some(Served {
@@ -60,6 +66,7 @@ pub fn read(
         nodes,
         load: record.block(&LOAD).map(|block| load(block, context, report)),
         is_launched: launcher.is_some(),
+        wording: Wording::of(Language::Accel),
         budget: (engine.budget)(Some(record)),
         checks_memory: record.value(fields::CHECK_MEMORY) != Some(false),
     })
@@ -76,6 +83,7 @@ fn load(block: &Record, context: Option<u64>, report: &Reporter) -> Load {
             format!("a request of {} tokens is longer than the context of {context}", load.input + load.output);
         report.push(
             Diagnostic::new(Code::Doubtful, block.name.span, message)
+                .topic(Topic::LongRequest)
                 .help("the engine would refuse it: raise `context`"),
         );
     }
@@ -84,58 +92,65 @@ fn load(block: &Record, context: Option<u64>, report: &Reporter) -> Load {
 
 /// A flag is what will run, so it wins over its field.
 fn settings(record: &Record, flags: Serve, report: &Reporter) -> Serve {
-    fn either<T: PartialEq + Display>(
+    let both = FlagsAndFields { record, report };
+    let mut fraction = both.winner(flags.memory_fraction, fields::MEMORY_FRACTION);
+    if let Some(wrong) = fraction.take_if(|fraction| fraction.value <= 0.0 || fraction.value > 1.0) {
+        let message = "the part of the memory must be above 0, and at most 1";
+        report.push(Diagnostic::new(Code::InvalidValue, wrong.span, message).help("write 90% as 0.9"));
+    }
+    let in_fp8 = record.span(fields::KV_PRECISION).map(|span| Spanned::new(true, span));
+    Serve {
+        port: both.winner(flags.port, fields::PORT).and(flags.port),
+        tensor: both.winner(flags.tensor, fields::TENSOR_PARALLEL),
+        pipeline: both.winner(flags.pipeline, fields::PIPELINE_PARALLEL),
+        data: both.winner(flags.data, fields::DATA_PARALLEL),
+        context: both.winner(flags.context, fields::CONTEXT),
+        expert_parallel: both.winner(flags.expert_parallel, fields::EXPERT_PARALLEL),
+        has_fp8_cache: both.compare(flags.has_fp8_cache, in_fp8, fields::KV_PRECISION.name),
+        quantization: both.winner(flags.quantization, fields::QUANTIZATION),
+        precision: both.precision(&flags),
+        memory_fraction: fraction,
+        ..flags
+    }
+}
+
+struct FlagsAndFields<'r> {
+    record: &'r Record,
+    report: &'r Reporter,
+}
+
+impl FlagsAndFields<'_> {
+    fn winner<T: PartialEq + Display>(&self, flag: Option<Spanned<T>>, key: Key<T>) -> Option<Spanned<T>> {
+        self.compare(flag, self.record.get(key), key.name)
+    }
+
+    fn compare<T: PartialEq + Display>(
+        &self,
         flag: Option<Spanned<T>>,
         field: Option<Spanned<T>>,
         name: FieldName,
-        report: &Reporter,
     ) -> Option<Spanned<T>> {
-        if let Some((flag, field)) = flag.as_ref().zip(field.as_ref()).filter(|(flag, field)| flag.value != field.value)
+        if let Some(flag) = &flag
+            && let Some(field) = &field
+            && flag.value != field.value
         {
             let message = format!("this flag gives {}, and wins over `{name}`, which is {}", flag.value, field.value);
-            report.push(
-                Diagnostic::new(Code::Doubtful, flag.span, message)
-                    .label(field.span, "not used")
-                    .help("keep one of the two"),
-            );
+            let warning = Diagnostic::new(Code::Doubtful, flag.span, message).topic(Topic::UnusedField);
+            self.report.push(warning.label(field.span, "not used").help("keep one of the two"));
         }
         flag.or(field)
     }
-    let count = |flag: Option<Spanned<u64>>, key: Key<u64>| either(flag, record.get(key), key.name, report);
-    let fraction =
-        either(flags.memory_fraction, record.get(fields::MEMORY_FRACTION), fields::MEMORY_FRACTION.name, report);
-    let is_fraction = |fraction: &Spanned<f64>| fraction.value > 0.0 && fraction.value <= 1.0;
-    if let Some(wrong) = fraction.filter(|fraction| !is_fraction(fraction)) {
-        report.push(
-            Diagnostic::new(Code::InvalidValue, wrong.span, "the part of the memory must be above 0, and at most 1")
-                .help("write 90% as 0.9"),
-        );
-    }
-    let in_fp8 = record.span(fields::KV_PRECISION).map(|span| Spanned::new(true, span));
-    // Weights in fp8 are still computed with in the type that a flag names.
-    let of_field = record.get(fields::PRECISION);
-    let precision = of_field.filter(|precision| {
-        precision.value == Precision::Fp8 && flags.quantization.is_none() && flags.changes_weights.is_none()
-    });
-    Serve {
-        port: count(flags.port, fields::PORT).and(flags.port),
-        tensor: count(flags.tensor, fields::TENSOR_PARALLEL),
-        pipeline: count(flags.pipeline, fields::PIPELINE_PARALLEL),
-        data: count(flags.data, fields::DATA_PARALLEL),
-        context: count(flags.context, fields::CONTEXT),
-        expert_parallel: either(
-            flags.expert_parallel,
-            record.get(fields::EXPERT_PARALLEL),
-            fields::EXPERT_PARALLEL.name,
-            report,
-        ),
-        has_fp8_cache: either(flags.has_fp8_cache, in_fp8, fields::KV_PRECISION.name, report),
-        quantization: either(flags.quantization, record.get(fields::QUANTIZATION), fields::QUANTIZATION.name, report),
-        precision: precision.or_else(|| match flags.precision {
-            Some(flag) if flag.value == Precision::Fp8 => Some(flag),
-            flag => either(flag, of_field, fields::PRECISION.name, report),
-        }),
-        memory_fraction: fraction.filter(is_fraction),
-        ..flags
+
+    /// Weights in fp8 are still computed with in the type that a flag names, so those two do not contradict.
+    fn precision(&self, flags: &Serve) -> Option<Spanned<Precision>> {
+        let field = self.record.get(fields::PRECISION);
+        let keeps_weights = flags.quantization.is_none() && flags.changes_weights.is_none();
+        if keeps_weights && field.is_some_and(|field| field.value == Precision::Fp8) {
+            return field;
+        }
+        if flags.precision.is_some_and(|flag| flag.value == Precision::Fp8) {
+            return flags.precision;
+        }
+        self.winner(flags.precision, fields::PRECISION)
     }
 }

@@ -3,7 +3,7 @@
 use super::keys::ENGINE;
 use super::served;
 use crate::base::data::map;
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::base::units::duration_text;
@@ -62,40 +62,36 @@ pub fn server(record: &Record, report: &Reporter) -> Server {
 }
 
 fn autoscale(block: &Record, service: &Record, report: &Reporter) -> Option<Autoscale> {
-    let say = |code, span, message: &str, help: &str| report.push(Diagnostic::new(code, span, message).help(help));
     block.require(MAX, "8", report);
     if !service.may_have(ENGINE) {
         block.require(METRIC, "\"requests_waiting\"", report);
     }
     if let Some(replicas) = service.raw(fields::REPLICAS).filter(|replicas| replicas.as_amount().is_some()) {
+        let message = "a service that is scaled cannot have a fixed number of `replicas`";
         let help = "remove it, or set `replicas = \"auto\"`: each `apply` would undo the scaling";
-        say(Code::Conflict, replicas.span, "a service that is scaled cannot have a fixed number of `replicas`", help);
+        report.push(Diagnostic::new(Code::Conflict, replicas.span, message).help(help));
     }
-    let (least, most) = (block.value(MIN).unwrap_or(1), block.value(MAX)?);
+    let least = block.value(MIN).unwrap_or(1);
+    let most = block.value(MAX)?;
     if least > most {
-        say(
-            Code::Conflict,
-            block.at(MIN),
-            &format!("`min` is {least}, which is above the `max` of {most}"),
-            "swap them",
-        );
+        let message = format!("`min` is {least}, which is above the `max` of {most}");
+        report.push(Diagnostic::new(Code::Conflict, block.at(MIN), message).help("swap them"));
     }
     if least == 0 && (block.raw(PROMETHEUS).is_none() || block.raw(METRIC).is_none()) {
+        let message = "with no replica left, none could report a waiting request";
         let help = "use 1, or give `prometheus` and a `metric` from outside the pods";
-        say(Code::InvalidValue, block.at(MIN), "with no replica left, none could report a waiting request", help);
+        report.push(Diagnostic::new(Code::InvalidValue, block.at(MIN), message).help(help));
     }
     if let Some(zero) = block.get(WAITING).filter(|target| target.value == 0.0) {
-        say(Code::InvalidValue, zero.span, "`waiting` must be more than zero", "use 1 or more");
+        let error = Diagnostic::new(Code::InvalidValue, zero.span, "`waiting` must be more than zero");
+        report.push(error.help("use 1 or more"));
     }
-    if let Some(address) =
-        block.get(PROMETHEUS).filter(|address| !address.starts_with("http://") && !address.starts_with("https://"))
+    if let Some(address) = block.get(PROMETHEUS)
+        && !address.starts_with("http://")
+        && !address.starts_with("https://")
     {
-        say(
-            Code::InvalidValue,
-            address.span,
-            "`prometheus` is a URL",
-            "write it as \"http://prometheus.monitoring:9090\"",
-        );
+        let error = Diagnostic::new(Code::InvalidValue, address.span, "`prometheus` is a URL");
+        report.push(error.help("write it as \"http://prometheus.monitoring:9090\""));
     }
     let metric = block.value(METRIC).or_else(|| Some(service.value(ENGINE)?.waiting_metric.into()))?;
     Some(Autoscale {
@@ -140,7 +136,8 @@ fn check_without_engine(record: &Record, report: &Reporter) {
     if let Some(weights) = record.span(fields::WEIGHTS)
         && record.may_have(fields::MODEL)
     {
-        let warning = Diagnostic::new(Code::Doubtful, weights, "`weights` does nothing without an engine");
+        let warning = Diagnostic::new(Code::Doubtful, weights, "`weights` does nothing without an engine")
+            .topic(Topic::UnusedField);
         report.push(warning.help("pass the path to your own command, or add `engine`"));
     }
     let mut idle: Vec<(&str, Span)> = Vec::new();

@@ -2,7 +2,7 @@
 
 use super::part::Part;
 use super::{directives, keys};
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::Span;
 use crate::base::text::{Text, is_identifier, shown};
 use crate::base::value::ValueKind;
@@ -19,7 +19,8 @@ const OF_BASH: [&str; 8] = ["UID", "EUID", "PPID", "SHELLOPTS", "BASHOPTS", "BAS
 const USUAL_ARRAY_SIZE: u64 = 1_001;
 
 pub fn batch(name: &Text, running: &Running, part: &Part<'_>, cluster: &Cluster, report: &Reporter) -> Option<Batch> {
-    let (check, record) = (SlurmCheck { cluster, report }, &part.record);
+    let check = SlurmCheck { cluster, report };
+    let record = &part.record;
     if keys::is_service(record) || part.role.is_some() {
         let what = if part.role.is_some() { "roles" } else { "services" };
         check.refuse(record.name.span, what, "send it to a Kubernetes cluster");
@@ -56,7 +57,7 @@ fn check_files_of(group: &Group, batch: &Batch, cluster: &Cluster, report: &Repo
             let message =
                 format!("without a container, {} is written on the node itself, where users rarely may", shown(path));
             let help = "use a path under /tmp or your own folder, or give the cluster a `container`";
-            report.push(Diagnostic::new(Code::Doubtful, path.span, message).help(help));
+            report.push(Diagnostic::new(Code::Doubtful, path.span, message).topic(Topic::SlurmPath).help(help));
         }
     }
 }
@@ -70,7 +71,7 @@ fn check_config_path(pod: &Pod) -> Option<Diagnostic> {
     let word = main.command.iter().chain(&main.args).chain(values).find(|word| word.contains(CONFIG_FOLDER))?;
     let message = format!("without a container, the files of `training` are not in {CONFIG_FOLDER}");
     let help = "write $(ACCEL_CONFIG) in its place, or in a script $ACCEL_CONFIG";
-    Some(Diagnostic::new(Code::Doubtful, word.span, message).help(help))
+    Some(Diagnostic::new(Code::Doubtful, word.span, message).topic(Topic::SlurmPath).help(help))
 }
 
 /// A template that is meant for both schedulers may turn a field off, or name the plain kind.
@@ -109,7 +110,8 @@ impl SlurmCheck<'_> {
                 Code::ClusterSetup,
                 runs.span,
                 format!("by default Slurm refuses an array of more than {USUAL_ARRAY_SIZE} runs"),
-            );
+            )
+            .topic(Topic::SlurmSite);
             self.report.push(note.help("`scontrol show config` tells the site's `MaxArraySize`"));
         }
         if let Some(allocation) = part.early.get(fields::ALLOCATION).filter(|given| given.value != Allocation::Plugin) {
@@ -150,7 +152,7 @@ impl SlurmCheck<'_> {
         if self.cluster.container == Runtime::Apptainer && !record.may_have(fields::WORKDIR) {
             let message =
                 "Apptainer starts the program in the folder that it was submitted from, not in the image's own";
-            let note = Diagnostic::new(Code::ClusterSetup, record.at(fields::IMAGE), message);
+            let note = Diagnostic::new(Code::ClusterSetup, record.at(fields::IMAGE), message).topic(Topic::SlurmPath);
             self.report.push(note.help("set `workdir` if the program relies on the image's working directory"));
         }
         let has_none = !record.may_have(fields::COMMAND) && !record.may_have(fields::SCRIPT);
@@ -184,6 +186,7 @@ impl SlurmCheck<'_> {
                         mount.at(mount::READ_ONLY),
                         "without a container, nothing makes this path read-only",
                     )
+                    .topic(Topic::SlurmPath)
                     .help("rely on its permissions"),
                 );
             }

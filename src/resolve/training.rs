@@ -60,7 +60,8 @@ const FILES: [&str; 2] = ["deepspeed.json", "training.json"];
 pub fn read(checker: &Checker<'_, '_>, block: &Record, part: &Part<'_>) -> Option<Trained> {
     let report = checker.report();
     block.require(MODEL, "\"llama-3.1-8b\"", report);
-    let (offload, zero) = (block.value(OFFLOAD).unwrap_or_default(), block.value(ZERO).unwrap_or(0));
+    let offload = block.value(OFFLOAD).unwrap_or_default();
+    let zero = block.value(ZERO).unwrap_or(0);
     let is_consistent = !block.has_failure() && report.ok(check_offload(block, offload, zero)).is_some();
     let name = block.get(MODEL)?;
     let Some(model) = checker.catalog.model(checker.module, &name) else {
@@ -124,9 +125,7 @@ pub fn needs(Trained { setup, .. }: &Trained, Context { record, hardware, outlin
 
 fn deepspeed(training: &Training, hardware: &Hardware) -> Data {
     let processes = training.split.copies(hardware.processes_per_node() * hardware.shape.pods());
-    let to_host = |offloaded: Offloaded| {
-        (training.offload >= offloaded).then(|| map! { "device" => "cpu", "pin_memory" => true })
-    };
+    let on_host = map! { "device" => "cpu", "pin_memory" => true };
     map! {
         "train_batch_size" => (training.micro_batch * training.accumulation).saturating_mul(processes),
         "train_micro_batch_size_per_gpu" => training.micro_batch,
@@ -135,8 +134,8 @@ fn deepspeed(training: &Training, hardware: &Hardware) -> Data {
         "fp16" => map! { "enabled" => training.precision == Precision::Fp16 },
         "zero_optimization" => map! {
             "stage" => training.zero,
-            "offload_optimizer" => to_host(Offloaded::Optimizer),
-            "offload_param" => to_host(Offloaded::All),
+            "offload_optimizer" => (training.offload >= Offloaded::Optimizer).then(|| on_host.clone()),
+            "offload_param" => (training.offload >= Offloaded::All).then(|| on_host.clone()),
         },
     }
 }

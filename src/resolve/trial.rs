@@ -19,8 +19,12 @@ pub fn run<'a>(
     caught: &mut Caught,
 ) -> Option<Workload> {
     let report = checker.report();
-    let workload = report.capture_into(caught, || assemble::workload(checker, draft, cluster, assignments))?;
+    let mut workload = report.capture_into(caught, || assemble::workload(checker, draft, cluster, assignments))?;
     let is_sound = caught.is_sound();
-    report.capture_into(caught, || report.extend((checker.judge)(&workload, is_sound)));
+    report.capture_into(caught, || {
+        let verdict = (checker.judge)(&workload, is_sound);
+        report.extend(verdict.findings);
+        workload.outline.silenced = verdict.silenced;
+    });
     Some(workload)
 }

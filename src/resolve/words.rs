@@ -1,25 +1,25 @@
 //! Splits a `command` string as a shell would, and refuses what only a shell could run.
 
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, is_identifier, shown};
 use crate::kube::expansion::is_variable_name;
 
 pub fn split(command: &Spanned<Text>) -> Result<Vec<Text>, Diagnostic> {
-    let needs_shell = |what: &str, hint: &str| {
-        Diagnostic::new(Code::NeedsShell, command.span, format!("{what} needs a shell, and `command` runs none"))
-            .help(format!("write `script` in place of `command`{hint}"))
-    };
     if let Some((name, _)) = command.trim_start().split_once('=').filter(|(name, _)| is_identifier(name)) {
-        return Err(needs_shell(&format!("setting `{name}=`"), &format!(", or move it to env = {{ {name} = … }}")));
+        return Err(needs_shell(
+            command,
+            &format!("setting `{name}=`"),
+            &format!(", or move it to env = {{ {name} = … }}"),
+        ));
     }
     match shell_syntax(command) {
         Some(variable) if variable.starts_with('$') && is_identifier(variable.trim_matches(['$', '{', '}'])) => {
             let hint =
                 format!(", or `$({})` for a variable of `env` or of accelc", variable.trim_matches(['$', '{', '}']));
-            Err(needs_shell(&format!("`{variable}`"), &hint))
+            Err(needs_shell(command, &format!("`{variable}`"), &hint))
         }
-        Some(operator) => Err(needs_shell(&format!("`{operator}`"), ", or put it in quotes if it is text")),
+        Some(operator) => Err(needs_shell(command, &format!("`{operator}`"), ", or put it in quotes if it is text")),
         None => shlex::split(command).map(|words| words.into_iter().map(Text::from).collect()).ok_or_else(|| {
             Diagnostic::new(
                 Code::InvalidValue,
@@ -31,14 +31,23 @@ pub fn split(command: &Spanned<Text>) -> Result<Vec<Text>, Diagnostic> {
     }
 }
 
+fn needs_shell(command: &Spanned<Text>, what: &str, hint: &str) -> Diagnostic {
+    Diagnostic::new(Code::NeedsShell, command.span, format!("{what} needs a shell, and `command` runs none"))
+        .help(format!("write `script` in place of `command`{hint}"))
+}
+
+/// Where the name ends that starts at `start`.
+fn name_end(text: &str, start: usize) -> usize {
+    text[start..].find(|c: char| !c.is_ascii_alphanumeric() && c != '_').map_or(text.len(), |end| start + end)
+}
+
 /// The first thing outside quotes that a shell would act on.
 fn shell_syntax(command: &str) -> Option<&str> {
-    let (mut quote, mut characters, mut starts_word) = (None, command.char_indices(), true);
+    let mut quote = None;
+    let mut characters = command.char_indices();
+    let mut starts_word = true;
     while let Some((at, character)) = characters.next() {
         let rest = &command[at..];
-        let name_end = |skip: usize| {
-            rest[skip..].find(|c: char| !c.is_ascii_alphanumeric() && c != '_').map_or(rest.len(), |end| skip + end)
-        };
         match (quote, character) {
             (Some('\''), '\'') | (Some('"'), '"') => quote = None,
             (None | Some('"'), '\\') => drop(characters.next()),
@@ -49,10 +58,10 @@ fn shell_syntax(command: &str) -> Option<&str> {
                 return Some(&rest[..if rest[1..].starts_with(character) { 2 } else { 1 }]);
             }
             (None, '$') if rest[1..].starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') => {
-                return Some(&rest[..name_end(1)]);
+                return Some(&rest[..name_end(rest, 1)]);
             }
             (None, '$') if rest.starts_with("${") => {
-                return Some(&rest[..name_end(2) + usize::from(rest[name_end(2)..].starts_with('}'))]);
+                return Some(&rest[..name_end(rest, 2) + usize::from(rest[name_end(rest, 2)..].starts_with('}'))]);
             }
             (None, '$')
                 if rest.starts_with("$(")
@@ -71,18 +80,23 @@ fn shell_syntax(command: &str) -> Option<&str> {
 pub fn joined_lines(command: &Spanned<Text>) -> Option<Diagnostic> {
     let lines: Vec<&str> =
         command.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#')).collect();
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let stands_alone = |index: &usize| {
-        let (line, previous) = (lines[*index], lines[*index - 1]);
-        let awaits_value = previous.rsplit(' ').next().is_some_and(|word| word.starts_with('-') && !word.contains('='));
-        let is_unquoted = || shlex::split(&lines[..*index].join("\n")).is_some();
-        indent(line) <= indent(lines[0]) && !line.trim_start().starts_with('-') && !awaits_value && is_unquoted()
-    };
-    let line = lines[(1..lines.len().min(100)).find(stands_alone)?];
+    let line = lines[(1..lines.len().min(100)).find(|&index| stands_alone(lines[index], &lines[..index]))?];
     let message =
         format!("a `command` is one program, so {} becomes arguments of the line before it", shown(line.trim()));
     Some(
         Diagnostic::new(Code::Doubtful, command.span, message)
+            .topic(Topic::JoinedLines)
             .help("write `script` to run several commands, or indent this line"),
     )
+}
+
+fn stands_alone(line: &str, before: &[&str]) -> bool {
+    let last_word = before.last().and_then(|previous| previous.rsplit(' ').next());
+    let awaits_value = last_word.is_some_and(|word| word.starts_with('-') && !word.contains('='));
+    let is_indented = before.first().is_some_and(|first| indent(line) > indent(first));
+    !is_indented && !line.trim_start().starts_with('-') && !awaits_value && shlex::split(&before.join("\n")).is_some()
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
 }

@@ -1,10 +1,7 @@
-use std::sync::Arc;
-
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::or_list;
-use crate::catalog::Chip;
 use crate::plan::{Chips, Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -12,8 +9,7 @@ pub static RULE: Rule = Rule {
     doc: "A pod can have only certain numbers of each chip. With another it stays Pending, or the vendor's software \
         does not start.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Accel),
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -34,23 +30,30 @@ spec:
       resources: {limits: {habana.ai/gaudi: «3|4»}}"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let (Some(Chips { resource, family, candidates }), Some(asked)) = (&set.chips, set.asked()) else { return };
+    let Some(Chips { resource, family, candidates }) = &set.chips else { return };
+    let Some(Spanned { value: asked, span }) = set.asked() else { return };
     // A shape from the fields has been held against its pool's nodes, which may be larger than any in the tables.
-    let is_resolved = set.hardware().is_some_and(|hardware| hardware.shape.chips_per_node == asked.value);
+    let is_resolved = set.hardware.is_some_and(|hardware| hardware.shape.chips_per_node == asked);
     if family.torus.is_some() || is_resolved {
         return;
     }
-    let (Spanned { value: asked, span }, pods) = (asked, set.peers.map_or(1, |peers| peers.value));
     let of_resource = family.shares.iter().find(|share| share.resource == *resource && family.resource != *resource);
     if let Some(share) = candidates.first().and_then(|first| first.share.as_ref()).or(of_resource) {
-        let message =
-            format!("parts of chips cannot talk to each other, so {asked} of {} will not work together", share.name);
-        let warning =
-            Diagnostic::new(Code::Doubtful, span, message).help("ask for one larger part, or for whole chips");
-        return found.extend((asked > 1).then_some(warning));
+        if asked > 1 {
+            let message = format!(
+                "parts of chips cannot talk to each other, so {asked} of {} will not work together",
+                share.name
+            );
+            found.push(
+                Diagnostic::new(Code::Doubtful, span, message).help("ask for one larger part, or for whole chips"),
+            );
+        }
+        return;
     }
-    let takes = |chip: &&Arc<Chip>| chip.legal_counts(pods, chip.largest_node()).contains(&asked);
-    let (taking, refusing): (Vec<_>, Vec<_>) = candidates.iter().map(|candidate| &candidate.chip).partition(takes);
+    let pods = set.peers.map_or(1, |peers| peers.value);
+    let chips = candidates.iter().map(|candidate| &candidate.chip);
+    let (taking, refusing): (Vec<_>, Vec<_>) =
+        chips.partition(|chip| chip.legal_counts(pods, chip.largest_node()).contains(&asked));
     let Some(chip) = refusing.iter().max_by_key(|chip| chip.counts.len()) else { return };
     // Sites do build nodes larger than any in the tables.
     let may_exist = (chip.is_variant || chip.is_unconfirmed("chips_per_node"))
@@ -66,9 +69,8 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         Some(taking) => {
             let models = or_list(refusing.iter().map(|chip| &chip.name));
             let message = format!("nothing selects the model, and a pod cannot have {asked} chips on {models}");
-            found.push(
-                Diagnostic::new(Code::MayWait, span, message).help(format!("select the nodes of {}", taking.name)),
-            );
+            let help = format!("select the nodes of {}", taking.name);
+            found.push(Diagnostic::new(Code::MayWait, span, message).help(help));
         }
     }
 }

@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::{Text, shown};
 use crate::kube::{Mount, Source};
@@ -10,8 +10,7 @@ pub static RULE: Rule = Rule {
     doc: "A pod that has one claim as two volumes stays in ContainerCreating with many storage drivers. One volume can \
         be mounted at several paths.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"

@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::plan::{Language, PodSet};
 
@@ -6,8 +6,7 @@ pub static RULE: Rule = Rule {
     name: "container-name",
     doc: "Kubeflow-style operators look for a container of a fixed name, and refuse a job that has none.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -26,12 +25,12 @@ spec:
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(kind) = set.kind.filter(|kind| kind.rendezvous.port.is_some()) else { return };
-    let (containers, wanted) = (&set.pod.containers, kind.container);
-    if let Some(first) =
-        containers.first().filter(|_| containers.iter().all(|container| container.name.value != wanted))
+    let wanted = kind.container;
+    if let Some(first) = set.pod.containers.first()
+        && set.pod.containers.iter().all(|container| container.name.value != wanted)
     {
         let message = format!("the {} operator looks for a container named `{wanted}`", kind.name);
-        found
-            .push(Diagnostic::new(Code::InvalidName, first.name.span, message).help(format!("name this one {wanted}")));
+        let error = Diagnostic::new(Code::InvalidName, first.name.span, message);
+        found.push(error.help(format!("name this one {wanted}")));
     }
 }

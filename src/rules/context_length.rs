@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::plan::{Language, PodSet, Served};
 
@@ -6,8 +6,7 @@ pub static RULE: Rule = Rule {
     name: "context-length",
     doc: "An engine refuses to start with a longer context than the model was made for.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Yaml),
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -25,7 +24,12 @@ spec:
       resources: {limits: {nvidia.com/gpu: 1}}"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    found.extend(set.served.as_deref().and_then(fault));
+    let Some(error) = set.served.as_deref().and_then(fault) else { return };
+    // Both engines have a variable that lifts the limit.
+    let mut variables = set.pod.running().flat_map(|container| &container.env.0);
+    if !variables.any(|variable| variable.name.contains("_ALLOW_") && variable.name.contains("LONG")) {
+        found.push(error);
+    }
 }
 
 pub(super) fn fault(Served { name, model, given, .. }: &Served) -> Option<Diagnostic> {

@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::units::duration_text;
 use crate::kube::names::GKE_FLEX_START_LABEL;
@@ -9,8 +9,7 @@ pub static RULE: Rule = Rule {
     doc: "A job that is estimated to take longer than its `timeout` is stopped before it ends. So is one that runs for \
         more than a week on flex-start nodes.",
     examples: &[(Language::Accel, IN_ACCEL)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -19,36 +18,27 @@ job "a" {
   training { model = "llama-3.1-8b", zero = 3, sequence = 4096, tokens = 1e9 }
 }"#;
 
+const WEEK: u64 = 7 * 86_400;
+
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    const WEEK: u64 = 7 * 86_400;
-    let Some((workload, group)) = set.planned else { return };
-    if workload.running.timeout > Some(WEEK)
-        && workload.running.resumes.is_none()
-        && set.pod.accepted(GKE_FLEX_START_LABEL).next().is_some()
-    {
-        let warning = Diagnostic::new(
-            Code::Doubtful,
-            workload.running.timeout_at,
-            "flex-start nodes are taken back after seven days, before this `timeout`",
-        );
+    let Some(running) = set.running else { return };
+    let Some(timeout) = running.timeout else { return };
+    if timeout > WEEK && running.resumes.is_none() && set.pod.accepted(GKE_FLEX_START_LABEL).next().is_some() {
+        let message = "flex-start nodes are taken back after seven days, before this `timeout`";
+        let warning = Diagnostic::new(Code::Doubtful, running.timeout_at, message);
         found.push(warning.help("save checkpoints and set `resume = true`, or use other capacity"));
     }
-    if group.trained.is_none() {
+    // On Slurm a job that resumes goes on after its time limit.
+    if set.trained.is_none() || (set.kind.is_none() && running.resumes.is_some()) {
         return;
     }
-    let Some(timeout) = workload.running.timeout.filter(|_| set.kind.is_some() || workload.running.resumes.is_none())
-    else {
-        return;
-    };
-    if let Some(seconds) =
-        group.forecast().and_then(|forecast| forecast.seconds.ok()).filter(|&seconds| seconds > timeout as f64)
+    if let Some(seconds) = set.work().and_then(|work| work.forecast()?.seconds.ok())
+        && seconds > timeout as f64
     {
         let needed = duration_text(((seconds / 3_600.0).ceil() as u64).saturating_mul(3_600));
         let message =
             format!("this run is estimated to take up to {needed}, and its `timeout` is {}", duration_text(timeout));
-        found.push(
-            Diagnostic::new(Code::Doubtful, workload.running.timeout_at, message)
-                .help("raise `timeout`, or use more chips"),
-        );
+        let warning = Diagnostic::new(Code::Doubtful, running.timeout_at, message);
+        found.push(warning.help("raise `timeout`, or use more chips"));
     }
 }

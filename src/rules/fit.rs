@@ -16,7 +16,7 @@ pub fn tight(fit: &Fit, model: &Model, chip: &Chip, span: Span) -> Option<Diagno
         format!("of the {} that each has to give", gib(fit.least_available))
     };
     let message = format!("{} is a tight fit: each device needs at least {}, {has}", model.name, fit.sum());
-    let help = "activations come on top: use more or larger chips, or set `check_memory = false`";
+    let help = "activations come on top: use more or larger chips";
     (!fit.is_comfortable()).then(|| Diagnostic::new(Code::TightFit, span, message).help(help))
 }
 
@@ -49,8 +49,10 @@ pub fn unchecked(model: &Model, chip: &Chip, span: Span) -> Diagnostic {
 /// The chip's shapes above a number of chips, on the machine that is named, if one is.
 pub fn larger_shapes(set: &PodSet<'_>, chip: &Chip, chips: u64) -> Vec<Shape> {
     let mut shapes = chip.ladder();
-    if let Some(size) = set.machine().filter(|_| chip.torus.is_none()).map(|machine| machine.chips) {
-        shapes = (1..=1_024).map(|nodes| Shape::plain(nodes, size)).collect();
+    if let Some(machine) = set.machine()
+        && chip.torus.is_none()
+    {
+        shapes = (1..=1_024).map(|nodes| Shape::plain(nodes, machine.chips)).collect();
     }
     shapes.retain(|shape| shape.chips() > chips);
     shapes

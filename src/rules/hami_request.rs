@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::shown;
 use crate::base::units::{MIB, parse_size};
@@ -11,8 +11,7 @@ pub static RULE: Rule = Rule {
     doc: "HAMi reads its memory resource as a plain number of MiB. Its webhook refuses a privileged container, and \
         leaves alone a pod that names another scheduler.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -36,7 +35,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let name = chips.family.other_names.hami_memory.as_deref().unwrap_or_default();
     let parts: Vec<&Pair> =
         set.pod.containers.iter().filter_map(|container| Pair::find(&container.limits, name)).collect();
-    if parts.is_empty() && set.hardware().is_none_or(|hardware| hardware.allocation != Allocation::Hami) {
+    if parts.is_empty() && set.hardware.is_none_or(|hardware| hardware.allocation != Allocation::Hami) {
         return;
     }
     for Pair { value, .. } in &parts {
@@ -63,7 +62,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     if let Some(span) = set.pod.containers.iter().find_map(|container| container.privileged) {
         let error = Diagnostic::new(Code::Conflict, span, "HAMi does not hand chips to a privileged container")
             .help("remove `privileged`");
-        found.push(set.either(error.clone(), error.lenient()));
+        found.push(error);
     }
     if let Some(other) =
         set.pod.settings.scheduler.as_ref().filter(|name| !name.contains("hami") && *name != "default-scheduler")
@@ -73,8 +72,9 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             set.size(),
             format!("HAMi leaves a pod alone that is for the scheduler {}", shown(other)),
         );
-        let is_ours = set.hardware().is_some_and(|hardware| hardware.allocation == Allocation::Hami);
+        // Volcano and others have forks of HAMi that read the same resources.
+        let is_hamis = set.hardware.is_some_and(|hardware| hardware.allocation == Allocation::Hami);
         let error = error.help("leave the scheduler to HAMi's webhook");
-        found.push(if is_ours { error } else { error.lenient() });
+        found.push(if is_hamis { error } else { error.as_warning() });
     }
 }

@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Change, Code, Diagnostic};
 use crate::plan::{Language, PodSet, PodTemplate};
 
@@ -6,8 +6,7 @@ pub static RULE: Rule = Rule {
     name: "host-network-dns",
     doc: "A pod on its node's network asks the node's resolver, which does not know the names of other pods.",
     examples: &[(Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_YAML: &str = r#"
@@ -25,9 +24,10 @@ spec:
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     const POLICY: &str = "ClusterFirstWithHostNet";
-    let Some(written @ PodTemplate { spec, kind, .. }) = set.yaml().filter(|_| set.pod.settings.host_network) else {
+    let Some(written @ PodTemplate { spec, kind, .. }) = set.whole_template() else { return };
+    if !set.pod.settings.host_network {
         return;
-    };
+    }
     // GKE tells the hosts of a slice about each other, and Huawei's operator gives addresses.
     let has_addresses = kind.rendezvous.gets_rank_table || kind.uses_volcano;
     let has_peers =

@@ -1,7 +1,7 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::shown;
-use crate::kube::resources;
+use crate::kube::{Pair, resources};
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -9,8 +9,7 @@ pub static RULE: Rule = Rule {
     doc: "Kubernetes refuses a container that asks for huge pages and for neither cores nor memory. Pages also come in \
         only a few sizes.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -30,22 +29,23 @@ spec:
 const PAGE_SIZES: [&str; 9] = ["2Mi", "1Gi", "64Ki", "1Mi", "16Mi", "32Mi", "512Mi", "2Gi", "16Gi"];
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
-    for container in set.pod.all_containers().filter(|_| around.is_sound && set.kind.is_some()) {
-        let names = container.requested().map(|pair| &pair.key);
-        for (name, size) in names.clone().filter_map(|name| Some((name, name.strip_prefix(resources::HUGE_PAGES)?))) {
+    if !around.is_sound || set.kind.is_none() {
+        return;
+    }
+    for container in set.pod.all_containers() {
+        let is_sized =
+            container.requested().any(|pair| [resources::CPU, resources::MEMORY].contains(&pair.key.as_str()));
+        for Pair { key: name, .. } in container.requested() {
+            let Some(size) = name.strip_prefix(resources::HUGE_PAGES) else { continue };
             if !PAGE_SIZES.contains(&size) {
-                let error = Diagnostic::new(
-                    Code::InvalidName,
-                    name.span,
-                    format!("no node has huge pages of size {}", shown(size)),
-                );
+                let message = format!("no node has huge pages of size {}", shown(size));
+                let error = Diagnostic::new(Code::InvalidName, name.span, message);
                 found.push(error.help("use `hugepages-2Mi` or `hugepages-1Gi`"));
             }
-        }
-        let is_sized = names.clone().any(|name| [resources::CPU, resources::MEMORY].contains(&name.as_str()));
-        if let Some(pages) = names.clone().find(|name| name.starts_with(resources::HUGE_PAGES)).filter(|_| !is_sized) {
-            let message = "Kubernetes refuses huge pages without `cpu` or `memory`";
-            found.push(Diagnostic::new(Code::MissingField, pages.span, message).help("add `memory`"));
+            if !is_sized {
+                let message = "Kubernetes refuses huge pages without `cpu` or `memory`";
+                found.push(Diagnostic::new(Code::MissingField, name.span, message).help("add `memory`"));
+            }
         }
     }
 }

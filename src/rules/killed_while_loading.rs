@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings, launches};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::data::Data;
 use crate::base::diagnostic::{Change, Code, Diagnostic};
 use crate::base::value::Value;
@@ -9,8 +9,7 @@ pub static RULE: Rule = Rule {
     doc: "A model takes minutes to download and load. A liveness probe that starts sooner kills the server each time, \
         unless a startup probe holds it back.",
     examples: &[(Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_YAML: &str = r#"
@@ -27,34 +26,40 @@ spec:
 
 /// Even a small model takes about this long to download, load and compile.
 const LEAST_SECONDS: u64 = 120;
+/// What a fast disk or network gives.
+const BYTES_A_SECOND: f64 = 1e9;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(written) = set.yaml() else { return };
-    for (container, engine, _) in launches::engines(set) {
+    let Some(written) = set.whole_template() else { return };
+    for (container, started) in set.started() {
         let Some(text) = written.text_of(container) else { continue };
-        let Some((name, entry)) =
-            ["startupProbe", "livenessProbe"].into_iter().find_map(|name| text.as_map()?.get_key_value(name))
-        else {
-            continue;
-        };
-        let number = |key: &str, default: u64| entry.value.get(key).map_or(Some(default), Value::as_amount);
-        let patience = || {
-            Some(
-                number("initialDelaySeconds", 0)?
-                    .saturating_add(number("periodSeconds", 10)?.saturating_mul(number("failureThreshold", 3)?)),
-            )
-        };
-        let action = entry.value.entries().find(|(key, _)| *key == "httpGet" || *key == "tcpSocket");
-        let (Some(seconds), Some((handler, action))) = (patience().filter(|&seconds| seconds < LEAST_SECONDS), action)
+        let mut probes = ["startupProbe", "livenessProbe"].into_iter();
+        let Some((name, entry)) = probes.find_map(|name| text.as_map()?.get_key_value(name)) else { continue };
+        let Some(seconds) = patience(&entry.value).filter(|&seconds| seconds < least_seconds(set)) else { continue };
+        let Some((handler, action)) = entry.value.entries().find(|(key, _)| *key == "httpGet" || *key == "tcpSocket")
         else {
             continue;
         };
         let mut probe = Data::Map(vec![(handler.clone(), action.value.to_data().unwrap_or_default())]);
         probe.set("periodSeconds", 10);
         probe.set("failureThreshold", 360);
-        let message = format!("this {name} kills {} after {seconds} s, and a model seldom loads so soon", engine.title);
+        let title = started.engine.title;
+        let message = format!("this {name} kills {title} after {seconds} s, and a model seldom loads so soon");
         let warning = Diagnostic::new(Code::Doubtful, entry.key, message)
             .help("give it a `startupProbe` that allows up to an hour");
         found.push(warning.safe_fix([Change::insert(text, "startupProbe", probe)]));
     }
+}
+
+/// The seconds after which a probe that never succeeds kills its container.
+fn patience(probe: &Value) -> Option<u64> {
+    let delay = probe.get("initialDelaySeconds").map_or(Some(0), Value::as_amount)?;
+    let period = probe.get("periodSeconds").map_or(Some(10), Value::as_amount)?;
+    let failures = probe.get("failureThreshold").map_or(Some(3), Value::as_amount)?;
+    Some(delay.saturating_add(period.saturating_mul(failures)))
+}
+
+fn least_seconds(set: &PodSet<'_>) -> u64 {
+    let bytes = set.served.as_deref().and_then(|served| served.inference()?.weight_bytes().ok());
+    LEAST_SECONDS.max((bytes.unwrap_or(0.0) / BYTES_A_SECOND) as u64)
 }

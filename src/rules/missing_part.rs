@@ -1,14 +1,13 @@
-use super::{Findings, Rule, Surroundings};
-use crate::base::diagnostic::{Code, Diagnostic};
-use crate::plan::{Language, PodSet};
+use super::{Check, Rule};
+use crate::kube::schema::Fault;
+use crate::plan::Language;
 
 pub static RULE: Rule = Rule {
     name: "missing-part",
-    doc: "Kubernetes refuses a pod without containers, a container without an image, and a Deployment or one of its \
-        relatives without a selector.",
+    doc: "Kubernetes refuses an object that lacks a field which it requires, such as a container without an image or \
+          a Deployment without a selector. If the file is a patch, list it in its kustomization.",
     examples: &[(Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Schema(&[Fault::Missing]),
 };
 
 const IN_YAML: &str = r#"
@@ -16,11 +15,3 @@ apiVersion: v1
 kind: Pod
 metadata: {name: a}
 spec: {containers: [{name: a«|, image: example.com/a:1»}]}"#;
-
-fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(written) = set.yaml() else { return };
-    for (key, owner, span) in written.missing_parts() {
-        let error = Diagnostic::new(Code::MissingField, span, format!("this {owner} has no `{key}`"));
-        found.push(error.help("add it; if this file is a patch, list it in its kustomization"));
-    }
-}

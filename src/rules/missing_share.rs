@@ -1,10 +1,10 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, or_list, shown};
 use crate::catalog::{Chip, Identified, candidates};
 use crate::kube::Device;
-use crate::kube::names::{GKE_PARTITION_LABEL, has_placeholder};
+use crate::kube::names::GKE_PARTITION_LABEL;
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -12,8 +12,7 @@ pub static RULE: Rule = Rule {
     doc: "Each model of GPU has MIG profiles of its own, and some have none. A pod that selects one model and asks for \
         another's profile stays Pending.",
     examples: &[(Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_YAML: &str = r#"
@@ -28,7 +27,7 @@ spec:
       resources: {limits: {nvidia.com/mig-«1g.5gb|1g.10gb»: 1}}"#;
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
-    if set.yaml().is_none() {
+    if !set.is_whole || set.hardware.is_some_and(|hardware| hardware.share.is_some()) {
         return;
     }
     for device in set.pod.devices() {
@@ -40,7 +39,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         let [Identified { chip, .. }] = selected.as_slice() else { continue };
         // A profile's name may have more around it, as in `1g.10gb.me` and `1c.3g.40gb`.
         let has_it = chip.shares.iter().any(|share| name.contains(share.name.as_str()));
-        if has_it || chip.is_variant || has_placeholder(&name) {
+        if has_it || chip.is_variant || set.is_open(&name) {
             continue;
         }
         let kind = family.share_kind.as_deref().unwrap_or("share");

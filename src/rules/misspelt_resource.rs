@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::{nearest, shown};
 use crate::kube::Device;
@@ -9,8 +9,7 @@ pub static RULE: Rule = Rule {
     doc: "A resource that no device plugin offers is accepted, and the pod then stays Pending. This finds names that \
         are nearly a chip's.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Accel),
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -37,8 +36,10 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         }
         let near = nearest(resource, chips.iter().map(|chip| chip.resource.as_str()));
         // Vendors name a virtual or a shared part of a chip with one more letter, as in `vgpu` and `sgpu`.
-        let is_part = |near: &str| ["/v", "/s"].iter().any(|mark| near.replace('/', mark) == resource.value);
-        if let Some(near) = near.filter(|near| strsim::osa_distance(near, resource) <= 2 && !is_part(near)) {
+        if let Some(near) = near
+            && strsim::osa_distance(near, resource) <= 2
+            && ["/v", "/s"].iter().all(|mark| near.replace('/', mark) != resource.value)
+        {
             let message = format!("no vendor's own device plugin offers {}", shown(resource));
             found.push(Diagnostic::new(Code::Doubtful, resource.span, message).help(format!("did you mean `{near}`?")));
         }

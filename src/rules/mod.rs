@@ -1,5 +1,5 @@
-//! What can be wrong with a pod, a file for each rule. A rule sees a `PodSet`, whichever language that came from, and
-//! its `doc` says what it is for.
+//! What can be wrong with a pod or an object, a file for each rule. No rule can tell which language it came from. An
+//! error means that it cannot run, and whatever a rule cannot prove is a warning.
 
 mod chip_count;
 mod claim_twice;
@@ -21,7 +21,6 @@ mod invalid_quantity;
 mod invalid_value;
 mod killed_while_loading;
 mod launcher_flag;
-mod launches;
 mod machine_size;
 mod missing_part;
 mod missing_share;
@@ -87,8 +86,8 @@ mod weights;
 mod wrong_port;
 
 pub use objects::{Near, Neighbour, Objects};
-pub use rule::{Findings, Rule, Surroundings};
-pub use run::check;
+pub use rule::{Check, Findings, Object, Rule, Surroundings};
+pub use run::{beyond_lint, check_object, check_pods};
 
 /// Where a workload fits no pool, the first error is the reason that is given.
 pub static ALL: &[&Rule] = &[

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::{Text, same_name, shown};
 use crate::plan::{Chips, Language, PodSet};
@@ -9,8 +9,7 @@ pub static RULE: Rule = Rule {
     name: "model-label",
     doc: "The label that tells a chip's model has the driver's own spelling. A pod that selects another stays Pending.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Accel),
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -32,7 +31,7 @@ spec:
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(Chips { resource, candidates, .. }) = &set.chips else { return };
-    if set.planned.is_some() && set.own_selectors().next().is_none() {
+    if set.is_steered_by_hardware() {
         return;
     }
     let chips = around.catalog.chips(around.module);

@@ -1,11 +1,11 @@
 use rustc_hash::FxHashMap;
 
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::source::{Span, Spanned};
+use crate::base::source::Spanned;
 use crate::base::text::{Text, shown};
 use crate::kube::names::tidy_path;
-use crate::kube::{Mount, Pair, Pod, Source};
+use crate::kube::{Mount, Pair, Source};
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -13,8 +13,7 @@ pub static RULE: Rule = Rule {
     doc: "Kubernetes refuses a container that mounts two things at one path. It cannot start one that mounts something \
         inside a file, or a file inside a Secret or a ConfigMap.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -36,68 +35,84 @@ spec:
       volumeMounts: [{name: one, mountPath: /a}, {name: two, mountPath: «/a|/b»}]"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    found.extend(set.planned.into_iter().flat_map(|(_, group)| nested(&group.pod)));
-    let mut claim = |claimed: &mut FxHashMap<String, Span>, path: &Spanned<Text>, shared: Option<&Span>| {
-        if let Some(first) = claimed.insert(tidy_path(path), path.span).or(shared.copied()) {
-            let error = Diagnostic::new(
-                Code::Collision,
-                path.span.or(first),
-                format!("two things are mounted at {}", shown(path)),
-            );
-            let help = if first.is_written() && path.span.is_written() {
-                "move one of them"
-            } else {
-                "accelc mounts something there itself: use another path"
-            };
-            found.push(error.label(first, "the first").help(help));
-        }
-    };
-    let pod = &set.pod;
-    if pod.mounts.len() + pod.files.len() <= 1
-        && pod.all_containers().all(|container| paths(&container.mounts, &container.files).next().is_none())
-    {
+    let pod = &*set.pod;
+    let has_own = pod.all_containers().any(|container| !container.mounts.is_empty() || !container.files.is_empty());
+    if pod.mounts.len() + pod.files.len() <= 1 && !has_own {
         return;
     }
-    let mut shared = FxHashMap::default();
-    for path in paths(&pod.mounts, &pod.files) {
-        claim(&mut shared, path, None);
-    }
+    let shared = places(&pod.mounts, &pod.files);
+    let shared_by_path = by_path(&shared, found);
+    check_nesting(&shared, &[&shared_by_path], found);
     for container in pod.all_containers() {
-        let mut own = FxHashMap::default();
-        for path in paths(&container.mounts, &container.files) {
+        let own = places(&container.mounts, &container.files);
+        let own_by_path = by_path(&own, found);
+        for place in &own {
             // A container's own mount replaces the pod's.
-            let is_replacement =
-                [&pod.mounts, &container.mounts].iter().all(|mounts| mounts.iter().any(|mount| mount.is_at(path)));
-            claim(&mut own, path, shared.get(&tidy_path(path)).filter(|_| !is_replacement));
+            if let Some(first) = shared_by_path.get(&tidy_path(place.path))
+                && (place.is_file || first.is_file)
+            {
+                found.push(collision(place, first));
+            }
         }
+        check_nesting(&own, &[&own_by_path, &shared_by_path], found);
     }
 }
 
-fn paths<'p>(mounts: &'p [Mount], files: &'p [Pair]) -> impl Iterator<Item = &'p Spanned<Text>> {
-    mounts.iter().map(|mount| &mount.path).chain(files.iter().map(|file| &file.key))
+/// Something that is mounted.
+struct Place<'p> {
+    path: &'p Spanned<Text>,
+    is_file: bool,
+    /// The kubelet makes it from a Secret or a ConfigMap, and nothing else can be made in it.
+    is_projected: bool,
+}
+
+type ByPath<'p> = FxHashMap<String, &'p Place<'p>>;
+
+fn places<'p>(mounts: &'p [Mount], files: &'p [Pair]) -> Vec<Place<'p>> {
+    let mut places = Vec::new();
+    for mount in mounts {
+        let is_projected = matches!(mount.source, Source::Secret(_) | Source::ConfigMap(_) | Source::Companion(_));
+        places.push(Place { path: &mount.path, is_file: is_projected && mount.sub_path.is_some(), is_projected });
+    }
+    places.extend(files.iter().map(|file| Place { path: &file.key, is_file: true, is_projected: true }));
+    places
+}
+
+fn by_path<'p>(places: &'p [Place<'p>], found: &mut Findings) -> ByPath<'p> {
+    let mut by_path = ByPath::default();
+    for place in places {
+        if let Some(first) = by_path.insert(tidy_path(place.path), place) {
+            found.push(collision(place, first));
+        }
+    }
+    by_path
+}
+
+fn collision(place: &Place<'_>, first: &Place<'_>) -> Diagnostic {
+    let message = format!("two things are mounted at {}", shown(place.path));
+    let help = if first.path.span.is_written() && place.path.span.is_written() {
+        "move one of them"
+    } else {
+        "accelc mounts something there itself: use another path"
+    };
+    let error = Diagnostic::new(Code::Collision, place.path.span.or(first.path.span), message);
+    error.label(first.path.span, "the first").help(help)
 }
 
 /// A file needs an empty one in its place, which cannot be made inside another file or in what the kubelet projects.
-fn nested(pod: &Pod) -> Vec<Diagnostic> {
-    if pod.files.is_empty() {
-        return Vec::new();
+fn check_nesting(places: &[Place<'_>], others: &[&ByPath<'_>], found: &mut Findings) {
+    for place in places {
+        let path = tidy_path(place.path);
+        let folders = path.rmatch_indices('/').map(|(at, _)| &path[..at]);
+        let mut outer = folders.filter_map(|folder| others.iter().find_map(|others| others.get(folder)));
+        if let Some(outer) = outer.find(|outer| outer.is_file || (outer.is_projected && place.is_file)) {
+            let message = format!(
+                "{} cannot be mounted inside {}, where nothing can be made",
+                shown(place.path),
+                shown(outer.path)
+            );
+            let error = Diagnostic::new(Code::Collision, place.path.span.or(outer.path.span), message);
+            found.push(error.label(outer.path.span, "mounted here").help("move one of them"));
+        }
     }
-    let is_projected =
-        |mount: &&Mount| matches!(mount.source, Source::Secret(_) | Source::ConfigMap(_) | Source::Companion(_));
-    let files = pod.files.iter().map(|file| (&file.key, true));
-    let closed = files.clone().chain(pod.mounts.iter().filter(is_projected).map(|mount| (&mount.path, false)));
-    let closed: FxHashMap<String, (Span, bool)> =
-        closed.map(|(path, is_file)| (tidy_path(path), (path.span, is_file))).collect();
-    let fault = |(path, is_file): (&Spanned<Text>, bool)| {
-        let tidy = tidy_path(path);
-        let mut folders = tidy.rmatch_indices('/').filter_map(|(at, _)| closed.get_key_value(&tidy[..at]));
-        let (outer, (span, _)) = folders.find(|(_, (_, outer_is_file))| is_file || *outer_is_file)?;
-        let message = format!("{} cannot be mounted inside {}, where nothing can be made", shown(path), shown(outer));
-        Some(
-            Diagnostic::new(Code::Collision, path.span.or(*span), message)
-                .label(*span, "mounted here")
-                .help("move one of them"),
-        )
-    };
-    files.chain(pod.mounts.iter().map(|mount| (&mount.path, false))).filter_map(fault).collect()
 }

@@ -2,11 +2,12 @@
 
 use crate::base::source::Spanned;
 use crate::catalog::Node;
-use crate::kube::{Pod, Requirement};
+use crate::kube::Pod;
 
 pub fn meets_affinity(pod: &Pod, node: &Node) -> bool {
-    let holds = |rule: &Requirement| node.may_have(&rule.key, |value| rule.allows(value));
-    pod.terms.is_empty() || pod.terms.iter().any(|term| term.iter().all(holds))
+    let mut terms = pod.terms.iter();
+    pod.terms.is_empty()
+        || terms.any(|term| term.iter().all(|rule| node.may_have(&rule.key, |value| rule.allows(value))))
 }
 
 pub fn is_selected(pod: &Pod, node: &Node) -> bool {

@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -6,8 +6,7 @@ pub static RULE: Rule = Rule {
     doc: "Some defaults of the operators cost much on accelerators. A RayJob's cluster and an MPIJob's workers stay \
         after the end, an MPIJob has one slot on each worker, and the runs of a CronJob overlap.",
     examples: &[(Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Yaml),
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_YAML: &str = r#"
@@ -25,7 +24,7 @@ spec:
           containers: [{name: a, image: example.com/a:1, resources: {limits: {nvidia.com/gpu: 1}}}]"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    if let Some(written) = set.yaml() {
+    if let Some(written) = set.whole_template() {
         found.extend((written.kind.audit)(set));
     }
 }

@@ -1,9 +1,7 @@
 use super::slice::OnSlice;
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::text::shown;
 use crate::kube::Relation;
-use crate::kube::names::TPU_ACCELERATOR_LABEL;
 use crate::plan::{Hardware, Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -11,8 +9,7 @@ pub static RULE: Rule = Rule {
     doc: "A selector of your own wins over accelc's. If it names another chip or another slice than the hardware \
         fields do, every check was made for hardware that the pod will not get.",
     examples: &[(Language::Accel, IN_ACCEL)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -22,7 +19,7 @@ job "a" {
 }"#;
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(Hardware { chip, shape, request, .. }) = set.hardware() else { return };
+    let Some(Hardware { chip, shape, request, .. }) = set.hardware else { return };
     let terms = set.pod.terms.iter().flatten().filter(|rule| rule.relation == Relation::In && rule.values.len() == 1);
     let of_terms = terms.filter(|rule| rule.key.span.is_written()).map(|rule| (&rule.key, &rule.values[0]));
     for (key, value) in set.own_selectors().map(|pair| (&pair.key, &pair.value)).chain(of_terms) {
@@ -31,15 +28,12 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         }
         let chips = around.catalog.chips(around.module);
         let mut named = chips.iter().filter(|other| other.label_values(key).any(|theirs| *theirs == value.value));
-        let message = if named.clone().any(|other| other.is_a(chip) || chip.is_a(other)) || chip.is_cpu() {
+        if chip.is_cpu() || named.clone().any(|other| other.is_a(chip) || chip.is_a(other)) {
             continue;
-        } else if let Some(other) = named.next() {
-            format!("this selects the nodes of {}, and the workload was checked for {}", other.name, chip.name)
-        } else if key.value == TPU_ACCELERATOR_LABEL && chip.torus.is_some() {
-            format!("no node is known to have the TPU accelerator label {}", shown(value))
-        } else {
-            continue;
-        };
+        }
+        let Some(other) = named.next() else { continue };
+        let message =
+            format!("this selects the nodes of {}, and the workload was checked for {}", other.name, chip.name);
         let warning = Diagnostic::new(Code::Doubtful, value.span, message).label(request.accelerator, "the chip");
         found.push(warning.help("name the chip in `accelerator`, and remove this label"));
     }

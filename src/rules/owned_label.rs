@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::value::Value;
 use crate::kube::Pair;
@@ -10,8 +10,7 @@ pub static RULE: Rule = Rule {
     doc: "Kubernetes labels the pods of a Job with that Job's name and id. It refuses a Job whose pods have other \
         values there.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -29,7 +28,7 @@ spec:
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(kind) = set.kind.filter(|kind| kind.runs_as_jobs) else { return };
     let object = set.written.as_ref().map(|written| written.object);
-    let name = set.planned.map(|(workload, _)| &workload.object_name).or_else(|| object?.text_at("metadata.name"));
+    let name = object.and_then(|object| object.text_at("metadata.name")).or(set.name.as_deref());
     if object.is_some_and(|object| object.at("spec.manualSelector").and_then(Value::as_flag) == Some(true)) {
         return;
     }

@@ -1,17 +1,18 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::source::{Span, Spanned};
+use crate::base::source::Span;
 use crate::base::text::{count, or_list};
-use crate::estimate::Parallel;
-use crate::plan::{Group, Language, PodSet, Served, Trained};
+use crate::estimate::{Parallel, Training};
+use crate::kube::Container;
+use crate::plan::{Language, PodSet, Served};
 
 pub static RULE: Rule = Rule {
     name: "parallelism",
-    doc: "Tensor, pipeline and data parallelism together use each device once. The first must divide the model's \
-        attention heads, and the second cannot exceed its layers.",
+    doc: "Tensor, pipeline and data parallelism together use each device once: an engine stops if they need more, \
+          and leaves chips idle if they need fewer. The first must divide the model's attention heads, and the \
+          second cannot exceed its layers.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -29,91 +30,92 @@ spec:
       resources: {limits: {nvidia.com/gpu: 1}}"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    found.extend(set.served.as_ref().and_then(|served| fault(set, served)));
-    found.extend(set.planned.and_then(|(_, group)| of_training(group.trained.as_ref()?, group)));
+    if let Some(served) = &set.served {
+        found.extend(fault(set, served).or_else(|| idle_chips(set, served)));
+    }
+    found.extend(of_training(set));
 }
 
-pub(super) fn of_training(trained: &Trained, group: &Group) -> Option<Diagnostic> {
-    let (model, split, devices) = (&trained.setup.model, trained.setup.split, group.devices().count);
+fn error(span: Span, message: String, help: impl Into<String>) -> Option<Diagnostic> {
+    Some(Diagnostic::new(Code::Parallelism, span, message).help(help))
+}
+
+/// The sizes up to `most` that divide each of some numbers.
+fn divisors(numbers: &[u64], most: u64) -> String {
+    or_list((1..=most.min(1_024)).filter(|size| numbers.iter().all(|number| number.is_multiple_of(*size))))
+}
+
+pub(super) fn of_training(set: &PodSet<'_>) -> Option<Diagnostic> {
+    let trained = set.trained?;
+    let Training { model, split, .. } = &trained.setup;
+    let devices = set.work()?.devices().count;
     let [at_tensor, at_pipeline, at_context, at_expert] = trained.split;
-    let error =
-        |span: Span, message: String, help: String| Some(Diagnostic::new(Code::Parallelism, span, message).help(help));
-    let divisors =
-        |number: u64| or_list((1..=number.min(devices).min(1_024)).filter(|size| number.is_multiple_of(*size)));
     if let Some(heads) = model.heads.filter(|heads| !heads.is_multiple_of(split.tensor)) {
         let message =
             format!("the {heads} attention heads of {} cannot be divided among {} devices", model.name, split.tensor);
-        return error(at_tensor, message, format!("`tensor_parallel` can be {}", divisors(heads)));
+        return error(at_tensor, message, format!("`tensor_parallel` can be {}", divisors(&[heads], devices)));
     }
     if let Some(layers) = model.layers.filter(|&layers| layers < split.pipeline) {
-        return error(
-            at_pipeline,
-            format!("the {layers} layers of {} cannot fill {} pipeline stages", model.name, split.pipeline),
-            "use fewer".into(),
-        );
+        let message = format!("the {layers} layers of {} cannot fill {} pipeline stages", model.name, split.pipeline);
+        return error(at_pipeline, message, "use fewer");
     }
     if !devices.is_multiple_of(split.size()) {
         let message =
             format!("one copy of the model takes {} devices, which does not divide the job's {devices}", split.size());
-        return error(
-            at_tensor.or(at_pipeline).or(at_context),
-            message,
-            format!("tensor × pipeline × context parallelism can be {}", divisors(devices)),
-        );
+        let help = format!("tensor × pipeline × context parallelism can be {}", divisors(&[devices], devices));
+        return error(at_tensor.or(at_pipeline).or(at_context), message, help);
     }
-    let (experts, of_stage) = (model.experts.unwrap_or(0), devices / split.pipeline);
+    let experts = model.experts.unwrap_or(0);
+    let of_stage = devices / split.pipeline;
     match split.expert {
         1 => None,
-        _ if experts == 0 => {
-            error(at_expert, format!("{} has no experts", model.name), "remove `expert_parallel`".into())
-        }
+        _ if experts == 0 => error(at_expert, format!("{} has no experts", model.name), "remove `expert_parallel`"),
         size if experts.is_multiple_of(size) && of_stage.is_multiple_of(size) => None,
         size => {
             let message = format!(
                 "{size} does not divide both the {experts} experts of {} and the {of_stage} devices of a stage",
                 model.name
             );
-            error(
-                at_expert,
-                message,
-                format!(
-                    "use {}",
-                    or_list(
-                        (1..=experts.min(1_024))
-                            .filter(|size| experts.is_multiple_of(*size) && of_stage.is_multiple_of(*size))
-                    )
-                ),
-            )
+            error(at_expert, message, format!("use {}", divisors(&[experts, of_stage], experts)))
         }
     }
 }
 
+fn size_of(set: &PodSet<'_>) -> Span {
+    set.hardware.map_or(set.size(), |hardware| hardware.request.node_size())
+}
+
+fn needed_devices(served: &Served) -> u64 {
+    let Parallel { tensor, pipeline, .. } = served.parallel;
+    tensor.saturating_mul(pipeline).saturating_mul(served.given.copies_on(served.nodes))
+}
+
+/// Says how the sizes differ from the devices.
+fn mismatch(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
+    let Parallel { tensor, pipeline, .. } = served.parallel;
+    let per_chip = set.chips.as_ref()?.family.processes_per_chip;
+    let cores = if per_chip > 1 { format!(" ({per_chip} to a chip)") } else { String::new() };
+    let copies = served.given.copies_on(served.nodes);
+    let of_data = if copies > 1 { format!(" × data parallelism {copies}") } else { String::new() };
+    let message = format!(
+        "tensor parallelism {tensor} × pipeline parallelism {pipeline}{of_data} is {}, not this replica's {}{cores}",
+        needed_devices(served),
+        count(served.devices, "device")
+    );
+    let help = served.wording.choose("leave the first two out, or ", "") + "make their product the number of devices";
+    Some(error(served.given.place_of_sizes().or(size_of(set)), message, help)?.label(size_of(set), "its size"))
+}
+
+/// Why the engine refuses its sizes.
 pub(super) fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
-    let (Parallel { tensor, pipeline, .. }, given) = (served.parallel, &served.given);
-    let size = set.hardware().map_or(set.size(), |hardware| hardware.request.node_size());
-    let error = |given: Option<Spanned<u64>>, message: String| {
-        Diagnostic::new(Code::Parallelism, given.map_or(size, |given| given.span), message)
-    };
-    let copies = given.copies_on(served.nodes);
-    let (needed, devices) = (tensor.saturating_mul(pipeline).saturating_mul(copies), (served.devices / copies).max(1));
-    // YAML that leaves devices idle still runs.
-    let is_wrong = needed > served.devices || set.either(tensor * pipeline != devices, false);
-    if let Some(chips) = set.chips.as_ref().filter(|_| is_wrong) {
-        let per_chip = chips.family.processes_per_chip;
-        let cores = if per_chip > 1 { format!(" ({per_chip} to a chip)") } else { String::new() };
-        let of_data = if copies > 1 { format!(" × data parallelism {copies}") } else { String::new() };
-        let has = count(served.devices, "device");
-        let message = format!(
-            "tensor parallelism {tensor} × pipeline parallelism {pipeline}{of_data} is {needed}, not this replica's \
-             {has}{cores}"
-        );
-        let help =
-            format!("{}make their product the number of devices", set.either("leave the first two out, or ", ""));
-        let error = error(given.tensor.or(given.pipeline).or(given.data), message).label(size, "its size").help(help);
-        return Some(if needed < served.devices && given.leaves_devices_idle { error.lenient() } else { error });
+    let Parallel { tensor, pipeline, .. } = served.parallel;
+    let given = &served.given;
+    if needed_devices(served) > served.devices {
+        return mismatch(set, served);
     }
     let model = served.model.as_ref()?;
     if !model.splits_over(tensor) {
+        let devices = (served.devices / given.copies_on(served.nodes)).max(1);
         let kv_heads = model.kv_heads.map(|kv_heads| format!(" and {kv_heads} KV heads")).unwrap_or_default();
         let message = format!(
             "the {} attention heads{kv_heads} of {} cannot be divided among {tensor} devices",
@@ -121,18 +123,37 @@ pub(super) fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
             model.name
         );
         let sizes = or_list((1..=(2 * devices).min(256)).filter(|&size| model.splits_over(size)));
-        let split = (1..tensor.min(256))
-            .rev()
-            .find(|&size| devices.is_multiple_of(size) && model.splits_over(size))
-            .unwrap_or(1);
-        let setting = set.either("tensor_parallel = ", "--tensor-parallel-size=");
-        let help =
-            format!("tensor parallelism can be {sizes}: use as many devices, or keep these with `{setting}{split}`");
-        return Some(error(given.tensor, message).label(served.name.span, "the model").help(help));
+        let smaller = (1..tensor.min(256)).rfind(|&size| devices.is_multiple_of(size) && model.splits_over(size));
+        let setting = served.wording.choose("tensor_parallel = ", "--tensor-parallel-size=");
+        let help = format!(
+            "tensor parallelism can be {sizes}: use as many devices, or keep these with `{setting}{}`",
+            smaller.unwrap_or(1)
+        );
+        let span = given.tensor.map_or(Span::NOWHERE, |size| size.span).or(size_of(set));
+        return Some(error(span, message, help)?.label(served.name.span, "the model"));
     }
     let layers = model.layers.filter(|&layers| layers < pipeline)?;
-    Some(
-        error(given.pipeline, format!("the {layers} layers of {} cannot fill {pipeline} pipeline stages", model.name))
-            .help("use fewer nodes"),
+    let span = given.pipeline.map_or(Span::NOWHERE, |size| size.span).or(size_of(set));
+    error(
+        span,
+        format!("the {layers} layers of {} cannot fill {pipeline} pipeline stages", model.name),
+        "use fewer nodes",
     )
+}
+
+/// An engine starts with chips to spare, which are then paid for and never used.
+fn idle_chips(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
+    let chips = served.devices / set.chips.as_ref()?.processes_per_chip();
+    // A script may start several engines.
+    let starts = set.pod.running().flat_map(Container::command_lines).filter(|line| {
+        line.iter().any(|word| word.contains(served.engine.name)) && line.iter().any(|word| word.starts_with("--"))
+    });
+    if needed_devices(served) >= chips || starts.count() > 1 {
+        return None;
+    }
+    // Pods that do not join each other are each a server of their own.
+    if served.nodes > 1 && !served.given.spans_nodes && set.server.is_none() {
+        return None;
+    }
+    Some(mismatch(set, served)?.as_warning())
 }

@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::kube::names::PLACEMENT_POLICY_LABEL;
 use crate::plan::{Hardware, Language, PodSet};
@@ -8,8 +8,7 @@ pub static RULE: Rule = Rule {
     doc: "GKE makes some TPU slices of several hosts with a workload policy, and documents that their pods must select \
         it.",
     examples: &[(Language::Accel, IN_ACCEL)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -19,7 +18,7 @@ job "a" {
 }"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(Hardware { chip, shape, request, .. }) = set.hardware() else { return };
+    let Some(Hardware { chip, shape, request, .. }) = set.hardware else { return };
     let needs_policy = shape.nodes > 1 && chip.torus.as_ref().is_some_and(|torus| torus.needs_policy);
     if needs_policy && set.pod.accepted(PLACEMENT_POLICY_LABEL).next().is_none() {
         let message =

@@ -1,6 +1,6 @@
 use indexmap::IndexSet;
 
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
 use crate::base::text::{and_list, or_list, shown};
@@ -13,8 +13,7 @@ pub static RULE: Rule = Rule {
     doc: "Pod Security's level `restricted` forbids host paths, the node's namespaces, privilege, root, and nearly all \
         capabilities. A namespace that enforces it accepts such a workload, and then refuses each of its pods.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -52,7 +51,8 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     else {
         return;
     };
-    let (pod, is_restricted) = (&*set.pod, level == "restricted");
+    let pod = &*set.pod;
+    let is_restricted = level == "restricted";
     let mut faults: Vec<(Span, String)> = Vec::new();
     for mount in pod.mounts.iter().chain(pod.all_containers().flat_map(|container| &container.mounts)) {
         match mount.source {
@@ -85,12 +85,12 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         "Pod Security's level `{level}` forbids {}",
         and_list(faults.iter().map(|(_, what)| what).collect::<IndexSet<_>>())
     );
-    let help = set.either(
+    let help = set.wording.choose(
         "remove that, or `security`; a chip or a fabric that needs it cannot run at this level",
         "remove that, or use another namespace",
     );
     found.push(
-        Diagnostic::new(Code::Security, span.or(set.either(asked, set.origin)), message)
+        Diagnostic::new(Code::Security, span.or(pod.settings.restricted.unwrap_or(set.origin)), message)
             .label(asked, "the level")
             .help(help),
     );
@@ -109,27 +109,26 @@ fn enforced(set: &PodSet<'_>, around: &Surroundings<'_, '_>) -> Option<(&'static
 
 /// The first container that lacks a setting which the level demands.
 fn unconfined(spec: &Value) -> Option<(Span, String)> {
-    spec.items_at("containers").iter().chain(spec.items_at("initContainers")).find_map(|container| {
-        let own = |path: &str| container.get("securityContext")?.at(path);
-        let either = |path: &str| own(path).or_else(|| spec.get("securityContext")?.at(path));
-        let settings = [
-            (
-                "`allowPrivilegeEscalation: false`",
-                own("allowPrivilegeEscalation").and_then(Value::as_flag) == Some(false),
-            ),
-            (
-                "`capabilities.drop: [ALL]`",
-                own("capabilities.drop").is_some_and(|list| {
-                    list.items().iter().any(|name| name.as_text().is_some_and(|name| name == "ALL"))
-                }),
-            ),
-            ("`runAsNonRoot: true`", either("runAsNonRoot").and_then(Value::as_flag) == Some(true)),
-            (
-                "a `seccompProfile`",
-                either("seccompProfile.type").and_then(Value::as_text).is_some_and(|kind| kind != "Unconfined"),
-            ),
-        ];
-        let lacking: Vec<&str> = settings.iter().filter(|(_, is_set)| !is_set).map(|(what, _)| *what).collect();
-        (!lacking.is_empty()).then(|| (container.span, format!("a container without {}", or_list(lacking))))
-    })
+    for container in spec.items_at("containers").iter().chain(spec.items_at("initContainers")) {
+        let own = container.get("securityContext").unwrap_or(container);
+        let of_pod = spec.get("securityContext").unwrap_or(own);
+        let mut lacking = Vec::new();
+        if own.get("allowPrivilegeEscalation").and_then(Value::as_flag) != Some(false) {
+            lacking.push("`allowPrivilegeEscalation: false`");
+        }
+        if !own.items_at("capabilities.drop").iter().filter_map(Value::as_text).any(|name| name == "ALL") {
+            lacking.push("`capabilities.drop: [ALL]`");
+        }
+        if own.get("runAsNonRoot").or(of_pod.get("runAsNonRoot")).and_then(Value::as_flag) != Some(true) {
+            lacking.push("`runAsNonRoot: true`");
+        }
+        let profile = own.text_at("seccompProfile.type").or(of_pod.text_at("seccompProfile.type"));
+        if profile.is_none_or(|kind| kind == "Unconfined") {
+            lacking.push("a `seccompProfile`");
+        }
+        if !lacking.is_empty() {
+            return Some((container.span, format!("a container without {}", or_list(lacking))));
+        }
+    }
+    None
 }

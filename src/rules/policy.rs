@@ -2,10 +2,8 @@
 
 use std::rc::Rc;
 
-use crate::base::choice::{Named, choices};
-use crate::base::data::lookup;
-use crate::base::diagnostic::{Code, Diagnostic, Severity};
-use crate::base::source::Sources;
+use crate::base::choice::Named;
+use crate::base::diagnostic::{Code, Diagnostic, Level, Levels, Topic};
 use crate::base::text::{Text, nearest, shown};
 use crate::catalog::Catalog;
 use crate::lang::eval::{Module, This};
@@ -30,15 +28,13 @@ pub static BLOCK: BlockSpec = BlockSpec {
     ..BlockSpec::EMPTY
 };
 
-choices! { pub enum Level { Off = "off", Note = "note", Warning = "warning", Error = "error" } }
-
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
     pub registries: Vec<Text>,
     pub labels: Vec<Text>,
     pub max_chips: Option<u64>,
     pub exclude: Vec<Text>,
-    levels: Vec<(Text, Level)>,
+    pub levels: Levels,
 }
 
 impl Policy {
@@ -53,17 +49,20 @@ impl Policy {
             &this,
             Wanted::All,
         );
-        let names = || super::ALL.iter().map(|rule| rule.name);
-        let mut levels = Vec::new();
+        let names = super::ALL.iter().map(|rule| rule.name).chain(Topic::ALL.iter().map(|topic| topic.name()));
+        let mut levels = Levels::default();
         for (name, entry) in record.entries(RULES) {
-            if !names().any(|known| known == name) {
+            if !names.clone().any(|known| known == name) {
                 let error = Diagnostic::new(Code::UnknownName, entry.key, format!("there is no rule {}", shown(name)));
-                let help = nearest(name, names())
-                    .map_or("docs/rules.md lists them".into(), |near| format!("did you mean \"{near}\"?"));
+                let help = match nearest(name, names.clone()) {
+                    Some(near) => format!("did you mean \"{near}\"?"),
+                    None => "docs/rules.md lists them".into(),
+                };
                 catalog.report().push(error.help(help));
             }
-            levels
-                .extend(entry.value.as_text().and_then(|level| Level::named(level)).map(|level| (name.clone(), level)));
+            if let Some(level) = entry.value.as_text().and_then(|level| Level::named(level)) {
+                levels.0.push((name.clone(), level));
+            }
         }
         Some(Self {
             registries: record.texts(REGISTRIES),
@@ -73,32 +72,4 @@ impl Policy {
             levels,
         })
     }
-
-    /// A finding at the level that the team gives its rule, unless that is off or a comment silences it.
-    pub fn apply(&self, finding: Diagnostic, sources: &Sources) -> Option<Diagnostic> {
-        let severity = match lookup(&self.levels, finding.rule?) {
-            Some(Level::Off) => return None,
-            Some(Level::Note) => Severity::Note,
-            Some(Level::Warning) => Severity::Warning,
-            Some(Level::Error) => Severity::Error,
-            None => finding.severity(),
-        };
-        (!is_ignored(&finding, sources)).then(|| finding.with_severity(severity))
-    }
-}
-
-/// Whether `# accelc: ignore[…]` names it, at the end of its line or in the comments just above that.
-fn is_ignored(finding: &Diagnostic, sources: &Sources) -> bool {
-    let Some(span) = finding.span else { return false };
-    let file = sources.get(span.file);
-    let own = file.locate(span.range().start).0;
-    let line = |number: usize| &file.text[file.line_range(number)];
-    let above = (0..own).rev().map(line).take_while(|line| line.trim_start().starts_with('#'));
-    let lists = std::iter::once(line(own)).chain(above).filter_map(|line| {
-        let (_, directive) = line.split_once('#')?.1.split_once("accelc:")?;
-        Some(directive.trim_start().strip_prefix("ignore[")?.split_once(']')?.0)
-    });
-    lists
-        .flat_map(|names| names.split(','))
-        .any(|name| Some(name.trim()) == finding.rule || name.trim() == finding.code.as_str())
 }

@@ -1,15 +1,15 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::text::Text;
 use crate::base::value::Value;
-use crate::plan::{Language, PodSet, PodTemplate, Size};
+use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "policy-chips",
     doc: "A policy's `max_chips` is the most that one workload may have, over all its roles, replicas and simultaneous \
         runs.",
     examples: &[(Language::Accel, IN_ACCEL)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -18,35 +18,52 @@ job "a" { accelerator = "l4", chips = «8|4», image = "example.com/a:1" }"#;
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(most) = around.policy.max_chips else { return };
-    let Some(own) = chips(set) else { return };
-    // The pods of all roles are counted in each one's peers.
-    let is_counted = set.planned.is_none()
-        && set.kind.is_some_and(|kind| matches!(kind.paths.size, Size::OfAllRoles(_) | Size::InObject(_)));
-    let before =
-        if is_counted { 0 } else { around.earlier.iter().filter_map(|set| chips(set)).fold(0, u64::saturating_add) };
-    if before <= most && before.saturating_add(own) > most {
-        let error = Diagnostic::new(
-            Code::Policy,
-            set.size(),
-            format!("this has {} chips, and the policy allows {most}", before.saturating_add(own)),
-        );
+    let mut sum: u64 = 0;
+    let mut first_above = None;
+    for other in around.sets {
+        sum = sum.saturating_add(chips_of_pod(other, around).saturating_mul(pods(other, around)));
+        if sum > most {
+            first_above.get_or_insert(other);
+        }
+    }
+    if first_above.is_some_and(|first| std::ptr::eq(first, set)) {
+        let span = set.peers.filter(|peers| set.hardware.is_some() && peers.span.is_written()).map(|peers| peers.span);
+        let message = format!("this has {sum} chips, and the policy allows {most}");
+        let error = Diagnostic::new(Code::Policy, span.unwrap_or(set.size()), message);
         found.push(error.help("ask for fewer, or have `max_chips` raised"));
     }
 }
 
-fn chips(set: &PodSet<'_>) -> Option<u64> {
-    let pods = match (set.planned, &set.written) {
-        (Some((workload, group)), _) => {
-            group.pods().saturating_mul(workload.running.array.map_or(1, |array| array.at_once))
+/// Those that it asks for, or else those that it claims through a template among the objects.
+fn chips_of_pod(set: &PodSet<'_>, around: &Surroundings<'_, '_>) -> u64 {
+    if let Some(asked) = set.asked() {
+        return asked.value;
+    }
+    let Some(written) = &set.written else { return 0 };
+    let mut sum: u64 = 0;
+    for name in set.pod.claims.iter().filter_map(|claim| claim.template.as_ref()) {
+        let Some(template) = around.objects.beside(written.object, "ResourceClaimTemplate", name) else { continue };
+        for request in template.items_at("spec.spec.devices.requests") {
+            let request = request.get("exactly").unwrap_or(request);
+            if request.text_at("deviceClassName").is_some_and(|class| is_of_chips(class, around)) {
+                sum = sum.saturating_add(request.get("count").and_then(Value::as_amount).unwrap_or(1));
+            }
         }
-        (None, Some(PodTemplate { object, holder, kind, .. })) => {
-            let count = |value: &Value, path: &str| value.at(path).and_then(Value::as_amount).unwrap_or(1);
-            let together = set.peers.map_or(1, |peers| peers.value).max(count(object, "spec.parallelism"));
-            // The slices of a JobSet's role.
-            let slices = if kind.rendezvous.slice.is_some() { count(holder, "replicas") } else { 1 };
-            together.saturating_mul(slices).saturating_mul(count(object, "spec.replicas"))
-        }
-        (None, None) => set.peers.map_or(1, |peers| peers.value),
-    };
-    Some(set.asked()?.value.saturating_mul(pods))
+    }
+    sum
+}
+
+fn is_of_chips(class: &Text, around: &Surroundings<'_, '_>) -> bool {
+    let chips = around.catalog.chips(around.module);
+    let mut classes = chips.iter().flat_map(|chip| [&chip.other_names.device_class, &chip.other_names.share_class]);
+    classes.any(|known| known.as_ref() == Some(class))
+}
+
+/// Its pods at the most replicas that an autoscaler among the objects may make.
+fn pods(set: &PodSet<'_>, around: &Surroundings<'_, '_>) -> u64 {
+    let scaled = set.written.as_ref().and_then(|written| around.objects.most_replicas(written.object));
+    match scaled {
+        Some(replicas) if replicas > set.replicas => (set.pods / set.replicas.max(1)).max(1).saturating_mul(replicas),
+        _ => set.pods,
+    }
 }

@@ -1,5 +1,5 @@
 use super::nodes;
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::data::lookup;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
@@ -13,8 +13,7 @@ pub static RULE: Rule = Rule {
     doc: "A pod runs only on nodes that have the labels that it selects. An inventory shows all labels of its nodes, \
         and a declared pool those of its `node_selector`.",
     examples: &[(Language::Accel, IN_ACCEL)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"

@@ -1,5 +1,5 @@
 use super::nodes;
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::kube::resources;
 use crate::plan::{Language, PodSet};
@@ -9,8 +9,7 @@ pub static RULE: Rule = Rule {
     doc: "A pod must fit one node of its pool. It is counted as the scheduler counts it: a limit without a request is \
         the request, and an init container runs beside the sidecars that started before it.",
     examples: &[(Language::Accel, IN_ACCEL)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -25,7 +24,8 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     for (resource, asks) in nodes::demands(&set.pod) {
         let Some(most) = left.iter().map(|node| node.allocatable(resource).unwrap_or(u64::MAX)).max() else { return };
         if most < asks.value {
-            let (has, amount) = (resources::describe(resource, most), resources::describe(resource, asks.value));
+            let has = resources::describe(resource, most);
+            let amount = resources::describe(resource, asks.value);
             let of = if resource == resources::CPU { String::new() } else { format!(" of `{resource}`") };
             let which = if is_narrowed { " that has enough of the rest" } else { "" };
             let message = format!(

@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::shown;
 use crate::plan::{Language, PodSet};
@@ -7,8 +7,7 @@ pub static RULE: Rule = Rule {
     name: "pool-taint",
     doc: "A pod stays off the nodes of an inventory's pool unless it tolerates each of their taints.",
     examples: &[(Language::Accel, IN_ACCEL)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -19,7 +18,8 @@ job "a" {
 }"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let (Some(hardware), Some(pool)) = (set.hardware(), set.pool()) else { return };
+    let Some(hardware) = set.hardware else { return };
+    let Some(pool) = set.pool() else { return };
     let mut taints = pool
         .observed
         .iter()

@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::plan::{Chips, Language, PodSet};
 
@@ -6,8 +6,7 @@ pub static RULE: Rule = Rule {
     name: "privileged",
     doc: "A privileged container sees every chip of its node, also those that other pods were given.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Yaml),
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -28,10 +27,15 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     if set.pod.running().all(|container| container.privileged.is_none()) {
         return;
     }
-    let (Some(Chips { family, .. }), Some(asked)) = (&set.chips, set.asked()) else { return };
-    let shares_node = asked.value < set.chip().map_or(family, |only| &only.chip).node_size();
+    let Some(Chips { family, .. }) = &set.chips else { return };
+    let Some(asked) = set.asked() else { return };
+    let node_size = match (set.hardware, set.machine()) {
+        (Some(hardware), _) => hardware.node_size(),
+        (None, Some(machine)) => machine.chips,
+        (None, None) => set.chip().map_or(family, |only| &only.chip).node_size(),
+    };
     // Vendors' own manifests run privileged on whole nodes, where there is no other pod to harm.
-    if family.torus.is_some() || !(shares_node || set.either(family.habits.shuns_privilege, false)) {
+    if family.torus.is_some() || asked.value >= node_size {
         return;
     }
     for span in set.chip_devices().filter_map(|device| device.container.privileged).filter(|span| span.is_written()) {

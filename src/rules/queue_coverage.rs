@@ -1,5 +1,6 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, shown};
 use crate::base::value::Value;
 use crate::kube::names::{self, has_placeholder};
@@ -11,8 +12,7 @@ pub static RULE: Rule = Rule {
     doc: "Kueue never admits a workload that requests a resource which its ClusterQueue does not cover, or more of one \
         than that can ever give.",
     examples: &[(Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_YAML: &str = r#"
@@ -36,66 +36,73 @@ spec:
   containers: [{name: a, image: example.com/a:1, resources: {limits: {nvidia.com/gpu: 1«, cpu: 4|»}}}]"#;
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some((name, queue)) = set.yaml().and_then(|written| queue_of(written, around)) else { return };
-    let groups = queue.items_at("spec.resourceGroups");
-    let at_queue = |finding: Diagnostic| {
-        finding.label(queue.at("metadata.name").unwrap_or(queue).span, "the ClusterQueue").lenient()
-    };
-    for (resource, asks) in set.pod.demands().into_iter().filter(|(_, asks)| asks.value > 0) {
-        let covers = |group: &&Value| {
-            group
-                .items_at("coveredResources")
-                .iter()
-                .any(|covered| covered.as_text().is_some_and(|covered| covered == resource || has_placeholder(covered)))
-        };
-        let Some(group) = groups.iter().find(covers) else {
-            let error = Diagnostic::new(
-                Code::Queue,
-                asks.span,
-                format!("queue {} does not cover `{resource}`, so Kueue never admits this", shown(name)),
-            );
-            found.push(at_queue(error.help("add it to the ClusterQueue's `coveredResources`, with a quota")));
+    let Some((name, queue)) = set.whole_template().and_then(|written| queue_of(written, around)) else { return };
+    for (resource, asks) in set.pod.demands() {
+        if asks.value == 0 {
             continue;
-        };
-        let flavors = group.items_at("flavors");
-        let quota = |flavor: &Value| {
-            let own = flavor
-                .items_at("resources")
-                .iter()
-                .find(|quota| quota.text_at("name").is_some_and(|name| name == resource))?;
-            resources::amount(resource, &own.get("nominalQuota")?.scalar_text()?)
-        };
-        // In a cohort it can borrow.
-        let most = flavors
-            .iter()
-            .map(quota)
-            .collect::<Option<Vec<u64>>>()
-            .and_then(|all| all.into_iter().max())
-            .filter(|_| queue.at("spec.cohort").or(queue.at("spec.cohortName")).is_none());
-        let needed = asks.value.saturating_mul(set.peers.map_or(1, |peers| peers.value));
-        if let Some(most) = most.filter(|&most| most < needed) {
-            let [needed, most] = [needed, most].map(|amount| resources::describe(resource, amount));
-            found.push(at_queue(
-                Diagnostic::new(
-                    Code::Queue,
-                    asks.span,
-                    format!("this needs {needed} of `{resource}`, and queue {} has a quota of {most}", shown(name)),
-                )
-                .help("ask for less, or raise the quota"),
-            ));
         }
-        let obstacles: Option<Vec<String>> = flavors
-            .iter()
-            .map(|flavor| obstacle(around.objects.named("ResourceFlavor", flavor.text_at("name")?).next()?, &set.pod))
-            .collect();
-        if let Some(first) = obstacles.and_then(|all| all.into_iter().next()) {
-            found.push(at_queue(Diagnostic::new(
-                Code::Queue,
-                asks.span,
-                format!("no flavor of queue {} suits this pod: {first}", shown(name)),
-            )));
+        let groups = queue.items_at("spec.resourceGroups");
+        let findings = match groups.iter().find(|group| covers(group, resource)) {
+            Some(group) => {
+                let flavors = group.items_at("flavors");
+                let needed =
+                    Spanned::new(asks.value.saturating_mul(set.peers.map_or(1, |peers| peers.value)), asks.span);
+                [above_quota(queue, name, flavors, resource, needed), unsuited(name, flavors, set, around, asks.span)]
+            }
+            None => {
+                let message = format!("queue {} does not cover `{resource}`, so Kueue never admits this", shown(name));
+                let help = "add it to the ClusterQueue's `coveredResources`, with a quota";
+                [Some(Diagnostic::new(Code::Queue, asks.span, message).help(help)), None]
+            }
+        };
+        // Kueue's own configuration can leave resources out of the count, and the cluster's queue may differ.
+        for finding in findings.into_iter().flatten() {
+            found.push(finding.label(queue.at("metadata.name").unwrap_or(queue).span, "the ClusterQueue").as_warning());
         }
     }
+}
+
+fn covers(group: &Value, resource: &str) -> bool {
+    let mut covered = group.items_at("coveredResources").iter().filter_map(Value::as_text);
+    covered.any(|covered| covered == resource || has_placeholder(covered))
+}
+
+fn above_quota(
+    queue: &Value,
+    name: &str,
+    flavors: &[Value],
+    resource: &str,
+    needed: Spanned<u64>,
+) -> Option<Diagnostic> {
+    // In a cohort it can borrow.
+    if queue.at("spec.cohort").or(queue.at("spec.cohortName")).is_some() {
+        return None;
+    }
+    let mut most = None;
+    for flavor in flavors {
+        let own =
+            flavor.items_at("resources").iter().find(|own| own.text_at("name").is_some_and(|own| own == resource))?;
+        most = most.max(Some(resources::amount(resource, &own.get("nominalQuota")?.scalar_text()?)?));
+    }
+    let most = most.filter(|&most| most < needed.value)?;
+    let [needs, most] = [needed.value, most].map(|amount| resources::describe(resource, amount));
+    let message = format!("this needs {needs} of `{resource}`, and queue {} has a quota of {most}", shown(name));
+    Some(Diagnostic::new(Code::Queue, needed.span, message).help("ask for less, or raise the quota"))
+}
+
+fn unsuited(
+    name: &str,
+    flavors: &[Value],
+    set: &PodSet<'_>,
+    around: &Surroundings<'_, '_>,
+    span: Span,
+) -> Option<Diagnostic> {
+    let mut first = None;
+    for flavor in flavors {
+        let flavor = around.objects.named("ResourceFlavor", flavor.text_at("name")?).next()?;
+        first.get_or_insert(obstacle(flavor, &set.pod)?);
+    }
+    Some(Diagnostic::new(Code::Queue, span, format!("no flavor of queue {} suits this pod: {}", shown(name), first?)))
 }
 
 fn queue_of<'q>(written: &PodTemplate<'q>, around: &Surroundings<'q, '_>) -> Option<(&'q Text, &'q Value)> {
@@ -107,19 +114,20 @@ fn queue_of<'q>(written: &PodTemplate<'q>, around: &Surroundings<'q, '_>) -> Opt
 }
 
 fn obstacle(flavor: &Value, pod: &Pod) -> Option<String> {
-    let (name, spec) = (flavor.text_at("metadata.name")?, flavor.get("spec")?);
-    let differs = |label: &Pair| {
-        Pair::find(&pod.node_selector, &label.key).is_some_and(|own| {
-            own.value.value != label.value.value && !has_placeholder(&own.value) && !has_placeholder(&label.value)
-        })
-    };
-    if let Some(label) = spec.get("nodeLabels").into_iter().flat_map(Value::entries).filter_map(Pair::of).find(differs)
-    {
-        return Some(format!("`{name}` has {}={}", label.key.value, label.value.value));
+    let name = flavor.text_at("metadata.name")?;
+    let spec = flavor.get("spec")?;
+    for label in spec.get("nodeLabels").into_iter().flat_map(Value::entries).filter_map(Pair::of) {
+        if let Some(own) = Pair::find(&pod.node_selector, &label.key)
+            && own.value.value != label.value.value
+            && !has_placeholder(&own.value)
+            && !has_placeholder(&label.value)
+        {
+            return Some(format!("`{name}` has {}={}", label.key.value, label.value.value));
+        }
     }
-    let data = |key: &str| spec.items_at(key).iter().filter_map(|item| item.to_data().ok()).collect::<Vec<_>>();
-    let of_flavor = Pod { tolerations: data("tolerations"), ..Pod::default() };
-    let taint = data("nodeTaints").into_iter().find(|taint| {
+    let tolerations = spec.items_at("tolerations").iter().filter_map(|item| item.to_data().ok()).collect();
+    let of_flavor = Pod { tolerations, ..Pod::default() };
+    let taint = spec.items_at("nodeTaints").iter().filter_map(|item| item.to_data().ok()).find(|taint| {
         taint.get("effect").text() != Some("PreferNoSchedule") && !pod.tolerates(taint) && !of_flavor.tolerates(taint)
     })?;
     Some(format!("it does not tolerate the taint `{}` of `{name}`", taint.get("key").text()?))

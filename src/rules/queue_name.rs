@@ -1,15 +1,14 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::shown;
-use crate::plan::{Language, PodSet};
+use crate::plan::{Language, PodSet, Running};
 
 pub static RULE: Rule = Rule {
     name: "queue-name",
     doc: "Where a cluster declares queues, a workload's queue must be one of them, and in the workload's namespace. On \
         Slurm it must be its pool's partition.",
     examples: &[(Language::Accel, IN_ACCEL)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -17,27 +16,26 @@ cluster "c" { platform = "generic", pool "p" { accelerator = "l4" }, queue "rese
 job "a" { accelerator = "l4", queue = "«reserch|research»", image = "example.com/a:1" }"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some((workload, _)) = set.planned else { return };
-    let (Some(name), Some(cluster)) = (workload.running.declared_queue(), &workload.cluster) else { return };
-    let error = |message: String| Diagnostic::new(Code::Queue, name.span, message);
+    let Some(name) = set.running.and_then(Running::declared_queue) else { return };
+    let Some(cluster) = set.cluster else { return };
     if cluster.queues.is_empty() {
-        if let Some(partition) =
-            set.pool().and_then(|pool| pool.partition.as_ref()).filter(|partition| **partition != name.value)
+        if let Some(partition) = set.pool().and_then(|pool| pool.partition.as_ref())
+            && *partition != name.value
         {
-            found.push(
-                error(format!("this pool is in partition `{partition}`, not {}", shown(name)))
-                    .suggest_string(name, [partition.as_str()]),
-            );
+            let message = format!("this pool is in partition `{partition}`, not {}", shown(name));
+            found.push(Diagnostic::new(Code::Queue, name.span, message).suggest_string(name, [partition.as_str()]));
         }
         return;
     }
     let Some(queue) = cluster.queue(name) else {
-        let error = error(format!("cluster `{}` has no queue {}", cluster.name, shown(name)));
+        let error =
+            Diagnostic::new(Code::Queue, name.span, format!("cluster `{}` has no queue {}", cluster.name, shown(name)));
         return found.push(error.suggest_string(name, cluster.queues.iter().map(|queue| queue.name.as_str())));
     };
     let theirs = queue.namespace.as_deref().unwrap_or("default");
-    if let Some(own) = workload.namespace().filter(|own| *own != theirs) {
-        let error = error(format!("queue `{}` is in namespace `{theirs}`, and this workload in `{own}`", queue.name));
-        found.push(error.label(queue.span, "the queue").help(format!("set `namespace = \"{theirs}\"`")));
+    if let Some(own) = set.namespace.as_ref().filter(|own| *own != theirs) {
+        let message = format!("queue `{}` is in namespace `{theirs}`, and this workload in `{own}`", queue.name);
+        let error = Diagnostic::new(Code::Queue, name.span, message).label(queue.span, "the queue");
+        found.push(error.help(format!("set `namespace = \"{theirs}\"`")));
     }
 }

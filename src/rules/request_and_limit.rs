@@ -1,6 +1,6 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::kube::{PairIndex, resources};
+use crate::kube::{Pair, PairIndex, resources};
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -8,8 +8,7 @@ pub static RULE: Rule = Rule {
     doc: "Kubernetes refuses a limit below its request. For a device or huge pages it refuses any limit that differs \
         from the request.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -29,35 +28,36 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     for container in set.pod.all_containers() {
         let limits = PairIndex::of(&container.limits);
         for request in &container.requests {
-            let (resource, limit) = (&request.key.value, limits.find(&request.key));
-            let Some(requested) = resources::amount(resource, &request.value) else { continue };
-            let limited = limit.map(|limit| resources::amount(resource, &limit.value));
-            if let Some(limit) = limit.filter(|_| {
-                resources::can_overcommit(resource) && limited.flatten().is_some_and(|limited| limited < requested)
-            }) {
-                let message = format!("the limit of `{resource}` is below its request of {}", request.value.value);
-                found.push(
-                    Diagnostic::new(Code::Conflict, limit.value.span, message)
-                        .help("raise the limit, or lower the request"),
-                );
-            } else if !resources::can_overcommit(resource)
-                && limited.is_none_or(|limited| limited.is_some_and(|limited| limited != requested))
-            {
-                let span = set.either(limit.unwrap_or(request), request).value.span;
-                let of_limit = limit.map(|limit| limit.value.value.as_str()).filter(|_| set.planned.is_some());
-                let error = Diagnostic::new(
-                    Code::Conflict,
-                    span,
-                    format!(
-                        "the request of `{resource}` must equal its limit{}",
-                        of_limit.map(|limit| format!(" of {limit}")).unwrap_or_default()
-                    ),
-                );
-                found.push(error.help(set.either(
-                    "set it in one place alone: `chips` or `resources`",
-                    "give the count under `limits`, and the same or none under `requests`",
-                )));
-            }
+            found.extend(fault(request, limits.find(&request.key), set));
         }
     }
+}
+
+fn fault(request: &Pair, limit: Option<&Pair>, set: &PodSet<'_>) -> Option<Diagnostic> {
+    let resource = &request.key.value;
+    let requested = resources::amount(resource, &request.value)?;
+    let limited = match limit {
+        Some(limit) => Some(resources::amount(resource, &limit.value)?),
+        None => None,
+    };
+    if resources::can_overcommit(resource) {
+        let message = format!("the limit of `{resource}` is below its request of {}", request.value.value);
+        let error = Diagnostic::new(Code::Conflict, limit?.value.span, message);
+        return (limited? < requested).then(|| error.help("raise the limit, or lower the request"));
+    }
+    if limited == Some(requested) {
+        return None;
+    }
+    let of_limit = limit.map(|limit| format!(" of {}", limit.value.value)).unwrap_or_default();
+    let message = format!("the request of `{resource}` must equal its limit{of_limit}");
+    let help = set.wording.choose(
+        "set it in one place alone: `chips` or `resources`",
+        "give the count under `limits`, and the same or none under `requests`",
+    );
+    // Where accelc wrote the request, it is the limit that the user has changed.
+    let [own, other] = match limit {
+        Some(limit) if request.key.span == request.value.span => [limit.value.span, request.value.span],
+        _ => [request.value.span, limit.map_or(request.value.span, |limit| limit.value.span)],
+    };
+    Some(Diagnostic::new(Code::Conflict, own, message).label(other, "the other").help(help))
 }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use super::Objects;
 use super::policy::Policy;
 use crate::base::diagnostic::Diagnostic;
-use crate::base::source::Sources;
+use crate::base::source::{Sources, Span};
+use crate::base::value::Value;
 use crate::catalog::{Catalog, Cluster};
+use crate::kube::schema::{Fault, Misfit};
 use crate::lang::eval::Module;
 use crate::plan::{Language, PodSet};
 
@@ -16,9 +18,24 @@ pub struct Rule {
     pub doc: &'static str,
     /// In each, `«wrong|right»` marks what differs between the two versions. Tests run both.
     pub examples: &'static [(Language, &'static str)],
-    /// Released input in this language passed without it, so what may still run there is only warned of.
-    pub lenient_in: Option<Language>,
-    pub check: fn(&PodSet<'_>, &Surroundings<'_, '_>, &mut Findings),
+    pub check: Check,
+}
+
+pub enum Check {
+    Pods(fn(&PodSet<'_>, &Surroundings<'_, '_>, &mut Findings)),
+    Object(fn(&Object<'_>, &Surroundings<'_, '_>, &mut Findings)),
+    /// It reports these faults, of those that `kube::schema` finds in an object.
+    Schema(&'static [Fault]),
+    /// The same, and it looks at the pods too.
+    SchemaAndPods(&'static [Fault], fn(&PodSet<'_>, &Surroundings<'_, '_>, &mut Findings)),
+}
+
+/// One object as the cluster gets it, whether or not it has pods.
+pub struct Object<'o> {
+    pub value: &'o Value,
+    /// What a finding with no better place points at.
+    pub origin: Span,
+    pub misfits: Vec<Misfit>,
 }
 
 pub type Findings = Vec<Diagnostic>;
@@ -38,10 +55,12 @@ impl Rule {
 }
 
 fn version(example: &str, side: usize) -> String {
-    let pieces = example.split(['«', '»']).enumerate();
-    pieces
-        .map(|(index, piece)| if index % 2 == 0 { piece } else { piece.split('|').nth(side).unwrap_or_default() })
-        .collect()
+    let mut text = String::new();
+    for (index, piece) in example.split(['«', '»']).enumerate() {
+        let is_marked = index % 2 == 1;
+        text += if is_marked { piece.split('|').nth(side).unwrap_or_default() } else { piece };
+    }
+    text
 }
 
 /// What is known beside the pods that are judged.
@@ -51,7 +70,10 @@ pub struct Surroundings<'s, 'a> {
     pub module: &'s Module<'a>,
     /// The other objects of the same YAML.
     pub objects: &'s Objects<'s>,
-    /// The pods of the same workload's earlier roles.
+    /// The objects that accelc wrote for one workload, which must agree with each other.
+    pub made_together: &'s [Value],
+    /// All pods of the same workload, and one set for each of its earlier roles.
+    pub sets: &'s [PodSet<'s>],
     pub earlier: &'s [&'s PodSet<'s>],
     pub policy: &'s Policy,
     /// The clusters of `--inventory`.

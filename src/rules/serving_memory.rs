@@ -1,18 +1,17 @@
-use super::{Findings, Rule, Surroundings, fit};
+use super::{Check, Findings, Rule, Surroundings, fit};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
 use crate::base::text::or_list;
 use crate::base::units::gib;
-use crate::catalog::{Chip, Precision, Shape};
+use crate::catalog::{Chip, Identified, Precision, Shape};
 use crate::estimate::{Devices, Fit, Inference, Reach};
-use crate::plan::{Headroom, Language, PodSet, Serve, Served};
+use crate::plan::{Headroom, Language, PodSet, Release, Serve, Served};
 
 pub static RULE: Rule = Rule {
     name: "serving-memory",
     doc: "An engine starts only if the weights and one sequence of the full context fit in the memory that it may use.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -32,97 +31,116 @@ spec:
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(served) = set.served.as_deref().filter(|served| served.checks_memory) else { return };
-    if super::parallelism::fault(set, served).is_none_or(|fault| !fault.is_error())
+    if super::parallelism::fault(set, served).is_none()
         && super::context_length::fault(served).is_none()
+        && let Some(finding) = fault(set, served)
     {
-        let finding = fault(set, served).filter(|finding| set.either(true, finding.code == Code::OutOfMemory));
-        found.extend(finding.map(|finding| finding.label(set.size(), "on these chips")));
+        found.push(finding.label(set.size(), "on these chips"));
     }
 }
 
 fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
-    let (chip, share) = set
-        .hardware()
-        .map(|hardware| (&hardware.chip, &hardware.share))
-        .or(set.chip().map(|only| (&only.chip, &only.share)))?;
-    let (model, span) = (served.model.as_deref()?, served.name.span);
+    let Identified { chip, share, .. } = set.chip()?;
+    let model = served.model.as_deref()?;
+    let span = served.name.span;
     if let Some(flag) = served.given.changes_weights {
         let message = format!("the fit of {} is not checked: `--{}` changes what is loaded", model.name, flag.value);
         return Some(Diagnostic::new(Code::Unchecked, flag.span, message));
     }
     let shape = Shape::plain(served.nodes, served.devices / served.nodes / chip.processes_per_chip);
-    let (inference, devices) = (served.inference()?, Devices::new(chip, shape, share.as_ref(), None, Reach::Tcp));
+    let inference = served.inference()?;
+    let devices = Devices::new(chip, shape, share.as_ref(), None, Reach::Tcp);
     let Some(fit) = inference.floor(&devices) else { return Some(fit::unchecked(model, chip, span)) };
-    let help = || ways_out(set, &inference, &devices, chip, shape.chips().saturating_sub(share.is_some().into()));
+    let search = Search { set, served, inference, devices: &devices, chip };
+    let too_few = shape.chips().saturating_sub(share.is_some().into());
     if fit.is_possible() {
-        let lacks_headroom = served.budget.headroom.and_then(|headroom| lacks(headroom, &fit, span));
-        return lacks_headroom.or_else(|| match (inference.least_peak(&devices), inference.budget(&devices)) {
+        if let Some(finding) = served.budget.headroom.and_then(|headroom| lacks(headroom, &fit, span)) {
+            return Some(finding);
+        }
+        return match (inference.least_peak(&devices), inference.budget(&devices)) {
             _ if inference.is_likely_to_start(&devices) => None,
-            (Ok(peak), Ok(budget)) => Some(fit::unlikely(&peak, budget, model, span).help(help())),
+            (Ok(peak), Ok(budget)) => Some(fit::unlikely(&peak, budget, model, span).help(search.ways_out(too_few))),
             _ => fit::tight(&fit, model, chip, span),
-        });
+        };
     }
     let context = inference.context.map(|tokens| format!(" with a context of {tokens}")).unwrap_or_default();
-    let has = format!(
-        "{} may use {} of its {}",
-        served.engine.title,
-        gib(fit.available),
-        gib(fit.available / inference.memory_fraction)
-    );
     let message = format!(
-        "{}{context} does not fit: each device needs at least {}, and {has} ({})",
+        "{}{context} does not fit: each device needs at least {}, and {} may use {} of its {} ({})",
         model.name,
         fit.sum(),
+        served.engine.title,
+        gib(fit.available),
+        gib(fit.available / inference.memory_fraction),
         chip.name
     );
-    let error = Diagnostic::new(Code::OutOfMemory, span, message).help(help());
-    // YAML may run a version of the engine that shortens the context by itself. None can shrink the weights.
+    let error = Diagnostic::new(Code::OutOfMemory, span, message).help(search.ways_out(too_few));
+    // Another version of the engine may shorten a context that nobody asked for. None can shrink the weights.
     let weights_fit = Inference { context: None, ..inference }.floor(&devices).is_some_and(|fit| fit.is_possible());
-    Some(if set.language() == Language::Yaml && weights_fit { error.lenient() } else { error })
+    let is_other_version = set.engines.iter().any(|started| started.release != Release::Current);
+    Some(if weights_fit && is_other_version && served.given.context.is_none() { error.as_warning() } else { error })
 }
 
-/// The least changes with which it is likely to start, each of them tried. `chips` whole ones are known to be too few.
-fn ways_out(set: &PodSet<'_>, inference: &Inference<'_>, devices: &Devices, chip: &Chip, chips: u64) -> String {
-    const HIGHEST_SAFE_FRACTION: f64 = 0.95;
-    let mut ways = Vec::new();
-    let fits_with = |context: u64| Inference { context: Some(context), ..*inference }.is_likely_to_start(devices);
-    let shorter =
-        (9..31).rev().map(|power| 1 << power).find(|&context| Some(context) < inference.context && fits_with(context));
-    ways.extend(shorter.map(|context| set.either(format!("`context = {context}`"), format!("a context of {context}"))));
-    if (Inference { memory_fraction: HIGHEST_SAFE_FRACTION, ..*inference }).is_likely_to_start(devices) {
-        ways.push(set.either(
-            format!("`memory_fraction = {HIGHEST_SAFE_FRACTION}`"),
-            format!("{HIGHEST_SAFE_FRACTION} of the memory"),
-        ));
-    } else if chip.has(Precision::Fp8) && (Inference { cache_bytes: 1.0, ..*inference }).is_likely_to_start(devices) {
-        ways.push(set.either("`kv_precision = \"fp8\"`", "a KV cache in fp8").into());
+/// Looks for the least changes with which a model is likely to start, and tries each of them.
+struct Search<'s> {
+    set: &'s PodSet<'s>,
+    served: &'s Served,
+    inference: Inference<'s>,
+    devices: &'s Devices,
+    chip: &'s Chip,
+}
+
+impl Search<'_> {
+    /// So many whole chips are known to be `too_few`.
+    fn ways_out(&self, too_few: u64) -> String {
+        const HIGHEST_SAFE_FRACTION: f64 = 0.95;
+        let Self { inference, devices, .. } = *self;
+        let wording = self.served.wording;
+        let mut ways = Vec::new();
+        let mut shorter = (9..31).rev().map(|power| 1 << power).filter(|&context| Some(context) < inference.context);
+        if let Some(context) =
+            shorter.find(|&context| Inference { context: Some(context), ..inference }.is_likely_to_start(devices))
+        {
+            ways.push(wording.choose(format!("`context = {context}`"), format!("a context of {context}")));
+        }
+        if (Inference { memory_fraction: HIGHEST_SAFE_FRACTION, ..inference }).is_likely_to_start(devices) {
+            let of_field = format!("`memory_fraction = {HIGHEST_SAFE_FRACTION}`");
+            ways.push(wording.choose(of_field, format!("{HIGHEST_SAFE_FRACTION} of the memory")));
+        } else if self.chip.has(Precision::Fp8)
+            && (Inference { cache_bytes: 1.0, ..inference }).is_likely_to_start(devices)
+        {
+            ways.push(wording.choose("`kv_precision = \"fp8\"`", "a KV cache in fp8"));
+        }
+        ways.extend(self.more_chips(too_few));
+        if ways.is_empty() {
+            "use a chip with more memory".into()
+        } else {
+            format!("it can fit with {}", or_list(ways))
+        }
     }
-    let starts_on = |shape: &Shape| {
-        let (larger, served) = (Devices::new(chip, *shape, None, None, Reach::Tcp), set.served.as_deref());
-        let parallel = served.map_or(inference.parallel, |served| {
-            (served.engine.split)(&Serve::default(), shape.nodes, larger.per_node)
-        });
-        let can_split = inference.model.splits_over(parallel.tensor)
-            && inference.model.layers.is_none_or(|layers| parallel.pipeline <= layers);
-        can_split && Inference { parallel, ..*inference }.is_likely_to_start(&larger)
-    };
-    let has_sizes = set
-        .served
-        .as_ref()
-        .is_some_and(|served| served.given.tensor.or(served.given.pipeline).or(served.given.data).is_some());
-    let without = match (set.hardware().is_some_and(|hardware| hardware.share.is_some()), has_sizes) {
-        (true, _) => " without `share`",
-        (_, true) => " and the default parallel sizes",
-        _ => "",
-    };
-    let larger = fit::larger_shapes(set, chip, chips - u64::from(has_sizes && chips > 0)).into_iter().find(starts_on);
-    ways.extend(larger.map(|shape| {
-        set.either(
-            format!("`{}`{without}", shape.as_field()),
-            format!("the model split over {} whole chips", shape.chips()),
-        )
-    }));
-    if ways.is_empty() { "use a chip with more memory".into() } else { format!("it can fit with {}", or_list(ways)) }
+
+    fn more_chips(&self, too_few: u64) -> Option<String> {
+        let has_sizes = self.served.given.place_of_sizes().is_written();
+        let shapes = fit::larger_shapes(self.set, self.chip, too_few.saturating_sub(has_sizes.into()));
+        let shape = shapes.into_iter().find(|shape| self.starts_on(*shape))?;
+        let without = if self.set.hardware.is_some_and(|hardware| hardware.share.is_some()) {
+            " without `share`"
+        } else if has_sizes {
+            " and the default parallel sizes"
+        } else {
+            ""
+        };
+        let in_words = format!("the model split over {} whole chips", shape.chips());
+        Some(self.served.wording.choose(format!("`{}`{without}", shape.as_field()), in_words))
+    }
+
+    fn starts_on(&self, shape: Shape) -> bool {
+        let devices = Devices::new(self.chip, shape, None, None, Reach::Tcp);
+        let parallel = (self.served.engine.split)(&Serve::default(), shape.nodes, devices.per_node);
+        let model = self.inference.model;
+        model.splits_over(parallel.tensor)
+            && model.layers.is_none_or(|layers| parallel.pipeline <= layers)
+            && Inference { parallel, ..self.inference }.is_likely_to_start(&devices)
+    }
 }
 
 fn lacks(headroom: Headroom, fit: &Fit, span: Span) -> Option<Diagnostic> {

@@ -1,6 +1,6 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::kube::Device;
+use crate::kube::{Device, Pod};
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -8,8 +8,7 @@ pub static RULE: Rule = Rule {
     doc: "A time-sliced chip is offered several times over. Its pods take turns, and nothing keeps one from taking all \
         of the memory. Two such units are no faster than one.",
     examples: &[(Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_YAML: &str = r#"
@@ -33,20 +32,23 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
                 .help(format!("keep to 1/{slices} of the memory, or use a pool of whole chips")),
         );
     }
-    let is_marked = |key: &str, mark: &str| {
-        set.pod.accepted(key).next().is_some() && set.pod.accepted(key).all(|value| value.ends_with(mark))
-    };
-    let selects_shared = || {
-        is_marked("nvidia.com/gpu.product", "-SHARED")
-            || is_marked("nvidia.com/gpu.sharing-strategy", "time-slicing")
-            || is_marked("cloud.google.com/gke-gpu-sharing-strategy", "time-sharing")
-    };
-    let is_shared = |device: &Device<'_>| {
-        device.resource.ends_with(".shared") || (device.resource.ends_with("/gpu") && selects_shared())
-    };
-    for Device { count, .. } in set.pod.devices().filter(|device| device.count.value > 1 && is_shared(device)) {
-        let message =
-            format!("{} time-sliced units may all be one chip, and some nodes refuse more than one", count.value);
-        found.push(Diagnostic::new(Code::Doubtful, count.span, message).help("ask for one, or use whole chips"));
+    for Device { resource, count, .. } in set.pod.devices() {
+        let is_shared = resource.ends_with(".shared") || (resource.ends_with("/gpu") && selects_shared(&set.pod));
+        if count.value > 1 && is_shared {
+            let message =
+                format!("{} time-sliced units may all be one chip, and some nodes refuse more than one", count.value);
+            found.push(Diagnostic::new(Code::Doubtful, count.span, message).help("ask for one, or use whole chips"));
+        }
     }
+}
+
+fn selects_shared(pod: &Pod) -> bool {
+    const MARKS: [(&str, &str); 3] = [
+        ("nvidia.com/gpu.product", "-SHARED"),
+        ("nvidia.com/gpu.sharing-strategy", "time-slicing"),
+        ("cloud.google.com/gke-gpu-sharing-strategy", "time-sharing"),
+    ];
+    MARKS
+        .iter()
+        .any(|(key, mark)| pod.accepted(key).next().is_some() && pod.accepted(key).all(|own| own.ends_with(mark)))
 }

@@ -1,18 +1,17 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::data::map;
 use crate::base::diagnostic::{Change, Code, Diagnostic};
-use crate::base::source::Spanned;
-use crate::base::text::Text;
+use crate::catalog::Launcher;
 use crate::kube::{Container, Device, SHARED_MEMORY};
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "shared-memory",
     doc: "The processes of several GPUs talk through /dev/shm, and a container has only 64 MB of that unless more is \
-        mounted.",
+          mounted. It is an error where a launcher, an engine or a variable of NCCL shows such processes, and \
+          otherwise a warning.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Accel),
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -40,41 +39,40 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         return;
     }
     for Device { container, count, .. } in set.chip_devices() {
-        if count.value > 1 && !set.pod.mounts_of(container).any(|mount| mount.is_at(SHARED_MEMORY)) {
-            // These drive all GPUs from one process, which needs no shared memory where the GPUs reach each other.
-            let is_one_process =
-                container.image.as_ref().is_some_and(|image| image.contains("jax") || image.contains("tensorflow"));
-            let code = if is_one_process { Code::Doubtful } else { Code::SharedMemory };
-            let message =
-                format!("{} GPUs talk through /dev/shm, and this container has only the default 64 MB", count.value);
-            let finding = Diagnostic::new(code, count.span, message)
-                .help("mount an `emptyDir` with `medium: Memory` at /dev/shm")
-                .safe_fix(mounted(set, container).into_iter().flatten());
-            found.push(if only_waits(container) { finding.lenient() } else { finding });
+        let is_mounted = set.pod.mounts_of(container).any(|mount| mount.is_at(SHARED_MEMORY));
+        let only_holds = container.image.as_ref().is_some_and(|image| image.contains("/pause"));
+        if count.value <= 1 || is_mounted || only_holds {
+            continue;
         }
+        let message =
+            format!("{} GPUs talk through /dev/shm, and this container has only the default 64 MB", count.value);
+        let error = Diagnostic::new(Code::SharedMemory, count.span, message)
+            .help("mount an `emptyDir` with `medium: Memory` at /dev/shm")
+            .safe_fix(mounted(set, container).into_iter().flatten());
+        found.push(if has_several_processes(set, container) { error } else { error.as_warning() });
     }
 }
 
-/// Such a container runs, and it is not known what someone will start in it.
-fn only_waits(container: &Container) -> bool {
-    let is_idle = |line: &Vec<Spanned<Text>>| {
-        matches!(line.first().map(|word| word.as_str()), Some("sleep" | "tail" | "nvidia-smi"))
-    };
-    container
-        .command_lines()
-        .iter()
-        .rfind(|line| line.first().is_some_and(|word| word.value != "done"))
-        .is_some_and(is_idle)
+/// Whether something shows that a process runs on each GPU. One that drives them all needs no shared memory.
+fn has_several_processes(set: &PodSet<'_>, container: &Container) -> bool {
+    let lines = container.command_lines();
+    let sets_nccl = container.env.0.iter().any(|variable| variable.name.starts_with("NCCL_"));
+    let avoids_it = container.env.has("NCCL_SHM_DISABLE");
+    let splits_model = set.served.as_ref().is_some_and(|served| served.parallel.tensor * served.parallel.pipeline > 1);
+    let is_launched = set.kind.is_some_and(|kind| kind.rendezvous.launches.is_some() || kind.driver.is_some());
+    !avoids_it && (sets_nccl || splits_model || is_launched || lines.iter().any(|line| Launcher::find(line).is_some()))
 }
 
 fn mounted(set: &PodSet<'_>, container: &Container) -> Option<[Change; 2]> {
-    let written = set.yaml()?;
-    let is_free = |name: &&str| {
-        written.spec.items_at("volumes").iter().all(|volume| volume.text_at("name").is_none_or(|own| own != name))
-    };
-    let (name, text) = (["shm", "dev-shm", "accel-shm"].into_iter().find(is_free)?, written.text_of(container)?);
+    let written = set.whole_template()?;
+    let taken: Vec<_> = written.spec.items_at("volumes").iter().filter_map(|volume| volume.text_at("name")).collect();
+    let name = ["shm", "dev-shm", "accel-shm"].into_iter().find(|name| taken.iter().all(|own| own != name))?;
     Some([
-        Change::append(text, "volumeMounts", map! { "name" => name, "mountPath" => SHARED_MEMORY }),
+        Change::append(
+            written.text_of(container)?,
+            "volumeMounts",
+            map! { "name" => name, "mountPath" => SHARED_MEMORY },
+        ),
         Change::append(written.spec, "volumes", map! { "name" => name, "emptyDir" => map! { "medium" => "Memory" } }),
     ])
 }

@@ -2,7 +2,7 @@ use std::cell::LazyCell;
 
 use rustc_hash::FxHashSet;
 
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::kube::Variable;
 use crate::plan::{Language, PodSet};
@@ -12,8 +12,7 @@ pub static RULE: Rule = Rule {
     doc: "No shell reads the value of a variable, so `$NAME` in it stays as text. For `PATH` that also hides the \
         image's own value.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -43,29 +42,27 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             let Some(value) = content.as_text().filter(|value| value.span.is_written()) else { continue };
             let is_path = OF_IMAGES.contains(&name.as_str())
                 || value.starts_with(['$', '/']) && !value.contains(char::is_whitespace);
-            // In YAML, any other `${NAME}` may be a placeholder that envsubst fills in.
-            let is_meant = |used: &&str| match set.language() {
-                Language::Accel => {
-                    *used == name.value
-                        || is_path
-                            && (*used == "HOME"
-                                || OF_IMAGES.contains(used)
-                                || used.starts_with("ACCEL_")
-                                || defined.contains(used))
+            let meant = shell_variables(value).take(8).find(|used| {
+                if !set.is_final {
+                    // Any other `${NAME}` may be a placeholder that envsubst fills in.
+                    return *used == name.value && OF_IMAGES.contains(used);
                 }
-                Language::Yaml => *used == name.value && OF_IMAGES.contains(used),
+                *used == name.value || is_path && (is_always_set(used) || defined.contains(used))
+            });
+            let Some(used) = meant else { continue };
+            let help = if used != name.value && defined.contains(used) {
+                format!("write `$({used})`")
+            } else {
+                "write the whole value, or set it in a script".into()
             };
-            if let Some(used) = shell_variables(value).take(8).find(is_meant) {
-                let help = if used != name.value && defined.contains(used) {
-                    format!("write `$({used})`")
-                } else {
-                    "write the whole value, or set it in a script".into()
-                };
-                let message = format!("`${used}` stays as text in `{}`: no shell reads it", name.value);
-                found.push(Diagnostic::new(Code::UndefinedVariable, value.span, message).help(help));
-            }
+            let message = format!("`${used}` stays as text in `{}`: no shell reads it", name.value);
+            found.push(Diagnostic::new(Code::UndefinedVariable, value.span, message).help(help));
         }
     }
+}
+
+fn is_always_set(name: &str) -> bool {
+    name == "HOME" || OF_IMAGES.contains(&name) || name.starts_with("ACCEL_")
 }
 
 /// The names in each `$NAME` and `${NAME}`.

@@ -32,7 +32,10 @@ pub fn plain_label<'s>(set: &'s PodSet<'_>, key: &'s str) -> Option<&'s Spanned<
 
 impl<'s> OnSlice<'s> {
     fn of(set: &'s PodSet<'_>) -> Option<Self> {
-        let Identified { chip, .. } = set.chip().filter(|_| must_select_slice(set))?;
+        let Identified { chip, .. } = set.chip()?;
+        if !must_select_slice(set) {
+            return None;
+        }
         Some(Self {
             chip,
             torus: chip.torus.as_ref()?,
@@ -43,7 +46,7 @@ impl<'s> OnSlice<'s> {
 
     /// The same, unless it is the very slice that the fields were resolved to, which is known to be legal.
     pub fn in_doubt(set: &'s PodSet<'_>) -> Option<Self> {
-        let is_resolved = set.written.is_none() && set.planned.is_some() && set.own_selectors().next().is_none();
+        let is_resolved = set.written.is_none() && set.is_steered_by_hardware();
         if is_resolved { None } else { Self::of(set) }
     }
 

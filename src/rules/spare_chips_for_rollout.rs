@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::count;
 use crate::base::value::Value;
@@ -9,8 +9,7 @@ pub static RULE: Rule = Rule {
     doc: "By default a Deployment starts a new pod before it stops an old one. Without spare chips the rollout then \
         waits for ever.",
     examples: &[(Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_YAML: &str = r#"
@@ -25,7 +24,7 @@ spec:«|
     spec: {containers: [{name: a, image: example.com/a:1, resources: {limits: {nvidia.com/gpu: 1}}}]}"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(PodTemplate { object, kind, .. }) = set.yaml() else { return };
+    let Some(PodTemplate { object, kind, .. }) = set.whole_template() else { return };
     let Some(chips) = set.asked() else { return };
     let strategy = object.at(kind.paths.strategy).filter(|strategy| {
         strategy.get("rollingUpdate").is_some() || strategy.text_at("type").is_some_and(|way| way == "Recreate")

@@ -1,5 +1,5 @@
 use super::slice::OnSlice;
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::count;
 use crate::plan::{Language, PodSet};
@@ -8,8 +8,7 @@ pub static RULE: Rule = Rule {
     name: "tpu-hosts",
     doc: "A TPU slice works only when every one of its hosts runs a pod, and those pods can find each other.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Accel),
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -32,7 +31,9 @@ spec:
       resources: {limits: {google.com/tpu: 4}}"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let (Some(slice), Some(kind), Some(pods)) = (OnSlice::in_doubt(set), set.kind, set.on_one_slice) else { return };
+    let Some(slice) = OnSlice::in_doubt(set) else { return };
+    let Some(kind) = set.kind else { return };
+    let Some(pods) = set.on_one_slice else { return };
     // Bare pods that share a subdomain may be a slice written out by hand.
     let is_by_hand = kind.is_bare() && set.pod.subdomain.is_some();
     let Some(shape) = slice.shape().filter(|shape| shape.nodes > 1 && !is_by_hand) else { return };

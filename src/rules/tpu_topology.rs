@@ -1,5 +1,5 @@
 use super::slice::OnSlice;
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{count, or_list, shown};
@@ -12,8 +12,7 @@ pub static RULE: Rule = Rule {
     doc: "Each generation of TPUs has a fixed list of slices, and a pod asks for all the chips of one of its slice's \
         hosts.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -58,8 +57,9 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
 /// What is wrong whichever slice the pod gets.
 fn above_every_host(set: &PodSet<'_>) -> Option<Diagnostic> {
     const MOST_ON_A_HOST: u64 = 8;
-    set.chips.as_ref().filter(|chips| set.planned.is_none() && chips.family.torus.is_some())?;
-    let asked = set.asked().filter(|asked| asked.value > MOST_ON_A_HOST)?;
+    set.chips.as_ref().filter(|chips| chips.family.torus.is_some())?;
+    let resolved = set.hardware.map_or(0, |hardware| hardware.shape.chips_per_node);
+    let asked = set.asked().filter(|asked| asked.value > MOST_ON_A_HOST.max(resolved))?;
     let error = Diagnostic::new(Code::ChipCount, asked.span, format!("no TPU host has {} chips", asked.value));
     Some(error.help("a pod asks for all the chips of one host, which most often are 4"))
 }

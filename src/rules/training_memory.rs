@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings, fit};
+use super::{Check, Findings, Rule, Surroundings, fit};
 use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::or_list;
@@ -14,8 +14,7 @@ pub static RULE: Rule = Rule {
         must fit each node. With a `sequence`, the activations are estimated too, and a peak above the memory is a \
         warning.",
     examples: &[(Language::Accel, IN_ACCEL)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -25,115 +24,152 @@ job "a" {
 }"#;
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let (Some(trained), Some((_, group))) = (set.trained().filter(|trained| trained.checks_memory), set.planned) else {
-        return;
-    };
-    let (hardware, model, devices) = (&group.hardware, &trained.setup.model, group.devices());
-    if super::parallelism::of_training(trained, group).is_some() {
-        return;
-    }
-    let help = || ways_out(set, &trained.setup, hardware);
-    found.extend(match group.fit() {
-        None => Some(fit::unchecked(model, &hardware.chip, trained.model)),
-        Some(fit) if fit.is_possible() => host_memory(trained, hardware, set).or_else(|| {
-            match (trained.setup.peak(&devices), devices.usable_memory()) {
-                (Ok(peak), Ok(memory)) => {
-                    (peak.total() > memory).then(|| fit::unlikely(&peak, memory, model, trained.model).help(help()))
-                }
-                _ => fit::tight(&fit, model, &hardware.chip, trained.model),
-            }
-        }),
-        Some(fit) => {
-            let (needs, has) = (fit.sum(), gib(fit.available));
-            let message = format!(
-                "{} does not fit: each device needs at least {needs}, and has {has} ({})",
-                model.name, hardware.chip.name
-            );
-            Some(
-                Diagnostic::new(Code::OutOfMemory, trained.model, message)
-                    .label(set.size(), "on these chips")
-                    .help(help()),
-            )
-        }
-    });
-}
-
-/// The least changes with which it fits, each of them tried. Only where none does alone are they combined.
-fn ways_out(set: &PodSet<'_>, training: &Training, hardware: &Hardware) -> String {
-    let fits_on = |training: &Training, shape: Shape| {
-        let devices = hardware.devices(Shape { slices: hardware.shape.slices, ..shape }, Reach::Tcp);
-        devices.count.is_multiple_of(training.split.size())
-            && match (training.peak(&devices), devices.usable_memory()) {
-                (Ok(peak), Ok(memory)) => peak.total() <= memory,
-                _ => training.floor(&devices).is_some_and(|fit| fit.is_possible()),
-            }
-    };
-    let fits = |training: &Training| fits_on(training, hardware.shape);
-    let larger = |training: &Training| {
-        let shapes = fit::larger_shapes(set, &hardware.chip, hardware.shape.chips());
-        shapes
-            .into_iter()
-            .find(|shape| hardware.share.is_none() && fits_on(training, *shape))
-            .map(|shape| format!("`{}`", shape.as_field()))
-    };
-    let alone = KNOBS.iter().filter_map(|knob| knob(training).into_iter().find(|(_, changed)| fits(changed)));
-    let mut ways: Vec<String> = alone.map(|(line, _)| line).chain(larger(training)).collect();
-    if training.zero > 0 && fits(&Training { offload: Offloaded::Optimizer, ..training.clone() }) {
-        ways.push("`offload = \"optimizer\"`".into());
-    }
-    if !ways.is_empty() {
-        return format!("the least that can fit is {}", or_list(ways));
-    }
-    let (mut lines, mut changed) = (Vec::new(), training.clone());
-    for knob in KNOBS {
-        let steps = knob(&changed);
-        if let Some((line, further)) =
-            steps.iter().find(|(_, further)| fits(further)).or(steps.last()).filter(|_| !fits(&changed))
-        {
-            lines.push(line.clone());
-            changed = further.clone();
-        }
-    }
-    match (fits(&changed), larger(&changed)) {
-        (true, _) => format!("the least that can fit is {}", lines.join(" with ")),
-        (false, Some(chips)) => format!("the least that can fit is {} with {chips}", lines.join(" with ")),
-        (false, None) => "use a chip with more memory".into(),
+    let Some(trained) = set.trained.filter(|trained| trained.checks_memory) else { return };
+    if let Some(hardware) = set.hardware
+        && super::parallelism::of_training(set).is_none()
+    {
+        found.extend(fault(set, trained, hardware));
     }
 }
 
-/// Each gives the steps by which one setting saves memory, the smallest first, with the line that says so.
-type Knob = fn(&Training) -> Vec<(String, Training)>;
+fn fault(set: &PodSet<'_>, trained: &Trained, hardware: &Hardware) -> Option<Diagnostic> {
+    let work = set.work()?;
+    let model = &trained.setup.model;
+    let search = Search { set, hardware };
+    let Some(fit) = work.fit() else { return Some(fit::unchecked(model, &hardware.chip, trained.model)) };
+    if !fit.is_possible() {
+        let message = format!(
+            "{} does not fit: each device needs at least {}, and has {} ({})",
+            model.name,
+            fit.sum(),
+            gib(fit.available),
+            hardware.chip.name
+        );
+        let error = Diagnostic::new(Code::OutOfMemory, trained.model, message).label(set.size(), "on these chips");
+        return Some(error.help(search.ways_out(&trained.setup)));
+    }
+    if let Some(error) = host_memory(trained, hardware, set) {
+        return Some(error);
+    }
+    let devices = work.devices();
+    match (trained.setup.peak(&devices), devices.usable_memory()) {
+        (Ok(peak), Ok(memory)) if peak.total() > memory => {
+            Some(fit::unlikely(&peak, memory, model, trained.model).help(search.ways_out(&trained.setup)))
+        }
+        (Ok(_), Ok(_)) => None,
+        _ => fit::tight(&fit, model, &hardware.chip, trained.model),
+    }
+}
 
-const KNOBS: [Knob; 4] = [
-    |training| {
-        (training.zero + 1..=3)
-            .map(|zero| (format!("`zero = {zero}`"), Training { zero, ..training.clone() }))
-            .collect()
-    },
-    |training| {
-        let sizes = (1..32)
-            .map(|halvings| training.micro_batch >> halvings)
-            .filter(|&size| size > 0 && training.sequence.is_some());
-        sizes
-            .map(|micro_batch| (format!("`micro_batch = {micro_batch}`"), Training { micro_batch, ..training.clone() }))
-            .collect()
-    },
-    |training| {
-        let more = Recompute::ALL
-            .iter()
-            .copied()
-            .filter(|recompute| *recompute > training.recompute && training.sequence.is_some());
-        more.map(|recompute| (format!("`recompute = \"{recompute}\"`"), Training { recompute, ..training.clone() }))
-            .collect()
-    },
-    |training| {
-        let chunked = Some(Loss::Chunked).filter(|loss| *loss != training.loss && training.sequence.is_some());
-        chunked
-            .map(|loss| (format!("`loss = \"{loss}\"`"), Training { loss, ..training.clone() }))
-            .into_iter()
-            .collect()
-    },
-];
+/// Looks for the least changes with which a run fits, and tries each of them.
+struct Search<'s> {
+    set: &'s PodSet<'s>,
+    hardware: &'s Hardware,
+}
+
+impl Search<'_> {
+    fn ways_out(&self, training: &Training) -> String {
+        let mut ways = Vec::new();
+        for knob in KNOBS {
+            ways.extend(knob(training).into_iter().find(|step| self.fits(&step.training)).map(|step| step.line));
+        }
+        ways.extend(self.more_chips(training));
+        if training.zero > 0 && self.fits(&Training { offload: Offloaded::Optimizer, ..training.clone() }) {
+            ways.push("`offload = \"optimizer\"`".into());
+        }
+        if ways.is_empty() { self.combined(training) } else { format!("the least that can fit is {}", or_list(ways)) }
+    }
+
+    /// For where no change is enough alone.
+    fn combined(&self, training: &Training) -> String {
+        let mut lines = Vec::new();
+        let mut changed = training.clone();
+        for knob in KNOBS {
+            let steps = knob(&changed);
+            if !self.fits(&changed)
+                && let Some(step) = steps.iter().find(|step| self.fits(&step.training)).or(steps.last())
+            {
+                lines.push(step.line.clone());
+                changed = step.training.clone();
+            }
+        }
+        if !self.fits(&changed) {
+            let Some(chips) = self.more_chips(&changed) else { return "use a chip with more memory".into() };
+            lines.push(chips);
+        }
+        format!("the least that can fit is {}", lines.join(" with "))
+    }
+
+    fn more_chips(&self, training: &Training) -> Option<String> {
+        if self.hardware.share.is_some() {
+            return None;
+        }
+        let shapes = fit::larger_shapes(self.set, &self.hardware.chip, self.hardware.shape.chips());
+        let shape = shapes.into_iter().find(|shape| self.fits_on(training, *shape))?;
+        Some(format!("`{}`", shape.as_field()))
+    }
+
+    fn fits(&self, training: &Training) -> bool {
+        self.fits_on(training, self.hardware.shape)
+    }
+
+    fn fits_on(&self, training: &Training, shape: Shape) -> bool {
+        let devices = self.hardware.devices(Shape { slices: self.hardware.shape.slices, ..shape }, Reach::Tcp);
+        if !devices.count.is_multiple_of(training.split.size()) {
+            return false;
+        }
+        match (training.peak(&devices), devices.usable_memory()) {
+            (Ok(peak), Ok(memory)) => peak.total() <= memory,
+            _ => training.floor(&devices).is_some_and(|fit| fit.is_possible()),
+        }
+    }
+}
+
+/// A change that saves memory, and the line that makes it.
+struct Step {
+    line: String,
+    training: Training,
+}
+
+/// Each gives the steps of one setting, the smallest first.
+const KNOBS: [fn(&Training) -> Vec<Step>; 4] = [more_sharding, smaller_batches, more_recomputing, chunked_loss];
+
+fn more_sharding(training: &Training) -> Vec<Step> {
+    let stages = training.zero + 1..=3;
+    stages
+        .map(|zero| Step { line: format!("`zero = {zero}`"), training: Training { zero, ..training.clone() } })
+        .collect()
+}
+
+fn smaller_batches(training: &Training) -> Vec<Step> {
+    let mut steps = Vec::new();
+    let mut micro_batch = training.micro_batch / 2;
+    while micro_batch > 0 && training.sequence.is_some() {
+        let line = format!("`micro_batch = {micro_batch}`");
+        steps.push(Step { line, training: Training { micro_batch, ..training.clone() } });
+        micro_batch /= 2;
+    }
+    steps
+}
+
+fn more_recomputing(training: &Training) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for &recompute in Recompute::ALL {
+        if recompute > training.recompute && training.sequence.is_some() {
+            let line = format!("`recompute = \"{recompute}\"`");
+            steps.push(Step { line, training: Training { recompute, ..training.clone() } });
+        }
+    }
+    steps
+}
+
+fn chunked_loss(training: &Training) -> Vec<Step> {
+    let loss = Loss::Chunked;
+    if training.loss == loss || training.sequence.is_none() {
+        return Vec::new();
+    }
+    vec![Step { line: format!("`loss = \"{loss}\"`"), training: Training { loss, ..training.clone() } }]
+}
 
 /// Offloaded states must fit the memory that the program is limited to.
 fn host_memory(trained: &Trained, hardware: &Hardware, set: &PodSet<'_>) -> Option<Diagnostic> {

@@ -1,6 +1,6 @@
 use rustc_hash::FxHashSet;
 
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, nearest};
@@ -12,8 +12,7 @@ pub static RULE: Rule = Rule {
     doc: "`$(NAME)` expands only a variable that is set before it, and otherwise stays as text. In a script it runs a \
         command of that name.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Yaml),
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -33,6 +32,24 @@ spec:
 /// Each warning looks through all variables for a near name, and a pod with more has been told enough.
 const MOST_WARNINGS: usize = 100;
 
+/// How the variables start that the kubelet, the clouds' webhooks and the operators may add to a pod.
+const ADDED_BY_OTHERS: [&str; 14] = [
+    "KUBERNETES_",
+    "JOB_COMPLETION_INDEX",
+    "TPU_",
+    "MEGASCALE_",
+    "AWS_",
+    "RAY_",
+    "FQ_RAY_IP",
+    "KUBERAY_",
+    "VC_",
+    "VK_",
+    "OMPI_",
+    "I_MPI_",
+    "K_MPI_",
+    "HOSTNAME",
+];
+
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     if !around.is_sound || !set.is_whole {
         return;
@@ -40,72 +57,75 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     for container in set.pod.all_containers() {
         let texts = container.env.0.iter().filter_map(|variable| variable.content.as_text());
         if texts.chain(container.words()).any(|text| text.span.is_written() && text.contains("$(")) {
-            let (first, last) = if container.stage == Stage::Main { set_by_others(set) } else { Default::default() };
-            check_container(set, container, first, &last, found);
+            check_container(set, container, found);
         }
     }
 }
 
-/// The variables that are set before and after a main container's own.
-fn set_by_others(set: &PodSet<'_>) -> (&'static [&'static str], Vec<&'static str>) {
-    match (set.kind, set.planned) {
-        (None, _) => (SLURM_VARIABLES, Vec::new()),
-        (Some(kind), Some((_, group))) => (kind.rendezvous.sets_first, kind.injects(group.framework.value).collect()),
-        // What operators and webhooks add to a pod of YAML is not known, so only a near miss is a finding there.
-        (Some(kind), None) => (kind.rendezvous.sets_first, Vec::new()),
-    }
-}
-fn check_container(set: &PodSet<'_>, container: &Container, first: &[&str], last: &[&str], found: &mut Findings) {
-    let mut look_at = |text: &Spanned<Text>, defined: &FxHashSet<&str>| {
-        // What `env_from` brings is not known here.
-        let is_open = text.span.is_written() && container.env_from.is_empty() && found.len() < MOST_WARNINGS;
-        let name = expansion::variables(text).find(|name| !defined.contains(name)).filter(|_| is_open);
-        found.extend(name.and_then(|name| undefined(set, container, Spanned::new(name, text.span), defined)));
-    };
-    let mut defined: FxHashSet<&str> = first.iter().copied().collect();
+fn check_container(set: &PodSet<'_>, container: &Container, found: &mut Findings) {
+    let mut defined = FxHashSet::default();
+    defined.extend(set.kind.map_or(SLURM_VARIABLES, |kind| kind.rendezvous.sets_first));
     for Variable { name, content } in &container.env.0 {
         if let Some(text) = content.as_text() {
-            look_at(text, &defined);
+            check_text(set, container, text, &defined, found);
         }
         defined.insert(name);
     }
-    defined.extend(last);
-    let script = container.script();
-    for word in
-        container.words().filter(|word| set.either(true, script.is_none_or(|script| !std::ptr::eq(*word, script))))
+    if let Some(kind) = set.kind
+        && container.stage == Stage::Main
     {
-        look_at(word, &defined);
+        for (framework, names) in kind.rendezvous.sets_last {
+            if set.framework.is_none_or(|own| own.value == *framework) {
+                defined.extend(*names);
+            }
+        }
     }
-    if let Some(script) = script
+    for word in container.words() {
+        check_text(set, container, word, &defined, found);
+    }
+    if let Some(script) = container.script()
         && let Some(name) = expansion::escaped(script).find(|name| defined.contains(name))
     {
-        let warning = Diagnostic::new(
-            Code::UndefinedVariable,
-            script.span,
-            format!("in a script, `$({name})` runs a command named `{name}`"),
-        );
+        let message = format!("in a script, `$({name})` runs a command named `{name}`");
+        let warning = Diagnostic::new(Code::UndefinedVariable, script.span, message);
         found.push(warning.help(format!("for the variable, write `${name}`")));
     }
 }
 
-fn undefined(
+fn check_text(
     set: &PodSet<'_>,
     container: &Container,
-    name: Spanned<&str>,
+    text: &Spanned<Text>,
     defined: &FxHashSet<&str>,
-) -> Option<Diagnostic> {
-    let Spanned { value: name, span } = name;
+    found: &mut Findings,
+) {
+    // What `env_from` brings is not known here.
+    if !text.span.is_written() || !container.env_from.is_empty() || found.len() >= MOST_WARNINGS {
+        return;
+    }
+    let is_script = container.script().is_some_and(|script| std::ptr::eq(script, text));
+    let mut undefined = expansion::variables(text).filter(|name| !defined.contains(name));
+    let Some(name) = undefined.find(|name| !may_be_meant(name, is_script, set)) else { return };
     let help = match nearest(name, defined.iter().copied()) {
         _ if container.env.has(name) => "a variable can expand only those that are written before it".into(),
         Some(near) => format!("did you mean `$({near})`?"),
-        None if set.planned.is_none() => return None,
         None if name.starts_with("ACCEL_") => {
             "this kind leaves the rank and the size to its operator's variables".into()
         }
-        None => format!("set it in `env`; write `$$({name})` for the text; or use `script` to run a command"),
+        None => set.wording.choose(
+            format!("set it in `env`; write `$$({name})` for the text; or use `script` to run a command"),
+            format!("set it in `env`, or write `$$({name})` for the text"),
+        ),
     };
-    Some(
-        Diagnostic::new(Code::UndefinedVariable, span, format!("nothing defines `$({name})`, so it stays as text"))
-            .help(help),
-    )
+    let effect = if is_script { "the shell runs it as a command" } else { "it stays as text" };
+    let message = format!("nothing defines `$({name})`, so {effect}");
+    found.push(Diagnostic::new(Code::UndefinedVariable, text.span, message).help(help));
+}
+
+/// Whether a name may be a command of a script, or a variable that someone else adds.
+fn may_be_meant(name: &str, is_script: bool, set: &PodSet<'_>) -> bool {
+    let is_command = name.contains(|c: char| c.is_ascii_lowercase());
+    let is_of_service = name.contains("_SERVICE_");
+    (is_script && is_command)
+        || (!set.is_final && (is_of_service || ADDED_BY_OTHERS.iter().any(|start| name.starts_with(start))))
 }

@@ -1,14 +1,14 @@
-use super::{Findings, Rule, Surroundings};
-use crate::kube::fields::{Misfit, misfits};
-use crate::plan::{Language, PodSet, PodTemplate};
+use super::{Check, Rule};
+use crate::kube::schema::Fault;
+use crate::plan::Language;
 
 pub static RULE: Rule = Rule {
     name: "unknown-field",
-    doc: "kubectl refuses a pod with a field that Kubernetes does not have. Other clients drop the field, and the pod \
-        then runs without its chips or its selector.",
+    doc: "kubectl refuses an object with a field that its kind does not have. Other clients drop the field, and a \
+          pod then runs without its chips or its selector. A field that is neither misspelt nor misplaced may be a \
+          newer one, and is only a warning.",
     examples: &[(Language::Yaml, IN_YAML)],
-    lenient_in: Some(Language::Yaml),
-    check,
+    check: Check::Schema(&[Fault::UnknownField]),
 };
 
 const IN_YAML: &str = r#"
@@ -20,13 +20,3 @@ spec:
     - name: a
       image: example.com/a:1
       resources: {«limit|limits»: {nvidia.com/gpu: 1}}"#;
-
-fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(PodTemplate { spec, .. }) = set.yaml() else { return };
-    // A value of the wrong type may be a placeholder, so only keys are judged.
-    for Misfit { error, unknown_key } in misfits(spec, "PodSpec", "spec") {
-        if unknown_key.is_some_and(|key| !key.contains('$')) {
-            found.push(error);
-        }
-    }
-}

@@ -1,17 +1,17 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Object, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::text::{Text, or_list, shown};
+use crate::base::text::{or_list, shown};
 use crate::base::value::Value;
 use crate::kinds;
 use crate::kube::names::has_placeholder;
-use crate::plan::{Kind, Language, PodSet, PodTemplate};
+use crate::kube::schema;
+use crate::plan::Language;
 
 pub static RULE: Rule = Rule {
     name: "unknown-kind",
     doc: "Kubernetes refuses an object whose kind is misspelt, or stands in the wrong API group.",
     examples: &[(Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Object(check),
 };
 
 const IN_YAML: &str = r#"
@@ -20,40 +20,45 @@ kind: «job|Job»
 metadata: {name: a}
 spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: example.com/a:1}]}}}"#;
 
-/// Kubernetes' own kinds that can hold a pod's template, and have no file in `kinds`.
-const OTHERS_WITH_PODS: [&str; 3] = ["ControllerRevision", "PodTemplate", "ReplicationController"];
-
-fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(PodTemplate { object, .. }) = set.written.as_ref().filter(|written| written.kind.is(&kinds::UNKNOWN))
-    else {
+fn check(object: &Object<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
+    let Some(name) = object.value.get("kind").and_then(Value::spanned_text) else { return };
+    let Some(version) = object.value.get("apiVersion").and_then(Value::spanned_text) else { return };
+    let known = schema::served_kinds().chain(kinds::ALL.iter().map(|kind| (kind.api_version, kind.object)));
+    if has_placeholder(&name) || has_placeholder(&version) || known.clone().any(|kind| kind == (&version, &name)) {
         return;
-    };
-    let Some((name, version)) =
-        object.get("kind").and_then(Value::spanned_text).zip(object.get("apiVersion").and_then(Value::spanned_text))
-    else {
-        return;
-    };
-    let group = |version: &str| Text::new(version.rsplit_once('/').map_or("", |(group, _)| group));
-    // Others may well have a kind of that name, but only in a group with a domain.
-    let is_builtin = !version.contains('.') && !has_placeholder(&version);
-    let is_near = |kind: &&&Kind| {
-        strsim::osa_distance(&kind.object.to_lowercase(), &name.to_lowercase())
-            <= kind.object.len() / 8 + usize::from(is_builtin)
-    };
-    let mut near = kinds::ALL.iter().filter(is_near);
-    if let Some(meant) = near.clone().find(|kind| group(kind.api_version) == group(&version)) {
-        let error =
-            Diagnostic::new(Code::UnknownName, name.span, format!("{} has no kind {}", version.value, shown(&name)));
-        found.push(error.help(format!("did you mean `{}`?", meant.object)).fix(meant.object).surely());
-    } else if let Some(meant) = near.find(|kind| is_builtin && kind.object == name.value) {
-        let error =
-            Diagnostic::new(Code::UnknownName, version.span, format!("{} has no kind {}", version.value, meant.object));
-        found.push(error.help(format!("it is in {}", meant.api_version)).fix(meant.api_version));
-    } else if is_builtin && !has_placeholder(&name) && !OTHERS_WITH_PODS.contains(&name.as_str()) {
-        let of_group = kinds::ALL.iter().filter(|kind| kind.api_version == version.value);
-        let known: Vec<String> = of_group.map(|kind| format!("`{}`", kind.object)).collect();
-        let error =
-            Diagnostic::new(Code::UnknownName, name.span, format!("{} has no kind {}", version.value, shown(&name)));
-        found.extend((!known.is_empty()).then(|| error.help(format!("use {}", or_list(known)))));
     }
+    // Others may well have a kind of a known name, but only in a group with a domain.
+    let is_builtin = !group(&version).contains('.');
+    let has_pods = around.sets.iter().flat_map(|set| &set.written).any(|own| std::ptr::eq(own.object, object.value));
+    let mut near = known.clone().filter(|(_, kind)| {
+        strsim::osa_distance(&kind.to_lowercase(), &name.to_lowercase()) <= kind.len() / 8 + usize::from(is_builtin)
+    });
+    let message = format!("{} has no kind {}", version.value, shown(&name));
+    if let Some((right, kind)) = near.clone().find(|(own, _)| group(own) == group(&version)) {
+        if kind != name.value {
+            let error = Diagnostic::new(Code::UnknownName, name.span, message);
+            found.push(error.help(format!("did you mean `{kind}`?")).fix(kind).surely());
+        } else if is_builtin && version.value != ALSO_SERVED {
+            found.push(
+                Diagnostic::new(Code::UnknownName, version.span, message).help(format!("it is in {right}")).fix(right),
+            );
+        }
+    } else if let Some((right, _)) = near.find(|(_, kind)| is_builtin && *kind == name.value) {
+        found.push(
+            Diagnostic::new(Code::UnknownName, version.span, message).help(format!("it is in {right}")).fix(right),
+        );
+    } else if is_builtin && has_pods {
+        let of_version = kinds::ALL.iter().filter(|kind| kind.api_version == version.value);
+        let names: Vec<String> = of_version.map(|kind| format!("`{}`", kind.object)).collect();
+        if !names.is_empty() {
+            found.push(Diagnostic::new(Code::UnknownName, name.span, message).help(format!("use {}", or_list(names))));
+        }
+    }
+}
+
+/// The one group without a domain that Kubernetes serves in two versions.
+const ALSO_SERVED: &str = "autoscaling/v1";
+
+fn group(version: &str) -> &str {
+    version.rsplit_once('/').map_or("", |(group, _)| group)
 }

@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::shown;
 use crate::lang::syntax;
@@ -9,19 +9,14 @@ pub static RULE: Rule = Rule {
     doc: "The fit and the parallelism of a model that accelc does not know are not checked. This note says so, lest \
         silence be taken for approval.",
     examples: &[(Language::Accel, IN_ACCEL)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
 service "a" { accelerator = "h100", engine = "vllm", model = "«acme/new|qwen3-4b»" }"#;
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(Served { name, .. }) =
-        set.served.as_deref().filter(|served| served.model.is_none() && set.planned.is_some())
-    else {
-        return;
-    };
+    let Some(Served { name, model: None, .. }) = set.served.as_deref() else { return };
     let help = match around.catalog.similar(around.module, "model", name).first() {
         // An instruction-tuned model is no slip for its base, though it has the same shape.
         Some(near) => {
@@ -30,6 +25,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         }
         None => "describe it in a `model` block, with its Hugging Face `config`, to have them checked".into(),
     };
+    let help = help + &set.wording.choose("", "\n`--with FILE` gives `lint` such blocks");
     let message = format!("the model {} is not known, so its fit and parallelism are not checked", shown(name));
     found.push(Diagnostic::new(Code::Unchecked, name.span, message).help(help));
 }

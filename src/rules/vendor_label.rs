@@ -1,4 +1,4 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::plan::{Language, PodSet};
 use crate::vendors;
 
@@ -7,8 +7,7 @@ pub static RULE: Rule = Rule {
     doc: "A vendor's scheduler reads labels of its own. Huawei's plugin for Volcano, for one, holds a job to the rules \
         of the server that `ring-controller.atlas` names.",
     examples: &[(Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_YAML: &str = r#"

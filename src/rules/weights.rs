@@ -1,20 +1,18 @@
-use super::{Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::text::shown;
+use crate::base::text::{Text, shown};
 use crate::base::units::{gib, parse_size};
-use crate::engines;
 use crate::engines::flags::CommandLine;
 use crate::estimate::Inference;
-use crate::kube::{Pair, Source, resources};
-use crate::plan::{Language, PodSet};
+use crate::kube::{Container, Pair, Source, resources};
+use crate::plan::{Language, PodSet, Release};
 
 pub static RULE: Rule = Rule {
     name: "weights",
     doc: "An engine finds out only on its chips that it cannot get its weights: their path is under no mount, the \
         download is larger than the pod's disk, or the model is gated and there is no token.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_ACCEL: &str = r#"
@@ -37,54 +35,27 @@ const TOKENS: [&str; 4] = ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH"
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(served) = set.served.as_deref().filter(|served| served.is_launched && set.is_whole) else { return };
-    let Some((container, source)) =
-        set.pod.running().find_map(|container| Some((container, engines::find(container)?.1.source?)))
-    else {
-        return;
-    };
-    let is_mounted = |path: &str| {
-        set.pod.mounts_of(container).any(|mount| !matches!(mount.source, Source::Scratch(_)) && mount.holds(path))
-    };
+    let Some((container, started)) = set.started().find(|(_, started)| started.given.source.is_some()) else { return };
+    let Some(source) = &started.given.source else { return };
     let span = source.span.or(served.name.span);
     if source.starts_with('/') {
         // An image of the user's own may hold them, and a step before the engine may fetch them.
-        let is_stock = container
-            .image
-            .as_ref()
-            .is_some_and(|image| !image.span.is_written() || image.starts_with(&format!("{}/", served.engine.name)));
-        let is_under_any = set.pod.mounts_of(container).any(|mount| mount.holds(&source));
-        if is_stock && !is_under_any && container.command_lines().len() == 1 {
-            let warning =
-                Diagnostic::new(Code::Doubtful, span, format!("the weights at {} are under no mount", shown(&source)));
-            found.push(warning.help("mount the volume that holds them"));
+        let is_mounted = set.pod.mounts_of(container).any(|mount| mount.holds(source));
+        if started.release != Release::Unknown && !is_mounted && container.command_lines().len() == 1 {
+            let message = format!("the weights at {} are under no mount", shown(source));
+            found.push(Diagnostic::new(Code::Doubtful, span, message).help("mount the volume that holds them"));
         }
         return;
     }
-    let Some(model) = served.model.as_ref().filter(|_| !source.contains("://")) else { return };
-    let variable = |name: &str| {
-        container
-            .env
-            .0
-            .iter()
-            .find(|variable| variable.name.value == name)?
-            .content
-            .as_text()
-            .map(|text| text.value.clone())
-    };
-    let of_flag = container
-        .command_lines()
-        .iter()
-        .find_map(|words| CommandLine::new(words).text(&["--download-dir"]))
-        .map(|path| path.value);
-    let cache = of_flag
-        .or_else(|| ["HF_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME"].into_iter().find_map(variable))
-        .unwrap_or(CACHE.into());
-    let bytes = Inference::new(model, model.precision, served.parallel, 1.0)
-        .weight_bytes()
-        .ok()
-        .filter(|_| served.given.quantization.is_none());
-    if let Some((disk, bytes)) =
-        Pair::find(&container.limits, resources::DISK).zip(bytes).filter(|_| !is_mounted(&cache))
+    let Some(model) = &served.model else { return };
+    let cache = cache_of(container);
+    let mut lasting = set.pod.mounts_of(container).filter(|mount| !matches!(mount.source, Source::Scratch(_)));
+    if source.contains("://") || lasting.any(|mount| mount.holds(&cache)) {
+        return;
+    }
+    if let Some(disk) = Pair::find(&container.limits, resources::DISK)
+        && served.given.quantization.is_none()
+        && let Ok(bytes) = Inference::new(model, model.precision, served.parallel, 1.0).weight_bytes()
         && parse_size(&disk.value).is_some_and(|limit| bytes > limit as f64)
     {
         let message = format!(
@@ -93,24 +64,24 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             gib(bytes),
             disk.value.value
         );
-        found.push(
-            Diagnostic::new(Code::Doubtful, disk.value.span, message)
-                .help(format!("raise this, or mount a volume at {cache}")),
-        );
+        let help = format!("raise this, or mount a volume at {cache}");
+        found.push(Diagnostic::new(Code::Doubtful, disk.value.span, message).help(help));
     }
-    if model.is_gated
-        && container.env_from.is_empty()
-        && !is_mounted(&cache)
-        && !TOKENS.iter().any(|name| container.env.has(name))
-    {
-        let help = set.either("add env = { HF_TOKEN = secret(\"hf\", \"token\") }", "set HF_TOKEN from a Secret");
-        found.push(
-            Diagnostic::new(
-                Code::ClusterSetup,
-                span,
-                format!("{} is gated, and no token for Hugging Face is set", shown(&source)),
-            )
-            .help(help),
-        );
+    if model.is_gated && container.env_from.is_empty() && !TOKENS.iter().any(|name| container.env.has(name)) {
+        let message = format!("{} is gated, and no token for Hugging Face is set", shown(source));
+        let help =
+            set.wording.choose("add env = { HF_TOKEN = secret(\"hf\", \"token\") }", "set HF_TOKEN from a Secret");
+        found.push(Diagnostic::new(Code::ClusterSetup, span, message).help(help));
     }
+}
+
+/// The folder that downloads go to.
+fn cache_of(container: &Container) -> Text {
+    for words in container.command_lines() {
+        if let Some(path) = CommandLine::new(&words).text(&["--download-dir"]) {
+            return path.value;
+        }
+    }
+    let mut variables = ["HF_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME"].into_iter();
+    variables.find_map(|name| container.env.text_of(name)).map_or(CACHE.into(), |path| path.value.clone())
 }

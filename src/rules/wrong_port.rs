@@ -1,16 +1,15 @@
-use super::{Findings, Rule, Surroundings, launches};
+use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::source::Span;
+use crate::base::source::Spanned;
 use crate::base::value::Value;
-use crate::kube::{Pair, Pod, names};
-use crate::plan::{Language, PodSet};
+use crate::kube::{Container, Pair, Pod, names};
+use crate::plan::{Language, PodSet, Started};
 
 pub static RULE: Rule = Rule {
     name: "wrong-port",
     doc: "A probe or a Service that aims at another port than the engine's never reaches it.",
     examples: &[(Language::Yaml, IN_YAML)],
-    lenient_in: None,
-    check,
+    check: Check::Pods(check),
 };
 
 const IN_YAML: &str = r#"
@@ -25,55 +24,56 @@ spec:
       readinessProbe: {httpGet: {path: /health, port: «8000|9000»}}"#;
 
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
+    let Some(written) = set.whole_template() else { return };
     // With more containers, another may be the one that listens.
-    let Some(written) = set.yaml().filter(|_| set.pod.running().count() == 1) else { return };
-    for (container, engine, given) in launches::engines(set) {
+    if set.pod.running().count() > 1 {
+        return;
+    }
+    for (container, Started { engine, given, .. }) in set.started() {
         let is_alone = container.command_lines().len() == 1 && !container.env.has(engine.port_variable);
-        let Some(text) =
-            written.text_of(container).filter(|_| is_alone && !given.is_opaque && given.headless.is_none())
-        else {
+        let Some(text) = written.text_of(container) else { continue };
+        if !is_alone || given.is_opaque || given.headless.is_some() {
             continue;
-        };
-        let own = given.port.map_or(engine.default_port, |port| port.value);
-        let number = |port: &Value| {
-            port.as_amount().or_else(|| {
-                Some(container.ports.iter().find(|known| known.name.as_ref() == port.as_text())?.number.value)
-            })
-        };
-        let warn = |span: Span, what: &str, port: u64| {
-            let message = format!("{what} aims at port {port}, and {} listens on {own}", engine.title);
-            Diagnostic::new(Code::Doubtful, span, message)
-                .label(given.port.map(|port| port.span).unwrap_or_default(), "its port")
-                .help("make the two agree")
-        };
-        for probe in ["startupProbe", "readinessProbe", "livenessProbe"] {
-            let port = text.get(probe).and_then(|probe| probe.at("httpGet.port").or(probe.at("tcpSocket.port")));
-            found.extend(
-                port.and_then(|port| Some(warn(port.span, "this probe", number(port).filter(|&port| port != own)?))),
-            );
         }
-        for service in around.objects.all().iter().filter(|object| selects(object, &set.pod)) {
-            let targets: Vec<&Value> = service
-                .items_at("spec.ports")
-                .iter()
-                .filter_map(|port| port.get("targetPort").or(port.get("port")))
-                .collect();
-            if let [only] = targets[..] {
-                found
-                    .extend(number(only).filter(|&port| port != own).map(|port| warn(only.span, "this Service", port)));
+        let own = given.port.unwrap_or(Spanned::nowhere(engine.default_port));
+        let mut aims = Vec::new();
+        for probe in ["startupProbe", "readinessProbe", "livenessProbe"].into_iter().filter_map(|key| text.get(key)) {
+            aims.extend(probe.at("httpGet.port").or(probe.at("tcpSocket.port")).map(|port| ("probe", port)));
+        }
+        for object in around.objects.all() {
+            aims.extend(only_target(object, &set.pod));
+        }
+        for (what, port) in aims {
+            if let Some(number) = number_of(port, container).filter(|&number| number != own.value) {
+                let message = format!("a {what} aims at port {number}, and {} listens on {}", engine.title, own.value);
+                let warning = Diagnostic::new(Code::Doubtful, port.span.or(own.span), message);
+                found.push(warning.label(own.span, "its port").help("make the two agree"));
             }
         }
     }
 }
 
-fn selects(object: &Value, pod: &Pod) -> bool {
-    let has = |wanted: Pair| {
-        Pair::find(&pod.labels, &wanted.key).is_some_and(|label| label.value.value == wanted.value.value)
+fn number_of(port: &Value, container: &Container) -> Option<u64> {
+    let named = container.ports.iter().find(|known| known.name.as_ref() == port.as_text());
+    port.as_amount().or(named.map(|known| known.number.value))
+}
+
+/// The port at which a Service or an InferencePool reaches the pod, if it selects it and has just one.
+fn only_target<'o>(object: &'o Value, pod: &Pod) -> Option<(&'static str, &'o Value)> {
+    let (what, selector, ports) = match object.text_at("kind")?.as_str() {
+        names::SERVICE if object.text_at("spec.clusterIP").is_none_or(|address| address != "None") => {
+            (names::SERVICE, "spec.selector", "spec.ports")
+        }
+        "InferencePool" => ("pool", "spec.selector.matchLabels", "spec.targetPorts"),
+        _ => return None,
     };
-    let is_service = object.text_at("kind").is_some_and(|kind| kind == names::SERVICE)
-        && object.text_at("spec.clusterIP").is_none_or(|address| address != "None");
-    is_service
-        && object.at("spec.selector").is_some_and(|selector| {
-            selector.entries().next().is_some() && selector.entries().filter_map(Pair::of).all(has)
-        })
+    let [port] = object.items_at(ports) else { return None };
+    let mut wanted = object.at(selector)?.entries().filter_map(Pair::of).peekable();
+    wanted.peek()?;
+    if !wanted
+        .all(|wanted| Pair::find(&pod.labels, &wanted.key).is_some_and(|own| own.value.value == wanted.value.value))
+    {
+        return None;
+    }
+    Some((what, port.get("targetPort").or(port.get("port")).or(port.get("number"))?))
 }

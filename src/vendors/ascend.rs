@@ -2,7 +2,7 @@
 
 use super::rank_table;
 use crate::base::data::map;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::source::Spanned;
 use crate::base::text::{or_list, text};
 use crate::catalog::{Chip, Identified, Volcano};
@@ -103,7 +103,8 @@ fn super_pod_block(context: &Context<'_>, volcano: &Volcano) -> Option<u64> {
     let all: u64 = on_super_pod.clone().map(|(_, shape)| shape.chips()).sum();
     if volcano.super_pod && on_super_pod.count() > 1 && is_placed_by_volcano(chip, context.scheduler) {
         let message = "Volcano places the pods of a super-pod by rank, and each role's ranks start at 0";
-        let warning = Diagnostic::new(Code::MayWait, context.hardware.request.all_accelerators, message);
+        let warning =
+            Diagnostic::new(Code::MayWait, context.hardware.request.all_accelerators, message).topic(Topic::SuperPod);
         context.report.push(warning.help("give the chips to one role, whose pods tell their part by their rank"));
     }
     let annotations = context.record.raw(fields::ANNOTATIONS);
@@ -145,7 +146,8 @@ fn narrow(template: &PodTemplate<'_>, pod: &Pod, candidates: &mut Vec<Identified
 }
 
 fn audit(set: &PodSet<'_>) -> Option<Diagnostic> {
-    let (written, chip) = (set.yaml()?, &set.chip()?.chip);
+    let written = set.whole_template()?;
+    let chip = &set.chip()?.chip;
     let ring = &chip.volcano.as_ref()?.ring;
     // Without this label, the chip is only what the ring label says.
     set.pod.accepted("accelerator-type").next()?;

@@ -8,12 +8,7 @@ use crate::plan::{Connection, Context, Usage, Vendor};
 
 pub static VENDOR: Vendor = Vendor {
     name: "nvidia",
-    habits: Habits {
-        labels_its_shares: true,
-        comes_with_gke: true,
-        shuns_privilege: true,
-        shares_cache_with_cpu: true,
-    },
+    habits: Habits { labels_its_shares: true, comes_with_gke: true, shares_cache_with_cpu: true },
     needs,
     ..Vendor::PLAIN
 };
@@ -22,7 +17,8 @@ const DOMAIN_LABEL: &str = "accelc/domain";
 
 /// Where NVLink joins nodes, the pods may use it only through a ComputeDomain.
 fn needs(Context { outline, owner, hardware, roles, .. }: &Context<'_>) -> Option<Needs> {
-    let (rack, kind) = (hardware.chip.linked_nodes?, owner.as_ref()?.kind);
+    let rack = hardware.chip.linked_nodes?;
+    let kind = owner.as_ref()?.kind;
     if matches!(hardware.connection, Connection::Alone) {
         return None;
     }

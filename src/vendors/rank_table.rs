@@ -42,7 +42,8 @@ struct RankedServer {
 
 /// The table in HCCL's version 1.0, in which every scalar is a string.
 pub fn read(table: &Record, hardware: &Hardware, report: &Reporter) -> Data {
-    let (servers, mut ranks) = (servers(table, hardware, report), 0u64..);
+    let servers = servers(table, hardware, report);
+    let mut ranks = 0u64..;
     let device = |((id, address), rank): (&(u64, Text), u64)| {
         map! { "device_id" => id.to_string(), "device_ip" => address, "rank_id" => rank.to_string() }
     };
@@ -62,7 +63,8 @@ fn servers(table: &Record, hardware: &Hardware, report: &Reporter) -> Vec<Ranked
     let mut addresses = Addresses { seen: FxHashMap::default(), report };
     let servers: Vec<(&Record, Option<RankedServer>)> =
         table.blocks(&SERVER).map(|block| (block, addresses.server(block))).collect();
-    let (chip, shape) = (&hardware.chip, hardware.shape);
+    let chip = &hardware.chip;
+    let shape = hardware.shape;
     let error = |span, message: String| Diagnostic::new(Code::RankTable, span, message);
     let size = hardware.request.nodes.map_or(hardware.request.node_size(), |nodes| nodes.span);
     match &chip.volcano {

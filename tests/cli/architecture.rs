@@ -56,9 +56,9 @@ fn names_of_kinds_vendors_and_engines_stay_in_their_folders() {
     owners.extend(kinds.map(|name| (name, "kinds/")));
     owners.extend(["vllm", "sglang"].map(|name| (name.to_owned(), "engines/")));
     for (file, text) in sources() {
-        // A rule's examples are programs, and kube/names.rs has the names of Kubernetes' own objects.
+        // A rule's examples are programs, and `kube` knows Kubernetes' own objects.
         let code: String = text.split("r#\"").map(|part| part.rsplit("\"#").next().unwrap()).collect();
-        for (name, _) in owners.iter().filter(|(_, folder)| !file.starts_with(folder) && file != "kube/names.rs") {
+        for (name, _) in owners.iter().filter(|(_, folder)| !file.starts_with(folder) && file != "kube/names.rs" && !file.starts_with("kube/schema/")) {
             assert!(!code.contains(&format!("\"{name}\"")), "{file} names {name}");
         }
     }
@@ -70,4 +70,32 @@ fn no_line_escapes_the_formatter() {
     for (file, text) in sources() {
         assert!(text.lines().all(|line| line.chars().count() <= 120), "{file} has a line that is too long");
     }
+}
+
+#[test]
+fn no_files_of_resolve_import_each_other() {
+    let files: Vec<_> = sources().into_iter().filter(|(name, _)| name.starts_with("resolve/")).collect();
+    let module = |name: &str| first_word(&name["resolve/".len()..]).to_owned();
+    let mut imports: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for (name, text) in files.iter().filter(|(name, _)| name != "resolve/mod.rs") {
+        let outer =
+            if name.matches('/').count() > 1 && !name.ends_with("/mod.rs") { "crate::resolve::" } else { "super::" };
+        let used = imports.entry(module(name)).or_default();
+        for path in text.split(outer).skip(1) {
+            let listed = path.strip_prefix('{').map_or(first_word(path), |list| list.split('}').next().unwrap());
+            used.extend(
+                listed.split(',').map(|item| first_word(item.trim()).to_owned()).filter(|item| !item.is_empty()),
+            );
+        }
+    }
+    assert!(imports["assemble"].contains("group"));
+    // What imports nothing that is left can be taken away. Only a circle remains.
+    loop {
+        let left: BTreeSet<String> = imports.keys().cloned().collect();
+        imports.retain(|_, used| !used.is_disjoint(&left));
+        if imports.len() == left.len() {
+            break;
+        }
+    }
+    assert!(imports.is_empty(), "{:?}", imports.keys());
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{BASE, Sandbox, documents};
 
-/// Two GPUs without shared memory.
+/// Two processes on two GPUs, without shared memory.
 pub const POD: &str = "\
 apiVersion: v1
 kind: Pod
@@ -14,6 +14,7 @@ spec:
   containers:
   - name: main
     image: example.com/a:1
+    command: [torchrun, a.py]
     resources:
       limits:
         nvidia.com/gpu: 2
@@ -110,9 +111,10 @@ fn pods_are_found_in_any_kind() {
 #[test]
 fn what_can_run_is_no_error() {
     let with = |line: &str| POD.replace("    resources:", &format!("    {line}\n    resources:"));
-    assert_eq!(of_text(&with("command: [sleep, infinity]")), ["warning shared-memory"]);
+    assert_eq!(of_text(&POD.replace("torchrun", "python")), ["warning shared-memory"]);
     let alone = |yaml: String| of_text(&yaml.replace("gpu: 2", "gpu: 1"));
-    assert_eq!(alone(with("env: [{name: CUDA_VISIBLE_DEVICES, value: '0'}]")), ["warning owned-variable"]);
+    assert_eq!(alone(with("env: [{name: CUDA_VISIBLE_DEVICES, value: '1'}]")), ["warning owned-variable"]);
+    assert_eq!(alone(with("env: [{name: CUDA_VISIBLE_DEVICES, value: '0'}]")), [""; 0]);
     assert_eq!(alone(POD.replace("example.com", "ko://example.com")), [""; 0]);
     assert_eq!(alone(POD.replace("nvidia.com/gpu", "metax-tech.com/sgpu")), [""; 0]);
     // KubeRay mounts the shared memory itself.
@@ -125,7 +127,7 @@ fn what_can_run_is_no_error() {
 fn names_and_values_are_held_to_what_the_compiler_requires() {
     let pod = POD.replace("gpu: 2", "gpu: 1");
     let (own, of_spec, of_container, limit) = ("name: a ", "spec:\n", "    resources:\n", "nvidia.com/gpu: 1");
-    let (name, value) = ("warning invalid-name", "warning invalid-value");
+    let (name, value) = ("error invalid-name", "error invalid-value");
     let marked = |line: &str| (own, format!("{line}\n  name: a "));
     let in_spec = |line: &str| (of_spec, format!("{of_spec}  {line}\n"));
     let in_container = |line: &str| (of_container, format!("    {line}\n{of_container}"));
@@ -358,7 +360,7 @@ fn a_manifest_in_a_folder_is_not_taken_for_something_else() {
 fn a_part_of_a_kustomization_is_named_and_its_neighbours_are_judged() {
     let part = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {template: {spec: {}}}}";
     let sandbox = Sandbox::new().with("base/a.yaml", format!("{POD}---\n{part}")).with("kustomization.yaml", "{}");
-    assert_eq!(rules(&sandbox, "base"), ["error shared-memory", "note N001"]);
+    assert_eq!(rules(&sandbox, "base"), ["error shared-memory", "note not-checked"]);
     assert!(!sandbox.run("check base/a.yaml").stderr.contains("missing-part"));
 }
 
@@ -373,6 +375,6 @@ fn what_kubectl_reads_is_read_in_its_way() {
     assert_eq!(of_text(&format!("{pod}\targs: []\n")), ["error E601"]);
 
     let two = "<<: [{nvidia.com/gpu: 2}, {nvidia.com/gpu: 1}]";
-    assert_eq!(of_text(&format!("{pod}        {two}\n")), ["warning W007", "error shared-memory"]);
+    assert_eq!(of_text(&format!("{pod}        {two}\n")), ["warning repeated-key", "error shared-memory"]);
     assert_eq!(of_text(&pod.replace("nvidia.com/gpu: 1", &format!("{two}\n        nvidia.com/gpu: 1"))), [""; 0]);
 }

@@ -105,7 +105,7 @@ fn diagnostics_follow_unsaved_text_across_imports() {
 #[test]
 fn an_open_manifest_is_linted_and_can_be_fixed() {
     let mut editor = Editor::new();
-    let pod = "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n  - {name: a, image: a, resources: {limits: \
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  containers:\n  - {name: a, image: a, resources: {limits: \
         {amd.com/gpu: 2}}}\n";
     editor.open("a.yaml", pod);
     let found = editor.diagnostics("a.yaml");

@@ -1,6 +1,7 @@
 //! Tests that run the real binary. They are one program, so that it is linked once.
 #![allow(clippy::disallowed_methods)]
 
+mod agreement;
 mod architecture;
 mod clusters;
 mod diagnostics;

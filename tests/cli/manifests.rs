@@ -70,13 +70,12 @@ fn other_vendors_mistakes_are_found_in_lists_and_merges() {
         ),
         ("", "resources: {limits: {nvidia.com/gpu: 1, habana.ai/gaudi: 1}}", "E604"),
         ("", "<<: {resources: {limits: {nvidia.com/gpu: 2}}}", "E605"),
-        ("", "image: rocm/jax, resources: {limits: {amd.com/gpu: 2}}", "W007"),
         ("", "env: [{name: DEBUG, value: yes}]", "E601"),
         ("nodeSelector: {nvidia.com/gpu.product: H100},", "resources: {limits: {nvidia.com/gpu: 1}}", "W006"),
     ] {
         let yaml = format!(
-            "kind: List\nitems:\n- {{apiVersion: v1, kind: Secret}}\n- {{apiVersion: v1, kind: Pod, spec: {{{spec} \
-             containers: [{{<<: {{image: a}}, name: a, {container}}}]}}}}"
+            "kind: List\nitems:\n- {{apiVersion: v1, kind: Secret, metadata: {{name: a}}}}\n- {{apiVersion: v1, kind: Pod, \
+             metadata: {{name: a}}, spec: {{{spec} containers: [{{<<: {{image: a}}, name: a, {container}}}]}}}}"
         );
         assert_eq!(findings(&yaml), [format!("4 {finding}")], "{container}");
     }
@@ -141,7 +140,8 @@ fn slices_that_are_shared_out_in_other_ways_are_no_mistake() {
     let set = |size: &str| {
         let selector = "{cloud.google.com/gke-tpu-accelerator: tpu-v6e-slice, cloud.google.com/gke-tpu-topology: 4x4}";
         findings(&format!(
-            "{{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, spec: {{leaderWorkerTemplate: {{{size}, \
+            "{{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, metadata: {{name: a}}, \
+             spec: {{leaderWorkerTemplate: {{{size}, \
              leaderTemplate: {{spec: {{containers: [{{name: a, image: a}}]}}}}, workerTemplate: {{spec: {{nodeSelector: \
              {selector}, containers: [{{name: a, image: a, resources: {{limits: {{google.com/tpu: 4}}}}}}]}}}}}}}}}}"
         ))

@@ -1,10 +1,11 @@
 //! All that the examples and the wrong programs give, to the byte, so that no change to it goes unseen.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use sha2::{Digest, Sha256};
+use serde_json::Value;
 
-use crate::support::{BASE, Sandbox, files_under, job_kinds, kind_fields, repository};
+use crate::support::{BASE, Sandbox, env, files_under, job_kinds, kind_fields, repository};
 
 /// Every file under a folder, each after its name.
 fn contents(sandbox: &Sandbox, folder: &str) -> String {
@@ -17,9 +18,10 @@ fn everything(path: &str) -> String {
     let sandbox = Sandbox::new();
     let program = format!("\"$REPOSITORY/{path}\" --root \"$REPOSITORY\"");
     sandbox.run(&format!("build {program} -o built")).ok();
-    sandbox.run(&format!("infra {program} -o infra"));
+    let infra = sandbox.run(&format!("infra {program} -o infra"));
+    assert!(infra.status == Some(0) || infra.stderr.contains("declare no cluster"), "{}", infra.stderr);
     let plan = sandbox.run(&format!("plan {program} --json")).json();
-    let imported = sandbox.shell("find built -name '*.yaml' | sort | xargs -r -n1 accelc import").stdout;
+    let imported = sandbox.shell("find built -name '*.yaml' | sort | xargs -r -n1 accelc import").ok();
     format!(
         "{}{}==== plan\n{plan:#}\n==== import\n{imported}",
         contents(&sandbox, "built"),
@@ -37,30 +39,96 @@ fn programs() {
     }
 }
 
-/// A line for each chip, with a digest for each platform of what every kind gives there.
+/// What each chip adds to a pod of two nodes, how each platform selects it, and which kinds refuse it.
 #[test]
 fn chips_kinds_and_platforms() {
     let chips = Sandbox::new().run("chips --json").json();
-    let chips: Vec<&str> = chips.as_array().unwrap().iter().map(|chip| chip["name"].as_str().unwrap()).collect();
     let kinds = job_kinds();
-    let mut table = String::new();
-    for chip in chips {
-        write!(table, "{chip:24}").unwrap();
-        for platform in ["null", "\"gke\"", "\"eks\"", "\"aks\"", "\"generic\""] {
-            let job = |(index, kind): (usize, &String)| {
-                let fields = format!("accelerator = \"{chip}\", {}, platform = {platform}", kind_fields(kind));
-                [1, 2].map(|nodes| format!("job \"j{index}-{nodes}\" extends \"t\" {{ {fields}, nodes = {nodes} }}\n"))
-            };
-            let jobs: Vec<String> = kinds.iter().enumerate().flat_map(job).collect();
-            let found = Sandbox::of(&(jobs.concat() + BASE)).run("check --message-format json").diagnostics();
-            let is_refused = |line: usize| found.iter().any(|each| each["severity"] == "error" && each["line"] == line);
-            let accepted: String = (1..).zip(jobs).filter(|(line, _)| !is_refused(*line)).map(|(_, job)| job).collect();
-            let digest = Sha256::digest(Sandbox::of(&(accepted + BASE)).run("build").ok());
-            write!(table, " {:02x}{:02x}{:02x}{:02x}", digest[0], digest[1], digest[2], digest[3]).unwrap();
+    let mut page = String::new();
+    for chip in chips.as_array().unwrap().iter().map(|chip| chip["name"].as_str().unwrap()) {
+        let of_platforms = PLATFORMS.map(|name| (name.to_owned(), format!("platform = \"{name}\"")));
+        let of_kinds = kinds.iter().map(|kind| (kind.to_lowercase(), kind_fields(kind)));
+        let ways: Vec<(String, String)> = of_platforms.into_iter().chain(of_kinds).collect();
+        let (refused, pods) = built_in_each_way(chip, &ways);
+        writeln!(page, "{chip}").unwrap();
+        if let Some(pod) = pods.get("job") {
+            let main = &pod["containers"][0];
+            let names: Vec<&String> =
+                main["resources"]["limits"].as_object().into_iter().flat_map(|all| all.keys()).collect();
+            writeln!(
+                page,
+                "  limits: {}",
+                names
+                    .iter()
+                    .map(|name| format!("{name}={}", main["resources"]["limits"][name]))
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            )
+            .unwrap();
+            let variables = env(main);
+            let own = variables
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(name, _)| !name.starts_with("ACCEL_") && !name.starts_with("PET_"));
+            let own: Vec<String> = own.map(|(name, value)| format!("{name}={}", value.as_str().unwrap())).collect();
+            if !own.is_empty() {
+                writeln!(page, "  variables: {}", own.join(" ")).unwrap();
+            }
         }
-        table.push('\n');
+        for platform in PLATFORMS {
+            if let Some(pod) = pods.get(platform) {
+                writeln!(page, "  on {platform}: {}", selected(pod)).unwrap();
+            }
+        }
+        writeln!(page, "  refused: {}", refused.join(" ")).unwrap();
     }
-    insta::assert_snapshot!(table);
+    insta::assert_snapshot!(page);
+}
+
+const PLATFORMS: [&str; 4] = ["gke", "eks", "aks", "generic"];
+
+/// The names of the ways that have errors, and the pod of each other one that is a Job.
+fn built_in_each_way(chip: &str, ways: &[(String, String)]) -> (Vec<String>, BTreeMap<String, Value>) {
+    let job = |(name, fields): &(String, String)| {
+        format!("job \"{name}\" extends \"t\" {{ accelerator = \"{chip}\", nodes = 2, {fields} }}\n")
+    };
+    let found = Sandbox::of(&(ways.iter().map(job).collect::<String>() + BASE))
+        .run("check --message-format json")
+        .diagnostics();
+    let mut refused = Vec::new();
+    let mut accepted = String::new();
+    for (line, way) in (1..).zip(ways) {
+        if found.iter().any(|each| each["severity"] == "error" && each["line"] == line) {
+            refused.push(way.0.clone());
+        } else {
+            accepted += &job(way);
+        }
+    }
+    let jobs = Sandbox::of(&(accepted + BASE))
+        .run("build")
+        .objects()
+        .into_iter()
+        .filter(|object| object["apiVersion"] == "batch/v1");
+    (
+        refused,
+        jobs.map(|job| (job["metadata"]["name"].as_str().unwrap().to_owned(), job["spec"]["template"]["spec"].clone()))
+            .collect(),
+    )
+}
+
+/// The labels of a pod's selector, and then the alternatives of its affinity.
+fn selected(pod: &Value) -> String {
+    let labels = pod["nodeSelector"].as_object().into_iter().flatten();
+    let mut parts: Vec<String> = labels.map(|(key, value)| format!("{key}={}", value.as_str().unwrap())).collect();
+    let terms = &pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
+    for term in terms.as_array().into_iter().flatten() {
+        let rules = term["matchExpressions"].as_array().unwrap().iter();
+        let rules: Vec<String> =
+            rules.map(|rule| format!("{} in {}", rule["key"].as_str().unwrap(), rule["values"])).collect();
+        parts.push(format!("({})", rules.join(" and ").replace('"', "")));
+    }
+    parts.join(" ")
 }
 
 #[test]

@@ -2,19 +2,19 @@
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, resources: {limits: {nvidia.com/gpu: 1, amd.com/gpu: 1}}}]}} #: E604
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, resources: {requests: {nvidia.com/gpu: 1}}}]}} #: E204
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, resources: {limits: {nvidia.com/gpu: 1, hugepages-2Mi: 2Mi}}}]}} #: E202
---- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, env: [{name: CUDA_VISIBLE_DEVICES, value: "0"}], resources: {limits: {nvidia.com/gpu: 1}}}]}} #: E208
+--- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, env: [{name: CUDA_VISIBLE_DEVICES, value: "3"}], resources: {limits: {nvidia.com/gpu: 1}}}]}} #: E208
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {nodeSelector: {nvidia.com/gpu.product: NVIDIA-A100-SXM4-40GB}, containers: [{name: a, image: a, resources: {limits: {nvidia.com/mig-1g.5gb: 2}}}]}} #: W007
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, resources: {limits: {habana.ai/gaudi: 3}}}]}} #: E303
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {hostIPC: true, containers: [{name: a, image: a, resources: {limits: {nvidia.com/gpu: 16}}}]}} #: W006
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, resources: {limits: {huawei.com/Ascend910: 3}}}]}} #: W006
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {nodeSelector: {nvidia.com/gpu.product: H100}, containers: [{name: a, image: a, resources: {limits: {nvidia.com/gpu: 1}}}]}} #: W006
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, resources: {limits: {nvidia.com/gpu: 2}}}]}} #: E605
---- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: rocm/jax, resources: {limits: {nvidia.com/gpu: 2}}}]}} #: W007
+--- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, command: [torchrun, a.py], resources: {limits: {nvidia.com/gpu: 2}}}]}} #: E605
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {subdomain: nope, containers: [{name: a, image: a, }]}} #: E603
---- {apiVersion: v1, kind: Service, metadata: {name: plain}, spec: {}}
+--- {apiVersion: v1, kind: Service, metadata: {name: plain}, spec: {ports: [{port: 80}]}}
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {subdomain: plain, containers: [{name: a, image: a, }]}} #: E603
 --- {apiVersion: v1, kind: Service, metadata: {name: other}, spec: {clusterIP: None, selector: {job-name: b}}}
---- {apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {parallelism: 4, completionMode: Indexed, template: {spec: {restartPolicy: Never, subdomain: other, nodeSelector: {cloud.google.com/gke-tpu-accelerator: tpu-v5-lite-podslice, cloud.google.com/gke-tpu-topology: 4x4}, containers: [{name: a, image: a, resources: {limits: {google.com/tpu: 4}}}]}}}} #: E603
+--- {apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {parallelism: 4, completions: 4, completionMode: Indexed, template: {spec: {restartPolicy: Never, subdomain: other, nodeSelector: {cloud.google.com/gke-tpu-accelerator: tpu-v5-lite-podslice, cloud.google.com/gke-tpu-topology: 4x4}, containers: [{name: a, image: a, resources: {limits: {google.com/tpu: 4}}}]}}}} #: E603
 --- {apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: a}, spec: {pytorchReplicaSpecs: {Master: {template: {spec: {containers: [{name: a, image: a}]}}}}}} #: E205
 --- {apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, metadata: {name: a}, spec: {trainer: {numNodes: 2, resourcesPerNode: {limits: {habana.ai/gaudi: 3}}}}} #: E303
 --- {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: { containers: [{name: a, image: a, env: [{name: A, value: yes}]}]}} #: E601

@@ -17,6 +17,10 @@ def test_every_chip_with_every_kind(accepted, exported):
     assert accepted(exported("every_chip_with_every_kind", "ACCELC_MATRIX")) > 200
 
 
+def test_whatever_builds_with_a_patch(accepted, exported):
+    assert accepted(exported("lint_finds_nothing_in_the_output", "ACCELC_PATCHED")) > 200
+
+
 def test_every_device_plugin_and_queue(accelc, accepted, root):
     assert accepted(accelc("infra", root / "tests/infra.accel", "--cluster", "lab")) > 25
 

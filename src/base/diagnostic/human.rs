@@ -91,9 +91,11 @@ impl Excerpt {
     }
 
     fn picture(&self) -> Picture {
-        let (file, first) = (&self.file, self.labels[0].0.range().start);
+        let file = &self.file;
+        let first = self.labels[0].0.range().start;
         let lines = self.labels.iter().map(|(span, _)| file.locate(span.range().start).0);
-        let (top, bottom) = (lines.clone().min().unwrap_or(self.line), lines.max().unwrap_or(self.line));
+        let top = lines.clone().min().unwrap_or(self.line);
+        let bottom = lines.max().unwrap_or(self.line);
         let mut window = file.line_range(top).start..file.line_range(bottom).end;
         if file.line_range(self.line).len() > WIDEST {
             window.start = file.text.floor_char_boundary(first.saturating_sub(WIDEST / 4).max(window.start));
@@ -102,7 +104,8 @@ impl Excerpt {
         let label = |(span, text): &(Span, Option<String>)| {
             // A span over several lines is marked on its first.
             let line_end = file.line_range(file.locate(span.range().start).0).end.min(window.end);
-            let (start, end) = (span.range().start.min(line_end), span.range().end.min(line_end));
+            let start = span.range().start.min(line_end);
+            let end = span.range().end.min(line_end);
             LabeledSpan::new_with_span(text.clone(), start - window.start..end - window.start)
         };
         let visible = |c: char| if c.is_ascii_control() && !matches!(c, '\n' | '\t') { '?' } else { c };
@@ -156,7 +159,9 @@ impl SourceCode for Picture {
         _: usize,
     ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
         let (line, column) = if context == 0 { self.position } else { (self.top, 0) };
-        let (text, whole, lines) = (self.text.as_bytes(), (0..self.text.len()).into(), self.text.lines().count());
+        let text = self.text.as_bytes();
+        let whole = (0..self.text.len()).into();
+        let lines = self.text.lines().count();
         Ok(Box::new(MietteSpanContents::new_named(self.name.clone(), text, whole, line, column, lines)))
     }
 }

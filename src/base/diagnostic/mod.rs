@@ -4,9 +4,11 @@ mod change;
 mod code;
 mod conceal;
 mod human;
+mod levels;
 mod render;
 mod reporter;
 pub mod sarif;
+mod topic;
 
 use super::source::Sources;
 use crate::base::source::{Span, Spanned};
@@ -15,8 +17,10 @@ use crate::base::text::{nearest, or_list, printable};
 pub use change::{Action, Change, Target, apply_edits};
 pub use code::{Code, Severity};
 pub use human::Terminal;
+pub use levels::{Level, Levels, Verdict};
 pub use render::{Edit, Fix, Located, MessageFormat, Rendered, listing};
 pub use reporter::{Caught, Reporter};
+pub use topic::Topic;
 
 /// Boxed, so that a `Result` with one is small.
 #[derive(Debug, Clone)]
@@ -27,8 +31,10 @@ pub struct Details {
     pub code: Code,
     /// The code's own, unless a rule has lowered it.
     severity: Severity,
-    /// The rule that found it. What leaves no plan at all is no rule's.
+    /// The name of the rule that found it, or of its [`Topic`]. Every warning and note has one.
     pub rule: Option<&'static str>,
+    /// Comments and the policy have had their say.
+    has_level: bool,
     pub message: String,
     pub help: Option<String>,
     pub span: Option<Span>,
@@ -65,6 +71,7 @@ impl Diagnostic {
             code,
             severity: code.severity(),
             rule: None,
+            has_level: false,
             message,
             help: None,
             span: None,
@@ -105,9 +112,19 @@ impl Diagnostic {
         self
     }
 
-    /// Makes an error a warning.
-    pub fn lenient(mut self) -> Self {
+    pub fn topic(self, topic: Topic) -> Self {
+        self.of_rule(topic.name())
+    }
+
+    /// For an error that cannot be proved.
+    pub fn as_warning(mut self) -> Self {
         self.0.severity = self.severity.max(Severity::Warning);
+        self
+    }
+
+    /// For a code of the same severity.
+    pub fn with_code(mut self, code: Code) -> Self {
+        self.0.code = code;
         self
     }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::human::{self, Terminal};
-use super::{Code, Diagnostic, Severity};
+use super::{Code, Diagnostic, Severity, Topic};
 use crate::base::limits;
 use crate::base::source::{Sources, Span, Spanned};
 use crate::base::text::count;
@@ -75,7 +75,8 @@ pub fn listing(all: &[Rendered], format: MessageFormat, terminal: Terminal) -> S
     let note = Diagnostic::general(
         Code::CutShort,
         format!("{} more not shown, {} among them", rest.len(), count(errors, "error")),
-    );
+    )
+    .topic(Topic::CutShort);
     let note = Rendered::all(&[note], &Sources::default(), format, terminal);
     listed.into_iter().chain(&note).map(|one| one.line(format)).collect()
 }
@@ -183,9 +184,11 @@ impl Located {
 
     fn at(severity: Severity, code: Code, message: String, span: Option<Span>, sources: &Sources) -> Self {
         let (start, end) = span.map(|span| positions(span, sources)).unzip();
-        let ((line, column), (end_line, end_column)) = (start.unzip(), end.unzip());
+        let (line, column) = start.unzip();
+        let (end_line, end_column) = end.unzip();
         let file = span.map(|span| sources.get(span.file).name.clone());
-        let (severity, code) = (severity.as_str(), code.as_str());
+        let severity = severity.as_str();
+        let code = code.as_str();
         Self {
             severity,
             code,

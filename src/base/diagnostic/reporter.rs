@@ -4,9 +4,9 @@ use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
 
-use super::{Code, Diagnostic};
+use super::{Code, Diagnostic, Levels};
 use crate::base::limits;
-use crate::base::source::{Sources, Span, Spanned};
+use crate::base::source::{FileId, Sources, Span, Spanned};
 
 /// What diagnostics must share to be repeats of one mistake: the code, the place, and the message without its
 /// particulars.
@@ -46,6 +46,8 @@ pub struct Reporter {
     /// What open calls of [`Self::capture_into`] have caught, innermost last.
     captured: RefCell<Vec<Caught>>,
     origins: RefCell<Origins>,
+    /// The levels of a file's own policy, and under `None` those of the project's.
+    levels: RefCell<FxHashMap<Option<FileId>, Levels>>,
     round: Cell<u64>,
     errors: Cell<usize>,
 }
@@ -76,7 +78,9 @@ impl Reporter {
         const MOST_ALIKE: usize = 8;
         let told_apart = diagnostic.span.is_none() || matches!(diagnostic.code, Code::MissingField | Code::NotImported);
         let subject = if told_apart { diagnostic.message.clone() } else { without_particulars(&diagnostic.message) };
-        let (mut kept, mut seen, round) = (self.kept.borrow_mut(), self.seen.borrow_mut(), self.round.get());
+        let mut kept = self.kept.borrow_mut();
+        let mut seen = self.seen.borrow_mut();
+        let round = self.round.get();
         let alike = seen.entry((diagnostic.code, diagnostic.span, subject)).or_default();
         let same = alike.iter().position(|sighting| sighting.message == diagnostic.message);
         let earlier = alike.iter().position(|sighting| sighting.round != round);
@@ -123,7 +127,8 @@ impl Reporter {
     }
 
     fn origin_of(&self, used_at: Span) -> Option<Span> {
-        let (captured, outermost) = (self.captured.borrow(), self.origins.borrow());
+        let captured = self.captured.borrow();
+        let outermost = self.origins.borrow();
         let mut all = captured.iter().rev().map(|caught| &caught.origins).chain([&*outermost]);
         all.find_map(|origins| origins.get(&used_at).copied())
     }
@@ -175,6 +180,23 @@ impl Reporter {
 
     pub fn has_errors(&self) -> bool {
         self.errors.get() > 0
+    }
+
+    pub fn set_levels(&self, file: Option<FileId>, levels: &Levels) {
+        self.levels.borrow_mut().insert(file, levels.clone());
+    }
+
+    /// Everything reported, less what is silenced, each at the level that the policy gives it.
+    pub fn findings(&self, sources: &Sources) -> Vec<Diagnostic> {
+        let levels = self.levels.borrow();
+        let usual = Levels::default();
+        let mut findings = Vec::new();
+        for finding in self.finish() {
+            debug_assert!(finding.is_error() || finding.rule.is_some(), "no name for: {}", finding.message);
+            let own = levels.get(&finding.span.map(|span| span.file)).or(levels.get(&None));
+            findings.extend(own.unwrap_or(&usual).apply(finding, sources));
+        }
+        findings
     }
 
     /// Everything reported, in the order of the sources.

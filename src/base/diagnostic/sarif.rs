@@ -10,7 +10,8 @@ use super::{Edit, Located};
 pub fn log<'l>(all: impl Iterator<Item = &'l Located> + Clone, describe: impl Fn(&str) -> String) -> String {
     let ids: IndexSet<&str> = all.clone().map(id).collect();
     let rule = |id: &&str| {
-        let (short, full) = (json!({ "text": id }), json!({ "text": describe(id) }));
+        let short = json!({ "text": id });
+        let full = json!({ "text": describe(id) });
         json!({ "id": id, "shortDescription": short, "fullDescription": full })
     };
     let rules: Value = ids.iter().map(rule).collect();

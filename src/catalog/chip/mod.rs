@@ -92,15 +92,12 @@ pub struct Habits {
     pub labels_its_shares: bool,
     /// GKE runs the device plugin itself.
     pub comes_with_gke: bool,
-    /// Privilege harms even a pod that has all of a node's chips.
-    pub shuns_privilege: bool,
     /// sysHAX's CPU side shares this chip's cache as it is, so both must compute in fp16.
     pub shares_cache_with_cpu: bool,
 }
 
 impl Habits {
-    pub const NONE: Self =
-        Self { labels_its_shares: false, comes_with_gke: false, shuns_privilege: false, shares_cache_with_cpu: false };
+    pub const NONE: Self = Self { labels_its_shares: false, comes_with_gke: false, shares_cache_with_cpu: false };
 }
 
 impl Chip {
@@ -114,7 +111,8 @@ impl Chip {
     ) -> Option<Self> {
         let is_own = |field: FieldName| record.field(field).is_some_and(|field| block.contains(field.key));
         let adjusts = lineage.iter().filter(|name| same_name(name, &record.name)).count() > 1;
-        let (vendor, unsupported) = (record.value(keys::VENDOR).unwrap_or_default(), record.value(keys::UNSUPPORTED));
+        let vendor = record.value(keys::VENDOR).unwrap_or_default();
+        let unsupported = record.value(keys::UNSUPPORTED);
         if vendor != "none" && unsupported.is_none() {
             record.require(keys::VENDOR, "\"acme\"", report);
             record.require(keys::RESOURCE, "\"acme.com/xpu\"", report);

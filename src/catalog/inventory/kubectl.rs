@@ -91,7 +91,9 @@ pub fn parse(text: &str) -> Result<Dump, String> {
             .map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?
     };
     let mut objects = Dump::default();
-    let (mut is_listing, mut slices, mut claimed) = (false, Vec::new(), Vec::new());
+    let mut is_listing = false;
+    let mut slices = Vec::new();
+    let mut claimed = Vec::new();
     let mut pending: Vec<Listed> = documents.into_iter().rev().collect();
     while let Some(object) = pending.pop() {
         is_listing |= !matches!(object, Listed::Other);
@@ -188,8 +190,9 @@ struct Condition {
 
 impl From<RawObject> for Listed {
     fn from(raw: RawObject) -> Self {
-        let (metadata, spec, status) =
-            (raw.metadata.unwrap_or_default(), raw.spec.unwrap_or_default(), raw.status.unwrap_or_default());
+        let metadata = raw.metadata.unwrap_or_default();
+        let spec = raw.spec.unwrap_or_default();
+        let status = raw.status.unwrap_or_default();
         // The items of the API's own NodeList and PodList have no kind.
         match (raw.items, raw.kind.as_deref()) {
             (Some(items), _) => Self::List(items),
@@ -268,13 +271,14 @@ fn pod(metadata: Metadata, spec: Spec, status: &Status) -> Option<BoundPod> {
     let mut devices: Vec<(Text, u64)> = Vec::new();
     let together = spec.containers.into_iter().flatten().chain(sidecars).map(|container| (container, true));
     for (container, adds) in together.chain(inits.into_iter().map(|init| (init, false))) {
-        let (limits, requests) = (container.resources.get("limits"), container.resources.get("requests"));
+        let limits = container.resources.get("limits");
+        let requests = container.resources.get("requests");
         let only_requested = requests.entries().iter().filter(|(resource, _)| limits.get(resource).is_empty());
         for (resource, quantity) in
             limits.entries().iter().chain(only_requested).filter(|(resource, _)| is_device(resource))
         {
-            let (so_far, count) =
-                (lookup(&devices, resource).copied().unwrap_or(0), amount(quantity).unwrap_or(0).min(1_000_000));
+            let so_far = lookup(&devices, resource).copied().unwrap_or(0);
+            let count = amount(quantity).unwrap_or(0).min(1_000_000);
             upsert(&mut devices, resource.clone(), if adds { so_far + count } else { so_far.max(count) });
         }
     }

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::{Chip, Cluster};
 use crate::base::data::Data;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::text::{Text, and_list, count};
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
 
@@ -89,6 +89,7 @@ impl Site {
             .collect();
         let message = format!("`{}` has chips whose model is not known: {}", self.cluster.name, and_list(&unknown));
         let warning = Diagnostic::general(Code::UnknownChip, message)
+            .topic(Topic::UnknownChip)
             .help("an `accelerator` block with their resource and labels makes them usable by name");
         (!unknown.is_empty()).then_some(warning).into_iter()
     }

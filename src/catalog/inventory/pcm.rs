@@ -107,7 +107,8 @@ fn amount(resource: &Data, which: &str) -> Option<u64> {
 }
 
 fn add(site: &mut Site, resource: &Data, base: &[Data], chips: &[Arc<Chip>]) {
-    let (total, name) = (amount(resource, "total").unwrap_or(0), resource.get("name").text().unwrap_or_default());
+    let total = amount(resource, "total").unwrap_or(0);
+    let name = resource.get("name").text().unwrap_or_default();
     let free = amount(resource, "available").unwrap_or(total).min(total);
     let is_card_memory = |part: &Data| {
         part.get("name").text().is_some_and(|name| name.eq_ignore_ascii_case("VRAM") || name.contains("显存"))

@@ -51,7 +51,8 @@ fn offer(node: &mut ListedNode, driver: &Text, device: &Data) {
     if !is_chip || attribute("type").is_some_and(|kind| kind == "vfio") {
         return;
     }
-    let (product, profile) = (attribute("productName").map(|name| name.replace(' ', "-").into()), attribute("profile"));
+    let product = attribute("productName").map(|name| name.replace(' ', "-").into());
+    let profile = attribute("profile");
     let is_same =
         |known: &&mut Offered| (&known.resource, &known.product, &known.profile) == (driver, &product, &profile);
     match node.devices.iter_mut().find(is_same) {

@@ -11,7 +11,7 @@ use super::{
     NodeWish, Platform, Selector, Shape, ShapeRequest, Share, label_overrides, tolerations,
 };
 use crate::base::data::Data;
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, count};
 use crate::catalog::Node;
@@ -157,7 +157,11 @@ impl Pool {
         if let Some(given) = of_machine.filter(|chips| chips.value != shape.chips_per_node) {
             let message =
                 format!("this machine has {}, and the pool's nodes {}", count(*given, "chip"), shape.chips_per_node);
-            report.push(Diagnostic::new(Code::Doubtful, given.span, message).help("leave `chips_per_node` out"));
+            report.push(
+                Diagnostic::new(Code::Doubtful, given.span, message)
+                    .topic(Topic::UnusedField)
+                    .help("leave `chips_per_node` out"),
+            );
         }
         let allocation = record.value(keys::ALLOCATION).or(cluster.allocation);
         report.check(
@@ -165,7 +169,8 @@ impl Pool {
                 .chip
                 .check_allocation(record.value(keys::ALLOCATION).unwrap_or_default(), record.at(keys::ALLOCATION)),
         );
-        let (mut machine, mut network) = (machine, None);
+        let mut machine = machine;
+        let mut network = None;
         if let Some(name) = record.get(keys::NETWORK) {
             let hosts = cluster.hosts(&choice.chip, shape.chips_per_node, machine.as_ref());
             let wiring =
@@ -265,7 +270,8 @@ impl Pool {
 
     /// "32 h100 (4 nodes of 8)", "2 tpu-v5e slices of 4x4".
     pub fn describe(&self) -> String {
-        let (shape, chip) = (self.shape, &self.chip.name);
+        let shape = self.shape;
+        let chip = &self.chip.name;
         let part = self.share.as_ref().map(|share| format!(" as {}", share.name)).unwrap_or_default();
         match shape.topology {
             Some(topology) => format!(
@@ -294,7 +300,8 @@ fn hardware<'a>(
     catalog: &Catalog<'_, 'a>,
     module: &Module<'a>,
 ) -> Option<(Choice, Option<Arc<Machine>>)> {
-    let (report, name) = (catalog.report(), record.get(keys::MACHINE_TYPE));
+    let report = catalog.report();
+    let name = record.get(keys::MACHINE_TYPE);
     let known = name.as_ref().and_then(|name| catalog.machine(module, name));
     let span = record.at(keys::MACHINE_TYPE);
     let on_platform = |known: &MachineChoice| known.machine.check_platform(cluster.platform, span);

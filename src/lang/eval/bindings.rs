@@ -85,7 +85,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn cycle(&self, binding: &Binding, used_at: Span) -> Diagnostic {
-        let (name, forcing) = (&binding.name.value, self.forcing.borrow());
+        let name = &binding.name.value;
+        let forcing = self.forcing.borrow();
         let start = forcing.iter().rposition(|other| other == name).unwrap_or(0);
         let path: Vec<&str> = forcing[start..].iter().take(12).chain([name]).map(|name| name.as_str()).collect();
         Diagnostic::new(Code::Cycle, used_at, format!("`{name}` depends on itself"))

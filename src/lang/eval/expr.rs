@@ -68,7 +68,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn interpolate(&self, parts: &'a [Expr], scope: &Rc<Scope<'a>>, span: Span) -> Value {
-        let (mut out, mut failed) = (smol_str::SmolStrBuilder::new(), false);
+        let mut out = smol_str::SmolStrBuilder::new();
+        let mut failed = false;
         let mut length = 0;
         for part in parts {
             let value = self.eval(part, scope);
@@ -102,7 +103,8 @@ impl<'a> Evaluator<'a> {
         let mut entries = Entries::with_capacity_and_hasher(written.len(), Default::default());
         let mut failed = !self.copy(2 * Value::OWN_BYTES * written.len() as u64, span);
         for (key, value) in written {
-            let (key, value) = (self.text(key, scope), self.eval(value, scope));
+            let key = self.text(key, scope);
+            let value = self.eval(value, scope);
             failed |= key.is_none();
             let Some(key) = key else { continue };
             self.step(key.len() as u64 / Value::OWN_BYTES, span);
@@ -134,7 +136,8 @@ impl<'a> Evaluator<'a> {
         scope: &Rc<Scope<'a>>,
         mut turn: impl FnMut(&Rc<Scope<'a>>) -> bool,
     ) -> bool {
-        let (source, span) = (self.eval(&head.source, scope), head.source.span);
+        let source = self.eval(&head.source, scope);
+        let span = head.source.span;
         // A turn binds two names.
         let mut run =
             |key: Value, item: Value| self.step(2, span) && turn(&scope.with(Frame::Loop { head, key, item }));

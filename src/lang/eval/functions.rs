@@ -78,14 +78,16 @@ impl<'a> Evaluator<'a> {
             ("min" | "max", [list]) => extreme(list.as_list()?, name == "max")?,
             ("min" | "max", _) => extreme(values, name == "max")?,
             ("join", [list, _]) => {
-                let (separator, parts) =
-                    (text(1)?, list.as_list()?.iter().map(Value::scalar_text).collect::<Option<Vec<Text>>>()?);
+                let separator = text(1)?;
+                let parts = list.as_list()?.iter().map(Value::scalar_text).collect::<Option<Vec<Text>>>()?;
                 let length =
                     parts.iter().map(Text::len).sum::<usize>() + separator.len() * parts.len().saturating_sub(1);
                 self.string(length, span, || parts.join(&separator))
             }
             ("replace", [subject, _, _]) => {
-                let (subject, old, new) = (subject.scalar_text()?, text(1)?, text(2)?);
+                let subject = subject.scalar_text()?;
+                let old = text(1)?;
+                let new = text(2)?;
                 let found = subject.matches(old.as_str()).count();
                 self.step(found as u64, span);
                 self.string(subject.len() - found * old.len() + found * new.len(), span, || {

@@ -98,7 +98,8 @@ impl<'a> Evaluator<'a> {
 
     /// What `extends "name"` in `block` means.
     fn base(&self, block: &'a Block, name: &Spanned<Text>, scope: &Rc<Scope<'a>>) -> Option<Rc<Declaration<'a>>> {
-        let (module, keyword) = (self.module_of(scope), block.keyword.as_str());
+        let module = self.module_of(scope);
+        let keyword = block.keyword.as_str();
         self.step(module.imports.len() as u64, name.span);
         let own = ["template", keyword].into_iter().filter_map(|keyword| module.find(keyword, name));
         // A block that extends its own name adjusts the standard library's.
@@ -164,7 +165,8 @@ struct Walk<'r, 'a> {
 
 impl<'a> Walk<'_, 'a> {
     fn body(&mut self, body: &'a Body, scope: &Rc<Scope<'a>>, branch: usize) {
-        let (evaluator, scope) = (self.evaluator, &scope.enter(body));
+        let evaluator = self.evaluator;
+        let scope = &scope.enter(body);
         for item in &body.items {
             if !self.could_set_wanted(item) {
                 continue;

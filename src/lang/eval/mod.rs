@@ -55,6 +55,12 @@ pub struct Session {
     trees: Arena<Body>,
 }
 
+impl Session {
+    pub fn findings(&self) -> Vec<Diagnostic> {
+        self.report.findings(&self.sources)
+    }
+}
+
 pub struct Evaluator<'a> {
     pub sources: &'a Sources,
     pub report: &'a Reporter,

@@ -195,8 +195,11 @@ impl<'a> Evaluator<'a> {
         self.report.extend(errors);
         let body: &'a Body = self.trees.alloc(body);
 
-        let (mut imports, mut seen, mut direct, mut chain, mut incomplete) =
-            (Vec::new(), FxHashSet::default(), 0, 0, false);
+        let mut imports = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut direct = 0;
+        let mut chain = 0;
+        let mut incomplete = false;
         for item in &body.items {
             let Item::Import(path) = item else { continue };
             let Some(import) = self.import(path, &source.name, &folder, depth) else {
@@ -313,7 +316,8 @@ impl<'a> Evaluator<'a> {
         if declaration.is_workload() {
             declared.workloads += 1;
         } else {
-            let (key, index) = ((declaration.keyword(), declaration.name.value.clone()), declared.in_order.len());
+            let key = (declaration.keyword(), declaration.name.value.clone());
+            let index = declared.in_order.len();
             let first = *declared.by_name.entry(key).or_insert(index);
             if first != index {
                 self.report.push(twice(declaration.keyword(), &declaration.name, &declared.in_order[first].name));

@@ -69,7 +69,8 @@ impl Evaluator<'_> {
     /// Merges two maps by key, at every depth. A null in `over` removes its key; with `keep_nulls` it also stays, to
     /// remove what a later phase would add.
     pub fn merge(&self, base: &Value, over: &Value, keep_nulls: bool) -> Value {
-        let (Some(under), Some(above)) = (base.as_map(), over.as_map()) else { return over.clone() };
+        let Some(under) = base.as_map() else { return over.clone() };
+        let Some(above) = over.as_map() else { return over.clone() };
         if !self.copy(2 * Value::OWN_BYTES * (under.len() + above.len()) as u64, over.span) {
             return Value::failed(over.span);
         }

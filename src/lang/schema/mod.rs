@@ -165,7 +165,8 @@ impl Schema {
         synonyms: &'static [(&'static str, &'static str)],
     ) -> Self {
         let mut all = [workloads, tables].concat();
-        let (outer, mut next) = (all.len(), 0);
+        let outer = all.len();
+        let mut next = 0;
         while let Some(spec) = all.get(next).copied() {
             for inner in spec.blocks {
                 if !all.iter().any(|known| std::ptr::eq(*known, *inner)) {
@@ -196,7 +197,8 @@ impl Schema {
     /// The fields and inner blocks worth offering in a block. For a template, those of workloads.
     pub fn offered(&self, spec: &'static BlockSpec) -> (Vec<&'static FieldSpec>, Vec<&'static BlockSpec>) {
         let holders = if spec.is_template() { &self.workloads[..] } else { &[spec] };
-        let (mut fields, mut blocks) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
+        let mut blocks = Vec::new();
         for (index, holder) in holders.iter().enumerate() {
             let is_new = |name: &str| !holders[..index].iter().any(|earlier| earlier.has(name));
             fields.extend(holder.own_fields().filter(|field| is_new(field.name)));

@@ -196,7 +196,8 @@ impl<'g, 'a> Gathered<'g, 'a> {
 
     /// A name that this kind of block does not have. The lint reports it, unless it is fine for a template to hold.
     fn misplaced(&mut self, name: &ast::Name, layer: &Layer<'a>, position: Position) {
-        let (is_known, is_elsewhere) = (self.schema.template.has(name), !self.spec.has(name));
+        let is_known = self.schema.template.has(name);
+        let is_elsewhere = !self.spec.has(name);
         if is_known && is_elsewhere && layer.block.keyword.value == "template" {
             if !layer.is_default {
                 let message = format!("a {} has no `{}`", self.spec.keyword, name.value);

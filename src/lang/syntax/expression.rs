@@ -114,8 +114,10 @@ impl Builder {
     }
 
     fn indexed(&mut self, operand: Expr, postfix: Parsed<'_>) -> Expr {
-        let (at, is_member) = (self.span(&postfix), postfix.as_rule() == Rule::member);
-        let (span, key) = (operand.span.to(at), postfix.into_inner().next().expect("it has a key"));
+        let at = self.span(&postfix);
+        let is_member = postfix.as_rule() == Rule::member;
+        let span = operand.span.to(at);
+        let key = postfix.into_inner().next().expect("it has a key");
         if is_member && matches!(&operand.kind, ExprKind::Name(name) if name == "self") {
             return Expr { kind: ExprKind::SelfField(self.name(&key)), span };
         }
@@ -137,7 +139,9 @@ fn chain(left: Expr, operator: Spanned<Operator>, right: Expr, whole: Span) -> E
 
 /// How deep the prefixes of a flat expression nest: every `if`, and the longest run of signs.
 fn prefix_depth<'t>(parts: impl Iterator<Item = Parsed<'t>>) -> usize {
-    let (mut ifs, mut run, mut deepest) = (0, 0, 0);
+    let mut ifs = 0;
+    let mut run = 0;
+    let mut deepest = 0;
     for part in parts {
         match part.as_rule() {
             Rule::if_head => ifs += run + 1,

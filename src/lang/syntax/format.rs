@@ -183,7 +183,8 @@ impl<'t> Layout<'t> {
     }
 
     fn write(&mut self, line: &mut Line<'t>, token: &Token<'t>, next: &str) {
-        let (text, previous) = (token.text, self.previous);
+        let text = token.text;
+        let previous = self.previous;
         let is_keyword = ["if", "then", "else", "for", "in", "extends"].contains(&text)
             && previous.text != "."
             && !matches!(next, "=" | "+=")

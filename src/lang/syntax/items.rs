@@ -22,7 +22,8 @@ enum Place {
 
 impl Builder {
     pub(super) fn file(&mut self, mut rest: &str) -> Body {
-        let (mut body, mut after_error) = (Body::default(), false);
+        let mut body = Body::default();
+        let mut after_error = false;
         while !rest.is_empty() && self.errors.len() < limits::SYNTAX_ERRORS {
             let step = match Grammar::parse(Rule::step, rest) {
                 Ok(mut pairs) => pairs.next().expect("a step was parsed"),
@@ -88,17 +89,20 @@ impl Builder {
                 }
             },
             Rule::field => {
-                let (name, second) = (self.name(&next()), next());
+                let name = self.name(&next());
+                let second = next();
                 let appends = second.as_rule() == Rule::append;
                 let value = self.expr(if appends { next() } else { second });
                 body.items.push(Item::Field(Field { name, appends, value }));
             }
             Rule::let_item => {
-                let (name, value) = (self.name(&next()), self.expr(next()));
+                let name = self.name(&next());
+                let value = self.expr(next());
                 self.bind(body, name, BindingKind::Let(value));
             }
             Rule::param => {
-                let (name, param) = (self.name(&next()), self.param(parts));
+                let name = self.name(&next());
+                let param = self.param(parts);
                 self.bind(body, name, BindingKind::Param(Box::new(param)));
             }
             Rule::block | Rule::drop => body.items.push(Item::Block(self.block(pair, None))),
@@ -109,7 +113,8 @@ impl Builder {
                 body.items.push(Item::For(head, inside));
             }
             Rule::if_item => {
-                let (condition, then) = (self.expr(next()), self.body(next(), inner_place, None));
+                let condition = self.expr(next());
+                let then = self.body(next(), inner_place, None);
                 let otherwise = parts.next().map(|part| self.body(part, inner_place, None));
                 body.lost.extend(
                     otherwise.iter().chain([&then]).flat_map(|branch| &branch.lost).take(1).map(|_| Lost::Anything),
@@ -154,7 +159,8 @@ impl Builder {
     }
 
     fn block(&mut self, pair: Parsed<'_>, own_items: Option<usize>) -> Block {
-        let (span, errors) = (self.span(&pair), self.errors.len());
+        let span = self.span(&pair);
+        let errors = self.errors.len();
         let mut parts = pair.into_inner();
         let keyword = self.name(&parts.next().expect("a block has a keyword"));
         let mut block = Block { keyword, name: None, extends: Vec::new(), body: None, broken: false, span };
@@ -177,7 +183,8 @@ impl Builder {
         let unclosed = pairs.last().is_some_and(|last| last.as_rule() == Rule::unclosed);
         pairs.truncate(own_items.unwrap_or(usize::MAX));
 
-        let (mut body, errors) = (Body::default(), self.errors.len());
+        let mut body = Body::default();
+        let errors = self.errors.len();
         if self.nested(1, opening, |builder| builder.items(pairs, place, false, &mut body)).is_none() {
             body.lost.push(Lost::Anything);
         }
@@ -190,7 +197,8 @@ impl Builder {
 
     pub(super) fn loop_head(&mut self, parts: &mut pest::iterators::Pairs<'_, Rule>) -> Loop {
         let mut next = || parts.next().expect("a loop has a variable and a source");
-        let (first, second) = (self.variable(&next()), next());
+        let first = self.variable(&next());
+        let second = next();
         if second.as_rule() == Rule::name {
             Loop { key: Some(first), item: self.variable(&second), source: self.expr(next()) }
         } else {

@@ -61,7 +61,8 @@ impl Builder {
     }
 
     pub(super) fn string(&mut self, pair: Parsed<'_>) -> Expr {
-        let (span, source) = (self.span(&pair), pair.as_str());
+        let span = self.span(&pair);
+        let source = pair.as_str();
         let pieces = match pair.as_rule() {
             Rule::raw_string => vec![Stretch::Text(source[1..source.len() - 1].into())],
             Rule::raw_block_string => dedent(vec![Stretch::Text(source[3..source.len() - 3].into())]),

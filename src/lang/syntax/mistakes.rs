@@ -130,7 +130,9 @@ impl Broken<'_> {
     fn bad_header(&self) -> Option<Diagnostic> {
         let header = &self.tokens
             [..self.tokens.iter().position(|token| matches!(token.text, "{" | "\n")).unwrap_or(self.tokens.len())];
-        let (first, second, last) = (header.first()?, header.get(1)?, header.last()?);
+        let first = header.first()?;
+        let second = header.get(1)?;
+        let last = header.last()?;
         let is_statement = ["let", "param", "for", "if", "else"].contains(&first.text);
         if first.kind != TokenKind::Name || is_statement || header.iter().any(|token| matches!(token.text, "=" | "+="))
         {
@@ -171,7 +173,8 @@ impl Broken<'_> {
         let value = &self.tokens[equals + 1..];
         let value =
             &value[..value.iter().position(|token| matches!(token.text, "\n" | "," | "}")).unwrap_or(value.len())];
-        let (first, last) = (value.first()?, value.last()?);
+        let first = value.first()?;
+        let last = value.last()?;
         let is_code = |token: &Token<'_>| {
             token.kind == TokenKind::String
                 || token.opens()

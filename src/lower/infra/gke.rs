@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Demands, networks};
 use crate::base::data::{Data, lookup, variables};
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::text::{Text, or_list, text};
 use crate::catalog::{Capacity, Cluster, Platform, Pool, Wiring};
 use crate::kube::names::{GKE_GPU_LABEL, GKE_PARTITION_LABEL};
@@ -24,11 +24,15 @@ pub fn requests(cluster: &Cluster, demands: &Demands, report: &Reporter) -> (Vec
         let note = Diagnostic::general(
             Code::Unchecked,
             format!("no node pools are written for `{}`: it has no `project` and `zone`", cluster.name),
-        );
+        )
+        .topic(Topic::ClusterSetup);
         report.extend(cluster.span.filter(|_| !pools.is_empty()).map(|span| note.at(span)));
         return (Vec::new(), None);
     };
-    let (mut bodies, mut node_pools, mut queued, mut policies) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut bodies = Vec::new();
+    let mut node_pools = Vec::new();
+    let mut queued = Vec::new();
+    let mut policies = Vec::new();
     let summary: Data = pools.iter().map(|pool| summary(pool)).collect();
     for pool in pools {
         let at_pool = |error: Diagnostic| error.at_any(pool.span);
@@ -96,7 +100,8 @@ fn node_pool(
     policy: Option<&Text>,
     wiring: &Wiring,
 ) -> Result<Data, Diagnostic> {
-    let (chip, shape) = (&pool.chip, pool.shape);
+    let chip = &pool.chip;
+    let shape = pool.shape;
     if name.len() > LONGEST_POOL_NAME || !name.starts_with(|c: char| c.is_ascii_lowercase()) {
         let error = Diagnostic::general(Code::InvalidName, format!("`{name}` is no name for a GKE node pool"));
         return Err(error.help(format!("it starts with a letter, and has at most {LONGEST_POOL_NAME} characters")));
@@ -177,7 +182,8 @@ fn node_pool(
 }
 
 fn queued_resource(pool: &Pool, project: &Text, zone: &Text) -> Data {
-    let (shape, torus) = (pool.shape, pool.chip.torus.as_ref());
+    let shape = pool.shape;
+    let torus = pool.chip.torus.as_ref();
     // A slice's name means its default shape; any other must be spelt out.
     let is_default = torus.is_some_and(|torus| torus.topologies(shape.chips()).first() == shape.topology.as_ref());
     let parent = format!("projects/{project}/locations/{zone}");

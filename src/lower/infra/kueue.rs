@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 
 use super::Demands;
 use crate::base::data::{Data, variables};
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::text::{Text, and_list, text};
 use crate::catalog::{Capacity, Cluster, Pool, Queue, Share, Wiring};
 use crate::kube::names::{HOSTNAME_LABEL, LONGEST_LABEL, to_dns_label};
@@ -185,7 +185,8 @@ impl Flavor<'_> {
             let warning = Diagnostic::general(
                 Code::Doubtful,
                 format!("{} has several possible labels, and its Kueue flavor takes {guess}", self.pool.chip.name),
-            );
+            )
+            .topic(Topic::ClusterSetup);
             report.push(
                 warning.at_any(self.pool.span).help("give the pool the `node_selector` that its nodes really have"),
             );

@@ -11,7 +11,7 @@ use crate::base::data::{lookup, upsert};
 use crate::base::diagnostic::Reporter;
 use crate::base::text::Text;
 use crate::catalog::{Cluster, Network, Pool, Share, Wiring};
-use crate::plan::{Connection, Fragment, PodSet};
+use crate::plan::{Connection, Fragment, PodSet, Workload};
 use crate::vendors::ascend;
 
 /// What the workloads that were placed in a cluster need of it.
@@ -35,11 +35,12 @@ impl Demands {
         let own = if let Some(Network::Named(fabric)) = &pool.network { Some(fabric.clone()) } else { None };
         Wiring { machine: pool.machine.clone().or(used.machine), fabric: own.or(used.fabric) }
     }
-    pub fn add(&mut self, sets: &[PodSet<'_>]) {
+
+    pub fn add(&mut self, workload: &Workload, sets: &[PodSet<'_>]) {
+        self.colocates |= workload.groups.iter().any(|group| group.is_colocated);
         for set in sets {
             self.resources.extend(set.pod.demands().into_keys().map(Text::new));
-            self.colocates |= set.planned.is_some_and(|(_, group)| group.is_colocated);
-            let Some(hardware) = set.hardware() else { continue };
+            let Some(hardware) = set.hardware else { continue };
             let share = hardware.pool.as_ref().map(|pool| pool.name.clone()).zip(hardware.share.clone());
             self.shares.extend(share.filter(|share| !share.1.is_sized && !self.shares.contains(share)));
             if let (Some(pool), Connection::Fabric(fabric)) = (&hardware.pool, &hardware.connection) {
@@ -64,7 +65,8 @@ pub struct Infrastructure {
 
 pub fn lower(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Infrastructure {
     let (bodies, script) = gke::requests(cluster, demands, report);
-    let (mut manifests, mut networks) = (Vec::new(), None);
+    let mut manifests = Vec::new();
+    let mut networks = None;
     if !cluster.is_slurm() {
         manifests.extend(plugins::of_cluster(cluster, demands, report));
         networks = networks::of_cluster(cluster, demands, report);

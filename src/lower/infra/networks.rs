@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 
 use super::Demands;
 use crate::base::data::{Data, variables};
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::text::{Text, and_list, text};
 use crate::catalog::{Allocation, Cluster, Fabric, Pool};
 use crate::plan::Fragment;
@@ -55,6 +55,10 @@ fn installers(pool: &Pool, fabric: Option<&Fabric>, networks: &[Data]) -> Option
     }
     steps.extend(pool.chip.linked_nodes.map(|_| "NVIDIA's DRA driver, for ComputeDomains".into()));
     let message = format!("pool `{}` needs what accelc does not write: {}", pool.name, steps.join("; "));
-    (!steps.is_empty())
-        .then(|| Diagnostic::general(Code::ClusterSetup, message).at_any(pool.span).help("docs/networks.md says more"))
+    (!steps.is_empty()).then(|| {
+        Diagnostic::general(Code::ClusterSetup, message)
+            .topic(Topic::ClusterSetup)
+            .at_any(pool.span)
+            .help("docs/networks.md says more")
+    })
 }

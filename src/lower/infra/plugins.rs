@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::Demands;
 use crate::base::choice::Named;
 use crate::base::data::{Data, lookup, variables};
-use crate::base::diagnostic::{Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::Span;
 use crate::base::text::{Text, text};
 use crate::catalog::{Allocation, Cluster, MigStrategy, Platform, Pool};
@@ -29,6 +29,7 @@ pub fn of_cluster(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Ve
             None => {
                 let note =
                     Diagnostic::general(Code::Unchecked, format!("no device plugin is known for {}", pool.chip.name))
+                        .topic(Topic::ClusterSetup)
                         .help("install the vendor's own");
                 report.push(note.at_any(pool.span));
             }

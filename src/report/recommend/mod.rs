@@ -116,7 +116,9 @@ struct Candidate {
 
 impl Recommendations {
     pub fn new(chips: &[Arc<Chip>], model: Option<&Arc<Model>>, wish: &Wish) -> Self {
-        let (mut ranked, mut too_small, mut too_slow) = (Vec::new(), Vec::new(), Vec::new());
+        let mut ranked = Vec::new();
+        let mut too_small = Vec::new();
+        let mut too_slow = Vec::new();
         for chip in chips {
             match model.map(|model| search::best(chip, model, wish)) {
                 None => ranked.extend(chip.ladder().first().map(|shape| Candidate::by_peak(chip, *shape, wish))),

@@ -56,7 +56,8 @@ pub enum Verdict {
 }
 
 pub fn best(chip: &Chip, model: &Arc<Model>, wish: &Wish) -> Verdict {
-    let (mut best, mut fits) = (None::<Way>, false);
+    let mut best = None::<Way>;
+    let mut fits = false;
     let machines = chip.machines.iter().filter(|machine| {
         chip.torus.is_none()
             && machine.is_candidate_on(wish.platform)

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use super::checker::Checker;
 use super::draft::Draft;
 use super::{assemble, preferences, trial};
-use crate::base::diagnostic::{Caught, Code, Diagnostic, Reporter};
+use crate::base::diagnostic::{Caught, Code, Diagnostic, Reporter, Topic};
 use crate::base::text::{Text, shown};
 use crate::catalog::Cluster;
 use crate::catalog::inventory::same_region;
@@ -132,7 +132,7 @@ fn regions(checker: &Checker<'_, '_>, draft: &Draft<'_, '_>) -> Vec<Text> {
     for wanted in block.texts_at(preferences::REGIONS) {
         if !known.iter().any(|region| same_region(region, &wanted)) {
             let message = format!("no cluster is in region {}", shown(&wanted));
-            let warning = Diagnostic::new(Code::Doubtful, wanted.span, message);
+            let warning = Diagnostic::new(Code::Doubtful, wanted.span, message).topic(Topic::UnknownPlace);
             checker.report().push(warning.suggest_string(&wanted, known.iter().copied()));
         }
     }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::attempt::Attempt;
 use super::score::{Room, Score};
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::plan::{Workload, fields};
 use crate::resolve::checker::Checker;
 use crate::resolve::draft::Draft;
@@ -31,7 +31,7 @@ pub fn first(checker: &Checker<'_, '_>, draft: &Draft<'_, '_>, fitting: Vec<Atte
     let Ranked { score, attempt } = ranked.into_iter().next()?;
     if score.room() == Room::TooLittle && attempt.pools().any(|pool| pool.is_in_use()) {
         let message = format!("{} is large enough, but too much of it is in use now", attempt.place());
-        let warning = Diagnostic::new(Code::MayWait, draft.declaration.name.span, message);
+        let warning = Diagnostic::new(Code::MayWait, draft.declaration.name.span, message).topic(Topic::BusyPool);
         checker.report().push(warning.help("the workload will wait for others to end"));
     }
     checker.report().extend(attempt.caught.found);
