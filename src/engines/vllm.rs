@@ -107,6 +107,7 @@ fn parse(words: &[Spanned<Text>]) -> Serve {
     Serve {
         source: line.text(&["--model"]).or_else(|| words.first().filter(|word| !word.starts_with('-')).cloned()),
         tensor: line.count(TENSOR),
+        has_tensor_flag: line.place(TENSOR).is_some(),
         pipeline: line.count(PIPELINE),
         data,
         local_data: line.count(LOCAL_DATA).or(line.place(EXTERNAL).map(|span| Spanned::new(1, span))),
@@ -134,6 +135,8 @@ fn split(given: &Serve, nodes: u64, per_node: u64) -> Parallel {
     let rest = |taken: u64| (devices / taken).max(1);
     let (tensor, pipeline) = match (given.tensor, given.pipeline) {
         (None, None) => (per_node.min(devices), rest(per_node)),
+        // The flag means what it means to vLLM, which makes no stages within a node.
+        (Some(tensor), None) if given.has_tensor_flag => (tensor.value, rest(tensor.value.max(per_node))),
         (Some(tensor), None) => (tensor.value, rest(tensor.value)),
         (None, Some(pipeline)) => (rest(pipeline.value), pipeline.value),
         (Some(tensor), Some(pipeline)) => (tensor.value, pipeline.value),

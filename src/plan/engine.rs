@@ -95,6 +95,8 @@ pub struct Serve {
     pub changes_weights: Option<Spanned<&'static str>>,
     /// Some setting is in a variable or a file, or is written in a way that accelc does not read.
     pub is_opaque: bool,
+    /// The tensor size comes from the engine's own flag, and not from a field.
+    pub has_tensor_flag: bool,
     /// Flags that the engine no longer takes, each with what to do.
     pub removed: Vec<(Spanned<&'static str>, &'static str)>,
     /// Why the engine refuses these settings together.

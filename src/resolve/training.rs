@@ -48,8 +48,8 @@ keys! {
 
 pub static BLOCK: BlockSpec = BlockSpec {
     keyword: "training",
-    doc: "Checks that the model fits, estimates the run, and writes deepspeed.json and training.json to the folder that \
-        ACCEL_CONFIG names.",
+    doc: "Checks that the model fits, estimates the run, and writes deepspeed.json and training.json to the folder \
+        that ACCEL_CONFIG names.",
     fields: &[FIELDS],
     ..BlockSpec::EMPTY
 };

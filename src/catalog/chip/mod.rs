@@ -296,8 +296,8 @@ impl Chip {
     }
 
     pub fn is_on(&self, platform: Platform) -> bool {
-        let is_resold = platform.base() != platform && self.machines.iter().any(|machine| machine.platform == platform);
-        self.platforms.is_empty() || self.platforms.contains(&platform) || is_resold
+        let has_machine = self.machines.iter().any(|machine| machine.platform == platform);
+        self.platforms.is_empty() || self.platforms.contains(&platform) || has_machine
     }
 
     pub fn check_platform(&self, platform: Platform, span: Span) -> Result<(), Diagnostic> {

@@ -102,7 +102,10 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
         )]
     };
     let by_kind = |queue: &Queue| {
-        let of_host = |name: Text, cores: Option<u64>| variables! { "name" => name, "quotas" => of_hosts(cores).collect::<Data>() };
+        let of_host = |name: Text, cores: Option<u64>| {
+            let quotas: Data = of_hosts(cores).collect();
+            variables! { "name" => name, "quotas" => quotas }
+        };
         // Only pods with chips tolerate the taints of the first flavors, so all others come under their pool's quota.
         let of_hosts: Data = if limits_cores(queue) {
             let with_chips = taints.iter().map(|resource| of_host(beside(resource), None));
