@@ -1,4 +1,4 @@
-# Builds a wheel for each system when a version is tagged, and attaches them to a draft release.
+# When a version is tagged, this attaches a wheel for each system, and a static binary for Linux, to a draft release.
 name: release
 on:
   push:
@@ -32,8 +32,32 @@ jobs:
         with:
           name: wheel-${{ matrix.runner }}
           path: dist
+  # musl makes one file that also runs on a login node with an old C library.
+  static:
+    strategy:
+      matrix:
+        include:
+          - { runner: ubuntu-latest, target: x86_64-unknown-linux-musl }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+      CC: musl-gcc
+    steps:
+      - uses: actions/checkout@v4
+      - run: sudo apt-get update && sudo apt-get install -y musl-tools && rustup target add "$TARGET"
+      - run: cargo build --release --locked --target "$TARGET"
+      - name: Try the binary
+        run: |
+          file "target/$TARGET/release/accelc" | grep static
+          "target/$TARGET/release/accelc" build examples/tpu.accel
+          tar -czf "accelc-$TARGET.tar.gz" LICENSE -C "target/$TARGET/release" accelc
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.target }}
+          path: "*.tar.gz"
   draft:
-    needs: wheel
+    needs: [wheel, static]
     runs-on: ubuntu-latest
     permissions:
       contents: write
@@ -41,6 +65,6 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft ./*.whl
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft ./*.whl ./*.tar.gz
         env:
           GH_TOKEN: ${{ github.token }}

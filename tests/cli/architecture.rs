@@ -58,7 +58,9 @@ fn names_of_kinds_vendors_and_engines_stay_in_their_folders() {
     for (file, text) in sources() {
         // A rule's examples are programs, and `kube` knows Kubernetes' own objects.
         let code: String = text.split("r#\"").map(|part| part.rsplit("\"#").next().unwrap()).collect();
-        for (name, _) in owners.iter().filter(|(_, folder)| !file.starts_with(folder) && file != "kube/names.rs" && !file.starts_with("kube/schema/")) {
+        for (name, _) in owners.iter().filter(|(_, folder)| {
+            !file.starts_with(folder) && file != "kube/names.rs" && !file.starts_with("kube/schema/")
+        }) {
             assert!(!code.contains(&format!("\"{name}\"")), "{file} names {name}");
         }
     }

@@ -8,9 +8,8 @@ use serde_json::json;
 use crate::support::{BASE, Sandbox, job_kinds, kind_fields, repository};
 
 #[test]
-#[ignore = "needs Google's list of slices in ../shared"]
 fn tpu_rules_give_exactly_googles_slices() {
-    let table = fs::read_to_string(repository("../shared/facts/tpu-slices.csv")).unwrap();
+    let table = fs::read_to_string(repository("tests/cases/data/tpu-slices.csv")).unwrap();
     let rows: Vec<Vec<&str>> = table.lines().skip(1).map(|line| line.split(',').collect()).collect();
     assert_eq!(rows.len(), 858);
     let sandbox = Sandbox::new();

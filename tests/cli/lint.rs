@@ -119,7 +119,8 @@ fn what_can_run_is_no_error() {
     assert_eq!(alone(POD.replace("nvidia.com/gpu", "metax-tech.com/sgpu")), [""; 0]);
     // KubeRay mounts the shared memory itself.
     let group = json!({ "groupName": "a", "template": { "spec": documents(POD)[0]["spec"] } });
-    let ray = json!({ "apiVersion": "ray.io/v1", "kind": "RayCluster", "spec": { "workerGroupSpecs": [group] } });
+    let spec = json!({ "workerGroupSpecs": [group] });
+    let ray = json!({ "apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": { "name": "a" }, "spec": spec });
     assert_eq!(of_text(&ray.to_string()), [""; 0]);
 }
 
@@ -203,7 +204,7 @@ fn a_mig_profile_is_held_to_the_selected_gpu() {
 fn flags_are_read_in_a_shell_line_but_not_behind_a_variable() {
     let running = |size: &str| {
         let line = format!("command: [sh, -c, 'cd /app && vllm serve Qwen/Qwen3-4B -tp {size}']");
-        of_text(&POD.replace("gpu: 2", "gpu: 1").replace("    resources:", &format!("    {line}\n    resources:")))
+        of_text(&POD.replace("gpu: 2", "gpu: 1").replace("command: [torchrun, a.py]", &line))
     };
     assert_eq!(running("4"), ["error parallelism"]);
     assert_eq!(running("$SIZE"), [""; 0]);
@@ -266,7 +267,7 @@ fn sarif_has_the_place_and_the_fix() {
     let place = &result["locations"][0]["physicalLocation"];
     assert_eq!(
         json!([result["ruleId"], place["artifactLocation"]["uri"], place["region"]["startLine"]]),
-        json!(["shared-memory", "a%20b.yaml", 11])
+        json!(["shared-memory", "a%20b.yaml", 12])
     );
     assert_eq!(result["fixes"][0]["artifactChanges"][0]["replacements"].as_array().unwrap().len(), 2);
 }
@@ -340,7 +341,8 @@ fn assert_marked_are_quoted(marked: &str) {
 
 #[test]
 fn a_manifest_in_a_folder_is_not_taken_for_something_else() {
-    let alerts = "kind: ConfigMap\napiVersion: v1\ndata:\n  a: |\n    {{ template \"title\" . }}\n";
+    let alerts =
+        "kind: ConfigMap\napiVersion: v1\nmetadata: {name: a}\ndata:\n  a: |\n    {{ template \"title\" . }}\n";
     let without_image = POD.replace("    image: example.com/a:1\n", "").replace("gpu: 2", "gpu: 1");
     let as_json = documents(POD)[0].to_string();
     for (text, expected) in [
@@ -366,7 +368,7 @@ fn a_part_of_a_kustomization_is_named_and_its_neighbours_are_judged() {
 
 #[test]
 fn what_kubectl_reads_is_read_in_its_way() {
-    let pod = POD.replace("gpu: 2", "gpu: 1");
+    let pod = POD.replace("gpu: 2", "gpu: 1").replace("    command: [torchrun, a.py]\n", "");
     for line in ["command: [python, -]", "args: [-, a]# why", "args: ['a'#why\n    ]", "args: [\n\ta,\n\tb\n\t]"] {
         assert_eq!(of_text(&format!("{pod}    {line}\n")), [""; 0], "{line}");
     }
@@ -375,6 +377,6 @@ fn what_kubectl_reads_is_read_in_its_way() {
     assert_eq!(of_text(&format!("{pod}\targs: []\n")), ["error E601"]);
 
     let two = "<<: [{nvidia.com/gpu: 2}, {nvidia.com/gpu: 1}]";
-    assert_eq!(of_text(&format!("{pod}        {two}\n")), ["warning repeated-key", "error shared-memory"]);
+    assert_eq!(of_text(&format!("{pod}        {two}\n")), ["warning repeated-key", "warning shared-memory"]);
     assert_eq!(of_text(&pod.replace("nvidia.com/gpu: 1", &format!("{two}\n        nvidia.com/gpu: 1"))), [""; 0]);
 }

@@ -1,11 +1,12 @@
 """Tests of accelc against other people's programs. CONTRIBUTING.md says how to run them."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from plane import Plane
+from harness.plane import control_plane
 
 ROOT = Path(__file__).resolve().parents[2]
 OF_GKE_ALONE = {"monitoring.googleapis.com/v1"}
@@ -22,8 +23,9 @@ def root():
 
 
 @pytest.fixture(scope="session")
-def binary(pytestconfig):
-    return pytestconfig.getoption("accelc").resolve()
+def binary(pytestconfig, tmp_path_factory):
+    """A copy, since some tests build the project again."""
+    return Path(shutil.copy(pytestconfig.getoption("accelc"), tmp_path_factory.mktemp("bin")))
 
 
 @pytest.fixture
@@ -50,22 +52,26 @@ def exported(tmp_path):
     return run
 
 
+@pytest.fixture
+def quick_build():
+    """The environment for building a copy of the project: unoptimised, and with the dependencies that are built."""
+    return os.environ | {"CARGO_PROFILE_DEV_OPT_LEVEL": "0", "CARGO_TARGET_DIR": str(ROOT / "target")}
+
+
 @pytest.fixture(scope="session")
-def plane(pytestconfig, tmp_path_factory):
-    plane = Plane(tmp_path_factory.mktemp("plane"))
-    try:
-        plane.start()
-        if crds := pytestconfig.getoption("crds"):
-            plane.kubectl(f"create -f {crds.resolve()}")
-            plane.kubectl("wait crd --all --for=condition=Established")
+def schemas(pytestconfig):
+    return pytestconfig.getoption("crds")
+
+
+@pytest.fixture(scope="session")
+def plane(schemas, tmp_path_factory):
+    with control_plane(tmp_path_factory.mktemp("plane"), schemas) as plane:
         yield plane
-    finally:
-        plane.stop()
 
 
 @pytest.fixture
-def accepted(plane, pytestconfig):
-    """Gives manifests to the API server, and says how many it took. Kinds whose schema it lacks are left out."""
+def accepted(plane):
+    """Gives manifests to the API server, and says how many it took. GKE's own kinds are left out."""
     served = set(plane.kubectl("api-versions").split())
 
     def version(document):
@@ -74,8 +80,7 @@ def accepted(plane, pytestconfig):
     def apply(text):
         documents = text.split("\n---\n")
         documents = [document for document in documents if "apiVersion: " in document]
-        if pytestconfig.getoption("crds"):
-            assert set(map(version, documents)) - served <= OF_GKE_ALONE
+        assert set(map(version, documents)) - served <= OF_GKE_ALONE
         documents = [document for document in documents if version(document) in served]
         # Nothing is stored, so no namespace is made.
         names = {line.split()[1] for line in text.splitlines() if line.startswith("  namespace: ")}

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from plane import eventually
+from harness.processes import eventually
 
 TPU = {"cloud.google.com/gke-tpu-accelerator": "tpu-v5-lite-podslice"}
 NPU = {"accelerator": "huawei-Ascend910", "accelerator-type": "module-910b-8"}

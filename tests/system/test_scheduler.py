@@ -5,7 +5,7 @@ import random
 import subprocess
 
 import pytest
-from plane import eventually
+from harness.processes import eventually
 
 CASES = 120
 TEAM = {"key": "team", "value": "a", "effect": "NoSchedule"}

@@ -4,8 +4,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from plane import eventually
-from slurm import Slurm
+from harness.processes import eventually
+from harness.slurm import Site, slurm_cluster
 
 SITE = """cluster "hpc" {
   scheduler = "slurm", mpi = "pmi2"
@@ -41,14 +41,10 @@ def submit(slurm, binary, name, fields):
 @pytest.fixture(scope="module")
 def slurm(binary, tmp_path_factory):
     """A cluster to which all jobs have been given, so that their waits overlap."""
-    slurm = Slurm(tmp_path_factory.mktemp("slurm"))
-    try:
-        slurm.start()
+    with slurm_cluster(tmp_path_factory.mktemp("slurm"), Site(gpus=8)) as slurm:
         for name, fields in JOBS.items():
             submit(slurm, binary, name, fields)
         yield slurm
-    finally:
-        slurm.stop()
 
 
 def log(slurm, name):

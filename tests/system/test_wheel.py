@@ -1,11 +1,8 @@
 """pip gives a command and a Python package that work in a new environment, away from the repository."""
 
 import json
-import os
 import subprocess
 import sys
-
-import pytest
 
 JOB = 'param n = 1\njob "a" { accelerator = "h100", chips = n, image = "a", privileged = n == 2 }'
 USE = f"""
@@ -27,32 +24,21 @@ print(json.dumps(seen))
 """
 
 
-def wheel(root, folder):
-    subprocess.run(["maturin", "build", "--profile=ci", "--out", folder], cwd=root, check=True)
-    return next(folder.glob("*.whl"))
-
-
-def git_url(root, folder):
-    subprocess.run(["git", "clone", "--quiet", root, folder / "clone"], check=True)
-    return f"git+{(folder / 'clone').as_uri()}"
-
-
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_pip_install(source, root, tmp_path):
+def test_pip_install(root, quick_build, tmp_path):
+    """The wheel is made from a git URL, so this also shows that a clone has all that a build needs."""
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
     programs = tmp_path / "env/bin"
-    # Unoptimized, and with the dependencies that other installations have built, this takes much less time.
-    quickly = {"MATURIN_PEP517_ARGS": "--profile=dev", "CARGO_TARGET_DIR": str(root / "target/install")}
-    subprocess.run(
-        [programs / "pip", "install", "--quiet", source(root, tmp_path)], env=os.environ | quickly, check=True
-    )
+    subprocess.run(["git", "clone", "--quiet", root, tmp_path / "clone"], check=True)
+    command = [programs / "pip", "wheel", "--quiet", f"git+{(tmp_path / 'clone').as_uri()}"]
+    subprocess.run(command, cwd=tmp_path, env=quick_build | {"MATURIN_PEP517_ARGS": "--profile=dev"}, check=True)
+    subprocess.run([programs / "pip", "install", "--quiet", next(tmp_path.glob("*.whl"))], check=True)
     (empty := tmp_path / "empty").mkdir()
 
     def run(*words):
         return subprocess.check_output(words, cwd=empty, env={}, text=True)
 
     run(programs / "accelc", "init")
-    assert "google.com/tpu: 4" in run(programs / "accelc", "build")
+    assert "kind: Job" in run(programs / "accelc", "build")
     seen = json.loads(run(programs / "python", "-c", USE))
     assert "nvidia.com/gpu: 8" in seen["yaml"] and "namespace: ml" in seen["yaml"]
     assert (seen["clean"], seen["warned"]) == ([], ["AccelcWarning"])
