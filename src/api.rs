@@ -157,6 +157,7 @@ impl Request {
             platform: self.platform.as_ref().map(platform).transpose()?,
             namespace: self.namespace.as_ref().map(label).transpose()?,
             run: self.run.as_ref().map(label).transpose()?,
+            submission: None,
         })
     }
 }

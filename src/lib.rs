@@ -51,6 +51,6 @@ mod vendors;
 
 pub use api::{File, Outcome, Request, build, check, format, plan};
 pub use base::diagnostic::{Edit, Fix, Located};
-pub use base::host::{Host, MemoryHost};
+pub use base::host::{Host, Listed, MemoryHost};
 #[cfg(feature = "cli")]
 pub use cli::run;

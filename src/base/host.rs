@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
 use crate::base::diagnostic::{Code, Diagnostic};
 
 /// Where the compiler reads files from. It writes none.
@@ -13,6 +15,41 @@ pub trait Host {
 
     /// The content of a file, cut off after `most` bytes.
     fn read(&self, path: &Path, most: usize) -> io::Result<Vec<u8>>;
+
+    /// The absolute path of a folder, with links resolved. Only `code` needs this and [`Host::list`].
+    fn resolve_folder(&self, _folder: &Path) -> io::Result<PathBuf> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// All that is under a folder, in a fixed order, less what `.gitignore` files and these patterns leave out. Links
+    /// are followed only within `roots`.
+    fn list(&self, _folder: &Path, _exclude: &[&str], _roots: &[PathBuf]) -> io::Result<Vec<Listed>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+/// A file, or a folder with nothing in it.
+#[derive(Debug, Clone, Default)]
+pub struct Listed {
+    /// Relative to the folder that was listed.
+    pub path: PathBuf,
+    /// Its size.
+    pub bytes: u64,
+    /// Its owner may run it.
+    pub is_executable: bool,
+    /// It is no file.
+    pub is_empty_folder: bool,
+    /// Where it leads, if it is a link.
+    pub target: Option<PathBuf>,
+}
+
+/// Patterns of `.gitignore` that start at a folder.
+pub fn patterns<'p>(folder: &Path, lines: impl IntoIterator<Item = &'p str>) -> io::Result<Gitignore> {
+    let mut builder = GitignoreBuilder::new(folder);
+    for line in lines {
+        builder.add_line(None, line).map_err(io::Error::other)?;
+    }
+    builder.build().map_err(io::Error::other)
 }
 
 /// A file as text with LF line ends. Messages call it `name`.
@@ -131,6 +168,28 @@ impl Host for MemoryHost {
     fn read(&self, path: &Path, most: usize) -> io::Result<Vec<u8>> {
         let text = self.files.get(&from_root(path)).ok_or(io::ErrorKind::NotFound)?;
         Ok(text.bytes().take(most).collect())
+    }
+
+    fn resolve_folder(&self, folder: &Path) -> io::Result<PathBuf> {
+        let folder = from_root(folder);
+        let holds_a_file = self.files.keys().any(|path| path.starts_with(&folder) && *path != folder);
+        if holds_a_file { Ok(folder) } else { Err(io::ErrorKind::NotFound.into()) }
+    }
+
+    fn list(&self, folder: &Path, exclude: &[&str], _: &[PathBuf]) -> io::Result<Vec<Listed>> {
+        let mut all_patterns = vec![patterns(folder, exclude.iter().copied())?];
+        for (path, text) in self.files.iter().filter(|(path, _)| path.ends_with(".gitignore")) {
+            all_patterns.push(patterns(path.parent().unwrap_or(path), text.lines())?);
+        }
+        let is_left_out = |path: &Path| {
+            let mut above = all_patterns.iter().filter(|patterns| path.starts_with(patterns.path()));
+            above.any(|patterns| patterns.matched_path_or_any_parents(path, false).is_ignore())
+        };
+        let listed = |(path, text): (&PathBuf, &String)| {
+            let own = path.strip_prefix(folder).ok().filter(|_| !is_left_out(path))?;
+            Some(Listed { path: own.into(), bytes: text.len() as u64, ..Listed::default() })
+        };
+        Ok(self.files.iter().filter_map(listed).collect())
     }
 }
 

@@ -25,3 +25,7 @@ pub const DIAGNOSTICS: usize = 1_000;
 pub const SYNTAX_ERRORS: usize = 10_000;
 /// Import compares each item of a list or a map with every other.
 pub const IMPORTED_ITEMS: usize = 2_000;
+/// A snapshot of code, compressed. In base64 it must fit the 4 MiB that Slurm allows a script by default.
+pub const CODE_BYTES: usize = 5 << 19;
+pub const UNPACKED_CODE_BYTES: u64 = 256 << 20;
+pub const CODE_FILES: usize = 100_000;

@@ -42,12 +42,14 @@ pub struct Entry {
     pub value: Value,
 }
 
-/// Something that Kubernetes looks up when the pod starts.
+/// Something that is looked up when the program starts.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Reference {
     Secret(Text, Option<Text>),
     ConfigMap(Text, Option<Text>),
     PodField(Text),
+    /// A variable of the Slurm job.
+    Host(Text),
 }
 
 /// A collection, and what it would be if written out. Collections share their parts, so a walk cannot tell cheaply.

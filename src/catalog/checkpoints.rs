@@ -48,7 +48,7 @@ impl<'a> Catalog<'_, 'a> {
         let endings =
             Quantization::ALL.iter().flat_map(|format| listed(format.name()).map(|ending| (ending, Some(*format))));
         let is_publisher = listed("publishers").any(|known| known.eq_ignore_ascii_case(owner));
-        endings.chain([("", None)]).find_map(|(ending, format)| {
+        endings.chain(listed("unquantized").chain([""]).map(|ending| (ending, None))).find_map(|(ending, format)| {
             let plain = strip(ending)?;
             let has_name =
                 |known: &&&str| known.split_once('/').is_some_and(|(_, own)| own.eq_ignore_ascii_case(plain));

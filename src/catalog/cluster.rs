@@ -4,12 +4,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{Allocation, Catalog, Chip, Hosts, Machine, Platform, Pool, Queue, inventory, pool, queue};
-use crate::base::choice::choices;
+use crate::base::choice::{Named, choices};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::limits;
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, and_list, shown};
+use crate::base::text::{Text, and_list, is_identifier, shown};
+use crate::kube::expansion::{self, Piece};
 use crate::kube::names::{HOSTNAME_LABEL, check_dns_label, check_key};
+use crate::kube::quote;
 use crate::lang::eval::{Declaration, Module};
 use crate::lang::schema::{Applies, BlockSpec, Form, List, Record, Type, keys};
 
@@ -24,8 +26,14 @@ keys! {
     DATASETS: List = "datasets", Form::one_or_more(&Type::Text), "The datasets that it holds, for `placement`.";
     ACCOUNT: Text = "account", Form::TEXT, "The Slurm account.", OnSlurm;
     CONTAINER: Runtime = "container", Form::CHOICE, "How Slurm runs an image. Default \"none\": it does not.", OnSlurm;
+    CONTEXT: Text = "context", Form::TEXT, "kubectl's context, for `run`. By default the current one.", OnKubernetes;
+    LOGIN: Text = "login", Form::TEXT,
+        "The ssh host of a login node, for `run`. Without it, Slurm's commands run here.", OnSlurm;
+    RUN_FOLDER: Text = "run_folder", Form::TEXT,
+        "Where each run keeps its script, code, logs and result. All nodes must see it. Default \"~/.accelc/runs\".",
+        OnSlurm;
     INVENTORY: Text = "inventory", Form::TEXT,
-        "A file of `kubectl get nodes,pods -A -o json`, to read pools from.", OnKubernetes;
+        "A file to read pools from: what `kubectl get nodes,pods -A -o json` or `scontrol show node` prints.";
     VOLCANO: bool = "volcano", Form::FLAG,
         "Volcano schedules its Ascend chips, so `infra` sets the device plugin up for that. By default, if a workload \
          needs it.";
@@ -49,7 +57,47 @@ pub static BLOCK: BlockSpec = BlockSpec {
 
 choices! {
     /// How Slurm runs an image.
-    pub enum Runtime { None = "none", Apptainer = "apptainer", Pyxis = "pyxis" }
+    pub enum Runtime {
+        None = "none",
+        Apptainer = "apptainer",
+        Singularity = "singularity",
+        Pyxis = "pyxis",
+        Shifter = "shifter",
+    }
+}
+
+impl Runtime {
+    /// The command that each task starts it with. srun starts Pyxis by itself.
+    pub fn program(self) -> Option<&'static str> {
+        matches!(self, Self::Apptainer | Self::Singularity | Self::Shifter).then(|| self.name())
+    }
+
+    /// What a variable needs before its name to win over the image's own.
+    pub fn variable_prefix(self) -> Option<&'static str> {
+        match self {
+            Self::Apptainer => Some("APPTAINERENV_"),
+            Self::Singularity => Some("SINGULARITYENV_"),
+            Self::None | Self::Pyxis | Self::Shifter => None,
+        }
+    }
+
+    /// Whether it can put a single file at any path. Shifter mounts only folders, and none under /etc.
+    pub fn binds_files(self) -> bool {
+        !matches!(self, Self::None | Self::Shifter)
+    }
+}
+
+pub const USUAL_RUN_FOLDER: &str = "~/.accelc/runs";
+
+/// A run folder as a word of the shell, in which `~` and `$(NAME)` expand.
+pub fn run_folder_word(folder: &str) -> String {
+    let spelt = folder.strip_prefix("~/").map_or(folder.into(), |rest| format!("$(HOME)/{rest}"));
+    let piece = |piece| match piece {
+        Piece::Variable(name) if is_identifier(name) => format!("\"${{{name}:?}}\""),
+        Piece::Variable(name) => quote::word(&format!("$({name})")),
+        Piece::Text(text) => quote::word(text),
+    };
+    expansion::pieces(spelt.trim_end_matches('/')).into_iter().map(piece).collect()
 }
 
 choices! { pub enum Mpi { Pmix = "pmix", Pmi2 = "pmi2", None = "none" } }
@@ -73,6 +121,9 @@ pub struct Cluster {
     pub datasets: Vec<Text>,
     pub account: Option<Text>,
     pub container: Runtime,
+    pub context: Option<Text>,
+    pub login: Option<Text>,
+    pub run_folder: Option<Text>,
     pub mpi: Mpi,
     /// Its own, which may be none.
     pub levels: Vec<Text>,
@@ -94,6 +145,10 @@ impl Cluster {
             return self.levels.iter().filter(|level| *level != HOSTNAME_LABEL).cloned().collect();
         }
         self.platform.iter().flat_map(|platform| platform.levels.clone()).collect()
+    }
+
+    pub fn run_folder_word(&self) -> String {
+        run_folder_word(self.run_folder.as_deref().unwrap_or(USUAL_RUN_FOLDER))
     }
 
     pub fn is_slurm(&self) -> bool {
@@ -121,6 +176,9 @@ impl Cluster {
             datasets: record.texts(DATASETS),
             account: record.value(ACCOUNT),
             container: record.value(CONTAINER).unwrap_or_default(),
+            context: record.value(CONTEXT),
+            login: record.get(LOGIN).and_then(|login| report.ok(check_login(login))),
+            run_folder: record.get(RUN_FOLDER).and_then(|folder| report.ok(check_run_folder(folder))),
             mpi: record.value(MPI).unwrap_or_default(),
             levels: levels(record, report),
             volcano: record.value(VOLCANO),
@@ -235,6 +293,30 @@ impl<'a> Catalog<'_, 'a> {
     pub fn template_of(&self, defaults: Defaults) -> Rc<Declaration<'a>> {
         self.defaults.borrow()[defaults.0].clone()
     }
+}
+
+/// Whether ssh takes this for a host, and for nothing else.
+pub fn is_login(text: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.@:/[]+".contains(c);
+    !text.is_empty() && !text.starts_with('-') && text.chars().all(is_plain)
+}
+
+fn check_login(login: Spanned<Text>) -> Result<Text, Diagnostic> {
+    if is_login(&login) {
+        return Ok(login.value);
+    }
+    let error = Diagnostic::new(Code::InvalidValue, login.span, format!("{} is no host for ssh", shown(&login)));
+    Err(error.help("write \"user@host\", or the name of a `Host` in ~/.ssh/config, where any options go"))
+}
+
+fn check_run_folder(folder: Spanned<Text>) -> Result<Text, Diagnostic> {
+    let is_rooted = ["/", "~/", "$("].iter().any(|start| folder.starts_with(start));
+    // Slurm reads `%` and `\` in the name of a log, and the container runtimes `,` and `:` in a mount.
+    if is_rooted && !folder.contains(|c: char| c.is_control() || "%\\,:".contains(c)) {
+        return Ok(folder.value);
+    }
+    let error = Diagnostic::new(Code::InvalidValue, folder.span, format!("{} cannot hold runs", shown(&folder)));
+    Err(error.help("start it with `/`, `~/` or `$(NAME)`, and use no `%`, `\\`, `,` or `:`"))
 }
 
 fn levels(record: &Record, report: &Reporter) -> Vec<Text> {

@@ -14,7 +14,8 @@ keys! {
     DESCRIPTION: Text = "description", Form::TEXT, "A few words about it.";
     RESOURCES: Map = "resources", Form::map(&Type::Quantity),
         "Resources for each pod. `null` removes an inherited one.";
-    CHIP_RESOURCES: Map = "chip_resources", Form::map(&Type::Int(1, 64)), "Resources for each chip of a pod.";
+    CHIP_RESOURCES: Map = "chip_resources", Form::map(&Type::Int(1, 64)),
+        "Resources for each chip of a pod, up to what its machine is known to have.";
     DEVICES: Text = "devices", Form::TEXT, "A resource of which each pod takes all that its machine has.";
     CLAIMS: Map = "claims", Form::map(&Type::Int(1, 32)), "Devices that each pod claims, by device class.";
     ATTACHMENTS: List = "attachments", Form::TEXTS,
@@ -31,6 +32,11 @@ keys! {
         "The platforms that have it. By default all.";
     WHOLE_NODES: bool = "whole_nodes", Form::FLAG, "Only a pod that has all chips of its node can use it.";
     INSTALLERS: List = "installers", Form::TEXTS, "What the cluster's owner must install, which `infra` names.";
+    IMAGE_NEEDS: Text = "image_needs", Form::TEXT,
+        "What the image must bring, because the node does not. Its `source` is then the image's too.";
+    NETWORK_PROFILE: Text = "network_profile", Form::TEXT, "The accelerator network profile of a GKE node pool.";
+    NODE_LABELS: Map = "node_labels", Form::TEXT_MAP, "Labels that a GKE node pool needs for it.";
+    HUGE_PAGES: u64 = "huge_pages", Form::COUNT, "The pages of 2 MiB that each node of a GKE node pool needs for it.";
     SOURCES: Map = "sources", Form::TEXT_MAP, "Where all this comes from.";
 }
 
@@ -75,6 +81,10 @@ pub struct Fabric {
     pub first_interface: Option<u64>,
     pub is_rdma: bool,
     pub installers: Vec<Text>,
+    pub image_needs: Option<Text>,
+    pub network_profile: Option<Text>,
+    pub node_labels: Vec<(Text, Text)>,
+    pub huge_pages: Option<u64>,
     pub sources: Vec<(Text, Text)>,
     devices: Option<Text>,
     resources: Overrides,
@@ -130,6 +140,10 @@ impl Fabric {
             first_interface: record.value(FIRST_INTERFACE),
             is_rdma: record.is_on(RDMA),
             installers: record.texts(INSTALLERS),
+            image_needs: record.value(IMAGE_NEEDS),
+            network_profile: record.value(NETWORK_PROFILE),
+            node_labels: record.text_map(NODE_LABELS),
+            huge_pages: record.value(HUGE_PAGES),
             sources: record.text_map(SOURCES),
             devices: record.value(DEVICES),
             resources: record
@@ -163,7 +177,8 @@ impl Fabric {
     pub fn needs(&self, chips: u64, machine: Option<&Machine>, has_host_network: bool) -> Needs {
         let mut needs = self.on_kubernetes.clone();
         let counted = self.counted_device().and_then(|name| Some((name.clone(), machine?.for_pods(name)?)));
-        let of_chips = self.chip_resources.iter().map(|(name, each)| (name.clone(), each * chips));
+        let most = |name: &str| machine.and_then(|machine| machine.for_pods(name)).unwrap_or(u64::MAX);
+        let of_chips = self.chip_resources.iter().map(|(name, each)| (name.clone(), most(name).min(each * chips)));
         needs.resources = counted.into_iter().chain(of_chips).map(|(name, count)| (name, text!("{count}"))).collect();
         override_all(&mut needs.resources, self.resources.iter().cloned());
         for (index, (class, count)) in self.claims.iter().enumerate() {
@@ -208,8 +223,11 @@ fn for_program(record: &Record, report: &Reporter) -> Needs {
     let quoted = |key: Key<Text>| record.value(key).map(|path| quote::word(&path));
     let library = quoted(LIBRARY_PATH)
         .map(|folder| format!("export LD_LIBRARY_PATH={folder}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"\n"));
-    // Without its script the program would run, over TCP.
-    let source = quoted(SOURCE).map(|path| format!(": <{path} || exit\nsource {path}\n"));
+    // Without the node's script the program would run over TCP. An image may have its settings in another form.
+    let source = quoted(SOURCE).map(|path| match record.may_have(IMAGE_NEEDS) {
+        true => format!("if : <{path}; then source {path}; fi\n"),
+        false => format!(": <{path} || exit\nsource {path}\n"),
+    });
     let prelude: String = library.into_iter().chain(source).collect();
     Needs {
         env: Variables::of(&record.text_map(ENV)),

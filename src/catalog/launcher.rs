@@ -14,6 +14,8 @@ keys! {
     VARIABLE: Text = "variable", Form::TEXT,
         "Flags are added wherever this variable is set, rather than in PyTorch jobs of several nodes.";
     OWN_HOSTS: List = "own_hosts", Form::TEXTS, "With one of these flags the user joins the nodes, and none is added.";
+    OWN_SETTINGS: List = "own_settings", Form::TEXTS, "These flags name a file that may hold all the others.";
+    PASSES_SIGNAL: bool = "passes_signal", Form::FLAG, "It passes SIGTERM on to its processes, and waits for them.";
 }
 
 keys! {
@@ -21,16 +23,22 @@ keys! {
     MEANS: Meaning = "means", Form::CHOICE, "What its value is.";
     ADD: bool = "add", Form::FLAG, "accelc adds it unless the user gives it.";
     VALUE: Text = "value", Form::TEXT, "The value to add, in place of the one that it means.";
-    WITH: Text = "with", Form::TEXT, "It is added only beside this flag.";
+    WITH: List = "with", Form::TEXTS, "It is added only beside one of these flags.";
+    FOR_SHARED_NODE: bool = "for_shared_node", Form::FLAG, "It is also added on one Slurm node, which jobs share.";
     UNLESS: List = "unless", Form::TEXTS, "It is not added beside any of these flags.";
     FOR_ONE_DEVICE: bool = "for_one_device", Form::FLAG, "It is added only where a node has one chip, or none.";
 }
 
 static FLAG: BlockSpec = BlockSpec { keyword: "flag", name: Some("name"), fields: &[FLAG_FIELDS], ..BlockSpec::EMPTY };
 
-static BLOCK: BlockSpec =
-    BlockSpec { keyword: "launcher", name: Some("name"), fields: &[FIELDS], blocks: &[&FLAG], ..BlockSpec::EMPTY };
-
+static SETTING: BlockSpec = BlockSpec { keyword: "reads", ..FLAG };
+static BLOCK: BlockSpec = BlockSpec {
+    keyword: "launcher",
+    name: Some("name"),
+    fields: &[FIELDS],
+    blocks: &[&FLAG, &SETTING],
+    ..BlockSpec::EMPTY
+};
 static ALL: LazyLock<Vec<Launcher>> =
     LazyLock::new(|| builtin::read_all(include_str!("../../stdlib/launchers.accel"), &BLOCK, Launcher::read));
 
@@ -42,16 +50,23 @@ choices! {
         Rank = "rank",
         Address = "address",
         Port = "port",
+        Endpoint = "endpoint",
+        Backend = "backend",
         HostFile = "host-file",
         Alone = "alone",
     }
 }
 
 pub struct Launcher {
+    pub name: Text,
+    pub passes_signal: bool,
     commands: Vec<Text>,
     pub variable: Option<Text>,
     pub own_hosts: Vec<Text>,
+    pub own_settings: Vec<Text>,
     pub flags: Vec<LauncherFlag>,
+    /// The variables that it reads in place of flags.
+    pub variables: Vec<LauncherFlag>,
 }
 
 pub struct LauncherFlag {
@@ -59,7 +74,8 @@ pub struct LauncherFlag {
     pub means: Option<Meaning>,
     pub is_added: bool,
     pub value: Option<Text>,
-    pub with: Option<Text>,
+    pub with: Vec<Text>,
+    pub is_for_shared_node: bool,
     pub unless: Vec<Text>,
     pub is_for_one_device: bool,
 }
@@ -67,28 +83,32 @@ pub struct LauncherFlag {
 /// A launcher in a command line.
 pub struct Launch<'w> {
     pub launcher: &'static Launcher,
-    /// The positions of its first word, and of the word after its last.
-    pub start: usize,
+    /// The position of the word after its last.
     pub end: usize,
     /// The words between the launcher and its script.
     pub own_words: &'w [Spanned<Text>],
 }
 
-/// `python -m` may stand before a launcher.
-const MOST_WORDS_BEFORE: usize = 2;
+/// As many as in `uv run python -u -m`.
+const MOST_WORDS_BEFORE: usize = 5;
 
 impl Launcher {
     fn read(record: &Record) -> Self {
         Self {
+            name: record.name.value.clone(),
+            passes_signal: record.is_on(PASSES_SIGNAL),
+            variables: record.blocks(&SETTING).map(LauncherFlag::read).collect(),
             commands: record.texts(COMMANDS),
             variable: record.value(VARIABLE),
+            own_settings: record.texts(OWN_SETTINGS),
             own_hosts: record.texts(OWN_HOSTS),
             flags: record.blocks(&FLAG).map(LauncherFlag::read).collect(),
         }
     }
 
     pub fn find(line: &[Spanned<Text>]) -> Option<Launch<'_>> {
-        for start in 0..line.len().min(MOST_WORDS_BEFORE + 1) {
+        let opening = line.iter().take(MOST_WORDS_BEFORE).take_while(|word| may_precede(word)).count();
+        for start in 0..=opening {
             for launcher in ALL.iter() {
                 let Some(command) = launcher.commands.iter().find(|command| starts_with(&line[start..], command))
                 else {
@@ -96,7 +116,7 @@ impl Launcher {
                 };
                 let end = start + command.split(' ').count();
                 let own_words = line[end..].split(|word| word.ends_with(".py") || word.ends_with(".sh")).next()?;
-                return Some(Launch { launcher, start, end, own_words });
+                return Some(Launch { launcher, end, own_words });
             }
         }
         None
@@ -115,11 +135,18 @@ impl LauncherFlag {
             means: record.value(MEANS),
             is_added: record.is_on(ADD),
             value: record.value(VALUE),
-            with: record.value(WITH),
+            with: record.texts(WITH),
+            is_for_shared_node: record.is_on(FOR_SHARED_NODE),
             unless: record.texts(UNLESS),
             is_for_one_device: record.is_on(FOR_ONE_DEVICE),
         }
     }
+}
+
+/// Whether a word may stand before a launcher, as those of `python -m` and `uv run` do.
+fn may_precede(word: &str) -> bool {
+    let program = word.rsplit('/').next().unwrap_or_default();
+    word.starts_with(['-', '$']) || program.starts_with("python") || ["uv", "poetry", "pixi", "run"].contains(&program)
 }
 
 fn starts_with(words: &[Spanned<Text>], command: &str) -> bool {

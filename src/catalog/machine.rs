@@ -105,10 +105,11 @@ impl Machine {
     fn of_row(row: &MachineRow) -> Self {
         let count = |cell: &str| cell.parse::<u64>().ok();
         let text = |cell: &'static str| (!cell.is_empty()).then(|| Text::new_static(cell));
+        let (device, devices) = row.devices.split_once(':').unwrap_or((EFA, row.devices));
         let for_pods = [
             (resources::CPU, count(row.pod_cores)),
             (resources::MEMORY, count(row.pod_mib).map(|mib| mib * MIB)),
-            (EFA, count(row.devices)),
+            (device, count(devices)),
         ];
         Self {
             name: Text::new_static(row.name),

@@ -24,6 +24,7 @@ mod queue;
 mod selector;
 mod shape;
 mod share;
+pub mod slurm_options;
 mod torus;
 mod volcano;
 

@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
@@ -12,6 +13,7 @@ use crate::catalog::{Platform, Precision};
 use crate::estimate::Method;
 use crate::kube::names::is_dns_label;
 use crate::lang::schema::INT32;
+use crate::plan::Submission;
 use crate::report::recommend::{Priority, Purpose};
 
 /// Compiles .accel jobs to hardware-checked Kubernetes manifests and Slurm scripts
@@ -176,6 +178,8 @@ pub struct Selection {
     /// Add the clusters of an inventory; may be repeated
     #[arg(long = "inventory", value_name = "FILE")]
     pub inventories: Vec<PathBuf>,
+    #[arg(skip)]
+    pub submission: Option<Arc<Submission>>,
 }
 
 #[derive(Debug, Args)]

@@ -93,11 +93,18 @@ impl Run {
         work: impl FnOnce(&Project<'_, '_>) -> T,
     ) -> T {
         let report = &self.session.report;
-        let Selection { paths: _, params, only, cluster, platform, namespace, run, run_hash, inventories } = sources;
+        let Selection { paths: _, params, only, cluster, platform, namespace, run, run_hash, inventories, submission } =
+            sources;
         let inputs = Inputs { params, roots, params_may_be_unset: false };
         let options = Options {
             inputs,
-            flags: Flags { cluster, platform: platform.as_deref().and_then(Platform::named), namespace, run },
+            flags: Flags {
+                cluster,
+                platform: platform.as_deref().and_then(Platform::named),
+                namespace,
+                run,
+                submission,
+            },
             only,
             inventories,
             policy,

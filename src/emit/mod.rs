@@ -48,7 +48,11 @@ pub fn workload(workload: &Workload) -> Output {
     let mut claims: Vec<Derived> =
         workload.own_objects().flat_map(|object| (object.owner.kind.derives)(object)).collect();
     match lower::lower(workload) {
-        Lowered::Script(script) => text = render(script),
+        Lowered::Scripts(mut scripts) => {
+            let later: Data = scripts.drain(1..).map(render).collect();
+            scripts[0].fields.set("later_scripts", later);
+            text = render(scripts.remove(0));
+        }
         Lowered::Manifest(objects) => {
             write_documents(&mut text, objects, |document, identity| {
                 found.extend(check_size(document, &identity.kind, workload.name.span));

@@ -138,15 +138,23 @@ impl Loading {
     }
 
     /// `context` is the engine's flag for the longest sequence.
-    pub fn settings(&self, port: u64, context: Flag) -> [(Flag, Option<Text>); 5] {
+    pub fn settings(&self, port: &str, context: Flag) -> [(Flag, Option<Text>); 5] {
         let dtype = DTYPES.iter().find(|(_, precision)| Some(*precision) == self.computed_in);
         [
-            (flags::PORT, number(port)),
+            (flags::PORT, Some(port.into())),
             (flags::SERVED_NAME, self.served_name.clone()),
             (context, self.context.and_then(number)),
             (flags::DTYPE, dtype.map(|(name, _)| Text::new(name))),
             (flags::QUANTIZATION, self.has_fp8_weights.then(|| "fp8".into())),
         ]
+    }
+}
+
+/// The words for the size of a replica, a node's rank in it, and its first host.
+pub fn place_in_replica(context: &Context<'_>) -> [&'static str; 3] {
+    match context.owner {
+        Some(_) => ["$(LWS_GROUP_SIZE)", "$(LWS_WORKER_INDEX)", "$(LWS_LEADER_ADDRESS)"],
+        None => ["$(ACCEL_NUM_NODES)", "$(ACCEL_NODE_RANK)", "$(ACCEL_COORDINATOR)"],
     }
 }
 

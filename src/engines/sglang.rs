@@ -116,7 +116,7 @@ fn split(given: &Serve, nodes: u64, per_node: u64) -> Parallel {
     Parallel { tensor, pipeline, data, expert_shards: tensor.saturating_mul(sharing) }
 }
 
-fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) -> Replica {
+fn launch(context: &Context<'_>, served: &Served, port: &str, mut leader: Pod) -> Replica {
     let loading = Loading::new(context, served);
     let given = &served.given;
     let main = &mut leader.containers[0];
@@ -132,6 +132,7 @@ fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) ->
     }
     let is_on = |setting: Option<Spanned<bool>>| setting.is_some_and(|setting| setting.value);
     let when_spread = |value: &str| is_spread.then(|| Text::new(value));
+    let [size, rank, first_host] = common::place_in_replica(context);
     let first: [(Flag, Option<Text>); 2] =
         [(MODEL, Some(loading.source.clone())), (flags::HOST, Some("0.0.0.0".into()))];
     let last: [(Flag, Option<Text>); 11] = [
@@ -147,9 +148,9 @@ fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) ->
             &["--enable-metrics"],
             switch(context.record.blocks.iter().any(|block| block.spec.keyword == fields::AUTOSCALE_KEYWORD)),
         ),
-        (NODES, when_spread("$(LWS_GROUP_SIZE)")),
-        (&["--node-rank"], when_spread("$(LWS_WORKER_INDEX)")),
-        (&["--dist-init-addr", "--nccl-init-addr"], when_spread("$(LWS_LEADER_ADDRESS):20000")),
+        (NODES, when_spread(size)),
+        (&["--node-rank"], when_spread(rank)),
+        (&["--dist-init-addr", "--nccl-init-addr"], when_spread(&format!("{first_host}:20000"))),
     ];
     let settings =
         CommandLine::new(&main.args).missing(first.into_iter().chain(loading.settings(port, CONTEXT)).chain(last));

@@ -124,10 +124,14 @@ pub(super) fn launch(
         ..side(CPU_SIDE, CPU_PORT, accelerator.clone()).sized(block.get(CPU), block.get(MEMORY))
     };
     let program = setup.offload_program.as_deref().unwrap_or(vllm::ENGINE.name);
-    let command = vllm::command(program, &loading, served, ACCELERATOR_PORT, &CommandLine::new(&accelerator.args));
+    let command =
+        vllm::command(program, &loading, served, &ACCELERATOR_PORT.to_string(), &CommandLine::new(&accelerator.args));
     accelerator.run([command, shared.clone()].concat());
     accelerator.privileged = accelerator.privileged.or(setup.offload_privileged.then_some(Span::NOWHERE));
-    cpu.run([vllm::model_words(vllm::ENGINE.name, &loading, CPU_PORT, &CommandLine::new(&[])), shared].concat());
+    cpu.run(
+        [vllm::model_words(vllm::ENGINE.name, &loading, &CPU_PORT.to_string(), &CommandLine::new(&[])), shared]
+            .concat(),
+    );
     cpu.env.set("INFERENCE_OP_MODE", Content::text("fused"));
     cpu.env.set("OMP_NUM_THREADS", Content::number(threads));
     cpu.env.set("CUSTOM_CPU_AFFINITY", Content::text(cores));

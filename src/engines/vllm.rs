@@ -166,7 +166,7 @@ fn needs(context: &Context<'_>, served: &Served) -> Needs {
     needs
 }
 
-fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) -> Replica {
+fn launch(context: &Context<'_>, served: &Served, port: &str, mut leader: Pod) -> Replica {
     let loading = Loading::new(context, served);
     let args = leader.containers[0].args.clone();
     if let Some(block) = context.record.block(&syshax::BLOCK) {
@@ -196,12 +196,8 @@ fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) ->
         return Replica { leader, worker: Some(worker), all_serve: false };
     }
     // vLLM picks this executor by itself only on CUDA. It derives each node's data-parallel ranks from the other three.
-    let joining = [
-        (EXECUTOR, "mp"),
-        (NODES, "$(LWS_GROUP_SIZE)"),
-        (RANK, "$(LWS_WORKER_INDEX)"),
-        (LEADER, "$(LWS_LEADER_ADDRESS)"),
-    ];
+    let [size, rank, first_host] = common::place_in_replica(context);
+    let joining = [(EXECUTOR, "mp"), (NODES, size), (RANK, rank), (LEADER, first_host)];
     let command: Vec<Text> =
         command.into_iter().chain(joining.into_iter().filter_map(|(flag, value)| joined(flag, value))).collect();
     let all_serve = served.given.balances_outside;
@@ -211,7 +207,7 @@ fn launch(context: &Context<'_>, served: &Served, port: u64, mut leader: Pod) ->
 }
 
 /// The words that say which model is served, which both sides of sysHAX must agree on. `line` is the user's own words.
-pub(super) fn model_words(program: &str, loading: &Loading, port: u64, line: &CommandLine<'_>) -> Vec<Text> {
+pub(super) fn model_words(program: &str, loading: &Loading, port: &str, line: &CommandLine<'_>) -> Vec<Text> {
     [vec![program.into(), "serve".into(), loading.source.clone()], line.missing(loading.settings(port, CONTEXT))]
         .concat()
 }
@@ -220,7 +216,7 @@ pub(super) fn command(
     program: &str,
     loading: &Loading,
     served: &Served,
-    port: u64,
+    port: &str,
     line: &CommandLine<'_>,
 ) -> Vec<Text> {
     let Parallel { tensor, pipeline, data, .. } = served.parallel;

@@ -7,7 +7,7 @@ use crate::base::text::Text;
 use crate::kube::expansion::{is_variable_name, verbatim};
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
 use crate::kube::quote::is_bare_word;
-use crate::kube::{PRELUDE_START, SHARED_MEMORY};
+use crate::kube::{SHARED_MEMORY, wrapper};
 use crate::lang::syntax::quote;
 
 /// A pod spec, and the container in it that the workload's own fields describe.
@@ -46,6 +46,8 @@ impl PodImporter<'_> {
             block.set(field, own(key));
         }
         block.set_seconds("grace", &own("terminationGracePeriodSeconds").unwrap_or_default());
+        block.set("pass_signal", (has_relay(main) != has_relay(baseline.main)).then(|| has_relay(main)));
+        block.set("groups", spec.at("securityContext.supplementalGroups").clone());
         block.set("automount_token", own("automountServiceAccountToken"));
         block.set(
             "pull_secrets",
@@ -278,12 +280,13 @@ fn sizes(block: &mut Printed, container: &Data, baseline: &Data) {
     }
 }
 
-/// A command without the shell that accelc puts before it for a fabric's script.
+/// A command without the scripts that accelc puts before it.
 pub fn own_words(command: &[Data]) -> &[Data] {
-    match command {
-        [_, _, script, _, rest @ ..] if script.text().is_some_and(|text| text.starts_with(PRELUDE_START)) => rest,
-        _ => command,
-    }
+    &command[wrapper::length(command.iter().map_while(Data::text))..]
+}
+
+pub fn has_relay(container: &Data) -> bool {
+    wrapper::scripts(container.get("command").items().iter().map_while(Data::text)).into_iter().any(wrapper::is_relay)
 }
 
 /// The image and what it runs.

@@ -27,7 +27,10 @@ pub static KIND: Kind = Kind {
         ..Abilities::PLAIN
     },
     rendezvous: Rendezvous {
-        coordinator: |name, _| text!("{name}-master-0"),
+        coordinator: |name, member| match member.framework {
+            Framework::MindSpore => text!("{name}-scheduler-0"),
+            _ => text!("{name}-master-0"),
+        },
         rank: "metadata.annotations['hccl/rankIndex']",
         port: Some(("ascendjob-port", 2_222)),
         sets_last: &[

@@ -37,6 +37,7 @@ pub static KIND: Kind = Kind {
     // Each Job's name ends in its time, for which Kubernetes keeps ten digits.
     longest_suffix: |member| text!("-tttttttttt{}", (Kind::PLAIN.longest_suffix)(member)),
     confine: |pod, name, label| job::confine(pod, map! { SERVICE_LABEL => name }, label),
+    marks: job::marks,
     normalize,
     audit,
     ..Kind::PLAIN

@@ -1,9 +1,10 @@
 //! Kubernetes' own Job: indexed, with a headless Service, when it has several pods.
 
 use crate::base::data::{Data, map};
-use crate::base::text::Text;
-use crate::kube::Pod;
-use crate::plan::{Abilities, Kind, Paths, PeerService, Rendezvous, Retries, Size};
+use crate::base::text::{Text, text};
+use crate::kube::names::{KAI_GANG_ANNOTATION, KAI_SCHEDULER, VOLCANO_GANG_ANNOTATION, VOLCANO_SCHEDULER};
+use crate::kube::{Marks, Pod};
+use crate::plan::{Abilities, Kind, Paths, PeerService, Rendezvous, Retries, Size, WorkloadObject};
 
 pub static KIND: Kind = Kind {
     name: "Job",
@@ -24,6 +25,7 @@ pub static KIND: Kind = Kind {
     },
     runs_as_jobs: true,
     confine: |pod, name, label| confine(pod, map! { NAME_LABEL => name }, label),
+    marks,
     normalize,
     ..Kind::PLAIN
 };
@@ -38,6 +40,16 @@ pub fn confine(pod: &mut Pod, own_labels: Data, label: &'static str) {
     let own = map! { "matchLabels" => own_labels };
     pod.together.push(map! { "topologyKey" => Text::new_static(label), "labelSelector" => own });
     pod.alone_in = Some(label);
+}
+
+/// Neither KAI nor Volcano places the pods of a Job together unless it tells them how many there are.
+pub fn marks(object: WorkloadObject<'_>) -> Marks {
+    let key = match object.lead.pod.settings.scheduler.as_deref() {
+        Some(KAI_SCHEDULER) if object.pods() > 1 => KAI_GANG_ANNOTATION,
+        Some(VOLCANO_SCHEDULER) if object.pods() > 1 => VOLCANO_GANG_ANNOTATION,
+        _ => return Marks::default(),
+    };
+    Marks { annotations: vec![(key.into(), text!("{}", object.pods()))], ..Marks::default() }
 }
 
 fn normalize(object: &mut Data, is_stored: bool) {

@@ -58,5 +58,9 @@ fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
 fn marks(object: WorkloadObject<'_>) -> Marks {
     let label = object.lead.exclusive_to.filter(|_| !object.has_roles());
     let annotation = label.map(|label| ("alpha.jobset.sigs.k8s.io/exclusive-topology".into(), label.into()));
-    Marks { annotations: annotation.into_iter().collect(), ..Marks::default() }
+    // KAI would wait for the pods of all steps, and the later ones are made only when the first have ended.
+    let is_pipeline = object.groups.iter().any(|group| !group.after.is_empty());
+    let is_under_kai = object.lead.pod.settings.scheduler.as_deref() == Some(names::KAI_SCHEDULER);
+    let in_steps = (is_pipeline && is_under_kai).then(|| (names::KAI_GANG_ANNOTATION.into(), "1".into()));
+    Marks { annotations: annotation.into_iter().chain(in_steps).collect(), ..Marks::default() }
 }

@@ -14,6 +14,7 @@ mod others;
 mod pod;
 mod pytorch_job;
 mod ray_job;
+mod ray_pods;
 mod train_job;
 mod volcano_job;
 
@@ -87,6 +88,8 @@ pub fn for_job(wishes: &Wishes) -> &'static Kind {
         &cron_job::KIND
     } else if wishes.framework == Some(Framework::Mpi) {
         &mpi_job::KIND
+    } else if wishes.framework == Some(Framework::Ray) {
+        &ray_job::KIND
     } else if wishes.is_composite || wishes.restarts_together {
         &job_set::KIND
     } else {

@@ -2,13 +2,18 @@
 
 use super::kubeflow;
 use crate::base::data::{Data, map};
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, text};
 use crate::base::units::GIB;
 use crate::base::value::{Reference, Value};
+use crate::kube::wrapper::{self, PASS_ON, Wrapper};
 use crate::kube::{Content, Pod, names};
-use crate::plan::{Abilities, Derived, Driver, Framework, Group, Kind, Paths, PodSet, Retries, Size, WorkloadObject};
+use crate::lang::schema::Record;
+use crate::plan::{
+    Abilities, Derived, Driver, Framework, Group, Kind, Paths, PodSet, Rendezvous, Retries, Size, Tells, UNPACKER,
+    WorkloadObject, fields,
+};
 
 pub static KIND: Kind = Kind {
     name: "MPIJob",
@@ -17,7 +22,18 @@ pub static KIND: Kind = Kind {
     template: "kinds/mpi-job",
     container: "mpi",
     restart_policy: None,
-    driver: Some(Driver { name: "launcher", millicores: 1_000, memory: 2 * GIB, obstacle, program, take_program }),
+    driver: Some(Driver {
+        name: "launcher",
+        millicores: 1_000,
+        memory: 2 * GIB,
+        obstacle,
+        program,
+        take_program,
+        prepare_worker,
+        submitter: |_| None,
+    }),
+    rendezvous: Rendezvous { tells: Tells::Size, ..Rendezvous::PLAIN },
+    caveats,
     can: Abilities {
         frameworks: &[Framework::Mpi],
         run_on: |chip| if chip.torus.is_some() { Err("chips that are not in slices") } else { Ok(()) },
@@ -38,6 +54,18 @@ pub static KIND: Kind = Kind {
 };
 
 const LAUNCHER: &str = "spec.mpiReplicaSpecs.Launcher.template";
+
+/// Each pod is new, so no host key can be known.
+const SSH: &str = "ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR";
+/// The operator sets only Open MPI 4's variables. Those of version 5 start with `PRTE_`.
+const OF_LAUNCHER: [(&str, &str); 6] = [
+    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+    ("OMPI_MCA_plm_rsh_agent", SSH),
+    ("PRTE_MCA_plm_ssh_agent", SSH),
+    ("PRTE_MCA_prte_default_hostfile", "/etc/mpi/hostfile"),
+    ("PRTE_MCA_prte_keep_fqdn_hostnames", "true"),
+];
 
 fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
     let name = &object.owner.name;
@@ -78,7 +106,7 @@ fn obstacle(object: WorkloadObject<'_>, Group { pod, .. }: &Group) -> Option<(Sp
     ))
 }
 
-/// A session of ssh has none of its container's variables, so the launcher has them and passes them on.
+/// The launcher has the program's variables, so that they expand in its words, and passes them on.
 fn take_program(object: WorkloadObject<'_>, launcher: &mut Pod) -> Data {
     let Group { pod, hardware, .. } = object.lead;
     let worker = &pod.containers[0];
@@ -87,26 +115,49 @@ fn take_program(object: WorkloadObject<'_>, launcher: &mut Pod) -> Data {
     let of_image = ["PATH", "LD_LIBRARY_PATH"].into_iter().filter(|name| !worker.env.has(name));
     let names = of_image.chain(worker.env.0.iter().map(|variable| variable.name.as_str()));
     let exports = names.flat_map(|name| [Text::new_static("-x"), name.into()]);
-    let own = worker.command.first().filter(|program| matches!(program.rsplit('/').next(), Some("mpirun" | "mpiexec")));
-    match own {
-        Some(_) => drop(main.command.splice(1..1, exports.map(Spanned::nowhere))),
-        None => {
-            let each = hardware.processes_per_node();
-            let flags = format!(
-                "mpirun --allow-run-as-root -np {} --map-by ppr:{each}:node --bind-to none",
-                each * hardware.shape.nodes
-            );
-            main.run(flags.split(' ').map(Text::new).chain(exports).chain(worker.start()));
-        }
+    let is_mpirun = |word: &Spanned<Text>| matches!(word.rsplit('/').next(), Some("mpirun" | "mpiexec"));
+    if worker.command.first().is_some_and(is_mpirun) {
+        main.command.splice(1..1, exports.map(Spanned::nowhere));
+    } else if !worker.command_lines().iter().filter_map(|line| line.first()).any(is_mpirun) {
+        let each = hardware.processes_per_node();
+        let all = each * hardware.shape.nodes;
+        let flags = format!("mpirun --allow-run-as-root -np {all} --map-by ppr:{each}:node --bind-to none");
+        main.run(flags.split(' ').map(Text::new).chain(exports).chain(worker.start_of_task()));
     }
-    launcher.helpers.clear();
+    for (name, value) in OF_LAUNCHER.into_iter().filter(|(name, _)| !worker.env.has(name)) {
+        main.env.set(name, Content::text(value));
+    }
+    let purpose = "waits for the workers, and has them stop their ranks when this pod is stopped.";
+    main.wrappers.launch = Some(Wrapper::new("sh", purpose, &[include_str!("../../stdlib/shell/mpi-launcher.sh")]));
+    launcher.helpers.retain(|helper| helper.name.value == UNPACKER);
     Data::Map(Vec::new())
+}
+
+fn prepare_worker(pod: &mut Pod) {
+    let purpose = "runs sshd for mpirun, and gives the ranks their grace when the job is stopped.";
+    let parts = [PASS_ON, include_str!("../../stdlib/shell/mpi-worker.sh")];
+    pod.containers[0].wrappers.launch = Some(Wrapper::new("sh", purpose, &parts));
+}
+
+fn caveats(object: WorkloadObject<'_>, whole: &Record) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    if let Some(keep) = whole.span(fields::KEEP) {
+        let message = "`keep` removes only the launcher of an MPIJob, and the MPIJob itself stays";
+        found.push(Diagnostic::new(Code::Doubtful, keep, message).help("remove it with `accelc cancel` or kubectl"));
+    }
+    if object.outline.running.retries > 0 {
+        let message = "`retries` starts an MPIJob's launcher again, but a worker that fails ends the job";
+        let help = "to survive the loss of a node, use a framework that a JobSet can restart";
+        found.push(Diagnostic::new(Code::ClusterSetup, whole.at(fields::RETRIES), message).help(help));
+    }
+    found.into_iter().map(|finding| finding.topic(Topic::OperatorLimit)).collect()
 }
 
 /// The launcher's, less the `mpirun` that accelc would write before it.
 fn program(object: &Data) -> Data {
     let mut main = object.at(LAUNCHER).at("spec.containers.0").clone();
-    let words = main.remove("command").items().to_vec();
+    let mut words = main.remove("command").items().to_vec();
+    words.drain(..wrapper::length(words.iter().filter_map(Data::text)));
     let flags: Vec<&str> = words.iter().filter_map(Data::text).collect();
     let mut rest = &words[..];
     if let ["mpirun", "--allow-run-as-root", "-np", _, "--map-by", _, "--bind-to", "none", ..] = flags[..] {

@@ -1,7 +1,7 @@
 //! MindSpore's MSJob: a Scheduler, and Workers.
 
 use super::kubeflow;
-use crate::plan::{Abilities, Framework, Kind, Paths, Rendezvous, Size};
+use crate::plan::{Abilities, Framework, Kind, Paths, Rendezvous, Size, Tells};
 
 const VARIABLES: &[&str] =
     &["MS_SCHED_HOST", "MS_SCHED_PORT", "MS_ROLE", "MS_NODE_ID", "MS_SERVER_NUM", "MS_WORKER_NUM"];
@@ -21,6 +21,7 @@ pub static KIND: Kind = Kind {
         ..Abilities::PLAIN
     },
     rendezvous: Rendezvous {
+        tells: Tells::Size,
         port: Some(("msjob-port", 2_222)),
         sets_last: &[(Framework::MindSpore, VARIABLES)],
         launches: Some(Framework::MindSpore),

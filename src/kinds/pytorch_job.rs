@@ -1,7 +1,8 @@
 //! The Training Operator's PyTorchJob: one Master, and Workers.
 
 use super::kubeflow::{self, PROCESS_GROUP, TORCHRUN};
-use crate::plan::{Abilities, Framework, Kind, Paths, Rendezvous, Retries, Size};
+use crate::base::text::text;
+use crate::plan::{Abilities, Framework, Kind, Paths, Rendezvous, Retries, Size, Tells};
 
 pub static KIND: Kind = Kind {
     name: "PyTorchJob",
@@ -18,6 +19,9 @@ pub static KIND: Kind = Kind {
         ..Abilities::PLAIN
     },
     rendezvous: Rendezvous {
+        coordinator: |name, _| text!("{name}-master-0"),
+        // No field of a pod holds its rank, since the Master and the first Worker both have the index 0.
+        tells: Tells::Coordinator,
         port: Some(("pytorchjob-port", 23_456)),
         sets_last: &[(Framework::PyTorch, TORCHRUN), (Framework::PyTorch, PROCESS_GROUP)],
         launches: Some(Framework::PyTorch),

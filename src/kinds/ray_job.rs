@@ -1,16 +1,18 @@
 //! KubeRay's RayJob: a cluster that lives as long as its program, with a worker group for each role.
 
+use super::ray_pods::{self, prepare_worker, submitter};
 use crate::base::data::{Data, map, variables};
-use crate::base::diagnostic::{Change, Code, Diagnostic};
+use crate::base::diagnostic::{Change, Code, Diagnostic, Topic};
 use crate::base::source::Span;
 use crate::base::text::Text;
 use crate::base::units::GIB;
 use crate::kube::expansion::{self, Piece, verbatim};
 use crate::kube::quote::{self, in_quotes};
 use crate::kube::{Content, Pod, Variables};
+use crate::lang::schema::Record;
 use crate::plan::{
-    Abilities, Derived, Driver, Framework, Group, Hardware, Kind, Paths, PodSet, Queueing, Retries, Size,
-    WorkloadObject,
+    Abilities, Derived, Driver, Framework, Group, Hardware, Kind, Paths, PodSet, Queueing, Rendezvous, Retries, Size,
+    Tells, WorkloadObject, fields,
 };
 
 pub static KIND: Kind = Kind {
@@ -21,13 +23,24 @@ pub static KIND: Kind = Kind {
     container: "ray",
     default_role: "workers",
     restart_policy: None,
-    driver: Some(Driver { name: HEAD, millicores: 2_000, memory: 8 * GIB, obstacle, program, take_program }),
+    driver: Some(Driver {
+        name: HEAD,
+        millicores: 2_000,
+        memory: 8 * GIB,
+        obstacle,
+        program,
+        take_program,
+        prepare_worker,
+        submitter,
+    }),
+    rendezvous: Rendezvous { tells: Tells::Size, ..Rendezvous::PLAIN },
+    caveats,
     longest_name: 47,
     mounts_shared_memory: true,
     audit,
     // Its own time to live delays the end of the cluster, and so holds the chips.
     can: Abilities {
-        frameworks: &[Framework::None],
+        frameworks: &[Framework::None, Framework::Ray],
         span_tpu_hosts: true,
         have_roles: true,
         expire: false,
@@ -95,7 +108,25 @@ fn take_program(object: WorkloadObject<'_>, head: &mut Pod) -> Data {
         main.env.set(PROGRAM_VARIABLE, Content::text(verbatim(&format!("exec {} </dev/null", quoted.join(" ")))));
         format!("bash -c 'printenv {PROGRAM_VARIABLE} | bash'")
     };
-    map! { "entrypoint" => entrypoint, "worker_groups" => object.groups.iter().map(worker_group).collect::<Data>() }
+    let version = ray_pods::version_with_tokens(main.image.as_deref());
+    ray_pods::prepare_head(head);
+    let groups: Data = object.groups.iter().map(worker_group).collect();
+    variables! { "entrypoint" => entrypoint, "ray_version" => version, "worker_groups" => groups }
+}
+
+fn caveats(object: WorkloadObject<'_>, whole: &Record) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    if let Some(timeout) = whole.span(fields::TIMEOUT).filter(|_| object.outline.running.retries > 0) {
+        let message = "KubeRay does not retry a job that has passed its `timeout`, whatever its `retries`";
+        found.push(Diagnostic::new(Code::ClusterSetup, timeout, message).help("give it the time that it needs"));
+    }
+    let mut all_hardware = object.groups.iter().map(|group| &group.hardware);
+    if let Some(slice) = all_hardware.find(|hardware| hardware.chip.torus.is_some() && hardware.shape.nodes > 1) {
+        let message = "the hosts of a TPU slice learn of each other only through GKE's webhook for Ray";
+        let help = "turn on the cluster's Ray add-on, or install kuberay-tpu-webhook";
+        found.push(Diagnostic::new(Code::ClusterSetup, slice.request.size(), message).help(help));
+    }
+    found.into_iter().map(|finding| finding.topic(Topic::OperatorLimit)).collect()
 }
 
 /// A word in which the shell expands what the kubelet would have.

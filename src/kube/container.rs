@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::expansion::verbatim;
+use super::wrapper::{Install, Wrapper, Wrappers};
 use super::{Mount, Pair, Patch, Variables, resources, shell};
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic};
@@ -10,9 +10,6 @@ use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, shown, text};
 use crate::base::units::{cpu_text, size_text};
 use crate::base::value::Reference;
-
-/// How the script begins that runs a container's prelude.
-pub const PRELUDE_START: &str = "accel_words=(\"$@\")";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Stage {
@@ -64,12 +61,15 @@ pub struct Container {
     pub probe_seconds: Option<u64>,
     /// The seconds for which it keeps running once its pod is told to stop, before it is told too.
     pub stop_delay: Option<u64>,
+    /// Shell text that runs once its pod is told to stop, before it is told too.
+    pub before_stop: Option<Text>,
     /// A file that it makes once the containers after it may start.
     pub ready_file: Option<Text>,
     /// Shell text that runs before its command, in the same process.
     pub prelude: Option<Text>,
     /// A patch has replaced the command, and the prelude with it.
     pub has_lost_prelude: bool,
+    pub wrappers: Wrappers,
     /// The names of those claims of its pod whose devices it gets.
     pub claims: Vec<Text>,
     pub patch: Option<Arc<Patch>>,
@@ -98,14 +98,28 @@ impl Container {
         self.command.iter().chain(&self.args)
     }
 
-    /// Its command as it is written out, behind its prelude. The prelude sees no arguments, and cannot change the
-    /// program's.
+    /// Its command as it is written out, behind all of accelc's scripts.
     pub fn start(&self) -> Vec<Text> {
-        let shell = self.prelude.as_ref().filter(|_| !self.command.is_empty()).map(|prelude| {
-            let script = format!("{PRELUDE_START}; set --\n{prelude}exec -- \"${{accel_words[@]}}\"");
-            ["bash".into(), "-c".into(), verbatim(&script).into(), self.name.value.clone()]
-        });
-        shell.into_iter().flatten().chain(self.command.iter().map(|word| word.value.clone())).collect()
+        let Wrappers { relay, install, launch } = self.wrappers.clone();
+        self.behind([relay, self.fabric_wrapper(), install.as_ref().map(Install::wrapper), launch])
+    }
+
+    /// The same for a process that Slurm or mpirun starts. Those install and pass signals on in their own way.
+    pub fn start_of_task(&self) -> Vec<Text> {
+        self.behind([self.fabric_wrapper(), self.wrappers.launch.clone()])
+    }
+
+    fn fabric_wrapper(&self) -> Option<Wrapper> {
+        self.prelude.as_deref().map(Wrapper::of_fabric)
+    }
+
+    fn behind(&self, wrappers: impl IntoIterator<Item = Option<Wrapper>>) -> Vec<Text> {
+        // Nothing can stand before an entry point that only the image knows.
+        if self.command.is_empty() && self.wrappers.launch.is_none() {
+            return Vec::new();
+        }
+        let own = wrappers.into_iter().flatten().flat_map(|wrapper| wrapper.words(&self.name));
+        own.chain(self.command.iter().map(|word| word.value.clone())).collect()
     }
 
     /// What it runs: its words, or the commands of its script. A variable whose value it has is replaced by that.

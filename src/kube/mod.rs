@@ -19,10 +19,11 @@ pub mod schema;
 pub mod shell;
 mod stream;
 mod variables;
+pub mod wrapper;
 pub mod write;
 
 pub use claim::Claim;
-pub use container::{Container, PRELUDE_START, Port, Stage, capability};
+pub use container::{Container, Port, Stage, capability};
 pub use merge::Patch;
 pub use mount::{Mount, SHARED_MEMORY, Source};
 pub use needs::{Companion, Marks, Needs};

@@ -35,6 +35,8 @@ pub enum Source {
         options: Vec<Text>,
     },
     Scratch(u64),
+    /// An empty folder without a limit.
+    Empty,
     SharedMemory(Option<u64>),
     /// One that only YAML can have, or that is not looked at.
     Other,

@@ -11,6 +11,9 @@ pub const REQUIRED_TERMS: &str =
 pub const NAME_LABEL: &str = "app.kubernetes.io/name";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 /// Selects a service's pods, whatever other labels the user gives them.
+pub const JOB_LABEL: &str = "accelc/job";
+pub const RUN_LABEL: &str = "accelc/run";
+pub const OWNER_LABEL: &str = "accelc/owner";
 pub const SERVICE_LABEL: &str = "accelc/service";
 /// The annotations that record a choice which the rest of an object does not show: the network of its pods, and the
 /// rules whose findings are turned down.
@@ -36,6 +39,8 @@ pub const GKE_INTERFACES: &str = "networking.gke.io/interfaces";
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 pub const GKE_FLEX_START_LABEL: &str = "cloud.google.com/gke-flex-start";
 pub const KAI_QUEUE_LABEL: &str = "kai.scheduler/queue";
+pub const KAI_GANG_ANNOTATION: &str = "kai.scheduler/batch-min-member";
+pub const VOLCANO_GANG_ANNOTATION: &str = "scheduling.volcano.sh/group-min-member";
 pub const KAI_SCHEDULER: &str = "kai-scheduler";
 pub const VOLCANO_SCHEDULER: &str = "volcano";
 

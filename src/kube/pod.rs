@@ -170,6 +170,7 @@ pub struct PodSettings {
     /// The place of the field that asks for Pod Security's level `restricted`.
     pub restricted: Option<Span>,
     pub run_as: Option<Spanned<u64>>,
+    pub groups: Vec<u64>,
     pub mounts_token: Option<bool>,
 }
 

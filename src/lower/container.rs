@@ -30,6 +30,7 @@ pub fn fragment(container: &Container, mounts: Vec<Data>, is_restricted: bool) -
         "ready_file" => container.ready_file.clone(),
         "probe" => container.probe.clone(),
         "probe_seconds" => container.probe_seconds,
+        "before_stop" => container.before_stop.as_deref().map(|script| map! { "command" => vec!["sh", "-c", script] }),
         "stop_delay" => container.stop_delay,
         "security" => map! {
             "privileged" => container.privileged.map(|_| true),
@@ -52,7 +53,9 @@ fn quantities(pairs: &[Pair]) -> Data {
 fn whole_source(reference: &Reference) -> Data {
     match reference {
         Reference::Secret(name, _) => map! { "secretRef" => map! { "name" => name } },
-        Reference::ConfigMap(name, _) | Reference::PodField(name) => map! { "configMapRef" => map! { "name" => name } },
+        Reference::ConfigMap(name, _) | Reference::PodField(name) | Reference::Host(name) => {
+            map! { "configMapRef" => map! { "name" => name } }
+        }
     }
 }
 
@@ -63,6 +66,8 @@ fn variable(Variable { name, content }: &Variable) -> Data {
         Content::Reference(Reference::Secret(name, key)) => map! { "secretKeyRef" => entry(name, key) },
         Content::Reference(Reference::ConfigMap(name, key)) => map! { "configMapKeyRef" => entry(name, key) },
         Content::Reference(Reference::PodField(path)) => map! { "fieldRef" => map! { "fieldPath" => path } },
+        // This is an error on Kubernetes, and has been reported.
+        Content::Reference(Reference::Host(_)) => Data::Null,
     };
     map! { "name" => &name.value, "valueFrom" => source }
 }

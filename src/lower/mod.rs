@@ -24,12 +24,13 @@ pub struct Object {
 
 pub enum Lowered {
     Manifest(Vec<Object>),
-    Script(Fragment),
+    /// The script to submit, and then those that it submits.
+    Scripts(Vec<Fragment>),
 }
 
 pub fn lower(workload: &Workload) -> Lowered {
     match &workload.target {
         Target::Kubernetes { .. } => Lowered::Manifest(objects::of_workload(workload)),
-        Target::Slurm(batch) => Lowered::Script(slurm::script(workload, batch)),
+        Target::Slurm(batch) => Lowered::Scripts(slurm::scripts(workload, batch)),
     }
 }

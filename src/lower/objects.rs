@@ -7,7 +7,7 @@ use crate::base::data::{Data, map, override_last, upsert, upsert_all, variables}
 use crate::base::text::{Text, digest, text};
 use crate::kube::names::{self, JOB_NAME_LABEL, QUEUE_LABEL, SERVICE_LABEL};
 use crate::kube::{Claim, Companion, Marks, Pair, Pod, Port};
-use crate::plan::{Derived, Fragment, Group, Holder, Outline, Owner, Queueing, Workload, WorkloadObject};
+use crate::plan::{Derived, Driver, Fragment, Group, Holder, Outline, Owner, Queueing, Workload, WorkloadObject};
 
 pub fn of_workload(workload: &Workload) -> Vec<Object> {
     let mut own: Vec<Object> = Vec::new();
@@ -207,8 +207,13 @@ fn own_object(object: WorkloadObject<'_>, bundles: &[Option<Bundle>]) -> Fragmen
                 fields.set(name, value.clone());
             }
             let workers =
-                object.groups.iter().zip(bundles).map(|(group, bundle)| fragment(&driven(&group.pod), bundle));
-            vec![("pods", workers.collect()), ("drivers", vec![fragment(&pod, &bundles[0])])]
+                object.groups.iter().zip(bundles).map(|(group, bundle)| fragment(&driven(&group.pod, driver), bundle));
+            let submitters = (driver.submitter)(&pod).iter().map(|submitter| fragment(submitter, &None)).collect();
+            vec![
+                ("pods", workers.collect()),
+                ("drivers", vec![fragment(&pod, &bundles[0])]),
+                ("submitters", submitters),
+            ]
         }
         None => vec![
             ("pods", pods(|group| Some(&group.pod))),
@@ -223,10 +228,11 @@ fn own_object(object: WorkloadObject<'_>, bundles: &[Option<Bundle>]) -> Fragmen
     Fragment { template: Text::new_static(kind.template), fields, parts, patch: object.owner.patch.clone() }
 }
 
-/// A pod that waits for its driver. Its operator gives it a command, and the deadline is the driver's.
-fn driven(pod: &Pod) -> Pod {
+/// A pod that waits for its driver. The program and the deadline are the driver's.
+fn driven(pod: &Pod, driver: &Driver) -> Pod {
     let mut pod = pod.clone();
     (pod.containers[0].command, pod.containers[0].args, pod.settings.deadline) = Default::default();
+    (driver.prepare_worker)(&mut pod);
     pod
 }
 
@@ -253,6 +259,8 @@ fn own_fields(object: WorkloadObject<'_>) -> Data {
             "slices" => group.hardware.shape.slices,
             "exclusive" => group.exclusive_to,
             "after" => group.after.clone(),
+            "is_gang" => group.hardware.shape.nodes > 1
+                && group.pod.settings.scheduler.as_deref() == Some(names::VOLCANO_SCHEDULER),
         }
     };
     let size = |group: &Group| group.hardware.shape.pods() + u64::from(group.driver.is_some());
@@ -277,6 +285,7 @@ fn own_fields(object: WorkloadObject<'_>) -> Data {
         "replicas" => first.server.as_ref().and_then(|server| server.replicas),
         "surge" => first.server.as_ref().and_then(|server| server.surge).map(|_| true),
         "exclusive" => first.exclusive_to,
+        "has_ports" => object.groups.iter().any(|group| !group.pod.containers[0].ports.is_empty()),
         "has_roles" => object.has_roles().then_some(true),
         "groups" => object.groups.iter().filter(|_| kind.can.have_roles).map(describe).collect::<Data>(),
     }

@@ -47,6 +47,7 @@ pub fn spec(pod: &Pod, owner: &str, bundle: Option<&Bundle>) -> Fragment {
         "security" => map! {
             "runAsNonRoot" => settings.restricted.map(|_| true),
             "runAsUser" => settings.run_as.map(|user| user.value),
+            "supplementalGroups" => settings.groups.clone(),
             "seccompProfile" => settings.restricted.map(|_| map! { "type" => "RuntimeDefault" }),
         },
         "claims" => pod.claims.iter().map(claim).collect::<Data>(),

@@ -82,7 +82,7 @@ fn volume(name: &Text, source: &Source) -> Data {
         Source::Claim(claim) => ("persistentVolumeClaim", map! { "claimName" => claim }),
         Source::Host(path) => ("hostPath", map! { "path" => path }),
         Source::Secret(secret) => ("secret", map! { "secretName" => secret }),
-        Source::Other => ("emptyDir", Data::Null),
+        Source::Other | Source::Empty => ("emptyDir", Data::Map(Vec::new())),
         Source::ConfigMap(config_map) | Source::Companion(config_map) => ("configMap", map! { "name" => config_map }),
         Source::Nfs { server, path } => ("nfs", map! { "server" => server, "path" => path }),
         Source::Bucket { name, options } => {
@@ -93,5 +93,5 @@ fn volume(name: &Text, source: &Source) -> Data {
         Source::Scratch(bytes) => ("emptyDir", map! { "sizeLimit" => size_text(*bytes) }),
         Source::SharedMemory(cap) => ("emptyDir", map! { "medium" => "Memory", "sizeLimit" => cap.map(size_text) }),
     };
-    map! { "name" => name, kind => details }
+    Data::Map(vec![("name".into(), name.into()), (kind.into(), details)])
 }

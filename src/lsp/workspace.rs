@@ -144,6 +144,14 @@ impl Workspace {
 }
 
 impl Host for Workspace {
+    fn resolve_folder(&self, folder: &Path) -> io::Result<PathBuf> {
+        Disk.resolve_folder(folder)
+    }
+
+    fn list(&self, folder: &Path, exclude: &[&str], roots: &[PathBuf]) -> io::Result<Vec<crate::Listed>> {
+        Disk.list(folder, exclude, roots)
+    }
+
     fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
         Disk.resolve(path).or_else(|error| resolve(path).filter(|unsaved| self.at(unsaved).is_some()).ok_or(error))
     }

@@ -3,13 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::base::choice::Named;
+use crate::base::source::Spanned;
 use crate::base::text::Text;
 use crate::base::units::parse_size;
 use crate::base::value::{Reference, Value};
 use crate::kube::names::REQUIRED_TERMS;
 use crate::kube::{
     Claim, Container, Content, Mount, Pair, Pod, PodSettings, Port, Relation, Requirement, Source, Stage, Variable,
-    Variables,
+    Variables, wrapper,
 };
 use crate::plan::PodTemplate;
 
@@ -29,6 +30,7 @@ pub fn pod(written: &PodTemplate<'_>) -> Pod {
         host_network: is_on(spec.get("hostNetwork")),
         host_ipc: is_on(spec.get("hostIPC")),
         run_as: spec.at("securityContext.runAsUser").and_then(|user| Some(user.spanned(user.as_amount()?))),
+        groups: spec.items_at("securityContext.supplementalGroups").iter().filter_map(Value::as_amount).collect(),
         ..PodSettings::default()
     };
     Pod {
@@ -60,11 +62,16 @@ pub(super) fn container(
         Some(name) => Reference::Secret(name.clone(), None),
         None => Reference::ConfigMap(source.text_at("configMapRef.name").cloned().unwrap_or_default(), None),
     };
+    let mut command: Vec<Spanned<Text>> = words("command");
+    let own_scripts = wrapper::scripts(command.iter().map(|word| word.as_str()));
+    let prelude = own_scripts.into_iter().find(|script| wrapper::is_of_fabric(script)).map(Text::new);
+    command.drain(..wrapper::length(command.iter().map(|word| word.as_str())));
     Container {
+        prelude,
         name: item.get("name").and_then(Value::spanned_text).unwrap_or_default(),
         stage,
         image: item.get("image").and_then(Value::spanned_text),
-        command: words("command"),
+        command,
         args: words("args"),
         env: Variables(item.items_at("env").iter().filter_map(variable).collect()),
         env_from: item.items_at("envFrom").iter().map(whole_source).collect(),

@@ -44,8 +44,8 @@ pub struct Engine {
     /// The image for a service that names none.
     pub image: fn(&Context<'_>) -> Option<Text>,
     pub needs: fn(&Context<'_>, &Served) -> Needs,
-    /// Makes a pod run it.
-    pub launch: fn(&Context<'_>, &Served, u64, Pod) -> Replica,
+    /// Makes a pod run it, on the port that a word names.
+    pub launch: fn(&Context<'_>, &Served, &str, Pod) -> Replica,
 }
 
 /// The pods of one replica.

@@ -66,7 +66,7 @@ keys! {
         "Whole Secrets and ConfigMaps to take variables from.", OnKubernetes;
     FILES: Map = "files", Form::TEXT_MAP,
         "Files to mount, by absolute path. They travel in a ConfigMap named by its content.";
-    WORKDIR: Text = "workdir", Form::TEXT, "The working directory.";
+    WORKDIR: Text = "workdir", Form::TEXT, "The working directory. With `code` it may be relative to that.";
     PORTS: List = "ports", Form::list(&Type::Int(1, 65_535)), "The ports that the program listens on.";
     PULL_POLICY: Text = "pull_policy", Form::word(|| vec!["Always", "IfNotPresent", "Never"]),
         "When to pull the image.", OnKubernetes;
@@ -82,6 +82,12 @@ keys! {
     pub static POD_FIELDS;
     FRAMEWORK: Framework = "framework", Form::CHOICE,
         "The launcher whose peers are set up. By default jax on TPUs, none on CPUs, else pytorch.";
+    TASKS: Tasks = "tasks", Form::CHOICE,
+        "\"per-chip\" starts the program once for each chip, with RANK, LOCAL_RANK and WORLD_SIZE. Default \"per-node\".";
+    INSTALL: Text = "install", Form::TEXT,
+        "Shell text that runs before the program, in the same environment and in the folder of `code`.";
+    PASS_SIGNAL: bool = "pass_signal", Form::FLAG,
+        "Whether a small `sh` script passes SIGTERM on to the program. By default, where it would not get there.";
     COLOCATE: Closeness = "colocate", Form::CHOICE,
         "Have Kueue keep the pods close to each other in the network. It needs `queue`.", OnKubernetes;
     LABELS: Map = "labels", Form::TEXT_MAP, "Labels for the objects and their pods.";
@@ -102,6 +108,8 @@ keys! {
         "Meet this level of Pod Security in every container.", OnKubernetes;
     RUN_AS: u64 = "run_as", Form::AMOUNT,
         "The user that the containers run as. With `security` the default is 1000.", OnKubernetes;
+    GROUPS: List = "groups", Form::one_or_more(&Type::Int(0, INT32)),
+        "Further groups of that user, by number.", OnKubernetes;
     AUTOMOUNT_TOKEN: bool = "automount_token", Form::FLAG,
         "`false` keeps the service account's token out of the pods.", OnKubernetes;
     PATCH: Map = "patch", Form::map(&Type::Map(&Type::Any)),
@@ -122,7 +130,6 @@ keys! {
 keys! {
     pub static RUNNING_FIELDS;
     RETRIES: u64 = "retries", Form::integer(0, INT32 - 1), "Restarts of the whole job. Default 0.", ToWholeJob;
-    TIMEOUT: u64 = "timeout", Form::DURATION, "The deadline of one attempt.", ToWholeJob;
     KEEP: u64 = "keep", Form::DURATION, "How long the job is kept after it ends.", ToWholeJob, OnKubernetes;
     RESUME: bool = "resume", Form::FLAG,
         "The program continues from its checkpoints, so a preemption or Slurm's time limit restarts it without using \
@@ -134,6 +141,17 @@ keys! {
     ARRAY: u64 = "array", Form::COUNT,
         "So many independent runs of one node each. ACCEL_ARRAY_INDEX tells them apart, from 0.", ToWholeJob;
     ARRAY_LIMIT: u64 = "array_limit", Form::COUNT, "How many of those run at once, at most.", ToWholeJob;
+}
+
+keys! {
+    pub static BATCH_FIELDS;
+    TIMEOUT: u64 = "timeout", Form::DURATION, "The deadline of one attempt. A service can have one only on Slurm.",
+        ToWholeJob;
+    ACCOUNT: Text = "account", Form::TEXT,
+        "On Slurm, the account, which wins over the cluster's. Kubernetes ignores it.", ToWholeJob;
+    SRUN: Map = "srun", Form::map(&Type::Any),
+        "On Slurm, further options of srun, such as { \"cpu-bind\" = \"cores\" }. Kubernetes ignores them.",
+        ToWholeJob;
     SETUP: Text = "setup", Form::TEXT,
         "On Slurm, shell text that runs once before the program, such as `module load`. Kubernetes ignores it.",
         ToWholeJob;
@@ -147,13 +165,13 @@ keys! {
     REPLICAS: Value = "replicas", Form::raw(Type::Replicas),
         "How many copies run. Default 1; \"auto\" leaves it to an autoscaler.";
     PORT: u64 = "port", Form::PORT, "The port that it serves on. Default 8000.";
-    SERVICE_PORT: u64 = "service_port", Form::PORT, "The Service's port. By default `port`.";
+    SERVICE_PORT: u64 = "service_port", Form::PORT, "The Service's port. By default `port`.", OnKubernetes;
     SURGE: bool = "surge", Form::FLAG,
-        "A rollout starts the new replica before it stops an old one, which needs spare chips.";
-    DRAIN: u64 = "drain", Form::DURATION, "How long a stopping replica may take to finish its requests.";
+        "A rollout starts the new replica before it stops an old one, which needs spare chips.", OnKubernetes;
+    DRAIN: u64 = "drain", Form::DURATION, "How long a stopping replica may take to finish its requests.", OnKubernetes;
     HEALTH: Text = "health", Form::TEXT,
         "A path, or \"tcp\". It gives probes that allow an hour for the model to load.";
-    EXPOSE: Exposure = "expose", Form::CHOICE, "The type of its Service. Default \"ClusterIP\".";
+    EXPOSE: Exposure = "expose", Form::CHOICE, "The type of its Service. Default \"ClusterIP\".", OnKubernetes;
 }
 
 keys! {
@@ -192,7 +210,18 @@ pub const ENGINE_NAME: FieldName = FieldName("engine");
 pub const AUTOSCALE_KEYWORD: &str = "autoscale";
 pub const DEFAULT_PORT: u64 = 8_000;
 
+choices! { pub enum Tasks { PerNode = "per-node", PerChip = "per-chip" } }
 choices! { pub enum Shell { Bash = "bash", Sh = "sh" } }
+
+impl Shell {
+    /// The words that stand before a script.
+    pub fn words(self) -> &'static [&'static str] {
+        match self {
+            Self::Bash => &["bash", "-e", "-o", "pipefail", "-c"],
+            Self::Sh => &["sh", "-e", "-c"],
+        }
+    }
+}
 
 choices! {
     pub enum Exposure { ClusterIp = "ClusterIP", NodePort = "NodePort", LoadBalancer = "LoadBalancer", None = "none" }

@@ -12,6 +12,11 @@ use crate::kube::{Companion, Marks, Patch, Pod};
 
 /// Where a container finds the files of `training`.
 pub const CONFIG_FOLDER: &str = "/etc/accel";
+/// Where a pod finds the snapshot of `code`, and the container that unpacks it there.
+pub const CODE_FOLDER: &str = "/accel/code";
+pub const UNPACKER: &str = "accel-code";
+/// The seconds between SIGTERM and SIGKILL on Kubernetes, unless `grace` gives others.
+pub const USUAL_GRACE: u64 = 30;
 
 /// The Kubernetes object that holds a group's pods. The roles of a job share one.
 #[derive(Debug, Clone)]
@@ -30,6 +35,8 @@ pub struct Group {
     pub hardware: Hardware,
     /// The framework has a place if the user named it.
     pub framework: Spanned<Framework>,
+    /// The place of `tasks`, if the program is started once for each chip.
+    pub per_chip: Option<Span>,
     pub pod: Box<Pod>,
     /// The pod of each node of a replica but the first.
     pub worker: Option<Box<Pod>>,
@@ -47,14 +54,24 @@ pub struct Group {
     pub trained: Option<Box<Trained>>,
 }
 
-choices! { pub enum Framework { PyTorch = "pytorch", Jax = "jax", MindSpore = "mindspore", Mpi = "mpi",
-None = "none" } }
+choices! {
+    pub enum Framework {
+        PyTorch = "pytorch",
+        Jax = "jax",
+        MindSpore = "mindspore",
+        Mpi = "mpi",
+        Ray = "ray",
+        None = "none",
+    }
+}
 
 #[derive(Debug)]
 pub struct Server {
     /// `None` leaves it to an autoscaler.
     pub replicas: Option<u64>,
     pub port: Spanned<u64>,
+    /// On Slurm, where jobs share the ports of a node, it listens on `ACCEL_PORT` instead.
+    pub takes_port_of_job: bool,
     pub service_port: Option<u64>,
     pub health: Option<Text>,
     pub exposure: Exposure,

@@ -9,6 +9,7 @@ use crate::base::text::{Text, text};
 use crate::catalog::Chip;
 use crate::kube::names::LONGEST_LABEL;
 use crate::kube::{Marks, Pod};
+use crate::lang::schema::Record;
 
 #[derive(Debug)]
 pub struct Kind {
@@ -52,6 +53,8 @@ pub struct Kind {
     pub pod_suffix: &'static str,
     /// What is wrong with pods of it in YAML that accelc would have written otherwise.
     pub audit: fn(&PodSet<'_>) -> Vec<Diagnostic>,
+    /// What its operator does not honour of a workload's own fields.
+    pub caveats: fn(WorkloadObject<'_>, &Record) -> Vec<Diagnostic>,
     /// What its operator reads from the object's metadata.
     pub marks: fn(WorkloadObject<'_>) -> Marks,
     /// Writes out the defaults of an imported object that differ from accelc's. It is told if a server stored it.
@@ -71,6 +74,10 @@ pub struct Driver {
     pub program: fn(&Data) -> Data,
     /// Moves the program into the driver's pod, and gives the further fields of the kind's template.
     pub take_program: fn(WorkloadObject<'_>, &mut Pod) -> Data,
+    /// Makes a pod without a command wait for the driver.
+    pub prepare_worker: fn(&mut Pod),
+    /// A further pod that hands the program to the driver, made from the driver's.
+    pub submitter: fn(&Pod) -> Option<Pod>,
 }
 
 /// One object, or several whose names end in `-0`, `-1` and so on.
@@ -158,7 +165,8 @@ pub struct Rendezvous {
     pub leader_label: Option<(&'static str, &'static str)>,
     /// The label that tells one replica's pods from another's.
     pub replica_label: Option<&'static str>,
-    /// The program gets the `ACCEL_` variables. The other kinds leave that to their operator.
+    pub tells: Tells,
+    /// The launchers are set up from the `ACCEL_` variables alone, so a job may not set those.
     pub describes_itself: bool,
     /// The variables that the operator sets in every container, before the container's own.
     pub sets_first: &'static [&'static str],
@@ -172,6 +180,14 @@ pub struct Rendezvous {
     pub has_scheduler_pod: bool,
     /// Huawei's operator writes the rank table of such a job.
     pub gets_rank_table: bool,
+}
+
+/// How much the `ACCEL_` variables can say of a pod's place. Each includes the ones before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tells {
+    Size,
+    Coordinator,
+    Rank,
 }
 
 /// Who makes the headless Service through which the pods' names resolve.
@@ -284,6 +300,7 @@ impl Kind {
         confine: |_, _, _| {},
         marks: |_| Marks::default(),
         audit: |_| Vec::new(),
+        caveats: |_, _| Vec::new(),
         normalize: |_, _| {},
     };
 
@@ -338,6 +355,7 @@ impl Rendezvous {
         service: PeerService::Operator,
         leader_label: None,
         replica_label: None,
+        tells: Tells::Rank,
         describes_itself: false,
         sets_first: &[],
         sets_last: &[],

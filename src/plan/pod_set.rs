@@ -56,6 +56,8 @@ pub struct PodSet<'a> {
     pub pods: u64,
     /// Sets of one workload have the same number if they are one role, as a Master and its Workers are.
     pub role: Option<usize>,
+    /// On Slurm, the roles whose first hosts the batch script names.
+    pub roles_of_script: Vec<&'a Text>,
     /// Its role is a step of a pipeline, and so does not run beside the others.
     pub is_step: bool,
     pub chips: Option<Chips>,
@@ -66,6 +68,8 @@ pub struct PodSet<'a> {
     pub served: Option<Cow<'a, Served>>,
     pub trained: Option<&'a Trained>,
     pub framework: Option<Spanned<Framework>>,
+    /// How often the program is started on each node, if that is more than once.
+    pub tasks: Option<Spanned<u64>>,
     pub server: Option<&'a Server>,
     pub running: Option<&'a Running>,
     /// The hardware that it is meant for, and the cluster that has it.

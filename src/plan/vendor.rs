@@ -12,6 +12,7 @@ use crate::lang::schema::{BlockSpec, Record};
 pub struct Context<'c> {
     /// The fields and inner blocks of the job, role or service.
     pub record: &'c Record,
+    pub role: Option<&'c str>,
     pub outline: &'c Outline,
     /// The object that holds the pods. On Slurm there is none.
     pub owner: Option<&'c Owner>,

@@ -4,10 +4,12 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::fields::Exposure;
-use super::{Group, Owner, Running};
+use super::{Batch, Group, Owner, Running};
+use crate::base::snapshot::Snapshot;
 use crate::base::source::Spanned;
-use crate::base::text::Text;
-use crate::catalog::{Cluster, Runtime};
+use crate::base::text::{Text, text};
+use crate::catalog::Cluster;
+use crate::kube::names::{JOB_LABEL, OWNER_LABEL, RUN_LABEL};
 use crate::kube::{Overrides, Pair, Patch};
 
 #[derive(Debug)]
@@ -35,6 +37,8 @@ pub struct Outline {
     /// The rules whose findings the user has turned down, which the output records for `lint`.
     pub silenced: Vec<&'static str>,
     pub cluster: Option<Arc<Cluster>>,
+    pub code: Option<Spanned<Arc<Snapshot>>>,
+    pub submission: Option<Arc<Submission>>,
 }
 
 #[derive(Debug)]
@@ -43,20 +47,21 @@ pub enum Target {
     Slurm(Box<Batch>),
 }
 
-/// What only Slurm needs to know.
+/// What `accelc run` adds to a workload.
 #[derive(Debug)]
-pub struct Batch {
-    pub runtime: Runtime,
-    /// Every `#SBATCH` line, as an option and its value. All are safe to write as they are.
-    pub directives: Vec<(Text, Option<Text>)>,
-    pub setup: Option<Text>,
-    /// How many seconds before its time limit the program may be told to stop.
-    pub warning: u64,
+pub struct Submission {
+    pub id: Text,
+    /// Who submits it, as the value of a label.
+    pub owner: Text,
+    /// They are appended to `args`.
+    pub words: Vec<Text>,
 }
 
-/// A batch script has these before it sets the program's, which may therefore name them.
-pub const SLURM_VARIABLES: &[&str] =
-    &["SLURM_NODEID", "SLURM_ARRAY_TASK_ID", "SLURM_JOB_ID", "ACCEL_COORDINATOR", "ACCEL_PORT", "ACCEL_FILES"];
+impl Submission {
+    pub fn run_name(&self, workload: &str) -> Text {
+        text!("{workload}-{}", self.id)
+    }
+}
 
 /// One object of a workload, with the groups whose pods it holds.
 #[derive(Clone, Copy)]
@@ -73,8 +78,16 @@ impl Outline {
         matches!(self.target, Target::Slurm(_))
     }
 
-    pub fn has_container(&self) -> bool {
-        !matches!(&self.target, Target::Slurm(batch) if batch.runtime == Runtime::None)
+    /// Whether its files can be put at any path.
+    pub fn binds_files(&self) -> bool {
+        !matches!(&self.target, Target::Slurm(batch) if !batch.runtime.binds_files())
+    }
+
+    /// The labels by which `status`, `logs` and `cancel` find what `run` has made.
+    pub fn labels_of_run(&self) -> Vec<Pair> {
+        let Some(submission) = &self.submission else { return Vec::new() };
+        let labels = [(JOB_LABEL, &self.name.value), (RUN_LABEL, &self.object_name), (OWNER_LABEL, &submission.owner)];
+        labels.into_iter().map(|(key, value)| Pair::new(key, value.clone())).collect()
     }
 
     pub fn namespace(&self) -> Option<&Text> {

@@ -11,7 +11,7 @@ use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::base::value::{Entry, Value, ValueKind};
 use crate::catalog::Catalog;
-use crate::kube::{Container, PRELUDE_START, Pair, Patch, Pod};
+use crate::kube::{Container, Pair, Patch, Pod};
 use crate::lang::eval::Module;
 use crate::plan::{Group, PodSet, Workload, WorkloadObject};
 use crate::{emit, engines, manifest, resolve};
@@ -120,6 +120,13 @@ fn with_plans<'v>(read: Vec<PodSet<'v>>, object: WorkloadObject<'v>, plans: &[Po
 fn with_plan<'v>(read: PodSet<'v>, plan: &PodSet<'v>, planned: &Pod) -> PodSet<'v> {
     let mut pod = read.pod.into_owned();
     restore_pod(&mut pod, planned);
+    // The driver starts the program in this pod, whose own command only waits for that.
+    if plan.kind.is_some_and(|kind| kind.driver.is_some())
+        && let Some(main) = pod.containers.first_mut().filter(|main| main.words().all(|word| !word.span.is_written()))
+    {
+        main.command.clone_from(&planned.containers[0].command);
+        main.args.clone_from(&planned.containers[0].args);
+    }
     let is_scaled = plan.server.is_some_and(|server| server.autoscale.is_some());
     PodSet {
         pod: Cow::Owned(pod),
@@ -162,8 +169,8 @@ fn restore_container(container: &mut Container, planned: &Container, pod: &Pod) 
     if container.image.as_ref().is_some_and(|image| !image.span.is_written()) {
         container.image.clone_from(&planned.image);
     }
-    container.has_lost_prelude =
-        planned.prelude.is_some() && !container.command.iter().any(|word| word.starts_with(PRELUDE_START));
+    let is_replaced = container.command.iter().any(|word| word.span.is_written());
+    container.has_lost_prelude = planned.prelude.is_some() && is_replaced && container.prelude.is_none();
     for (words, original) in [(&mut container.command, &planned.command), (&mut container.args, &planned.args)] {
         if !words.is_empty() && words.iter().all(|word| !word.span.is_written()) {
             words.clone_from(original);

@@ -9,7 +9,7 @@ use super::draft::Draft;
 use super::part::Part;
 use super::{blocks, defaults, group, keys, kind, outline, patch, rounds, running, slurm};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
-use crate::base::source::Spanned;
+use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::base::value::ValueKind;
 use crate::catalog::Cluster;
@@ -34,7 +34,7 @@ pub fn workload<'a>(
     let site = cluster.map(Arc::as_ref);
     let first = assignments.first()?.as_ref();
     let stack = defaults::beneath(checker, draft, site, first);
-    let mut this = Rc::new(this_of(name, draft.demands.first()?, first, site));
+    let mut this = Rc::new(this_of(checker, name, draft.demands.first()?, first, site));
     let namespace = namespace(checker, draft, &stack, &this);
     Rc::make_mut(&mut this).set("namespace", namespace.clone());
 
@@ -59,6 +59,11 @@ pub fn workload<'a>(
         }
     }
 
+    if keys::is_service(whole) && !parts[0].may_be_on_slurm(checker) {
+        // A cluster's defaults may give every job a deadline, and are not the service's own.
+        let own = reader.read(&draft.stack, draft.spec, name, &this, Wanted::Only(&[fields::TIMEOUT.name]));
+        report.extend(own.field(fields::TIMEOUT).map(|timeout| endless_service(timeout.key)));
+    }
     let namespace = namespace.at(name.span);
     let (outline, owner) = outline::read(checker, whole, &parts, namespace.as_text(), cluster)?;
     let groups: Vec<_> =
@@ -81,7 +86,7 @@ fn read_role<'a>(
 ) -> Option<Record> {
     let reader = checker.catalog.reader;
     let name = &demand.early.name;
-    let mut this = this_of(name, demand, assignment, cluster);
+    let mut this = this_of(checker, name, demand, assignment, cluster);
     this.set("namespace", namespace.clone());
     let this = Rc::new(this);
     let of_job = defaults::beneath(checker, draft, cluster, assignment);
@@ -93,6 +98,15 @@ fn read_role<'a>(
     Some(reader.read(&own, &blocks::ROLE_OF_JOB, name, &this, Wanted::Except(&rounds::BEFORE_THE_REST)))
 }
 
+fn endless_service(timeout: Span) -> Diagnostic {
+    Diagnostic::new(
+        Code::Unsupported,
+        timeout,
+        "on Kubernetes a service runs until it is removed, and has no `timeout`",
+    )
+    .help("remove it, or set it only for Slurm, with `if self.cluster == \"…\" { … }`")
+}
+
 fn check_as_a_whole(workload: &Workload, whole: &Record, parts: &[Part<'_>], report: &Reporter) {
     if let Some(array) = workload.running.array {
         for group in &workload.groups {
@@ -100,7 +114,7 @@ fn check_as_a_whole(workload: &Workload, whole: &Record, parts: &[Part<'_>], rep
         }
     }
     if let Target::Slurm(batch) = &workload.target {
-        slurm::check_files(workload, batch, report);
+        slurm::check_groups(workload, batch, report);
     }
     if whole.field(keys::KIND).is_none_or(|kind| !kind.value.is_failed()) {
         kind::check(workload, whole, parts, report);
@@ -149,6 +163,7 @@ fn warn_of_own_place(job: &Record, role: &Record, report: &Reporter) {
 
 /// `self` with everything but its namespace.
 fn this_of(
+    checker: &Checker<'_, '_>,
     name: &Spanned<Text>,
     demand: &Demand,
     assignment: Option<&Assignment<'_>>,
@@ -166,6 +181,7 @@ fn this_of(
     this.set("nodes", ValueKind::count(shape.nodes));
     this.set("chips_per_node", ValueKind::count(shape.chips_per_node));
     this.set("topology", shape.topology.map_or(ValueKind::Null, ValueKind::Topology));
+    this.set("run", ValueKind::Text(checker.flags.run.clone().unwrap_or_default()));
     this.set("slices", ValueKind::count(shape.slices));
     this.set("cluster", cluster.map_or(ValueKind::Null, |cluster| ValueKind::Text(cluster.name.clone())));
     this

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::keys::{ENGINE_FIELDS, INIT, JOB_KEYWORD, KIND_FIELDS, PROGRAMS, SERVICE_KEYWORD, SIDECAR};
-use super::{preferences, served, serving, training};
+use super::{code, preferences, served, serving, training};
 use crate::catalog::mount;
 use crate::lang::schema::{BlockSpec, FieldName, FieldSpec};
 use crate::plan::fields;
@@ -28,6 +28,7 @@ static JOB_FIELDS: &[&[FieldSpec]] = &[
     fields::POD_FIELDS,
     KIND_FIELDS,
     fields::RUNNING_FIELDS,
+    fields::BATCH_FIELDS,
     fields::SLICES_FIELDS,
 ];
 
@@ -37,6 +38,7 @@ static SERVICE_FIELDS: &[&[FieldSpec]] = &[
     fields::WORKLOAD_FIELDS,
     fields::POD_FIELDS,
     fields::SERVING_FIELDS,
+    fields::BATCH_FIELDS,
     ENGINE_FIELDS,
     fields::SERVED_MODEL_FIELDS,
 ];
@@ -58,7 +60,7 @@ pub static JOB: LazyLock<BlockSpec> = LazyLock::new(|| BlockSpec {
     keyword: JOB_KEYWORD,
     doc: "Work that runs to its end.",
     fields: JOB_FIELDS,
-    blocks: inner(&[&ROLE, &training::BLOCK], &[&preferences::BLOCK]),
+    blocks: inner(&[&code::BLOCK, &ROLE, &training::BLOCK], &[&preferences::BLOCK]),
     ..OF_WORKLOADS
 });
 
@@ -73,7 +75,7 @@ pub static SERVICE: LazyLock<BlockSpec> = LazyLock::new(|| {
         doc: "A server that keeps running: a Deployment, or a LeaderWorkerSet when one replica spans nodes.",
         fields: SERVICE_FIELDS,
         blocks: inner(
-            &[],
+            &[&code::BLOCK],
             &[&preferences::BLOCK, &served::LOAD, &serving::AUTOSCALE]
                 .into_iter()
                 .chain(of_engines)

@@ -6,7 +6,7 @@ use crate::base::diagnostic::{Reporter, Verdict};
 use crate::base::text::Text;
 use crate::catalog::{Catalog, Cluster, Platform};
 use crate::lang::eval::Module;
-use crate::plan::Workload;
+use crate::plan::{Submission, Workload};
 
 /// The flags that change what a workload becomes.
 #[derive(Debug, Clone, Default)]
@@ -15,6 +15,7 @@ pub struct Flags {
     pub platform: Option<Platform>,
     pub namespace: Option<Text>,
     pub run: Option<Text>,
+    pub submission: Option<Arc<Submission>>,
 }
 
 #[derive(Clone, Copy)]

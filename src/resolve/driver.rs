@@ -9,11 +9,18 @@ use crate::kube::{Mount, Needs, Pair, Pod, Variables};
 use crate::plan::{Context, Driver};
 
 /// The user's own pod, on any node that can run its image. Nothing of the hardware or its fabric is added.
-pub fn plain(driver: &Driver, mut pod: Pod, programs: Programs, own_mounts: Vec<Mount>, context: &Context<'_>) -> Pod {
+pub fn plain(
+    driver: &Driver,
+    mut pod: Pod,
+    programs: Programs,
+    description: Variables,
+    own_mounts: Vec<Mount>,
+    context: &Context<'_>,
+) -> Pod {
     let chip = &context.hardware.chip;
     let nothing = Needs::default();
     pod.mounts = mounts::merge(context.record, chip, &nothing, own_mounts);
-    pod::add_programs(&mut pod, programs, Variables::default(), &nothing, context);
+    pod::add_programs(&mut pod, programs, description, &nothing, context);
     pod::add_marks(&mut pod, &nothing, context);
     pod.apart.clear();
     if let Some(architecture) = chip.architecture.as_ref() {

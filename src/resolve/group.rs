@@ -4,16 +4,17 @@ use super::checker::Checker;
 use super::part::Part;
 use super::peers::Peers;
 use super::program::Programs;
-use super::{driver, hardware, keys, launch_flags, mounts, pod, requests, running, served, serving, training};
+use super::{
+    code, driver, hardware, keys, launch_flags, mounts, pod, requests, running, served, serving, slurm, training,
+    wrappers,
+};
 use crate::base::source::Spanned;
 use crate::base::text::text;
 use crate::base::units::MIB;
 use crate::catalog::{Allocation, Chip, Runtime};
 use crate::kube::{Content, Mount, Needs};
 use crate::lang::schema::Record;
-use crate::plan::{
-    Connection, Context, Framework, Group, Hardware, Kind, Outline, Owner, Served, Server, Trained, fields,
-};
+use crate::plan::{Connection, Context, Framework, Group, Hardware, Kind, Outline, Owner, Served, Trained, fields};
 use crate::vendors;
 
 /// What a copy of a mount counts for against the limit on memory.
@@ -33,6 +34,12 @@ pub fn read(
     require_image(checker, part);
     let platform = hardware::platform(checker, part).map(|platform| platform.value);
     let mut programs = Programs::read(record, kind, platform, report);
+    if let Some(submission) = &outline.submission {
+        programs.append(&submission.words, record.raw(fields::SCRIPT).is_some());
+    }
+    if !part.may_be_on_slurm(checker) {
+        slurm::refuse_elsewhere(record, report);
+    }
     let own_mounts = mounts::read(record, platform, report);
     if !can_copy_mounts(checker, record, &programs, &own_mounts) {
         return None;
@@ -50,8 +57,9 @@ pub fn read(
     let scheduler = pod.settings.scheduler.clone();
     let roles: Vec<_> =
         parts.iter().filter_map(|part| part.assignment).map(|given| (&*given.chip, given.shape)).collect();
-    let context =
-        Context { record, outline, owner, hardware: &hardware, roles: &roles, scheduler: scheduler.as_deref(), report };
+    let role = part.role.as_deref();
+    let scheduler = scheduler.as_deref();
+    let context = Context { record, role, outline, owner, hardware: &hardware, roles: &roles, scheduler, report };
     if let Some(engine) = record.value(keys::ENGINE)
         && !record.may_have(fields::IMAGE)
     {
@@ -59,22 +67,28 @@ pub fn read(
     }
     let served = served::read(checker, &context, &programs.main.container);
     let launched = served.as_ref().filter(|served| served.is_launched);
-    let peers = Peers::new(&context, part, framework.value, Server::copies(server.as_ref()));
+    let per_chip = wrappers::per_chip(&context, framework.value, &programs.main.container);
+    let peers = Peers::new(&context, parts, framework.value, server.as_ref(), launched);
     let mut needs = needs(&context, &peers, trained.as_ref(), launched);
+    needs.env.put_all(&peers.for_launchers(&programs.main.container, per_chip.is_some()));
     let closeness = running::closeness(&context);
     needs.on_pod.annotations.extend(closeness.clone());
+    if server.is_none() {
+        code::note_if_nothing_lasts(&context, &own_mounts);
+    }
 
     // All roles share one driver, which runs the program of the first.
     let mut driver = None;
     if let Some(of_kind) = kind.and_then(|kind| kind.driver.as_ref())
         && std::ptr::eq(part, &parts[0])
     {
-        driver = Some(driver::plain(of_kind, pod.clone(), programs.clone(), own_mounts.clone(), &context));
+        let description = peers.description();
+        driver = Some(driver::plain(of_kind, pod.clone(), programs.clone(), description, own_mounts.clone(), &context));
     }
     (programs.main.container.requests, programs.main.container.limits) = requests::read(checker, part, &needs);
     pod::select(&mut pod, selector, &context);
     pod.mounts = mounts::merge(record, &hardware.chip, &needs, own_mounts);
-    pod::add_programs(&mut pod, programs, peers.description(parts), &needs, &context);
+    pod::add_programs(&mut pod, programs, peers.description(), &needs, &context);
     pod::add_marks(&mut pod, &needs, &context);
     if served.is_none() {
         mounts::check_shared_memory(&pod, report);
@@ -82,20 +96,28 @@ pub fn read(
     if let Some(nodes) = peers.of_torch() {
         launch_flags::for_nodes(&mut pod, &nodes);
     }
-    if driver.is_none() && needs_scheduler_pod(&context, framework.value) {
-        driver = Some(driver::beside(&pod, &hardware.chip));
-    }
+
     let mut worker = None;
     if let Some(server) = &mut server {
         let replica = serving::serve(&context, server, launched, pod);
         pod = replica.leader;
         worker = replica.worker;
     }
+    let pieces = code::pieces(&context);
+    for pod in [&mut pod].into_iter().chain(&mut worker).chain(&mut driver) {
+        code::add_to(pod, &pieces);
+        wrappers::add(pod, &context, framework.value, parts, launched.is_some());
+    }
+    needs.objects.extend(pieces);
+    if driver.is_none() && needs_scheduler_pod(&context, framework.value) {
+        driver = Some(driver::beside(&pod, &hardware.chip));
+    }
     Some(Group {
         role: part.role.clone(),
         owner: owner.cloned(),
         hardware,
         framework,
+        per_chip,
         pod: Box::new(pod),
         worker: worker.map(Box::new),
         driver: driver.map(Box::new),

@@ -12,8 +12,8 @@ use crate::kube::Needs;
 use crate::kube::names::{LONGEST_LABEL, is_dns_label};
 use crate::lang::schema::{Given, Record};
 use crate::plan::{
-    Abilities, Connection, Framework, Group, Hardware, Kind, Member, PeerService, Retries, Workload, WorkloadObject,
-    fields,
+    Abilities, Connection, Framework, Group, Hardware, Kind, Member, PeerService, Queueing, Retries, Workload,
+    WorkloadObject, fields,
 };
 
 pub fn choose(whole: &Record, first: &Part<'_>) -> &'static Kind {
@@ -106,6 +106,7 @@ impl KindCheck<'_> {
         }
         self.running();
         self.repeating();
+        self.report.extend((self.kind.caveats)(self.object, self.whole));
     }
 
     fn refuse(&self, span: Span, problem: &str, help: impl Into<String>) {
@@ -126,12 +127,10 @@ impl KindCheck<'_> {
                 kinds::for_job(&Wishes { framework: Some(framework.value), ..Wishes::default() }).name
             );
             self.refuse(framework.span, &format!("cannot carry framework \"{}\"", framework.value), help);
-        } else if carried.is_empty() && framework.value == Framework::Mpi {
-            self.refuse(
-                framework.span,
-                "cannot start the ranks of an MPI program",
-                use_kind(|kind| kind.can.frameworks.contains(&Framework::Mpi)),
-            );
+        } else if carried.is_empty() && matches!(framework.value, Framework::Mpi | Framework::Ray) {
+            let what = if framework.value == Framework::Mpi { "the ranks of an MPI program" } else { "a Ray cluster" };
+            let help = use_kind(|kind| kind.can.frameworks.contains(&framework));
+            self.refuse(framework.span, &format!("cannot start {what}"), help);
         }
     }
 
@@ -305,6 +304,15 @@ impl KindCheck<'_> {
             && !can.mark_pods
         {
             self.refuse(queue, "cannot be queued: Kueue does not know the kind", use_kind(|kind| kind.uses_volcano));
+        }
+        if let Some(queue) = workload.running.queue_of(Queueing::Volcano)
+            && workload.cluster.as_ref().is_some_and(|cluster| cluster.queue(queue).is_some())
+        {
+            let message =
+                format!("{} is a queue of Kueue's, and Volcano refuses a job in a queue that it lacks", shown(queue));
+            let help = format!("create a Volcano queue of this name too, or {}", use_kind(|kind| kind.runs_as_jobs));
+            self.report
+                .push(Diagnostic::new(Code::Doubtful, queue.span, message).topic(Topic::OperatorLimit).help(help));
         }
         if let Some(patch) = &self.object.owner.service_patch
             && !self.object.has_service()

@@ -1,10 +1,10 @@
-//! Flags for the launchers that read no variables, and would otherwise run each node as a job of its own.
+//! Flags and variables for the launchers that do not read torchrun's, and would otherwise run each node alone.
 
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
 use crate::catalog::{Launch, Launcher, LauncherFlag, Meaning};
 use crate::engines::flags::CommandLine;
-use crate::kube::{Container, Pair, Pod};
+use crate::kube::{Container, Content, Pair, Pod, Variable, Variables};
 
 /// The nodes of a PyTorch job. The texts are what a command can say to get each value.
 pub struct Nodes {
@@ -35,15 +35,29 @@ pub fn for_nodes(pod: &mut Pod, nodes: &Nodes) {
         return;
     }
     add(main, &launch, Some(nodes));
-    if !launch.launcher.flags_for(Meaning::HostFile).is_empty() {
+    if nodes.count > 1 && !launch.launcher.flags_for(Meaning::HostFile).is_empty() {
         let lines = (0..nodes.count).map(|rank| format!("node-{rank} slots={}\n", nodes.processes_each));
         pod.files.push(Pair::new(nodes.host_file(), lines.collect::<String>()));
     }
 }
 
+/// The variables of the launchers that a container starts, in its command or anywhere in its script.
+pub fn variables(container: &Container, nodes: &Nodes) -> Variables {
+    let mut all = Variables::default();
+    for line in container.command_lines() {
+        let Some(launch) = Launcher::find(&line) else { continue };
+        for variable in &launch.launcher.variables {
+            if let Some(value) = variable.value.clone().or_else(|| nodes.value(variable.means?)) {
+                all.put(Variable { name: Spanned::nowhere(variable.name.clone()), content: Content::text(value) });
+            }
+        }
+    }
+    all
+}
+
 /// The launcher that the container's `command` starts with.
 fn in_command<'w>(container: &Container, words: &'w [Spanned<Text>]) -> Option<Launch<'w>> {
-    Launcher::find(words).filter(|launch| launch.start == 0 && launch.end <= container.command.len())
+    Launcher::find(words).filter(|launch| launch.end <= container.command.len())
 }
 
 fn has_flag(launch: &Launch<'_>, flag: &str) -> bool {
@@ -64,10 +78,12 @@ fn add(container: &mut Container, launch: &Launch<'_>, nodes: Option<&Nodes>) {
 
 fn is_missing(flag: &LauncherFlag, launch: &Launch<'_>, nodes: Option<&Nodes>) -> bool {
     let has_several_devices = nodes.is_some_and(|nodes| nodes.has_chips && nodes.processes_each > 1);
+    let is_alone = nodes.is_some_and(|nodes| nodes.count == 1);
     flag.is_added
+        && (!is_alone || flag.is_for_shared_node)
         && !(flag.is_for_one_device && has_several_devices)
         && !flag.unless.iter().chain([&flag.name]).any(|other| has_flag(launch, other))
-        && flag.with.as_ref().is_none_or(|other| has_flag(launch, other))
+        && (flag.with.is_empty() || flag.with.iter().any(|other| has_flag(launch, other)))
 }
 
 impl Nodes {
@@ -76,11 +92,12 @@ impl Nodes {
             Meaning::Nodes => Some(text!("{}", self.count)),
             Meaning::ProcessesOfNode => Some(text!("{}", self.processes_each)),
             Meaning::AllProcesses => Some(text!("{}", self.count * self.processes_each)),
-            Meaning::Rank => Some(self.rank.clone()),
+            Meaning::Rank => Some(self.rank.clone()).filter(|rank| !rank.is_empty()),
             Meaning::Address => Some(self.address.clone()),
             Meaning::Port => Some(self.port.clone()),
+            Meaning::Endpoint => Some(text!("{}:{}", self.address, self.port)),
             Meaning::HostFile => Some(self.host_file()),
-            Meaning::Alone => None,
+            Meaning::Alone | Meaning::Backend => None,
         }
     }
 

@@ -8,6 +8,7 @@ use crate::base::source::Spanned;
 use crate::base::text::{Text, or_list, shown, text};
 use crate::catalog::mount::{self, SOURCES};
 use crate::catalog::{Chip, Platform};
+use crate::kube::expansion::{self, Piece};
 use crate::kube::names::{check_absolute, check_dns_label, check_object_name, path_steps};
 use crate::kube::{Mount, Needs, Pair, Pod, SHARED_MEMORY, Source, resources};
 use crate::lang::schema::{FieldName, Record};
@@ -50,7 +51,7 @@ pub fn merge(record: &Record, chip: &Chip, needs: &Needs, own: Vec<Mount>) -> Ve
 
 /// `None` if one of its fields has failed.
 fn mount(block: &Record, platform: Option<Platform>, report: &Reporter) -> Result<Option<Mount>, Diagnostic> {
-    report.check(check_absolute(&block.name, "a mount's path"));
+    report.check(check_rooted(&block.name, "a mount's path"));
     if let Some(name) = block.get(mount::NAME) {
         report.check(check_dns_label(&name, "a volume"));
     }
@@ -106,7 +107,7 @@ fn source(block: &Record, platform: Option<Platform>) -> Result<Source, Diagnost
     } else if let Some(name) = block.get(mount::CONFIG_MAP) {
         check_object_name(&name, "a ConfigMap").map(|()| Source::ConfigMap(name.value))
     } else if let Some(path) = block.get(mount::HOST) {
-        check_absolute(&path, "`host`").map(|()| Source::Host(path.value))
+        check_rooted(&path, "`host`").map(|()| Source::Host(path.value))
     } else if let Some(text) = block.get(mount::NFS) {
         match text.split_once(":/") {
             Some((server, path)) if !server.is_empty() && !path.starts_with('/') => {
@@ -138,6 +139,15 @@ fn bucket(address: &Spanned<Text>, block: &Record, platform: Option<Platform>) -
         options.push(text!("only-dir={folder}"));
     }
     Ok(Source::Bucket { name: name.into(), options })
+}
+
+/// A path may also start with a variable, which only Slurm expands.
+pub fn check_rooted(path: &Spanned<Text>, what: &str) -> Result<(), Diagnostic> {
+    if starts_with_variable(path).is_some() { Ok(()) } else { check_absolute(path, what) }
+}
+
+pub fn starts_with_variable(path: &str) -> Option<&str> {
+    if let Piece::Variable(name) = expansion::pieces(path).first()? { Some(name) } else { None }
 }
 
 fn misshapen(block: &Record, field: FieldName, form: &str) -> Diagnostic {

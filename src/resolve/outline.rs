@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::checker::Checker;
 use super::part::Part;
-use super::{keys, kind, objects, patch, pod, running, slurm};
+use super::{code, keys, kind, objects, patch, pod, running, slurm};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
@@ -23,13 +23,13 @@ pub fn read(
 ) -> Option<(Outline, Option<Owner>)> {
     let report = checker.report();
     let first = parts.first()?;
-    let object_name = object_name(checker, whole);
+    let object_name = object_name(checker, whole, first);
     let kind = kind::choose(whole, first);
     let running = Running {
         queueing: queueing(first, kind),
         queue: queue(checker, whole, first),
         retries: whole.value(fields::RETRIES).unwrap_or(0),
-        timeout: whole.value(fields::TIMEOUT),
+        timeout: whole.value(fields::TIMEOUT).filter(|_| first.is_on_slurm() || !keys::is_service(whole)),
         timeout_at: whole.at(fields::TIMEOUT),
         resumes: whole.span_if_on(fields::RESUME),
         schedule: running::schedule(whole, report),
@@ -40,7 +40,7 @@ pub fn read(
 
     let mut owner = None;
     let target = match cluster.filter(|cluster| cluster.is_slurm()) {
-        Some(cluster) => Target::Slurm(Box::new(slurm::batch(&object_name, &running, first, cluster, report)?)),
+        Some(cluster) => Target::Slurm(Box::new(slurm::batch(&object_name, &running, parts, cluster, report)?)),
         None => {
             owner = Some(Owner {
                 kind,
@@ -51,7 +51,7 @@ pub fn read(
             Target::Kubernetes { namespace: namespace.cloned() }
         }
     };
-    let outline = Outline {
+    let mut outline = Outline {
         name: whole.name.clone(),
         object_name,
         target,
@@ -61,13 +61,18 @@ pub fn read(
         objects: objects::read(whole, report),
         silenced: Vec::new(),
         cluster: cluster.cloned(),
+        code: code::read(checker, whole),
+        submission: checker.flags.submission.clone(),
     };
+    for label in outline.labels_of_run() {
+        label.put_in(&mut outline.labels);
+    }
     Some((outline, owner))
 }
 
-fn object_name(checker: &Checker<'_, '_>, whole: &Record) -> Text {
+fn object_name(checker: &Checker<'_, '_>, whole: &Record, first: &Part<'_>) -> Text {
     // A CronJob is changed in place. Under a new name, the old one would go on running beside it.
-    let is_one_run = !keys::is_service(whole) && !whole.may_have(fields::SCHEDULE);
+    let is_one_run = first.is_on_slurm() || (!keys::is_service(whole) && !whole.may_have(fields::SCHEDULE));
     match &checker.flags.run {
         Some(run) if is_one_run => text!("{}-{run}", whole.name.value),
         _ => whole.name.value.clone(),

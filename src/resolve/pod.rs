@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::program::Programs;
-use super::{keys, patch};
+use super::{code, keys, patch};
 use crate::base::data::{Data, lookup, map, override_last};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
@@ -53,11 +53,16 @@ pub fn declared(
         host_ipc: false,
         restricted: record.span(fields::SECURITY),
         run_as: record.get(fields::RUN_AS).or(record.span(fields::SECURITY).map(|_| Spanned::nowhere(USUAL_USER))),
+        groups: record.amounts(fields::GROUPS),
         mounts_token: record.value(fields::AUTOMOUNT_TOKEN),
         pull_secrets: each_once(secrets),
     };
+    let mut labels = labels(&outline.name, record, report);
+    for label in outline.labels_of_run() {
+        label.put_in(&mut labels);
+    }
     Pod {
-        labels: labels(&outline.name, record, report),
+        labels,
         tolerations: tolerations(record.items(fields::TOLERATIONS), report),
         settings,
         patch: patch::of_pod(record, report),
@@ -143,6 +148,7 @@ pub fn add_programs(
     if record.value(fields::PRIVILEGED).unwrap_or(needs.is_privileged) {
         main.privileged = Some(record.span(fields::PRIVILEGED).unwrap_or_default());
     }
+    main.workdir = code::workdir(main.workdir.take(), context);
     main.patch = patch::of_container(record, context.report);
     if let Some((name, number)) = context.kind().and_then(|kind| kind.rendezvous.port) {
         main.listen(name, Spanned::nowhere(number));

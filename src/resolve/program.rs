@@ -2,21 +2,19 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{keys, launch_flags, mounts, peers, words};
+use super::{code, keys, launch_flags, mounts, peers, words};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::limits;
 use crate::base::source::{Span, Spanned};
-use crate::base::text::{Text, shown};
+use crate::base::text::{Text, is_identifier, shown};
 use crate::base::value::{Entry, Reference, Value, ValueKind};
 use crate::catalog::Platform;
 use crate::kube::expansion::{is_variable_name, verbatim};
-use crate::kube::names::{
-    check_absolute, check_dns_label, check_image, check_object_name, check_pod_field, is_data_key,
-};
+use crate::kube::names::{check_dns_label, check_image, check_object_name, check_pod_field, is_data_key};
 use crate::kube::{Container, Content, Needs, Pair, Port, Stage, Variable, Variables, capability};
 use crate::lang::schema::Record;
 use crate::plan::Kind;
-use crate::plan::fields::{self, Shell};
+use crate::plan::fields;
 
 /// A container as the user describes it, before accelc adds to it.
 #[derive(Clone)]
@@ -49,6 +47,15 @@ impl Programs {
             main: Program::read(record, Spanned::nowhere(name), Stage::Main, report),
             helpers: helpers(record, platform, report),
         }
+    }
+
+    /// Gives the program the words of `accelc run … -- WORDS`, which stay text.
+    pub fn append(&mut self, words: &[Text], is_script: bool) {
+        let main = &mut self.main.container;
+        if is_script && main.args.is_empty() && !words.is_empty() {
+            main.command.push(main.name.clone());
+        }
+        main.args.extend(words.iter().map(|word| Spanned::nowhere(verbatim(word).into())));
     }
 }
 
@@ -134,8 +141,10 @@ fn check_fields(record: &Record, report: &Reporter) {
     if let Some(image) = record.get(fields::IMAGE) {
         report.check(check_image(&image));
     }
-    if let Some(path) = record.get(fields::WORKDIR) {
-        report.check(check_absolute(&path, "`workdir`"));
+    if let Some(path) = record.get(fields::WORKDIR)
+        && !(code::is_relative(&path) && record.block(&code::BLOCK).is_some())
+    {
+        report.check(mounts::check_rooted(&path, "`workdir`"));
     }
     for secret in record.texts_at(fields::PULL_SECRETS) {
         report.check(check_object_name(&secret, "a Secret"));
@@ -159,10 +168,7 @@ fn command(record: &Record, container: &str, report: &Reporter) -> Result<Vec<Sp
         }
         (None, Some(text)) => {
             check_length("this script", text.len(), text.span)?;
-            let shell: &[&'static str] = match record.value(fields::SHELL).unwrap_or_default() {
-                Shell::Bash => &["bash", "-e", "-o", "pipefail", "-c"],
-                Shell::Sh => &["sh", "-e", "-c"],
-            };
+            let shell = record.value(fields::SHELL).unwrap_or_default().words();
             let mut words: Vec<_> = shell.iter().map(|word| Spanned::nowhere(Text::new_static(word))).collect();
             words.push(Spanned::new(verbatim(&text).into(), text.span));
             // The word after the script is its `$0`.
@@ -234,6 +240,10 @@ fn check_reference(reference: &Reference, span: Span, needs_key: bool) -> Result
         Reference::Secret(name, key) => ("secret", "a Secret", name, key),
         Reference::ConfigMap(name, key) => ("config_map", "a ConfigMap", name, key),
         Reference::PodField(path) => return check_pod_field(&Spanned::new(path.clone(), span)),
+        Reference::Host(name) if is_identifier(name) => return Ok(()),
+        Reference::Host(name) => {
+            return Err(Diagnostic::new(Code::InvalidName, span, format!("{} is no name for a variable", shown(name))));
+        }
     };
     check_object_name(&Spanned::new(name.clone(), span), what).map_err(Diagnostic::without_fix)?;
     let (message, help) = match key {

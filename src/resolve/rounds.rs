@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use super::{blocks, preferences};
+use super::{blocks, code, preferences};
 use crate::lang::schema::{Applies, FieldName};
 use crate::plan::fields;
 
@@ -19,6 +19,6 @@ pub static BEFORE_THE_REST: LazyLock<Vec<FieldName>> =
 /// What is read of a job apart from its roles: the fields that they share, and those that also reach its object.
 pub static OF_WHOLE_JOB: LazyLock<Vec<FieldName>> = LazyLock::new(|| {
     let mut names = blocks::JOB.names_that(Applies::ToWholeJob);
-    names.extend([fields::LABELS.name, fields::ANNOTATIONS.name, fields::PATCH.name]);
+    names.extend([fields::LABELS.name, fields::ANNOTATIONS.name, fields::PATCH.name, FieldName(code::BLOCK.keyword)]);
     names
 });

@@ -29,6 +29,8 @@ pub static AUTOSCALE: BlockSpec = BlockSpec {
     ..BlockSpec::EMPTY
 };
 
+/// KEDA puts `keda-hpa-` before it.
+const LONGEST_NAME_UNDER_KEDA: usize = 54;
 /// The seconds in which every proxy learns that a stopping pod takes no new requests.
 const UNLISTING_SECONDS: u64 = 15;
 /// The seconds that a drained server gets to end in.
@@ -52,6 +54,7 @@ pub fn server(record: &Record, report: &Reporter) -> Server {
     Server {
         replicas: if autoscale.is_some() { None } else { replicas },
         port: record.get(fields::PORT).unwrap_or(Spanned::nowhere(fields::DEFAULT_PORT)),
+        takes_port_of_job: false,
         service_port: record.value(fields::SERVICE_PORT),
         health: record.value(fields::HEALTH).or(engine.map(|engine| engine.health.into())),
         exposure: record.value(fields::EXPOSE).unwrap_or_default(),
@@ -92,6 +95,11 @@ fn autoscale(block: &Record, service: &Record, report: &Reporter) -> Option<Auto
     {
         let error = Diagnostic::new(Code::InvalidValue, address.span, "`prometheus` is a URL");
         report.push(error.help("write it as \"http://prometheus.monitoring:9090\""));
+    }
+    if block.may_have(PROMETHEUS) && service.name.len() > LONGEST_NAME_UNDER_KEDA {
+        let length = service.name.len();
+        let message = format!("this name has {length} characters, and KEDA takes at most {LONGEST_NAME_UNDER_KEDA}");
+        report.push(Diagnostic::new(Code::NameTooLong, service.name.span, message).help("shorten it"));
     }
     let metric = block.value(METRIC).or_else(|| Some(service.value(ENGINE)?.waiting_metric.into()))?;
     Some(Autoscale {
@@ -159,8 +167,14 @@ pub fn serve(context: &Context<'_>, server: &mut Server, served: Option<&Served>
     let in_main = served.filter(|served| (served.engine.sidecars)(context.record).is_empty());
     server.port = in_main.and_then(|served| served.given.port).unwrap_or(server.port);
     let port = server.port.value;
+    let main = &pod.containers[0];
+    let texts = main.words().chain(main.env.0.iter().filter_map(|variable| variable.content.as_text()));
+    let names_it = texts.filter(|text| text.span.is_written()).any(|text| text.contains("ACCEL_PORT"));
+    let is_free_to_choose = served.is_some() && !server.port.span.is_written();
+    server.takes_port_of_job = context.owner.is_none() && (names_it || is_free_to_choose);
+    let word = if server.takes_port_of_job { "$(ACCEL_PORT)".into() } else { port.to_string() };
     let mut replica = match served {
-        Some(served) => (served.engine.launch)(context, served, port, pod),
+        Some(served) => (served.engine.launch)(context, served, &word, pod),
         None => {
             Replica { worker: (context.hardware.shape.nodes > 1).then(|| pod.clone()), leader: pod, all_serve: false }
         }

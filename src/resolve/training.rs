@@ -106,7 +106,7 @@ pub fn read(checker: &Checker<'_, '_>, block: &Record, part: &Part<'_>) -> Optio
     })
 }
 
-pub fn needs(Trained { setup, .. }: &Trained, Context { record, hardware, outline, .. }: &Context<'_>) -> Needs {
+pub fn needs(Trained { setup, .. }: &Trained, Context { record, hardware, outline, role, .. }: &Context<'_>) -> Needs {
     let block = record.block(&BLOCK).unwrap_or(record);
     let contents = [
         (setup.trainer == Trainer::DeepSpeed).then(|| deepspeed(setup, hardware)),
@@ -118,7 +118,11 @@ pub fn needs(Trained { setup, .. }: &Trained, Context { record, hardware, outlin
             needs.files.push(Pair::at(format!("{CONFIG_FOLDER}/{name}"), content.to_json(), block.name.span));
         }
     }
-    let folder = if outline.has_container() { CONFIG_FOLDER } else { "$(ACCEL_FILES)" };
+    let folder = match role {
+        _ if outline.binds_files() => CONFIG_FOLDER.into(),
+        Some(role) => format!("$(ACCEL_FILES)/{role}"),
+        None => "$(ACCEL_FILES)".into(),
+    };
     needs.env.set("ACCEL_CONFIG", Content::text(folder));
     needs
 }
@@ -130,6 +134,7 @@ fn deepspeed(training: &Training, hardware: &Hardware) -> Data {
         "train_batch_size" => (training.micro_batch * training.accumulation).saturating_mul(processes),
         "train_micro_batch_size_per_gpu" => training.micro_batch,
         "gradient_accumulation_steps" => training.accumulation,
+        "tensor_parallel" => map! { "autotp_size" => Some(training.split.tensor).filter(|&size| size > 1) },
         "bf16" => map! { "enabled" => matches!(training.precision, Precision::Bf16 | Precision::Fp8) },
         "fp16" => map! { "enabled" => training.precision == Precision::Fp16 },
         "zero_optimization" => map! {

@@ -15,6 +15,7 @@ fn pod_set<'w>(workload: &'w Workload, group: &'w Group, position: usize) -> Pod
     let hardware = &group.hardware;
     let peers = Some(Spanned::new(hardware.shape.nodes, hardware.request.size()));
     let name = group.owner.as_ref().map_or(&workload.object_name, |owner| &owner.name);
+    let roles = workload.groups.iter().filter_map(|group| group.role.as_ref());
     PodSet {
         origin: workload.name.span,
         name: Some(Spanned::new(name.clone(), workload.name.span)),
@@ -28,6 +29,7 @@ fn pod_set<'w>(workload: &'w Workload, group: &'w Group, position: usize) -> Pod
         replicas: group.replicas(),
         pods: group.pods().saturating_mul(workload.running.array.map_or(1, |array| array.at_once)),
         role: Some(position),
+        roles_of_script: roles.filter(|_| workload.is_on_slurm() && !workload.is_pipeline()).collect(),
         is_step: workload.is_pipeline(),
         chips: chips(hardware),
         has_chosen_network: !matches!(hardware.connection, Connection::Unstated),
@@ -35,6 +37,7 @@ fn pod_set<'w>(workload: &'w Workload, group: &'w Group, position: usize) -> Pod
         served: group.served.as_deref().map(Cow::Borrowed),
         trained: group.trained.as_deref(),
         framework: Some(group.framework),
+        tasks: group.per_chip.map(|span| Spanned::new(hardware.processes_per_node(), span)),
         server: group.server.as_ref(),
         running: Some(&workload.running),
         hardware: Some(hardware),

@@ -1,11 +1,11 @@
 use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::plan::{Language, PodSet};
+use crate::plan::{Connection, Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "fabric-script",
     doc: "Some fabrics are set up by a script of the node's, which must run before the program. accelc cannot put it \
-        in front of an entry point that only the image knows.",
+        in front of an entry point that only the image knows. Others need a library that the image must bring.",
     examples: &[(Language::Accel, IN_ACCEL)],
     check: Check::Pods(check),
 };
@@ -16,6 +16,12 @@ job "a" { machine_type = "a3-ultragpu-8g", nodes = 2, image = "example.com/a:1"Â
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     if !around.is_sound {
         return;
+    }
+    if let Some(Connection::Fabric(fabric)) = set.hardware.map(|hardware| &hardware.connection)
+        && let Some(needed) = fabric.image_needs.as_ref().filter(|_| set.kind.is_some())
+    {
+        let message = format!("on this machine the image must bring {needed}, or the pods talk over TCP");
+        found.push(Diagnostic::new(Code::ClusterSetup, set.size(), message).help("docs/networks.md says more"));
     }
     for container in &set.pod.containers {
         if container.prelude.is_some() && (container.command.is_empty() || container.has_lost_prelude) {

@@ -1,6 +1,6 @@
 use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::source::Spanned;
+use crate::base::source::{Span, Spanned};
 use crate::base::text::count;
 use crate::catalog::{Launch, Launcher, Meaning};
 use crate::engines::flags::CommandLine;
@@ -42,6 +42,9 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     }
     for line in set.pod.containers.iter().flat_map(Container::command_lines) {
         let Some(launch) = Launcher::find(&line) else { continue };
+        if let Some(tasks) = set.tasks.filter(|tasks| tasks.value > 1) {
+            found.extend(once_for_each_task(&launch, tasks, line[launch.end - 1].span));
+        }
         let names = launch.launcher.flags_for(Meaning::ProcessesOfNode);
         // The processes of a TPU are not counted by its chips.
         if chips.family.torus.is_none()
@@ -55,6 +58,18 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             found.push(warning.label(peers.span, "the pods"));
         }
     }
+}
+
+fn once_for_each_task(launch: &Launch<'_>, tasks: Spanned<u64>, span: Span) -> Option<Diagnostic> {
+    let each = CommandLine::new(launch.own_words).count(&launch.launcher.flags_for(Meaning::ProcessesOfNode));
+    if each.is_some_and(|each| each.value == 1) {
+        return None;
+    }
+    let name = &launch.launcher.name;
+    let message =
+        format!("{name} starts a process for each chip, and is itself started {} times on each node", tasks.value);
+    let warning = Diagnostic::new(Code::Doubtful, span, message).label(tasks.span, "the tasks");
+    Some(warning.help(format!("start one task on each node, or start the program without {name}")))
 }
 
 fn gpus_told_to_ray(written: &PodTemplate<'_>) -> Option<Spanned<u64>> {
@@ -104,7 +119,7 @@ fn against_peers(launch: &Launch<'_>, pods: u64, devices: u64) -> Option<Diagnos
         let message = format!("`{}` is {}, and there are {pods} pods", spelling(launch, node_flags[0]), nodes.value);
         return Some(Diagnostic::new(Code::Doubtful, nodes.span, message).help("make the two agree"));
     }
-    let address = line.text(&launcher.flags_for(Meaning::Address))?;
+    let address = line.text(&[launcher.flags_for(Meaning::Address), launcher.flags_for(Meaning::Endpoint)].concat())?;
     if !matches!(address.split(':').next(), Some("localhost" | "127.0.0.1")) {
         return None;
     }

@@ -6,6 +6,7 @@ mod claim_twice;
 mod container_name;
 mod context_length;
 mod deadline;
+mod device_group;
 mod engine_flag;
 mod engine_image;
 mod fabric_script;
@@ -21,6 +22,7 @@ mod invalid_quantity;
 mod invalid_value;
 mod killed_while_loading;
 mod launcher_flag;
+mod launcher_peers;
 mod machine_size;
 mod missing_part;
 mod missing_share;
@@ -28,9 +30,12 @@ mod missing_volume;
 mod misspelt_resource;
 mod model_label;
 mod mount_collision;
+mod nested_srun;
+mod no_launcher;
 mod nodes;
 mod objects;
 mod one_of;
+mod one_word_command;
 mod operator_default;
 mod operator_variable;
 mod other_hardware;
@@ -154,6 +159,11 @@ pub static ALL: &[&Rule] = &[
     &host_network_dns::RULE,
     &spare_chips_for_rollout::RULE,
     &launcher_flag::RULE,
+    &launcher_peers::RULE,
+    &no_launcher::RULE,
+    &nested_srun::RULE,
+    &one_word_command::RULE,
+    &device_group::RULE,
     &queue_coverage::RULE,
     &pending::RULE,
     &policy_registry::RULE,

@@ -51,7 +51,11 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     let needs = if chip.is_cpu() {
         count(pods, "such pod")
     } else {
-        format!("{} of {}", count(pods, "pod"), count(shape.chips_per_node, "chip"))
+        format!(
+            "{} of {}",
+            count(pods, "pod"),
+            count(set.asked().map_or(shape.chips_per_node, |asked| asked.value), "chip")
+        )
     };
     let beside = if taken > 0.0 { " beside the other roles" } else { "" };
     let why = match set.pod.host_port() {

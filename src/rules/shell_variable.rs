@@ -42,16 +42,26 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             let Some(value) = content.as_text().filter(|value| value.span.is_written()) else { continue };
             let is_path = OF_IMAGES.contains(&name.as_str())
                 || value.starts_with(['$', '/']) && !value.contains(char::is_whitespace);
+            // Without a pod there is a home, and a site's own variables.
+            let is_on_host = set.kind.is_none() && set.is_final;
+            if is_on_host && value.starts_with("~/") {
+                let message = format!("`~` stays as text in `{}`: no shell reads it", name.value);
+                let help = "add HOME = host_env(\"HOME\") before it, and write `$(HOME)`";
+                found.push(Diagnostic::new(Code::UndefinedVariable, value.span, message).help(help));
+            }
             let meant = shell_variables(value).take(8).find(|used| {
                 if !set.is_final {
                     // Any other `${NAME}` may be a placeholder that envsubst fills in.
                     return *used == name.value && OF_IMAGES.contains(used);
                 }
-                *used == name.value || is_path && (is_always_set(used) || defined.contains(used))
+                *used == name.value
+                    || is_path && (is_always_set(used) || defined.contains(used) || is_on_host && is_upper_case(used))
             });
             let Some(used) = meant else { continue };
             let help = if used != name.value && defined.contains(used) {
                 format!("write `$({used})`")
+            } else if is_on_host && used != name.value {
+                format!("add {used} = host_env(\"{used}\") before it, and write `$({used})`")
             } else {
                 "write the whole value, or set it in a script".into()
             };
@@ -59,6 +69,10 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             found.push(Diagnostic::new(Code::UndefinedVariable, value.span, message).help(help));
         }
     }
+}
+
+fn is_upper_case(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_uppercase()) && !name.contains(|c: char| c.is_ascii_lowercase())
 }
 
 fn is_always_set(name: &str) -> bool {

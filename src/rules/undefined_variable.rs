@@ -5,7 +5,7 @@ use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, nearest};
 use crate::kube::{Container, Stage, Variable, expansion};
-use crate::plan::{Language, PodSet, SLURM_VARIABLES};
+use crate::plan::{Language, PodSet, SLURM_VARIABLES, role_variable};
 
 pub static RULE: Rule = Rule {
     name: "undefined-variable",
@@ -63,8 +63,10 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
 }
 
 fn check_container(set: &PodSet<'_>, container: &Container, found: &mut Findings) {
+    let roles: Vec<Text> = set.roles_of_script.iter().map(|role| role_variable(role)).collect();
     let mut defined = FxHashSet::default();
     defined.extend(set.kind.map_or(SLURM_VARIABLES, |kind| kind.rendezvous.sets_first));
+    defined.extend(roles.iter().map(Text::as_str));
     for Variable { name, content } in &container.env.0 {
         if let Some(text) = content.as_text() {
             check_text(set, container, text, &defined, found);
@@ -109,9 +111,7 @@ fn check_text(
     let help = match nearest(name, defined.iter().copied()) {
         _ if container.env.has(name) => "a variable can expand only those that are written before it".into(),
         Some(near) => format!("did you mean `$({near})`?"),
-        None if name.starts_with("ACCEL_") => {
-            "this kind leaves the rank and the size to its operator's variables".into()
-        }
+        None if name.starts_with("ACCEL_") => "docs/running.md lists the variables that each kind can give".into(),
         None => set.wording.choose(
             format!("set it in `env`; write `$$({name})` for the text; or use `script` to run a command"),
             format!("set it in `env`, or write `$$({name})` for the text"),

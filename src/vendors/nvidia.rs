@@ -13,6 +13,7 @@ pub static VENDOR: Vendor = Vendor {
     ..Vendor::PLAIN
 };
 
+const CHANNEL_CLASS: &str = "compute-domain-default-channel.nvidia.com";
 const DOMAIN_LABEL: &str = "accelc/domain";
 
 /// Where NVLink joins nodes, the pods may use it only through a ComputeDomain.
@@ -28,7 +29,10 @@ fn needs(Context { outline, owner, hardware, roles, .. }: &Context<'_>) -> Optio
     let name = text!("{}-nvlink-{size}", outline.object_name);
     let fields = map! { "nodes" => size, "channel" => &name };
     let mut needs = Needs {
-        claims: vec![Claim { name: "nvlink".into(), template: Some(name.clone()), ..Claim::default() }],
+        claims: vec![Claim {
+            template: Some(name.clone()),
+            ..Claim::of_class("nvlink".into(), CHANNEL_CLASS.into(), 0)
+        }],
         objects: vec![Companion {
             kind: "ComputeDomain",
             name,

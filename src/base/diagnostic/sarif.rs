@@ -29,15 +29,15 @@ fn id(entry: &Located) -> &'static str {
 }
 
 fn result(entry: &Located, index: Option<usize>) -> Value {
-    let text = entry.help.iter().fold(entry.message.clone(), |message, help| format!("{message}\nhelp: {help}"));
+    let text = entry.help.iter().fold(entry.message.clone(), |first, help| format!("{first}\nhelp: {help}"));
     let related = entry.related.iter().enumerate().filter_map(|(id, note)| {
-        Some(json!({ "id": id, "physicalLocation": place(note)?, "message": { "text": note.message } }))
+        Some(json!({ "id": id, "physicalLocation": place(note)?, "message": message(&note.message) }))
     });
     let mut result = json!({
         "ruleId": id(entry),
         "ruleIndex": index,
         "level": entry.severity,
-        "message": { "text": text },
+        "message": message(&text),
         "locations": place(entry).map(|place| json!({ "physicalLocation": place })).into_iter().collect::<Value>(),
         "relatedLocations": related.collect::<Value>(),
         "properties": { "code": entry.code },
@@ -48,6 +48,11 @@ fn result(entry: &Located, index: Option<usize>) -> Value {
         result["fixes"] = json!([{ "artifactChanges": [change] }]);
     }
     result
+}
+
+/// A single brace would start a placeholder.
+fn message(text: &str) -> Value {
+    json!({ "text": text.replace('{', "{{").replace('}', "}}") })
 }
 
 fn replacement(edit: &Edit) -> Value {

@@ -22,6 +22,8 @@ macro_rules! topics {
 topics! {
     BusyPool = "busy-pool", "The chosen pool is large enough, but an inventory shows that others use too much of it.";
     ClusterSetup = "cluster-setup", "`infra` leaves a part of a cluster's setup to its owner, or had to guess at it.";
+    CodeCredentials = "code-credentials", "The snapshot of `code` leaves out files that hold credentials by convention.";
+    CodeEndsWithPod = "code-ends-with-pod", "A job with `code` has no volume on which what it writes would last.";
     CpuOffload = "cpu-offload", "A service with `cpu_offload` departs from what sysHAX's guide asks for.";
     CutShort = "cut-short", "There are more findings than are shown.";
     FabricOnPart = "fabric-on-part", "A fabric needs whole nodes, so pods with fewer chips talk over TCP.";
@@ -32,6 +34,7 @@ topics! {
     LongRequest = "long-request", "The requests of a `load` are longer than the context.";
     NoWeights = "no-weights", "Nothing says where the weights of a model are.";
     NotChecked = "not-checked", "A file or an object could not be judged. The message says why.";
+    OperatorLimit = "operator-limit", "An operator honours a field only in part, or needs an add-on for it.";
     RepeatedKey = "repeated-key", "A map in YAML has a key twice, so that kubectl uses only one of the values.";
     SameName = "same-name", "Two workloads make objects of one name if they land in the same namespace.";
     SlurmCores = "slurm-cores", "Slurm gives a job one core on each node unless something asks for more.";

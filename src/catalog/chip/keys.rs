@@ -80,6 +80,7 @@ keys! {
         "Its parts by name, each with `resource` and, where known, `memory` and `per_chip`.";
     GRES: Text = "gres", Form::TEXT, "Its usual name as a Slurm resource.";
     APPTAINER_FLAG: Text = "apptainer_flag", Form::TEXT, "The flag with which Apptainer passes it in.";
+    USER_GROUP: Text = "user_group", Form::TEXT, "The node's group that a user other than root needs to open it.";
     DEVICE_PLUGIN: Text = "device_plugin", Form::word(library::device_plugins),
         "The device plugin that `infra` emits for it.";
     UNCONFIRMED: List = "unconfirmed", Form::TEXTS,

@@ -80,6 +80,7 @@ pub struct Chip {
     engines: Vec<(&'static str, EngineSetup)>,
     pub gres: Option<Text>,
     pub apptainer_flag: Option<Text>,
+    pub user_group: Option<Text>,
     pub device_plugin: Option<Text>,
     pub unconfirmed: Vec<Text>,
     pub sources: Vec<(Text, Text)>,
@@ -216,6 +217,7 @@ impl Chip {
                 .filter_map(|block| Some((block.spec.keyword, EngineSetup::read(block)?)))
                 .collect(),
             gres: record.value(keys::GRES),
+            user_group: record.value(keys::USER_GROUP),
             apptainer_flag: record.value(keys::APPTAINER_FLAG),
             device_plugin: record.value(keys::DEVICE_PLUGIN),
             unconfirmed: record.texts(keys::UNCONFIRMED),
@@ -248,7 +250,7 @@ impl Chip {
 
     pub fn runs(&self, framework: &str) -> bool {
         self.frameworks.is_empty()
-            || ["none", "mpi"].contains(&framework)
+            || ["none", "mpi", "ray"].contains(&framework)
             || self.frameworks.iter().any(|known| known == framework)
     }
 

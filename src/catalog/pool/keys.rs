@@ -4,7 +4,7 @@ use crate::base::choice::choices;
 use crate::base::text::Text;
 use crate::base::units::Topology;
 use crate::catalog::Allocation;
-use crate::lang::schema::{BlockSpec, Form, List, Map, keys};
+use crate::lang::schema::{BlockSpec, Form, List, Map, Type, keys};
 
 keys! {
     pub static FIELDS;
@@ -30,7 +30,11 @@ keys! {
         "The site's own labels for these nodes, in place of those that tell the chip's model.", OnKubernetes;
     TOLERATIONS: List = "tolerations", Form::MAPS, "What pods must tolerate to run here.", OnKubernetes;
     QUEUE: Text = "queue", Form::TEXT, "The Slurm partition.", OnSlurm;
-    GRES: Text = "gres", Form::TEXT, "The Slurm resource, without its count, such as \"gpu:a100\".", OnSlurm;
+    GRES: Text = "gres", Form { ty: Type::Scalar, ..Form::TEXT },
+        "The Slurm resource, without its count, such as \"gpu:a100\". `false` says that the site hands out whole \
+         nodes, and wants no `--gres`.", OnSlurm;
+    MAX_TIME: u64 = "max_time", Form::DURATION,
+        "The partition's time limit. A longer job is an error, or with `resume` runs in pieces.", OnSlurm;
     PROVISION: Provision = "provision", Form::CHOICE,
         "What `infra` makes of a TPU pool. Queued resources are VMs outside GKE, and take no jobs.";
     AUTOSCALE: bool = "autoscale", Form::FLAG,

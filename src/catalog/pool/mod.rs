@@ -37,6 +37,8 @@ pub struct Pool {
     pub tolerations: Vec<Data>,
     pub partition: Option<Text>,
     pub gres: Option<Text>,
+    pub has_no_gres: bool,
+    pub max_time: Option<u64>,
     pub is_queued_resource: bool,
     /// The least nodes that it keeps, if it is autoscaled.
     pub min_nodes: Option<u64>,
@@ -86,6 +88,8 @@ impl Pool {
             tolerations: Vec::new(),
             partition: None,
             gres: None,
+            has_no_gres: false,
+            max_time: None,
             is_queued_resource: false,
             min_nodes: None,
             machine_type: None,
@@ -193,7 +197,9 @@ impl Pool {
             node_selector: label_overrides(record.entries(keys::NODE_SELECTOR), report),
             tolerations: tolerations(record.items(keys::TOLERATIONS), report),
             partition: record.value(keys::QUEUE),
-            gres: record.value(keys::GRES),
+            gres: record.value(keys::GRES).filter(|name| name.parse::<bool>().is_err()),
+            has_no_gres: record.value(keys::GRES).is_some_and(|name| name == "false"),
+            max_time: record.value(keys::MAX_TIME),
             is_queued_resource: record.value(keys::PROVISION) == Some(keys::Provision::QueuedResource),
             min_nodes: min_nodes.filter(|_| record.value(keys::AUTOSCALE) != Some(false)),
 

@@ -12,7 +12,7 @@ use crate::base::value::{Reference, Value, ValueKind};
 use crate::lang::syntax::ast::Expr;
 
 /// Each function's name, how it is called, and what it gives.
-pub const FUNCTIONS: [(&str, &str, &str); 13] = [
+pub const FUNCTIONS: [(&str, &str, &str); 14] = [
     ("range", "range(end) or range(start, end)", "The integers from `start` (0 by default) up to, but without, `end`."),
     ("len", "len(list, map or string)", "How many items, keys or characters it has."),
     ("min", "min(a, b, …) or min(list)", "The least of some numbers, sizes, durations or strings."),
@@ -30,6 +30,7 @@ pub const FUNCTIONS: [(&str, &str, &str); 13] = [
         "One key of a ConfigMap for `env`, or all of it for `env_from`.",
     ),
     ("pod_field", "pod_field(path)", "A fact about the pod for `env`, such as \"status.podIP\"."),
+    ("host_env", "host_env(name)", "For `env` on Slurm, a variable as it is when the job starts."),
 ];
 
 impl<'a> Evaluator<'a> {
@@ -105,6 +106,7 @@ impl<'a> Evaluator<'a> {
             ("config_map", [_]) => reference(Reference::ConfigMap(text(0)?, None)),
             ("config_map", [_, _]) => reference(Reference::ConfigMap(text(0)?, Some(text(1)?))),
             ("pod_field", [_]) => reference(Reference::PodField(text(0)?)),
+            ("host_env", [_]) => reference(Reference::Host(text(0)?)),
             _ => return None,
         })
     }

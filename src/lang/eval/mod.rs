@@ -19,12 +19,14 @@ mod standard;
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use typed_arena::Arena;
 
 use crate::base::diagnostic::{Diagnostic, Reporter};
 use crate::base::host::Host;
+use crate::base::snapshot::Snapshot;
 use crate::base::source::{Sources, Span};
 use crate::base::text::Text;
 use crate::base::value::Value;
@@ -71,6 +73,7 @@ pub struct Evaluator<'a> {
     modules_by_path: RefCell<FxHashMap<PathBuf, Option<Rc<Module<'a>>>>>,
     library: standard::Library<'a>,
     files: RefCell<FxHashMap<PathBuf, Text>>,
+    snapshots: RefCell<FxHashMap<(PathBuf, Vec<Text>), Arc<Snapshot>>>,
     budget: budget::Budget,
     /// The bindings being evaluated, outermost first.
     forcing: RefCell<Vec<Text>>,
@@ -90,6 +93,7 @@ impl<'a> Evaluator<'a> {
             modules_by_path: RefCell::default(),
             library: standard::Library::default(),
             files: RefCell::default(),
+            snapshots: RefCell::default(),
             budget: budget::Budget::default(),
             forcing: RefCell::default(),
             chain: Cell::default(),

@@ -8,7 +8,7 @@ use crate::base::value::{Value, ValueKind};
 use crate::lang::syntax::ast::{Body, Loop};
 
 /// The fields of `self`, and what each holds.
-pub const SELF_FIELDS: [(&str, &str); 10] = [
+pub const SELF_FIELDS: [(&str, &str); 11] = [
     ("name", "The name of the job, service or role."),
     ("namespace", "Its namespace, or null."),
     ("accelerator", "The standard name of its chip."),
@@ -19,6 +19,7 @@ pub const SELF_FIELDS: [(&str, &str); 10] = [
     ("topology", "The shape of its TPU slice, or null."),
     ("slices", "How many TPU slices it has."),
     ("cluster", "The cluster that it was placed in, or null."),
+    ("run", "The id of its run, for the names of output folders. Empty if there is none."),
 ];
 
 /// `self`, as far as it has been decided.

@@ -57,7 +57,9 @@ impl Coercion<'_> {
             | (Type::Duration, ValueKind::Duration(..))
             | (Type::Topology, ValueKind::Topology(_))
             | (Type::Variable, ValueKind::Reference(_)) => kind.clone(),
-            (Type::Reference, ValueKind::Reference(reference)) if !matches!(**reference, Reference::PodField(_)) => {
+            (Type::Reference, ValueKind::Reference(reference))
+                if matches!(**reference, Reference::Secret(..) | Reference::ConfigMap(..)) =>
+            {
                 kind.clone()
             }
             (Type::Scalar | Type::Variable, _) => {

@@ -7,7 +7,7 @@ use super::{Demands, networks};
 use crate::base::data::{Data, lookup, variables};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::text::{Text, or_list, text};
-use crate::catalog::{Capacity, Cluster, Platform, Pool, Wiring};
+use crate::catalog::{Capacity, Cluster, Platform, Pool};
 use crate::kube::names::{GKE_GPU_LABEL, GKE_PARTITION_LABEL};
 use crate::plan::{Fragment, Price};
 
@@ -53,15 +53,11 @@ pub fn requests(cluster: &Cluster, demands: &Demands, report: &Reporter) -> (Vec
             .then(|| pool.placement_policy.clone().unwrap_or(text!("{}-policy", pool.name)));
         let topology = pool.shape.topology.map(|topology| topology.to_string()).or(rack);
         policies.extend(policy.iter().map(|name| variables! { "name" => name, "topology" => topology.clone() }));
-        // A multi-host slice is a node pool of its own.
-        let copies = if is_sliced { pool.shape.slices } else { 1 };
-        for name in (0..copies).map(|index| if copies > 1 { text!("{}-{index}", pool.name) } else { pool.name.clone() })
-        {
-            let Some(fields) = report
-                .ok(node_pool(pool, cluster, &name, zone, policy.as_ref(), &demands.wiring(pool)).map_err(at_pool))
-            else {
-                break;
-            };
+        let sizes = sizes(pool);
+        for (index, &nodes) in sizes.iter().enumerate() {
+            let name = if sizes.len() > 1 { text!("{}-{index}", pool.name) } else { pool.name.clone() };
+            let own = NodePool { name: &name, nodes, zone, policy: policy.as_ref() };
+            let Some(fields) = report.ok(node_pool(pool, cluster, &own, demands).map_err(at_pool)) else { break };
             bodies.push((text!("{name}.nodepool.json"), Fragment::new("infra/node-pool", fields.clone())));
             node_pools.push(fields);
         }
@@ -92,14 +88,25 @@ fn summary(pool: &Pool) -> String {
     format!("{}: {}, {cost}", pool.name, pool.describe())
 }
 
-fn node_pool(
-    pool: &Pool,
-    cluster: &Cluster,
-    name: &Text,
-    zone: &Text,
-    policy: Option<&Text>,
-    wiring: &Wiring,
-) -> Result<Data, Diagnostic> {
+/// The nodes of each node pool. A slice of several hosts is one of its own, and so is a rack.
+fn sizes(pool: &Pool) -> Vec<u64> {
+    let all = pool.shape.pods();
+    let is_sliced = pool.shape.topology.is_some() && pool.shape.nodes > 1;
+    let most = if is_sliced { pool.shape.nodes } else { pool.chip.linked_nodes.unwrap_or(all) };
+    (0..all.div_ceil(most)).map(|index| most.min(all - index * most)).collect()
+}
+
+struct NodePool<'p> {
+    name: &'p Text,
+    nodes: u64,
+    zone: &'p Text,
+    policy: Option<&'p Text>,
+}
+
+fn node_pool(pool: &Pool, cluster: &Cluster, own: &NodePool<'_>, demands: &Demands) -> Result<Data, Diagnostic> {
+    let NodePool { name, nodes: most, zone, policy } = *own;
+    let wiring = demands.wiring(pool);
+    let fabric = wiring.fabric.as_deref();
     let chip = &pool.chip;
     let shape = pool.shape;
     if name.len() > LONGEST_POOL_NAME || !name.starts_with(|c: char| c.is_ascii_lowercase()) {
@@ -128,7 +135,7 @@ fn node_pool(
         error.help(format!("give it a `machine_type`{or_sizes}"))
     })?;
     let is_sliced = shape.topology.is_some() && shape.nodes > 1;
-    let most = if is_sliced { shape.nodes } else { shape.pods() };
+    let least = pool.min_nodes.map(|least| (least * most).div_ceil(shape.pods()));
     if is_sliced && pool.min_nodes.is_some_and(|least| least != 0) {
         return Err(Diagnostic::general(Code::Conflict, "a slice of several hosts is scaled all or nothing")
             .help("write `autoscale = true` without `min_nodes`"));
@@ -150,7 +157,9 @@ fn node_pool(
         .node_selector
         .iter()
         .filter(|(key, _)| !["google.com/", "kubernetes.io/", "k8s.io/"].iter().any(|domain| key.contains(domain)));
-    let labels: Vec<(Text, Text)> = own_labels.filter_map(|(key, value)| Some((key.clone(), value.clone()?))).collect();
+    let mut labels: Vec<(Text, Text)> =
+        own_labels.filter_map(|(key, value)| Some((key.clone(), value.clone()?))).collect();
+    labels.extend(fabric.iter().flat_map(|fabric| fabric.node_labels.clone()));
     let accelerator_flag = gpu.as_ref().map(|gpu| {
         let partition = partition.iter().map(|size| format!(",gpu-partition-size={size}")).collect::<String>();
         format!("type={gpu},count={},gpu-driver-version=latest{partition}", shape.chips_per_node)
@@ -164,14 +173,17 @@ fn node_pool(
         "name" => name,
         "zone" => zone,
         "machine" => machine,
-        "nodes" => pool.min_nodes.unwrap_or(most),
-        "autoscaling" => pool.min_nodes.map(|least| variables! { "least" => least, "most" => most }),
+        "nodes" => least.unwrap_or(most),
+        "autoscaling" => least.map(|least| variables! { "least" => least, "most" => most }),
         "topology" => shape.topology.filter(|_| is_sliced && policy.is_none()).map(|topology| topology.to_string()),
         "policy" => policy,
         "has_fabric" => wiring.fabric.is_some(),
         // A reservation has a placement of its own.
         "is_compact" => wiring.fabric.is_some() && pool.capacity.reservation().is_none(),
         "networks" => wiring.fabric.as_ref().map(|fabric| networks::of_pool(cluster, pool, fabric)),
+        "network_profile" => fabric.and_then(|fabric| fabric.network_profile.as_ref()),
+        "huge_pages" => fabric.and_then(|fabric| fabric.huge_pages),
+        "is_queued" => pool.capacity == Capacity::FlexStart && demands.is_provisioned_by_kueue(pool, cluster),
         "gpu" => gpu,
         "flex_start" => pool.capacity == Capacity::FlexStart,
         "spot" => pool.capacity == Capacity::Spot,

@@ -75,7 +75,7 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
     let limits_cores = |queue: &Queue| cpu_pools().any(|pool| queue.quota_of(pool).is_some());
     let taints: indexmap::IndexSet<&Text> = flavors.iter().map(|flavor| &flavor.pool.chip.resource).collect();
     let beside = |resource: &Text| text!("beside-{}", to_dns_label(resource, LONGEST_LABEL));
-    let has_topology = demands.colocates || !cluster.levels.is_empty();
+    let has_topology = demands.has_topology(cluster);
     let of_hosts = |cores: Option<u64>| {
         let amount =
             move |resource: &str| cores.filter(|_| resource == resources::CPU).map_or(unlimited(resource), Data::from);
@@ -141,9 +141,28 @@ pub fn objects(cluster: &Cluster, demands: &Demands, report: &Reporter) -> Fragm
             "topology" => &cluster.name,
             "levels" => has_topology.then(|| [cluster.network_levels(), vec![HOSTNAME_LABEL.into()]].concat()),
             "flavors" => described,
+            "checks" => provisioning_checks(&flavors, cluster, demands),
             "queues" => cluster.queues.iter().map(queue).collect::<Data>(),
         },
     )
+}
+
+/// One admission check for the flex-start pools, and one for the other pools that start empty.
+fn provisioning_checks(flavors: &[Flavor<'_>], cluster: &Cluster, demands: &Demands) -> Data {
+    let check = |is_flex: bool| {
+        let empty = flavors.iter().filter(|flavor| demands.is_provisioned_by_kueue(flavor.pool, cluster));
+        let own: Vec<_> = empty.filter(|flavor| (flavor.pool.capacity == Capacity::FlexStart) == is_flex).collect();
+        let resources: indexmap::IndexSet<&Text> = own.iter().map(|flavor| &flavor.resource).collect();
+        (!own.is_empty()).then(|| {
+            variables! {
+                "name" => text!("{}-{}", cluster.name, if is_flex { "flex-start" } else { "scale-up" }),
+                "is_flex" => is_flex,
+                "flavors" => own.iter().map(|flavor| &flavor.name).collect::<Data>(),
+                "resources" => resources.into_iter().collect::<Data>(),
+            }
+        })
+    };
+    [true, false].into_iter().filter_map(check).collect()
 }
 
 fn flavor(name: &str, labels: &[(Text, Text)], taint: Option<&Text>) -> Data {

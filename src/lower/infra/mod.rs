@@ -36,10 +36,21 @@ impl Demands {
         Wiring { machine: pool.machine.clone().or(used.machine), fabric: own.or(used.fabric) }
     }
 
+    fn has_topology(&self, cluster: &Cluster) -> bool {
+        self.colocates || !cluster.levels.is_empty()
+    }
+
+    /// Kueue places by topology only on nodes that exist, so for a pool that starts empty it must ask for them first.
+    fn is_provisioned_by_kueue(&self, pool: &Pool, cluster: &Cluster) -> bool {
+        self.has_topology(cluster) && !cluster.queues.is_empty() && pool.min_nodes == Some(0)
+    }
+
     pub fn add(&mut self, workload: &Workload, sets: &[PodSet<'_>]) {
         self.colocates |= workload.groups.iter().any(|group| group.is_colocated);
         for set in sets {
             self.resources.extend(set.pod.demands().into_keys().map(Text::new));
+            self.resources
+                .extend(set.pod.claims.iter().map(|claim| claim.class.clone()).filter(|class| !class.is_empty()));
             let Some(hardware) = set.hardware else { continue };
             let share = hardware.pool.as_ref().map(|pool| pool.name.clone()).zip(hardware.share.clone());
             self.shares.extend(share.filter(|share| !share.1.is_sized && !self.shares.contains(share)));

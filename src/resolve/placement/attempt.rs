@@ -18,6 +18,8 @@ pub struct Attempt<'t> {
 /// How much the user likes a place. Less is better.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Preference {
+    /// Services and roles go to Slurm only where no Kubernetes cluster takes them, since Slurm can do less for them.
+    pub is_last_resort: bool,
     /// Its position in each role's `accelerator`, and in `regions`.
     pub accelerators: Vec<usize>,
     pub region: usize,

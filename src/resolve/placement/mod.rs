@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use super::checker::Checker;
 use super::draft::Draft;
-use super::{assemble, preferences, trial};
+use super::{assemble, keys, preferences, trial};
 use crate::base::diagnostic::{Caught, Code, Diagnostic, Reporter, Topic};
 use crate::base::text::{Text, shown};
 use crate::catalog::Cluster;
@@ -111,6 +111,7 @@ fn attempts<'t, 'a>(
                 return None;
             }
             let preference = Preference {
+                is_last_resort: cluster.is_slurm() && (draft.has_roles() || keys::is_service(draft.early())),
                 accelerators: assignments.iter().flatten().map(|assignment| assignment.alternative).collect(),
                 region: region.unwrap_or(regions.len()),
             };
@@ -182,7 +183,9 @@ fn report_all<'a>(checker: &Checker<'_, 'a>, draft: &Draft<'_, 'a>, refused: &[A
             fields::MACHINE_TYPE.name,
         ]);
         let message = format!("{} {} fits in no pool", draft.spec.keyword, shown(&draft.declaration.name));
-        report.push(Diagnostic::new(Code::FitsNowhere, span, message).help(listed(&lacks)));
+        // A template may serve many workloads, of which only this one does not fit.
+        let own = if draft.declaration.block.span.contains(span) { span } else { draft.declaration.name.span };
+        report.push(Diagnostic::new(Code::FitsNowhere, own, message).label(span, "its size").help(listed(&lacks)));
     }
     assemble::workload(checker, draft, None, &draft.no_hardware());
 }

@@ -1,6 +1,8 @@
 //! The real file system: reading, finding the files of a folder, and telling where the project ends.
 #![allow(clippy::disallowed_methods)]
 
+mod listing;
+
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -9,7 +11,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use walkdir::WalkDir;
 
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
-use crate::base::host::{self, Host};
+use crate::base::host::{self, Host, Listed};
 use crate::base::limits;
 use crate::base::text::Text;
 use crate::project::Input;
@@ -50,6 +52,15 @@ impl Host for Disk {
             file.take(most as u64).read_to_end(&mut bytes)?;
         }
         Ok(bytes)
+    }
+
+    fn resolve_folder(&self, folder: &Path) -> io::Result<PathBuf> {
+        let resolved = fs::canonicalize(folder)?;
+        if resolved.is_dir() { Ok(resolved) } else { Err(io::Error::other("it is not a folder")) }
+    }
+
+    fn list(&self, folder: &Path, exclude: &[&str], roots: &[PathBuf]) -> io::Result<Vec<Listed>> {
+        listing::list(folder, exclude, roots)
     }
 }
 
