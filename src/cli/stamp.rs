@@ -4,7 +4,7 @@
 //! no comments: a stamped script in the same folder vouches for such files, a line for each. Users keep these files
 //! in their repositories, so every later release must go on reading this form.
 
-use crate::base::STAMP_START;
+use crate::base::snapshot::STAMP_START;
 use crate::base::text::digest;
 
 const DIGITS: usize = 16;

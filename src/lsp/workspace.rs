@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::cursor::Cursor;
 use super::positions;
-use crate::base::host::{self, Host};
+use crate::base::host::{self, Host, Listed};
 use crate::base::source::SourceFile;
 use crate::disk::{self, Disk};
 use crate::lang::eval::{Inputs, Session};
@@ -148,7 +148,7 @@ impl Host for Workspace {
         Disk.resolve_folder(folder)
     }
 
-    fn list(&self, folder: &Path, exclude: &[&str], roots: &[PathBuf]) -> io::Result<Vec<crate::Listed>> {
+    fn list(&self, folder: &Path, exclude: &[&str], roots: &[PathBuf]) -> io::Result<Vec<Listed>> {
         Disk.list(folder, exclude, roots)
     }
 

@@ -67,7 +67,7 @@ pub(super) fn container(
     let prelude = own_scripts.into_iter().find(|script| wrapper::is_of_fabric(script)).map(Text::new);
     command.drain(..wrapper::length(command.iter().map(|word| word.as_str())));
     Container {
-        prelude,
+        prelude: prelude.filter(|_| !command.is_empty()),
         name: item.get("name").and_then(Value::spanned_text).unwrap_or_default(),
         stage,
         image: item.get("image").and_then(Value::spanned_text),

@@ -89,5 +89,9 @@ fn launchers_that_read_no_variables_get_flags() {
     assert!(started("accelerate launch a.py", 2).contains("--num_machines=2 --num_processes=16"));
     assert!(started("deepspeed a.py", 2).contains("--no_ssh --node_rank=$(PET_NODE_RANK)"));
     assert_eq!(started("accelerate launch --num-processes 16 a.py", 2).matches("processes").count(), 1);
-    assert_eq!(started("deepspeed a.py", 1), "deepspeed a.py");
+    assert!(started("deepspeed a.py", 1).ends_with(" main deepspeed a.py"));
+    let torchtune = "tune run --nnodes=2 --nproc_per_node=8 --rdzv_endpoint=$(PET_MASTER_ADDR):$(PET_MASTER_PORT) full";
+    assert!(started("tune run full", 2).ends_with(torchtune));
+    assert!(started("axolotl train a.yml", 2).ends_with("axolotl train --launcher=torchrun a.yml"));
+    assert!(started("uv run accelerate launch a.py", 2).contains("launch --num_machines=2"));
 }

@@ -6,9 +6,17 @@ use crate::support::{Run, Sandbox};
 const SRUN: &str = r#"#!/bin/bash
 while [[ $1 == --* ]]; do [[ $1 == --nodes=* ]] && nodes=${1#*=}; [[ $1 == --container* ]] && echo "$1"; shift; done
 input=$(cat)
+# The step that only waits is ended by Slurm's signal, if there has been one.
+[ "$1" != cat ] || exit "${WATCHER_STATUS:-0}"
 for ((node = 0; node < nodes; node++)); do SLURM_NODEID=$node "$@" <<<"$input" || exit; done
 "#;
-const SCONTROL: &str = "#!/bin/bash\nif [ \"$1\" = show ]; then printf 'n1\\nn2\\n'; else echo \"scontrol $*\"; fi\n";
+const SCONTROL: &str = r#"#!/bin/bash
+case "$1 $2" in
+  'show hostnames') printf 'n1\nn2\n' ;;
+  show*) echo "NodeName=$3 NodeAddr=address-of-$3 NodeHostName=$3" ;;
+  *) echo "scontrol $*" ;;
+esac
+"#;
 const APPTAINER: &str =
     "#!/bin/bash\necho \"$APPTAINERENV_ACCEL_NODE_RANK $*\" | sed \"s|$ACCEL_FILES|FILES|\"; cat \"$ACCEL_FILES/1\"\n";
 
@@ -45,7 +53,7 @@ fn fields_become_directives() {
 fn the_program_runs_on_each_node_after_setup() {
     let fields = "chips = 8, setup = \"export LOADED=yes\", env = { WHO = \"rank $(ACCEL_NODE_RANK)\" }, args = \
         [\"$(WHO)\"], script = 'echo \"$1 $LOADED $PET_MASTER_ADDR\"'";
-    assert_eq!(submit("none", fields, "").1.ok(), "rank 0 yes n1\nrank 1 yes n1\n");
+    assert_eq!(submit("none", fields, "").1.ok(), "rank 0 yes address-of-n1\nrank 1 yes address-of-n1\n");
 }
 
 #[test]
@@ -109,7 +117,7 @@ fn each_job_has_a_port_of_its_own_and_jax_all_its_chips() {
 
 #[test]
 fn a_job_that_ran_out_of_time_fails_and_is_retried() {
-    let run = submit("none", "timeout = 1s, grace = 1m, retries = 1, script = 'sleep 1.1'", "").1;
+    let run = submit("none", "timeout = 1h, grace = 1m, retries = 1, command = \"true\"", "WATCHER_STATUS=143").1;
     assert!(run.status == Some(124) && run.stdout.starts_with("scontrol requeue"), "{run:?}");
 
     let stopped = |timeout: &str| {
@@ -122,10 +130,9 @@ fn a_job_that_ran_out_of_time_fails_and_is_retried() {
 
 #[test]
 fn a_job_that_resumes_is_requeued_at_its_time_limit_whatever_its_status() {
-    let ended_after =
-        |timeout: &str| submit("none", &format!("resume = true, timeout = {timeout}, script = 'sleep 1.1'"), "").1.ok();
-    assert!(ended_after("1s").starts_with("scontrol requeue"));
-    assert_eq!(ended_after("1h"), "");
+    let ended = |variables: &str| submit("none", "resume = true, timeout = 1h, command = \"true\"", variables).1.stdout;
+    assert!(ended("WATCHER_STATUS=143").starts_with("scontrol requeue"));
+    assert_eq!(ended(""), "");
 }
 
 #[test]

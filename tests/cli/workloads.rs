@@ -89,7 +89,9 @@ fn each_launcher_finds_its_peers() {
     );
     assert_eq!(
         env(&main("accelerator = \"h100\", kind = \"PyTorchJob\"", "/spec/pytorchReplicaSpecs/Worker")),
-        json!({})
+        json!({
+            "ACCEL_NUM_NODES": "2", "ACCEL_CHIPS_PER_NODE": "8", "ACCEL_COORDINATOR": "a-master-0", "ACCEL_PORT": "23456"
+        })
     );
     let mindspore =
         main("accelerator = \"910b\", framework = \"mindspore\", command = \"msrun --join=False a.py\"", "/spec");

@@ -22,7 +22,7 @@ OPERATORS_KINDS: dict[str, list[str]] = {
     "keda.sh/v1alpha1": ["ScaledObject"],
     "kubeflow.org/v1": ["PyTorchJob"],
     "kubeflow.org/v2beta1": ["MPIJob"],
-    "kueue.x-k8s.io/v1beta2": ["ClusterQueue", "LocalQueue", "ResourceFlavor", "Topology"],
+    "kueue.x-k8s.io/v1beta2": ["AdmissionCheck", "ClusterQueue", "LocalQueue", "ProvisioningRequestConfig", "ResourceFlavor", "Topology"],
     "leaderworkerset.x-k8s.io/v1": ["LeaderWorkerSet"],
     "mindspore.gitee.com/v1": ["MSJob"],
     "mindxdl.gitee.com/v1": ["AscendJob"],
@@ -30,7 +30,9 @@ OPERATORS_KINDS: dict[str, list[str]] = {
     "resource.nvidia.com/v1beta1": ["ComputeDomain"],
     "trainer.kubeflow.org/v1alpha1": ["TrainJob", "TrainingRuntime"],
 }
-WITHOUT_NAMESPACE = {"ClusterQueue", "ResourceFlavor", "Topology"}
+# They have no rights until a test gives them some. The token of each is the server's own, a hyphen and the name.
+OTHER_USERS = ["first-user", "second-user"]
+WITHOUT_NAMESPACE = {"AdmissionCheck", "ProvisioningRequestConfig", "ClusterQueue", "ResourceFlavor", "Topology"}
 
 
 class Plane:
@@ -38,6 +40,15 @@ class Plane:
         self.folder = folder
         self.config = folder / "kubeconfig"
         self.api = Api(address, folder / "apiserver.crt", token)
+        self.server_words: list[str] = []
+        self.server = contextlib.ExitStack()
+
+    def start_server(self) -> None:
+        self.server.enter_context(daemon(self.folder, *self.server_words))
+        eventually(lambda: self.kubectl("get --raw=/readyz"), 180)
+
+    def kill_server(self) -> None:
+        self.server.close()
 
     def attempt(self, arguments: str, text: str | None = None) -> subprocess.CompletedProcess[str]:
         words = ["kubectl", f"--kubeconfig={self.config}", f"--cache-dir={self.folder}/cache", *shlex.split(arguments)]
@@ -113,7 +124,7 @@ def control_plane(folder: Path, schemas: Path | None, controllers: str = CONTROL
     store, peer, port = unused_ports(3)
     plane = Plane(folder, f"127.0.0.1:{port}", secrets.token_hex())
     plane.write_config(plane.config, plane.api.token)
-    (folder / "users.csv").write_text(f"{plane.api.token},tester,1,system:masters\n")
+    (folder / "users.csv").write_text(f"{plane.api.token},tester,1,system:masters\n" + "".join(f"{plane.api.token}-{name},{name},{name}\n" for name in OTHER_USERS))
     subprocess.run(["openssl", "genrsa", "-out", "signing.pem"], cwd=folder, check=True, capture_output=True)
     write_scheduler_config(plane)
     clients = f"http://127.0.0.1:{store}"
@@ -126,7 +137,8 @@ def control_plane(folder: Path, schemas: Path | None, controllers: str = CONTROL
             f"etcd --listen-client-urls={clients} --advertise-client-urls={clients} --unsafe-no-fsync"
             f" --listen-peer-urls=http://127.0.0.1:{peer}"
         )
-        start(
+        stack.callback(plane.kill_server)
+        plane.server_words = shlex.split(
             f"kube-apiserver --etcd-servers={clients} --secure-port={port} --cert-dir=. --token-auth-file=users.csv"
             " --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none"
             " --service-account-issuer=tests --service-account-key-file=signing.pem --authorization-mode=RBAC"
@@ -134,7 +146,7 @@ def control_plane(folder: Path, schemas: Path | None, controllers: str = CONTROL
             " --allow-privileged --enable-admission-plugins=NamespaceAutoProvision"
             f" --disable-admission-plugins={ADMISSION_OFF}"
         )
-        eventually(lambda: plane.kubectl("get --raw=/readyz"), 180)
+        plane.start_server()
         if schemas:
             plane.kubectl(f"create -f {schemas.resolve()}")
         else:
