@@ -9,6 +9,7 @@ use crate::base::host::{self, Host};
 use crate::base::limits;
 use crate::base::text::{Text, shown};
 use crate::catalog::Platform;
+use crate::diagnose::{Known, Reading};
 use crate::kube::names::is_dns_label;
 use crate::lang::eval::{Inputs, Session};
 use crate::project::{self, Input, Options, Project};
@@ -98,6 +99,15 @@ pub fn format(host: &dyn Host, request: &Request) -> Outcome<Vec<File>> {
         Some(File { text: project::format(&path, &text, &session)?, path })
     };
     Outcome::of(request.files.iter().filter_map(formatted).collect(), &session)
+}
+
+/// Why the job that printed a log failed, waits or is slow. Messages call the log `name`.
+pub fn why(name: &str, log: &[u8]) -> Vec<Located> {
+    let session = Session::default();
+    let mut reading = Reading::new();
+    reading.read_text(name, log);
+    let findings = reading.findings(Known::default());
+    findings.iter().map(|finding| Located::new(&finding.diagnostic(&session.sources, None), &session.sources)).collect()
 }
 
 fn read(host: &dyn Host, path: &Path, session: &Session) -> Option<String> {

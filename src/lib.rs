@@ -25,6 +25,7 @@ mod base;
 mod catalog;
 #[cfg(feature = "cli")]
 mod cli;
+mod diagnose;
 #[cfg(feature = "cli")]
 mod disk;
 mod emit;
@@ -36,6 +37,8 @@ mod import;
 mod kinds;
 mod kube;
 mod lang;
+#[cfg(feature = "cli")]
+mod launch;
 mod lower;
 #[cfg(feature = "cli")]
 mod lsp;
@@ -49,7 +52,7 @@ mod rules;
 mod tests;
 mod vendors;
 
-pub use api::{File, Outcome, Request, build, check, format, plan};
+pub use api::{File, Outcome, Request, build, check, format, plan, why};
 pub use base::diagnostic::{Edit, Fix, Located};
 pub use base::host::{Host, Listed, MemoryHost};
 #[cfg(feature = "cli")]

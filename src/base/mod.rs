@@ -12,4 +12,3 @@ pub mod source;
 pub mod text;
 pub mod units;
 pub mod value;
-

@@ -83,6 +83,8 @@ pub struct SourceFile {
     /// Where it is on disk, links resolved. Standard input and the standard library are nowhere.
     pub path: Option<PathBuf>,
     pub text: Cow<'static, str>,
+    /// Of a log, only one line is kept, and this many stand before it.
+    pub lines_before: usize,
     line_starts: OnceCell<Vec<usize>>,
     /// The offsets of the bytes that continue a character.
     continuations: OnceCell<Vec<u32>>,
@@ -100,6 +102,10 @@ pub fn fingerprint(text: &str) -> u64 {
 impl SourceFile {
     pub fn new(name: String, path: Option<PathBuf>, text: impl Into<Cow<'static, str>>) -> Self {
         Self { name, path, text: text.into(), ..Self::default() }
+    }
+
+    pub fn after_lines(self, lines_before: usize) -> Self {
+        Self { lines_before, ..self }
     }
 
     /// Only the standard library's text is part of the binary.

@@ -132,6 +132,8 @@ pub struct Cluster {
     pub defaults: Option<Defaults>,
     pub pools: Vec<Arc<Pool>>,
     pub queues: Vec<Queue>,
+    /// Its nodes and partitions, if scontrol has listed them.
+    pub slurm: Option<Arc<inventory::SlurmSite>>,
 }
 
 impl Cluster {
@@ -186,6 +188,7 @@ impl Cluster {
             allocation: record.value(ALLOCATION),
             pools: Vec::new(),
             queues: Vec::new(),
+            slurm: None,
         };
         let pools: Vec<_> = record
             .blocks(&pool::keys::BLOCK)
@@ -203,6 +206,12 @@ impl Cluster {
             let listing = report.ok(inventory::Listing::parse(&name, &text).map_err(|error| error.at(path.span)))?;
             for found in inventory::sites(vec![listing], &catalog.chips(module)) {
                 report.extend(found.unknown_chips().map(|warning| warning.at(path.span)));
+                if found.cluster.is_slurm() != cluster.is_slurm() {
+                    let message = format!("this is an inventory of a {} cluster", found.cluster.scheduler);
+                    let help = format!("set `scheduler = \"{}\"`", found.cluster.scheduler);
+                    report.push(Diagnostic::new(Code::Inventory, path.span, message).help(help));
+                }
+                cluster.slurm = found.cluster.slurm;
                 cluster.platform = cluster.platform.or(found.cluster.platform);
                 cluster.pools.extend(found.cluster.pools);
             }

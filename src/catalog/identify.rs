@@ -97,3 +97,21 @@ fn agreement(chip: &Arc<Chip>, resource: &str, values: &dyn Fn(&str) -> Vec<Text
 fn model_of(label: &Text) -> Text {
     Text::new(label.split("-MIG-").next().unwrap_or(label).trim_end_matches("-SHARED"))
 }
+
+/// The chip that a Slurm site means by a gres type or some features, such as `nvidia_a100-sxm4-80gb`.
+pub fn chip_of_words<'c, 'w>(chips: &'c [Arc<Chip>], words: impl Iterator<Item = &'w str>) -> Option<&'c Arc<Chip>> {
+    let parts: Vec<&str> = words.flat_map(|word| word.split(['_', '-', ':', '&'])).take(64).collect();
+    // A MIG profile, such as 1g.10gb, is no whole chip.
+    if parts.iter().any(|part| part.contains("g.")) {
+        return None;
+    }
+    let named = |name: &str| chips.iter().find(|chip| !chip.is_cpu() && chip.memory.is_some() && chip.is_called(name));
+    for length in [3, 2, 1] {
+        for start in parts.windows(length).map(|window| window.concat()) {
+            let Some(plain) = named(&start) else { continue };
+            let exact = parts.iter().flat_map(|part| [format!("{start}{part}"), format!("{start}{part}b")]);
+            return exact.filter_map(|name| named(&name)).next().or(Some(plain));
+        }
+    }
+    None
+}

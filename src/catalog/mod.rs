@@ -2,7 +2,7 @@
 //! code.
 
 mod allocation;
-mod builtin;
+pub mod builtin;
 mod checkpoints;
 pub mod chip;
 pub mod cluster;
@@ -25,6 +25,7 @@ mod selector;
 mod shape;
 mod share;
 pub mod slurm_options;
+pub mod slurm_units;
 mod torus;
 mod volcano;
 
@@ -47,7 +48,7 @@ pub use chip::{Chip, Habits, Term};
 pub use cluster::{Cluster, Defaults, Runtime, Scheduler};
 pub use engine_setup::EngineSetup;
 pub use fabric::Fabric;
-pub use identify::{Identified, candidates, identify};
+pub use identify::{Identified, candidates, chip_of_words, identify};
 pub use launcher::{Launch, Launcher, LauncherFlag, Meaning};
 pub use machine::{Machine, MachineChoice};
 pub use model::{Model, Precision, Quantization, Quantized, QuantizedPart};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
+use super::runs::arguments as runs;
 use crate::base::choice::Named;
 use crate::base::diagnostic::MessageFormat;
 use crate::base::text::Text;
@@ -39,6 +40,16 @@ pub struct Arguments {
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
 pub enum Command {
+    /// Submit a job with its code, and follow it to its end
+    Run(runs::Start),
+    /// List your runs, with their state, chips and cost
+    Status(runs::Status),
+    /// Print a run's output
+    Logs(runs::Logs),
+    /// Stop runs, and remove their objects
+    Cancel(runs::Cancel),
+    /// Say why a run waits, failed or is slow
+    Why(runs::Why),
     /// Compile jobs and services to YAML or batch scripts
     Build {
         #[command(flatten)]
@@ -101,9 +112,9 @@ pub enum Command {
     },
     /// Rank whole plans for a model by their cost or their time
     Recommend(Recommend),
-    /// Count the chips in kubectl's nodes and pods, or in a PCM inventory
+    /// Count the chips in kubectl's nodes and pods, in Slurm's nodes, or in a PCM inventory
     Inventory {
-        /// The output of `kubectl get nodes,pods -A -o json`, or PCM's ClusterDetail; - for standard input
+        /// The output of `kubectl get nodes,pods -A -o json` or `scontrol show node`, or PCM's ClusterDetail; - for standard input
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
         #[command(flatten)]
@@ -139,11 +150,13 @@ pub enum Command {
         /// A code such as E302, or a rule's name. Without one, all codes are listed
         code: Option<String>,
     },
-    /// Write a first job. Nothing is overwritten
+    /// Write a first project, and with --context or --login a block for that cluster. Nothing is overwritten
     Init {
         /// Where to write it
         #[arg(default_value = ".", value_name = "DIR")]
         folder: PathBuf,
+        #[command(flatten)]
+        reach: runs::Reach,
     },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
@@ -290,7 +303,7 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("write it as name=value")
 }
 
-fn dns_label(text: &str) -> Result<Text, &'static str> {
+pub fn dns_label(text: &str) -> Result<Text, &'static str> {
     if is_dns_label(text) { Ok(text.into()) } else { Err("use up to 63 lower-case letters, digits and inner hyphens") }
 }
 

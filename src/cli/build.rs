@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use super::arguments::{Destination, Fixing, Selection};
 use super::folder::{self, Contents};
-use super::{Effect, Run, fix, stamp};
+use super::{Effect, Invocation, fix, stamp};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::and_list;
 use crate::base::value::Value;
@@ -18,7 +18,7 @@ use crate::project::{self, ClusterFiles, Options, Project};
 use crate::resolve::Flags;
 use crate::rules::policy::Policy;
 
-impl Run {
+impl Invocation {
     /// Loads the files that `sources` names, and runs `work` on them.
     pub(super) fn open<T>(&self, sources: Selection, work: impl FnOnce(&Project<'_, '_>) -> T) -> T {
         let roots = self.roots(&sources.paths);
@@ -121,7 +121,7 @@ impl Run {
     }
 }
 
-pub fn build(run: &Run, sources: Selection, destination: &Destination) -> Effect {
+pub fn build(run: &Invocation, sources: Selection, destination: &Destination) -> Effect {
     let report = &run.session.report;
     let within = sources.cluster.clone();
     let is_partial = !sources.only.is_empty();
@@ -168,9 +168,9 @@ fn several_clusters<'c>(clusters: impl IntoIterator<Item = &'c str>) -> Diagnost
     .help("write it with -o DIR, or pick one with --cluster")
 }
 
-pub fn check(outer: &Run, sources: &Selection, fixing: &Fixing) -> Effect {
+pub fn check(outer: &Invocation, sources: &Selection, fixing: &Fixing) -> Effect {
     let judge = || {
-        let run = Run {
+        let run = Invocation {
             session: Session::default(),
             root: outer.root.clone(),
             policy_file: outer.policy_file.clone(),
@@ -193,7 +193,7 @@ pub fn check(outer: &Run, sources: &Selection, fixing: &Fixing) -> Effect {
     Effect::Judged { findings, diff, closing: None }
 }
 
-pub fn infra(run: &Run, sources: Selection, destination: &Destination) -> Effect {
+pub fn infra(run: &Invocation, sources: Selection, destination: &Destination) -> Effect {
     let report = &run.session.report;
     let within = sources.cluster.clone();
     let mut clusters = run.open(sources, |project| project.infra());

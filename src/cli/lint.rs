@@ -8,7 +8,7 @@ use ignore::WalkBuilder;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arguments::Lint;
-use super::{Effect, Run, fix};
+use super::{Effect, Invocation, fix};
 
 use crate::base::diagnostic::{Code, Diagnostic, Rendered, Reporter, Severity, Topic};
 use crate::base::host;
@@ -51,7 +51,7 @@ struct Neighbours<'n> {
     patches: FxHashSet<PathBuf>,
 }
 
-pub fn lint(run: &Run, Lint { paths, inventories, tables, fixing }: &Lint) -> Effect {
+pub fn lint(run: &Invocation, Lint { paths, inventories, tables, fixing }: &Lint) -> Effect {
     let report = &run.session.report;
     let roots = run.roots(paths);
     let policy = run.policy(&roots);

@@ -1,12 +1,14 @@
-//! The `accelc` command. With lsp/ and disk.rs, it is the only code that touches files or the terminal.
+//! The `accelc` command. With lsp/, disk/ and launch/, it is the only code that touches the outside world.
 #![allow(clippy::disallowed_methods)]
 
 mod arguments;
 mod build;
 mod fix;
 mod folder;
+mod init;
 mod lint;
 mod replace;
+mod runs;
 mod stamp;
 mod tables;
 mod tools;
@@ -23,10 +25,12 @@ use crate::base::text::count;
 use crate::lang::eval::Session;
 use arguments::{Arguments, Command};
 
-/// Runs the command line of this process. The status is 0, 1 for errors in the input, or 2 for a wrong call.
+/// Runs the command line of this process. The status is 0, 1 for errors in the input, 2 for a wrong call, 3 for a job
+/// that failed, or 4 for a cluster that refused or was out of reach.
 pub fn run() -> ExitCode {
     let Arguments { command, message_format, deny_warnings, root, policy } = Arguments::parse();
-    let run = Run { session: Session::default(), root, policy_file: policy, format: message_format, deny_warnings };
+    let run =
+        Invocation { session: Session::default(), root, policy_file: policy, format: message_format, deny_warnings };
     let outcome = match command {
         Command::Build { sources, destination } => build::build(&run, sources, &destination),
         Command::Check { sources, fixing } => build::check(&run, &sources, &fixing),
@@ -43,7 +47,12 @@ pub fn run() -> ExitCode {
         Command::Import { files, tables } => tools::import(&run, &files, &tables),
         Command::Fmt { paths, check } => tools::format(&run, &paths, check),
         Command::Explain { code } => tools::explain(&run, code.as_deref()),
-        Command::Init { folder } => tools::init(&run, &folder),
+        Command::Init { folder, reach } => return run.end(init::init(&run, &folder, &reach)),
+        Command::Run(request) => return run.end(runs::run(&run, &request)),
+        Command::Status(request) => return run.end(runs::status(&run, &request)),
+        Command::Logs(request) => return run.end(runs::logs(&run, &request)),
+        Command::Cancel(request) => return run.end(runs::cancel(&run, &request)),
+        Command::Why(request) => return run.end(runs::why(&run, &request)),
         Command::Completions { shell } => tools::completions(shell),
         Command::Lsp { .. } => return crate::lsp::serve(),
     };
@@ -66,7 +75,7 @@ enum Effect {
     },
 }
 
-struct Run {
+struct Invocation {
     session: Session,
     root: Option<PathBuf>,
     policy_file: Option<PathBuf>,
@@ -74,7 +83,7 @@ struct Run {
     deny_warnings: bool,
 }
 
-impl Run {
+impl Invocation {
     fn finish(&self, mut outcome: Effect) -> ExitCode {
         let mut findings = self.rendered(&self.session.findings());
         let mut closing_line = None;
@@ -83,10 +92,7 @@ impl Run {
             closing_line = closing.take();
             findings.extend(self.rendered(print(diff.take().into_iter().collect()).err().as_slice()));
         }
-        let is_fatal = |one: &Rendered| {
-            one.severity == Severity::Error || (self.deny_warnings && one.severity == Severity::Warning)
-        };
-        let has_failed = findings.iter().any(is_fatal);
+        let has_failed = findings.iter().any(|one| self.is_fatal(one));
         // Standard output is for the result, if there is one.
         if self.format == MessageFormat::Sarif && matches!(outcome, Effect::Nothing | Effect::Judged { .. }) {
             outcome = Effect::Print(vec![sarif::log(findings.iter().map(|one| &one.located), tools::describe)]);
@@ -105,6 +111,10 @@ impl Run {
             self.say(&self.rendered(std::slice::from_ref(error)), None);
         }
         if has_failed || result.is_err() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    }
+
+    fn is_fatal(&self, one: &Rendered) -> bool {
+        one.severity == Severity::Error || (self.deny_warnings && one.severity == Severity::Warning)
     }
 
     fn rendered(&self, diagnostics: &[Diagnostic]) -> Vec<Rendered> {

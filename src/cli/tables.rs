@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::arguments::{Format, Recommend, Selection, Tables};
-use super::{Effect, Run};
+use super::{Effect, Invocation};
 use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::library;
@@ -29,7 +29,7 @@ impl Format {
     }
 }
 
-impl Run {
+impl Invocation {
     /// Runs `work` with the standard library, and with the user's own tables if there are any.
     pub(super) fn with_tables<T>(&self, tables: &Tables, work: impl FnOnce(&Project<'_, '_>) -> T) -> T {
         let paths: Vec<PathBuf> = tables.with.iter().cloned().collect();
@@ -44,13 +44,13 @@ impl Run {
     }
 }
 
-pub fn plan(run: &Run, sources: Selection, format: &Format) -> Effect {
+pub fn plan(run: &Invocation, sources: Selection, format: &Format) -> Effect {
     let mut plan = run.open(sources, Plan::of);
     plan.has_color = super::terminal(&std::io::stdout()).color;
     format.show(Some(plan))
 }
 
-pub fn chips(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) -> Effect {
+pub fn chips(run: &Invocation, name: Option<Text>, tables: &Tables, format: &Format) -> Effect {
     run.with_tables(tables, |project| {
         let catalog = project.catalog;
         let module = &project.modules[0];
@@ -63,7 +63,13 @@ pub fn chips(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) ->
     })
 }
 
-pub fn machines(run: &Run, chip: Option<Text>, platform: Option<&str>, tables: &Tables, format: &Format) -> Effect {
+pub fn machines(
+    run: &Invocation,
+    chip: Option<Text>,
+    platform: Option<&str>,
+    tables: &Tables,
+    format: &Format,
+) -> Effect {
     format.show(run.with_tables(tables, |project| {
         let catalog = project.catalog;
         let module = &project.modules[0];
@@ -78,7 +84,7 @@ pub fn machines(run: &Run, chip: Option<Text>, platform: Option<&str>, tables: &
     }))
 }
 
-pub fn models(run: &Run, name: Option<Text>, tables: &Tables, format: &Format) -> Effect {
+pub fn models(run: &Invocation, name: Option<Text>, tables: &Tables, format: &Format) -> Effect {
     run.with_tables(tables, |project| {
         let mut all = project.catalog.models(&project.modules[0]);
         all.sort_by(|a, b| a.name.cmp(&b.name));
@@ -116,7 +122,7 @@ fn wish(request: &Recommend) -> Wish {
     }
 }
 
-pub fn recommend(run: &Run, request: &Recommend) -> Effect {
+pub fn recommend(run: &Invocation, request: &Recommend) -> Effect {
     let wish = wish(request);
     request.format.show(run.with_tables(&request.tables, |project| {
         let mut chips = project.catalog.chips(&project.modules[0]).to_vec();
@@ -163,7 +169,7 @@ pub fn recommend(run: &Run, request: &Recommend) -> Effect {
 }
 
 /// The chips of a vendor, or the one of a name.
-fn named_chips(run: &Run, project: &Project<'_, '_>, chips: &[Arc<Chip>], name: &Text) -> Vec<Arc<Chip>> {
+fn named_chips(run: &Invocation, project: &Project<'_, '_>, chips: &[Arc<Chip>], name: &Text) -> Vec<Arc<Chip>> {
     let vendor = vendors::of_product_line(name).unwrap_or(name);
     let of_vendor: Vec<_> = chips.iter().filter(|chip| same_name(&chip.vendor, vendor)).cloned().collect();
     if !of_vendor.is_empty() {
@@ -177,7 +183,7 @@ fn named_chips(run: &Run, project: &Project<'_, '_>, chips: &[Arc<Chip>], name: 
         .collect()
 }
 
-fn model(run: &Run, project: &Project<'_, '_>, name: &Text) -> Result<Arc<Model>, Diagnostic> {
+fn model(run: &Invocation, project: &Project<'_, '_>, name: &Text) -> Result<Arc<Model>, Diagnostic> {
     let catalog = project.catalog;
     let module = &project.modules[0];
     let argument = run.argument(name);
@@ -206,7 +212,7 @@ fn model(run: &Run, project: &Project<'_, '_>, name: &Text) -> Result<Arc<Model>
         .ok_or_else(|| unknown().help("give its `parameters` in a `model` block, and name that file with --with"))
 }
 
-pub fn inventory(run: &Run, files: &[PathBuf], tables: &Tables, format: &Format) -> Effect {
+pub fn inventory(run: &Invocation, files: &[PathBuf], tables: &Tables, format: &Format) -> Effect {
     format.show(run.with_tables(tables, |project| {
         let listings = project::read_inventories(files, &Disk, project.report())?;
         let sites = inventory::sites(listings, &project.catalog.chips(&project.modules[0]));

@@ -1,23 +1,23 @@
-//! The commands around the compiler: `fmt`, `import`, `explain`, `init` and `completions`.
+//! The commands around the compiler: `fmt`, `import`, `explain` and `completions`.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::CommandFactory;
 
 use super::arguments::{Arguments, Tables};
 use super::replace::{self, Changes, Replacement};
-use super::{Effect, Run};
+use super::{Effect, Invocation};
 use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::host::{self, Host};
 use crate::base::limits;
 use crate::base::text::{same_name, shown};
+use crate::diagnose::symptom;
 use crate::disk::{self, Disk};
 use crate::lang::syntax;
 use crate::project;
 use crate::{import, rules};
 
-pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Effect {
+pub fn format(run: &Invocation, paths: &[PathBuf], only_check: bool) -> Effect {
     let report = &run.session.report;
     let mut changes = Changes::default();
     let mut printed = Vec::new();
@@ -52,7 +52,7 @@ pub fn format(run: &Run, paths: &[PathBuf], only_check: bool) -> Effect {
     if printed.is_empty() { Effect::Change(changes) } else { Effect::Print(printed) }
 }
 
-pub fn import(run: &Run, files: &[PathBuf], tables: &Tables) -> Effect {
+pub fn import(run: &Invocation, files: &[PathBuf], tables: &Tables) -> Effect {
     let report = &run.session.report;
     let objects = run.read_manifests(files);
     if report.has_errors() {
@@ -66,7 +66,7 @@ pub fn import(run: &Run, files: &[PathBuf], tables: &Tables) -> Effect {
     Effect::Print(header.chain([text]).collect())
 }
 
-pub fn explain(run: &Run, wanted: Option<&str>) -> Effect {
+pub fn explain(run: &Invocation, wanted: Option<&str>) -> Effect {
     let sections = Code::ALL.iter().filter_map(|code| Some((code.as_str(), code.explanation()?)));
     let Some(wanted) = wanted else {
         return Effect::Print(
@@ -78,6 +78,9 @@ pub fn explain(run: &Run, wanted: Option<&str>) -> Effect {
     }
     if let Some(topic) = Topic::ALL.iter().find(|topic| same_name(topic.name(), wanted)) {
         return Effect::Print(vec![format!("## {}\n\n{}\n", topic.name(), topic.doc())]);
+    }
+    if let Some(symptom) = symptom::named(wanted) {
+        return Effect::Print(vec![symptom.explanation()]);
     }
     let found = sections.clone().find(|(code, _)| code.eq_ignore_ascii_case(wanted.trim()));
     if found.is_none() {
@@ -95,19 +98,6 @@ pub fn describe(id: &str) -> String {
     let of_topic = Topic::ALL.iter().find(|topic| topic.name() == id).map(|topic| topic.doc());
     let of_code = Code::ALL.iter().find(|code| code.as_str() == id).and_then(|code| code.explanation()?.lines().next());
     of_rule.or(of_topic).or(of_code).unwrap_or(id).into()
-}
-
-pub fn init(run: &Run, folder: &Path) -> Effect {
-    let path = folder.join("train.accel");
-    if fs::symlink_metadata(&path).is_ok() {
-        let name = disk::name_of(&path);
-        run.session.report.push(
-            Diagnostic::about(Code::Output, &name, format!("`{name}` exists already, and is left as it is"))
-                .help("name another folder"),
-        );
-    }
-    let content = include_bytes!("../../stdlib/init/train.accel").to_vec();
-    Effect::Change(Changes { replacements: vec![Replacement { path, content, old: None }], ..Changes::default() })
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Effect {

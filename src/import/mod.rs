@@ -6,6 +6,7 @@
 mod align;
 mod allocation;
 mod autoscale;
+pub mod cluster;
 mod credentials;
 mod diff;
 mod engine;

@@ -65,7 +65,7 @@ impl fmt::Display for Printed {
             f,
             "{} {name} {}",
             self.keyword,
-            enclose('{', items, '}', matches!(self.keyword, "job" | "service" | "role"))
+            enclose('{', items, '}', matches!(self.keyword, "job" | "service" | "role" | "cluster"))
         )
     }
 }

@@ -57,9 +57,11 @@ pub fn names_where(test: impl Fn(&Kind) -> bool) -> String {
 }
 
 pub fn of_object(object: &Value) -> Option<&'static Kind> {
+    named(object.text_at("kind")?, object.text_at("apiVersion")?)
+}
+
+pub fn named(name: &str, version: &str) -> Option<&'static Kind> {
     let group = |version: &str| version.rsplit_once('/').map(|(group, _)| Text::new(group));
-    let name = object.text_at("kind")?;
-    let version = object.text_at("apiVersion")?;
     ALL.iter().copied().find(|kind| kind.object == name && group(kind.api_version) == group(version))
 }
 

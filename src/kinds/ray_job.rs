@@ -36,6 +36,11 @@ pub static KIND: Kind = Kind {
     rendezvous: Rendezvous { tells: Tells::Size, ..Rendezvous::PLAIN },
     caveats,
     longest_name: 47,
+    ending: |job| match job.at("status.jobDeploymentStatus").text()? {
+        "Complete" => Some(job.at("status.jobStatus").text() == Some("SUCCEEDED")),
+        "Failed" | "ValidationFailed" => Some(false),
+        _ => None,
+    },
     mounts_shared_memory: true,
     audit,
     // Its own time to live delays the end of the cluster, and so holds the chips.

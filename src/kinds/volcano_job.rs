@@ -28,6 +28,11 @@ pub static KIND: Kind = Kind {
     },
     longest_suffix: |member| text!("-{}-{}", member.role, member.nodes - 1),
     derives,
+    ending: |job| match job.at("status.state.phase").text()? {
+        "Completed" => Some(true),
+        "Failed" | "Aborted" | "Terminated" => Some(false),
+        _ => None,
+    },
     ..Kind::PLAIN
 };
 

@@ -10,10 +10,14 @@ pub const REQUIRED_TERMS: &str =
 
 pub const NAME_LABEL: &str = "app.kubernetes.io/name";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
-/// Selects a service's pods, whatever other labels the user gives them.
+/// What `accelc run` marks its objects with.
 pub const JOB_LABEL: &str = "accelc/job";
 pub const RUN_LABEL: &str = "accelc/run";
 pub const OWNER_LABEL: &str = "accelc/owner";
+pub const TICKET_ANNOTATION: &str = "accelc/ticket";
+/// The dollars that one pod costs in an hour.
+pub const PRICE_ANNOTATION: &str = "accelc/price";
+/// Selects a service's pods, whatever other labels the user gives them.
 pub const SERVICE_LABEL: &str = "accelc/service";
 /// The annotations that record a choice which the rest of an object does not show: the network of its pods, and the
 /// rules whose findings are turned down.
@@ -29,6 +33,7 @@ pub const GKE_RESERVATION_LABEL: &str = "cloud.google.com/reservation-name";
 pub const GKE_PARTITION_LABEL: &str = "cloud.google.com/gke-gpu-partition-size";
 /// Kubernetes gives it to a Job's pods.
 pub const JOB_NAME_LABEL: &str = "job-name";
+pub const JOB_POD_LABEL: &str = "batch.kubernetes.io/job-name";
 pub const ARCHITECTURE_LABEL: &str = "kubernetes.io/arch";
 
 pub const INSTANCE_TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
@@ -46,6 +51,7 @@ pub const VOLCANO_SCHEDULER: &str = "volcano";
 
 pub const POD: &str = "Pod";
 pub const SERVICE: &str = "Service";
+pub const VOLUME_CLAIM: &str = "PersistentVolumeClaim";
 pub const CONFIG_MAP: &str = "ConfigMap";
 
 pub const LONGEST_LABEL: usize = 63;

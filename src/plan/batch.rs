@@ -23,8 +23,8 @@ pub struct Request {
     pub srun: Vec<Directive>,
     /// The seconds after which Slurm ends an attempt.
     pub limit: Option<u64>,
-    /// Slurm signals the program some time before that.
-    pub has_grace: bool,
+    /// Slurm signals the program this many seconds before that.
+    pub grace: Option<u64>,
 }
 
 impl Request {

@@ -57,6 +57,8 @@ pub struct Kind {
     pub caveats: fn(WorkloadObject<'_>, &Record) -> Vec<Diagnostic>,
     /// What its operator reads from the object's metadata.
     pub marks: fn(WorkloadObject<'_>) -> Marks,
+    /// Whether a live object has succeeded, once it has ended.
+    pub ending: fn(&Data) -> Option<bool>,
     /// Writes out the defaults of an imported object that differ from accelc's. It is told if a server stored it.
     pub normalize: fn(&mut Data, bool),
 }
@@ -301,6 +303,7 @@ impl Kind {
         marks: |_| Marks::default(),
         audit: |_| Vec::new(),
         caveats: |_, _| Vec::new(),
+        ending: ending_by_conditions,
         normalize: |_, _| {},
     };
 
@@ -324,6 +327,17 @@ impl Kind {
             self.rendezvous.sets_last.iter().filter(move |(with, _)| *with == framework).flat_map(|(_, names)| *names);
         self.rendezvous.sets_first.iter().chain(last).copied()
     }
+}
+
+fn ending_by_conditions(object: &Data) -> Option<bool> {
+    let holds = |condition: &&Data| condition.get("status").text() == Some("True");
+    object.at("status.conditions").items().iter().filter(holds).find_map(|condition| {
+        match condition.get("type").text()? {
+            "Complete" | "Completed" | "Succeeded" => Some(true),
+            "Failed" => Some(false),
+            _ => None,
+        }
+    })
 }
 
 impl Abilities {

@@ -9,7 +9,7 @@ use crate::base::snapshot::Snapshot;
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
 use crate::catalog::Cluster;
-use crate::kube::names::{JOB_LABEL, OWNER_LABEL, RUN_LABEL};
+use crate::kube::names::{JOB_LABEL, RUN_LABEL};
 use crate::kube::{Overrides, Pair, Patch};
 
 #[derive(Debug)]
@@ -51,8 +51,6 @@ pub enum Target {
 #[derive(Debug)]
 pub struct Submission {
     pub id: Text,
-    /// Who submits it, as the value of a label.
-    pub owner: Text,
     /// They are appended to `args`.
     pub words: Vec<Text>,
 }
@@ -85,8 +83,10 @@ impl Outline {
 
     /// The labels by which `status`, `logs` and `cancel` find what `run` has made.
     pub fn labels_of_run(&self) -> Vec<Pair> {
-        let Some(submission) = &self.submission else { return Vec::new() };
-        let labels = [(JOB_LABEL, &self.name.value), (RUN_LABEL, &self.object_name), (OWNER_LABEL, &submission.owner)];
+        if self.submission.is_none() {
+            return Vec::new();
+        }
+        let labels = [(JOB_LABEL, &self.name.value), (RUN_LABEL, &self.object_name)];
         labels.into_iter().map(|(key, value)| Pair::new(key, value.clone())).collect()
     }
 

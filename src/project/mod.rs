@@ -3,6 +3,7 @@
 mod collisions;
 mod infra;
 mod judge;
+mod launchable;
 pub mod lint;
 mod read_back;
 mod render;
@@ -33,6 +34,7 @@ use crate::vendors;
 pub use infra::ClusterFiles;
 pub use judge::{POLICY_FILE, is_manifest, read_manifest, read_policy};
 
+pub use launchable::Launchable;
 pub use schema::SCHEMA;
 
 /// A file that the user named.

@@ -8,6 +8,7 @@ pub mod models;
 pub mod plan;
 pub mod recommend;
 mod roles;
+pub mod status;
 
 use crate::base::text::printable;
 use serde::Serialize;

@@ -180,6 +180,11 @@ pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
     if mounts.any(|mount| matches!(mount.source, Source::Bucket { .. })) {
         pod.annotations.push(("gke-gcsfuse/volumes".into(), "true".into()));
     }
+    if let Some(price) = context.hardware.price.as_ref().filter(|_| outline.submission.is_some() && kind.can.mark_pods)
+    {
+        pod.annotations
+            .push((names::PRICE_ANNOTATION.into(), format!("{:.4}", price.per_hour / shape.pods() as f64).into()));
+    }
     override_last(&mut pod.annotations, &overrides(record, fields::ANNOTATIONS));
     if kind.rendezvous.service == PeerService::Accelc && shape.nodes > 1 {
         pod.subdomain = Some(Spanned::nowhere(name.clone()));

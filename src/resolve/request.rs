@@ -54,7 +54,7 @@ pub fn read(name: Text, running: &Running, part: &Part<'_>, cluster: &Cluster, r
     own_options::add(SlurmCommand::Sbatch, record, &mut directives, report);
     let mut srun = Vec::new();
     own_options::add(SlurmCommand::Srun, record, &mut srun, report);
-    Some(Request { directives, srun, limit, has_grace: grace.is_some() })
+    Some(Request { directives, srun, limit, grace })
 }
 
 fn gres(part: &Part<'_>, report: &Reporter) -> Option<Text> {

@@ -93,6 +93,7 @@ mod wrong_port;
 pub use objects::{Near, Neighbour, Objects};
 pub use rule::{Check, Findings, Object, Rule, Surroundings};
 pub use run::{beyond_lint, check_object, check_pods};
+pub use training_memory::ways_to_save;
 
 /// Where a workload fits no pool, the first error is the reason that is given.
 pub static ALL: &[&Rule] = &[

@@ -35,7 +35,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
 fn fault(set: &PodSet<'_>, trained: &Trained, hardware: &Hardware) -> Option<Diagnostic> {
     let work = set.work()?;
     let model = &trained.setup.model;
-    let search = Search { set, hardware };
+    let search = Search { set, hardware, most: f64::INFINITY };
     let Some(fit) = work.fit() else { return Some(fit::unchecked(model, &hardware.chip, trained.model)) };
     if !fit.is_possible() {
         let message = format!(
@@ -61,10 +61,23 @@ fn fault(set: &PodSet<'_>, trained: &Trained, hardware: &Hardware) -> Option<Dia
     }
 }
 
+/// For a run that has run out of memory although it was estimated to fit: the least changes that save a good part.
+pub fn ways_to_save(set: &PodSet<'_>) -> Option<String> {
+    const PART_TO_KEEP: f64 = 0.85;
+    let training = &set.trained?.setup;
+    let devices = set.work()?.devices();
+    let now =
+        training.peak(&devices).map(|peak| peak.total()).ok().or(training.floor(&devices).map(|fit| fit.needed()))?;
+    let search = Search { set, hardware: set.hardware?, most: now * PART_TO_KEEP };
+    Some(format!("it needs more than the {} of the estimate; {}", gib(now), search.ways_out(training)))
+}
+
 /// Looks for the least changes with which a run fits, and tries each of them.
 struct Search<'s> {
     set: &'s PodSet<'s>,
     hardware: &'s Hardware,
+    /// The most bytes that a device may need, where that is less than it has.
+    most: f64,
 }
 
 impl Search<'_> {
@@ -119,8 +132,8 @@ impl Search<'_> {
             return false;
         }
         match (training.peak(&devices), devices.usable_memory()) {
-            (Ok(peak), Ok(memory)) => peak.total() <= memory,
-            _ => training.floor(&devices).is_some_and(|fit| fit.is_possible()),
+            (Ok(peak), Ok(memory)) => peak.total() <= memory.min(self.most),
+            _ => training.floor(&devices).is_some_and(|fit| fit.is_possible() && fit.needed() <= self.most),
         }
     }
 }

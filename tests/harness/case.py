@@ -51,6 +51,10 @@ class Case(Marks):
         return subprocess.run(command, cwd=path.parent, input=text, capture_output=True, text=True, timeout=60)
 
     def compile(self) -> Done:
+        if self.path.suffix == ".log":
+            log = "".join(line for line in self.path.read_text().splitlines(True) if not line.startswith("#: "))
+            command = [str(self.accelc), "why", "--log", "-", "--message-format=json"]
+            return subprocess.run(command, cwd=self.path.parent, input=log, capture_output=True, text=True, timeout=60)
         verb, *flags = shlex.split(self.first("run", "build" if self.path.suffix == ".accel" else "lint"))
         done = self.run(self.path, verb, *flags)
         return self.run(self.path, "build", text=done.stdout) if verb == "import" and not done.returncode else done

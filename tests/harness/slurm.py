@@ -32,7 +32,8 @@ class Site:
 class Slurm:
     def __init__(self, folder: Path, environment: dict[str, str]) -> None:
         self.folder = folder
-        self.environment = {"PATH": os.environ["PATH"], "SLURM_CONF": str(folder / "slurm.conf")} | environment
+        own = {"PATH": os.environ["PATH"], "HOME": str(folder), "SLURM_CONF": str(folder / "slurm.conf")}
+        self.environment = own | environment
 
     def attempt(self, *words: str, text: str | None = None) -> subprocess.CompletedProcess[str]:
         return subprocess.run(words, cwd=self.folder, env=self.environment, input=text, capture_output=True, text=True)

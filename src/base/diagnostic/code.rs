@@ -92,6 +92,12 @@ codes! {
     TwoVendors = "E604",
     SharedMemory = "E605",
 
+    Unreachable = "E701",
+    Refused = "E702",
+    NoRun = "E703",
+    NotYours = "E704",
+    Stopped = "E705",
+
     UndefinedVariable = "W001",
     Privileged = "W002",
     QueueNeedsPlatform = "W003",
@@ -111,6 +117,7 @@ codes! {
     ClusterSetup = "N003",
     Habit = "N004",
     Pruned = "N005",
+    Seen = "N006",
 }
 
 impl Code {

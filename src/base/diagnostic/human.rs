@@ -112,8 +112,8 @@ impl Excerpt {
         Picture {
             name: file.name.clone(),
             text: file.without_secrets(window.clone()).chars().map(visible).chain(['\n']).collect(),
-            top,
-            position: (self.line, file.position(first).1),
+            top: file.lines_before + top,
+            position: (file.lines_before + self.line, file.position(first).1),
             labels: self.labels.iter().map(label).collect(),
         }
     }

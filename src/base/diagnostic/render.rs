@@ -162,7 +162,7 @@ fn positions(span: Span, sources: &Sources) -> ((usize, usize), (usize, usize)) 
     let file = sources.get(span.file);
     let position = |offset: usize| {
         let (line, column) = file.position(offset);
-        (line + 1, column + 1)
+        (file.lines_before + line + 1, column + 1)
     };
     (position(span.range().start), position(span.range().end))
 }

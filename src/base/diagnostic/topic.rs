@@ -32,6 +32,7 @@ topics! {
     LargeObject = "large-object", "An object is too large for a plain `kubectl apply`.";
     LeftAlone = "left-alone", "`--fix` or `fmt` did not rewrite a file, which is read-only or lies outside the root.";
     LongRequest = "long-request", "The requests of a `load` are longer than the context.";
+    NoKnownCause = "no-known-cause", "A log shows a failure, and none of the symptoms that `why` knows.";
     NoWeights = "no-weights", "Nothing says where the weights of a model are.";
     NotChecked = "not-checked", "A file or an object could not be judged. The message says why.";
     OperatorLimit = "operator-limit", "An operator honours a field only in part, or needs an add-on for it.";

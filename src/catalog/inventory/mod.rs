@@ -1,8 +1,10 @@
-//! Clusters as they really are: from `kubectl get nodes,pods`, or from PCM's list of resources.
+//! Clusters as they really are: from `kubectl get nodes,pods`, from scontrol, or from PCM's list.
 
 mod kubectl;
 mod nodes;
+mod partitions;
 mod pcm;
+mod scontrol;
 mod sharing;
 mod slices;
 
@@ -18,11 +20,13 @@ use crate::base::text::{Text, and_list, count};
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
 
 pub use pcm::same_region;
+pub use scontrol::{Gres, SlurmNode, SlurmSite};
 
 /// One inventory file.
 pub enum Listing {
     Kubernetes { name: Text, objects: kubectl::Dump },
     Pcm(Vec<Data>),
+    Slurm { name: Text, site: SlurmSite },
 }
 
 /// One cluster of an inventory.
@@ -50,20 +54,31 @@ pub struct Stock {
 impl Listing {
     pub fn parse(file: &str, text: &str) -> Result<Self, Diagnostic> {
         let refuse = |problem: String| {
-            Diagnostic::about(Code::Inventory, file, format!("`{file}` is not an inventory: {problem}"))
-                .help("give the output of `kubectl get nodes,pods -A -o json`, or PCM's list of ClusterDetail")
+            Diagnostic::about(Code::Inventory, file, format!("`{file}` is not an inventory: {problem}")).help(
+                "give what `kubectl get nodes,pods -A -o json` or `scontrol show node` prints, or PCM's ClusterDetail",
+            )
         };
         if pcm::is_pcm(text) {
             return pcm::parse(text).map(Self::Pcm).map_err(refuse);
         }
         let stem = Path::new(file).file_stem().map(|stem| to_dns_label(&stem.to_string_lossy(), LONGEST_LABEL));
         let name = stem.filter(|stem| !stem.is_empty()).unwrap_or("cluster".into()).into();
+        if scontrol::is_of_scontrol(text) {
+            return Ok(Self::Slurm { name, site: scontrol::parse(text) });
+        }
         Ok(Self::Kubernetes { name, objects: kubectl::parse(text).map_err(refuse)? })
     }
 }
 
-/// The clusters of some files. A file of pods alone belongs to the nodes of the others.
+/// The clusters of some files. A file of pods or of partitions alone belongs to the nodes of the others.
 pub fn sites(listings: Vec<Listing>, chips: &[Arc<Chip>]) -> Vec<Site> {
+    let of_slurm = || {
+        listings.iter().filter_map(|listing| match listing {
+            Listing::Slurm { site, .. } => Some(site),
+            _ => None,
+        })
+    };
+    let has_slurm_nodes = of_slurm().any(|site| !site.nodes.is_empty());
     let only_pods = listings.iter().filter_map(|listing| match listing {
         Listing::Kubernetes { objects, .. } if objects.nodes.is_empty() => Some(&objects.pods),
         _ => None,
@@ -73,6 +88,12 @@ pub fn sites(listings: Vec<Listing>, chips: &[Arc<Chip>]) -> Vec<Site> {
         Listing::Kubernetes { objects, .. } if objects.nodes.is_empty() => Vec::new(),
         Listing::Kubernetes { name, objects } => {
             vec![nodes::site(name, &objects.nodes, objects.pods.iter().chain(loose.iter().copied()), chips)]
+        }
+        Listing::Slurm { site, .. } if site.nodes.is_empty() && has_slurm_nodes => Vec::new(),
+        Listing::Slurm { name, site } => {
+            let loose = of_slurm().filter(|other| other.nodes.is_empty() && site.partitions.is_empty());
+            let all = std::iter::once(site).chain(loose).flat_map(|other| other.partitions.clone());
+            vec![partitions::site(name, SlurmSite { nodes: site.nodes.clone(), partitions: all.collect() }, chips)]
         }
         Listing::Pcm(details) => details.iter().map(|detail| pcm::site(detail, chips)).collect(),
     });

@@ -35,6 +35,7 @@ fn script(workload: &Workload, batch: &Batch, groups: &[(&Group, &Request)], is_
     let restarts = running.retries > 0 || running.resumes.is_some();
     let is_tracked = workload.submission.is_some();
     let code = workload.code.as_ref().filter(|_| is_first);
+    let prices = groups.iter().filter_map(|(group, _)| group.hardware.price.as_ref());
     let fields = variables! {
         "components" => components(groups, is_mixed),
         "folder" => folder(workload, is_first),
@@ -42,7 +43,7 @@ fn script(workload: &Workload, batch: &Batch, groups: &[(&Group, &Request)], is_
         "later_steps" => if is_first { later_steps(workload) } else { Vec::new() },
         "is_step" => workload.is_pipeline(),
         "is_tracked" => is_tracked,
-        "chips" => groups.iter().map(|(group, _)| group.hardware.shape.all_chips()).sum::<u64>(),
+        "price" => format!("{:.4}", prices.fold(0.0, |sum, price| sum + price.per_hour)),
         "setup" => batch.setup.clone(),
         "host_variables" => host_variables(groups),
         "addresses" => steps.iter().filter_map(|step| address(step, !workload.is_pipeline())).collect::<Data>(),
@@ -51,7 +52,7 @@ fn script(workload: &Workload, batch: &Batch, groups: &[(&Group, &Request)], is_
         "resumes" => running.resumes.is_some(),
         "is_array" => running.array.is_some(),
         "limit" => request.limit,
-        "has_grace" => groups.iter().any(|(_, request)| request.has_grace),
+        "grace" => groups.iter().filter_map(|(_, request)| request.grace).max(),
         "has_private_files" => has_private_files,
         "has_traps" => restarts || is_tracked || has_private_files || workload.is_pipeline(),
         "has_roles" => groups.len() > 1,

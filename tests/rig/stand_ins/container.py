@@ -50,7 +50,7 @@ class Container:
     def execute(self, words: list[str], seconds: float) -> bool:
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             inner = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().strip()
-            enter = ["/usr/bin/nsenter", f"--target={inner}", "-mpnui", "--root", "--wd", f"-S{self.start['user']}"]
+            enter = f"/usr/bin/nsenter -t {inner} -m -p -n -u -i --root --wd -S {self.start['user']}".split()
             done = subprocess.run(enter + words, env=self.start["env"], capture_output=True, timeout=seconds)
             return done.returncode == 0
         return False
