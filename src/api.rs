@@ -71,14 +71,24 @@ pub fn build(host: &dyn Host, request: &Request) -> Outcome<Vec<File>> {
     })
 }
 
-/// Only diagnoses. Files that end in `.yaml`, `.yml` or `.json` are judged as manifests.
+/// Only diagnoses. Files that end in `.yaml`, `.yml` or `.json` are judged as manifests, and those with `#SBATCH`
+/// lines as batch scripts.
 pub fn check(host: &dyn Host, request: &Request) -> Outcome<()> {
-    let (manifests, programs): (Vec<_>, Vec<_>) =
-        request.files.iter().cloned().partition(|path| project::is_manifest(path));
+    let mut programs = request.files.clone();
+    let manifests: Vec<_> = programs.extract_if(.., |path| project::is_manifest(path)).collect();
+    let script = |path: &PathBuf| {
+        let text = host::read_text(host, path, "", limits::SOURCE_BYTES).ok()?;
+        project::is_batch_script(&text).then(|| (path.clone(), text))
+    };
+    let scripts: Vec<_> = programs.iter().filter_map(script).collect();
+    programs.retain(|path| scripts.iter().all(|(own, _)| own != path));
     request.open(host, &programs, |project, session| {
         project.build(|_, _| {});
         let read =
             |path: &PathBuf| project::read_manifest(&path.to_string_lossy(), read(host, path, session)?, session);
+        for (path, text) in scripts {
+            project.check_script(path.to_string_lossy().into_owned(), text);
+        }
         if !manifests.is_empty() {
             project.check_named(&manifests.iter().filter_map(read).flatten().collect::<Vec<_>>());
         }

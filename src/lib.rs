@@ -48,6 +48,7 @@ mod project;
 mod report;
 mod resolve;
 mod rules;
+mod script;
 #[cfg(test)]
 mod tests;
 mod vendors;

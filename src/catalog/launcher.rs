@@ -122,6 +122,11 @@ impl Launcher {
         None
     }
 
+    /// Whether some launcher is started by a program of this name.
+    pub fn is_program(name: &str) -> bool {
+        ALL.iter().flat_map(|launcher| &launcher.commands).any(|command| command.split(' ').next() == Some(name))
+    }
+
     /// The names of its flags of one meaning.
     pub fn flags_for(&self, meaning: Meaning) -> Vec<&str> {
         self.flags.iter().filter(|flag| flag.means == Some(meaning)).map(|flag| flag.name.as_str()).collect()

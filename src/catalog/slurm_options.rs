@@ -23,6 +23,8 @@ pub struct SlurmOption {
     pub takes: Takes,
     /// Only a site that has its plugin knows it.
     pub is_of_plugin: bool,
+    /// Slurm 22.05 does not have it.
+    pub is_recent: bool,
     only_of: Option<SlurmCommand>,
 }
 
@@ -57,6 +59,8 @@ pub fn exclude_each_other(one: &str, other: &str) -> bool {
 
 impl SlurmOption {
     fn read(word: &'static str, section: &str) -> Self {
+        let is_recent = word.starts_with('+');
+        let word = word.trim_start_matches('+');
         let (letter, rest) = word.split_once('|').unwrap_or(("", word));
         let takes = match rest.chars().last() {
             Some('=') => Takes::Value,
@@ -67,6 +71,7 @@ impl SlurmOption {
             name: rest.trim_end_matches(['[', '=', ']']),
             letter: letter.chars().next(),
             takes,
+            is_recent,
             is_of_plugin: section == "plugins",
             only_of: [SlurmCommand::Sbatch, SlurmCommand::Srun].into_iter().find(|command| command.name() == section),
         }

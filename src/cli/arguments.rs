@@ -64,7 +64,7 @@ pub enum Command {
         #[command(flatten)]
         fixing: Fixing,
     },
-    /// Find what keeps existing Kubernetes manifests from scheduling, fitting or running at full speed
+    /// Find what keeps existing Kubernetes manifests and Slurm scripts from scheduling, fitting or running at full speed
     Lint(Lint),
     /// Show each workload's chips, memory fit, cluster and cost
     Plan {
@@ -277,10 +277,10 @@ pub struct Recommend {
 
 #[derive(Args, Debug)]
 pub struct Lint {
-    /// YAML or JSON files, folders, or - for standard input [default: .]
+    /// Manifests, batch scripts, folders, or - for standard input [default: .]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Say why a workload would stay Pending on these nodes: the output of `kubectl get nodes -o json`
+    /// Say why a workload would wait on these nodes: the output of `kubectl get nodes -o json` or `scontrol show node`
     #[arg(long = "inventory", value_name = "FILE")]
     pub inventories: Vec<PathBuf>,
     #[command(flatten)]

@@ -178,12 +178,21 @@ pub fn check(outer: &Invocation, sources: &Selection, fixing: &Fixing) -> Effect
         };
         let roots = run.roots(&sources.paths);
         let policy = run.policy(&roots);
-        let (manifests, files): (Vec<_>, Vec<_>) =
-            run.programs(&sources.paths, &roots, &policy).into_iter().partition(|path| project::is_manifest(path));
+        let mut files = run.programs(&sources.paths, &roots, &policy);
+        let manifests: Vec<_> = files.extract_if(.., |path| project::is_manifest(path)).collect();
+        let is_script = |path: &mut PathBuf| {
+            !disk::has_extension(path, &["accel"]) && path.is_file() && disk::is_batch_script(path)
+        };
+        let scripts: Vec<_> = files.extract_if(.., is_script).collect();
         run.open_files(files, sources.clone(), roots, policy, |project| {
             project.build(|_, _| {});
             if !manifests.is_empty() {
                 project.check_named(&run.read_whole_objects(&manifests));
+            }
+            for path in &scripts {
+                if let Some(text) = project.report().ok(disk::read(path)) {
+                    project.check_script(disk::name_of(path), text);
+                }
             }
         });
         ((), run.rendered(&run.session.findings()))

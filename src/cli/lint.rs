@@ -107,7 +107,11 @@ fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Linted
         // A repository's findings must not depend on who asks, so one's own list of ignored files does not count.
         for entry in WalkBuilder::new(path).require_git(false).git_global(false).sort_by_file_name(Ord::cmp).build() {
             match entry.map(ignore::DirEntry::into_path) {
-                Ok(path) if project::is_manifest(&path) && path.is_file() && !excluded.has(&path) => {
+                Ok(path)
+                    if path.is_file()
+                        && (project::is_manifest(&path) || disk::is_batch_script(&path))
+                        && !excluded.has(&path) =>
+                {
                     files.push(Linted { path, is_named: false, piped: None })
                 }
                 Ok(_) => {}

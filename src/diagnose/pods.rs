@@ -29,7 +29,6 @@ pub struct Speaker {
     pub rank: u64,
     pub restarts: u64,
     pub is_running: bool,
-    
 }
 
 pub fn name(object: &Data) -> &str {
@@ -255,7 +254,6 @@ impl Live {
             rank,
             restarts: containers(pod).filter_map(|one| one.get("restartCount").count()).sum(),
             is_running: !has_ended(pod),
-            
         }
     }
 

@@ -110,6 +110,16 @@ fn walk(folder: &Path, report: &Reporter) -> Vec<PathBuf> {
     files
 }
 
+/// A batch script may have any name, so this looks at the start of the file.
+pub fn is_batch_script(path: &Path) -> bool {
+    const BYTES_OF_A_START: usize = 32 << 10;
+    let start = Disk.read(path, BYTES_OF_A_START).unwrap_or_default();
+    let text = host::Encoding::of(&start)
+        .decode(start.clone())
+        .unwrap_or_else(|| String::from_utf8_lossy(&start).into_owned());
+    crate::project::is_batch_script(text.trim_start_matches('\u{feff}'))
+}
+
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }

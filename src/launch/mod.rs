@@ -176,11 +176,16 @@ impl Pace {
 /// Repeats a step of a submission while the connection is broken. The step must be safe to repeat.
 fn persist<T>(mut step: impl FnMut() -> Outcome<T>) -> Outcome<T> {
     const PATIENCE: Duration = Duration::from_secs(40);
+    /// A server that has just started refuses everyone until it has read who may do what.
+    const TIME_TO_SETTLE: Duration = Duration::from_secs(8);
     let start = Instant::now();
+    let mut last_break: Option<Instant> = None;
     loop {
         match step() {
-            Err(Failure::Unreachable(_)) if start.elapsed() < PATIENCE => std::thread::sleep(Duration::from_secs(2)),
+            Err(Failure::Unreachable(_)) if start.elapsed() < PATIENCE => last_break = Some(Instant::now()),
+            Err(Failure::Refused(_)) if last_break.is_some_and(|time| time.elapsed() < TIME_TO_SETTLE) => {}
             result => return result,
         }
+        std::thread::sleep(Duration::from_secs(2));
     }
 }

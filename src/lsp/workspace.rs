@@ -29,6 +29,14 @@ fn resolve(path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok().or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
 }
 
+/// An editor also sends shell scripts, of which only those for Slurm are judged.
+fn is_program(file: &SourceFile) -> bool {
+    let is_shell = |path: &Path| disk::has_extension(path, &["sh", "bash", "sbatch", "slurm"]);
+    let is_named_otherwise = file.path.as_deref().is_some_and(|path| project::is_manifest(path) || is_shell(path));
+    let is_named_so = file.path.as_deref().is_some_and(|path| disk::has_extension(path, &["accel"]));
+    is_named_so || !(is_named_otherwise || file.text.starts_with("#!") || project::is_batch_script(&file.text))
+}
+
 impl Workspace {
     pub fn set_root(&mut self, uri: Option<&str>) {
         self.root = uri.and_then(|uri| resolve(&Uri::parse(uri).ok()?.to_file_path().ok()?));
@@ -57,9 +65,9 @@ impl Workspace {
         self.documents.get(uri)
     }
 
-    /// A document, unless it is a manifest: those get only diagnostics and their fixes.
+    /// A document, unless it is a manifest or a batch script: those get only diagnostics and their fixes.
     pub fn program(&self, uri: &Uri) -> Option<&SourceFile> {
-        self.file(uri).filter(|file| !file.path.as_deref().is_some_and(project::is_manifest))
+        self.file(uri).filter(|file| is_program(file))
     }
 
     pub fn uris(&self) -> impl Iterator<Item = &Uri> {
@@ -103,23 +111,26 @@ impl Workspace {
         let read_policy =
             |root: &PathBuf| project::read_policy(&root.join(project::POLICY_FILE), false, &Session::default(), self);
         let policy = roots.first().map(read_policy).unwrap_or_default();
-        if let Some(path) = file.path.as_deref().filter(|path| project::is_manifest(path)) {
+        if !is_program(file) {
             return Some(project::open(
                 session,
                 self,
                 Vec::new(),
                 &Options { policy, ..Options::default() },
                 |project| {
-                    let name = path.to_string_lossy().into_owned();
+                    let name =
+                        file.path.as_deref().map_or("untitled".into(), |path| path.to_string_lossy().into_owned());
                     let text = file.text.to_string();
-                    project.lint(LintedFile {
-                        name,
-                        text,
-                        is_named: false,
-                        is_kustomized: disk::is_kustomized(&folder),
-                        near: &Near::new(&[]),
-                        anywhere: &FxHashSet::default(),
-                    });
+                    if project::is_batch_script(&text) || project::is_manifest(name.as_ref()) {
+                        project.lint(LintedFile {
+                            name,
+                            text,
+                            is_named: false,
+                            is_kustomized: disk::is_kustomized(&folder),
+                            near: &Near::new(&[]),
+                            anywhere: &FxHashSet::default(),
+                        });
+                    }
                     work(project)
                 },
             ));

@@ -11,6 +11,7 @@ mod kind;
 mod pod_set;
 mod pod_template;
 mod running;
+mod script;
 mod vendor;
 mod workload;
 
@@ -29,5 +30,6 @@ pub use kind::{
 pub use pod_set::{Chips, Language, PodSet, Wording};
 pub use pod_template::PodTemplate;
 pub use running::{Array, Queueing, Running, Schedule};
+pub use script::{BatchScript, Call, Flaw, GivenOption, JobSize, OWN_HOST, Program, SlurmOptions, Step};
 pub use vendor::{Context, Vendor};
 pub use workload::{Outline, Submission, Target, Workload, WorkloadObject};

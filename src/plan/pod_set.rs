@@ -16,6 +16,7 @@ pub enum Language {
     Accel,
     #[default]
     Yaml,
+    Batch,
 }
 
 /// The language that advice is given in. It can only choose between words, so no rule can depend on it.
@@ -107,6 +108,11 @@ impl PodSet<'_> {
     /// Whether some tool may still put something else in the place of this text.
     pub fn is_open(&self, text: &str) -> bool {
         !self.is_final && has_placeholder(text)
+    }
+
+    /// What messages call one of its pods.
+    pub fn noun(&self) -> &'static str {
+        if self.kind.is_some() { "pod" } else { "node" }
     }
 
     pub fn pool(&self) -> Option<&Pool> {

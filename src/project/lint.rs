@@ -57,6 +57,10 @@ pub struct LintedFile<'c> {
 
 impl Project<'_, '_> {
     pub fn lint(&self, LintedFile { name, text, is_named, is_kustomized, near, anywhere }: LintedFile<'_>) -> Tally {
+        if super::is_batch_script(&text) {
+            self.check_script(name, text);
+            return Tally { read: 1, workloads: 1, ..Tally::default() };
+        }
         let sources = self.catalog.evaluator.sources;
         let report = self.report();
         let id = sources.add(SourceFile::new(name, None, text));

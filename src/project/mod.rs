@@ -8,6 +8,7 @@ pub mod lint;
 mod read_back;
 mod render;
 mod schema;
+mod scripts;
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -34,6 +35,7 @@ use crate::vendors;
 pub use infra::ClusterFiles;
 pub use judge::{POLICY_FILE, is_manifest, read_manifest, read_policy};
 
+pub use crate::script::is_batch_script;
 pub use launchable::Launchable;
 pub use schema::SCHEMA;
 

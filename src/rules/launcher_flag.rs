@@ -5,7 +5,7 @@ use crate::base::text::count;
 use crate::catalog::{Launch, Launcher, Meaning};
 use crate::engines::flags::CommandLine;
 use crate::kube::Container;
-use crate::plan::{Language, PodSet, PodTemplate};
+use crate::plan::{Language, OWN_HOST, PodSet, PodTemplate};
 
 pub static RULE: Rule = Rule {
     name: "launcher-flag",
@@ -33,12 +33,18 @@ spec:
       command: [torchrun, --nproc_per_node=«2|1», train.py]
       resources: {limits: {nvidia.com/gpu: 1}}"#;
 
+/// No server has more cores than this, let alone devices.
+const MOST_OF_ANY_NODE: u64 = 384;
+
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(chips) = &set.chips else { return };
-    let Some(asked) = set.asked() else { return };
-    let devices = Spanned::new(asked.value * chips.processes_per_chip(), asked.span);
+    let asked = set.asked().zip(set.chips.as_ref());
+    let devices = asked.map(|(asked, chips)| Spanned::new(asked.value * chips.processes_per_chip(), asked.span));
+    // A batch script may get whole nodes without counting their chips.
+    if devices.is_none() && set.kind.is_some() {
+        return;
+    }
     if let Some(told) = set.written.as_ref().and_then(gpus_told_to_ray) {
-        found.extend(too_many(told, "num-gpus", devices));
+        found.extend(too_many(set, told, "num-gpus", devices));
     }
     for line in set.pod.containers.iter().flat_map(Container::command_lines) {
         let Some(launch) = Launcher::find(&line) else { continue };
@@ -47,15 +53,16 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         }
         let names = launch.launcher.flags_for(Meaning::ProcessesOfNode);
         // The processes of a TPU are not counted by its chips.
-        if chips.family.torus.is_none()
+        if set.chips.as_ref().is_none_or(|chips| chips.family.torus.is_none())
             && let Some(each) = CommandLine::new(launch.own_words).count(&names)
         {
-            found.extend(too_many(each, spelling(&launch, names[0]), devices));
+            found.extend(too_many(set, each, spelling(&launch, names[0]), devices));
         }
         if let Some(peers) = set.peers
-            && let Some(warning) = against_peers(&launch, peers.value, devices.value)
+            && let Some(warning) =
+                all_processes(&launch, peers.value, devices).or_else(|| against_peers(set, &launch, peers.value))
         {
-            found.push(warning.label(peers.span, "the pods"));
+            found.push(warning.label(peers.span, format!("the {}s", set.noun())));
         }
     }
 }
@@ -84,46 +91,70 @@ fn spelling<'w>(launch: &Launch<'w>, flag: &'w str) -> &'w str {
     names.find(|name| name.replace('_', "-") == flag.replace('_', "-")).unwrap_or(flag)
 }
 
-fn too_many(told: Spanned<u64>, flag: &str, devices: Spanned<u64>) -> Option<Diagnostic> {
+fn too_many(set: &PodSet<'_>, told: Spanned<u64>, flag: &str, devices: Option<Spanned<u64>>) -> Option<Diagnostic> {
+    let Some(devices) = devices else {
+        let message = format!("`{flag}` is {}, and no node has that many devices or cores", told.value);
+        return (told.value > MOST_OF_ANY_NODE)
+            .then(|| Diagnostic::new(Code::Doubtful, told.span, message).help("it counts the processes of one node"));
+    };
     if told.value <= devices.value {
         return None;
     }
-    let message = format!("`{flag}` is {}, and the pod has {}", told.value, count(devices.value, "device"));
+    let message = format!("`{flag}` is {}, and the {} has {}", told.value, set.noun(), count(devices.value, "device"));
     let warning = Diagnostic::new(Code::Doubtful, told.span, message).label(devices.span, "its chips");
     Some(warning.help(format!("make it {}, or leave it out", devices.value)))
 }
 
-fn against_peers(launch: &Launch<'_>, pods: u64, devices: u64) -> Option<Diagnostic> {
+fn all_processes(launch: &Launch<'_>, pods: u64, devices: Option<Spanned<u64>>) -> Option<Diagnostic> {
+    let line = CommandLine::new(launch.own_words);
+    let names = launch.launcher.flags_for(Meaning::AllProcesses);
+    let all = line.count(&names)?;
+    let each = devices?.value;
+    let nodes = line.count(&launch.launcher.flags_for(Meaning::Nodes)).map_or(pods, |nodes| nodes.value);
+    let right = each.saturating_mul(nodes);
+    let message = if all.value > right {
+        format!("{} processes are more than the job has devices", all.value)
+    } else if all.value == each && nodes > 1 {
+        format!(
+            "`{}` counts the processes of all nodes together, so {each} of the {right} devices are used",
+            spelling(launch, names[0])
+        )
+    } else {
+        return None;
+    };
+    Some(Diagnostic::new(Code::Doubtful, all.span, message).help(format!("make it {right}")))
+}
+
+fn against_peers(set: &PodSet<'_>, launch: &Launch<'_>, pods: u64) -> Option<Diagnostic> {
     let launcher = launch.launcher;
     let line = CommandLine::new(launch.own_words);
-    let node_flags = launcher.flags_for(Meaning::Nodes);
-    let nodes = line.count(&node_flags);
-    if let Some(all) = line.count(&launcher.flags_for(Meaning::AllProcesses))
-        && all.value > devices.saturating_mul(nodes.map_or(pods, |nodes| nodes.value))
-    {
-        let message = format!("{} processes are more than the job has devices", all.value);
-        return Some(Diagnostic::new(Code::Doubtful, all.span, message).help("make the two agree"));
-    }
+    let noun = set.noun();
     // One pod may be written out for each node.
     if pods == 1 {
         return None;
     }
     let alone_flags = launcher.flags_for(Meaning::Alone);
     if let Some(span) = line.place(&alone_flags) {
-        let message = format!("with `{}` each of the {pods} pods trains alone", alone_flags[0]);
+        let message = format!("with `{}` each of the {pods} {noun}s trains alone", alone_flags[0]);
         return Some(Diagnostic::new(Code::Doubtful, span, message).help("remove it"));
     }
-    if let Some(nodes) = nodes
-        && !nodes.is_multiple_of(pods)
-    {
-        let message = format!("`{}` is {}, and there are {pods} pods", spelling(launch, node_flags[0]), nodes.value);
+    // Several objects may make up one job, and several tasks of a node may each count as a node.
+    let agrees = |told: u64| match set.kind {
+        Some(_) => told.is_multiple_of(pods),
+        None => {
+            told == pods || set.tasks.is_some_and(|tasks| told == pods * tasks.value) || set.roles_of_script.len() > 1
+        }
+    };
+    let node_flags = launcher.flags_for(Meaning::Nodes);
+    if let Some(nodes) = line.count(&node_flags).filter(|nodes| !agrees(nodes.value)) {
+        let message = format!("`{}` is {}, and there are {pods} {noun}s", spelling(launch, node_flags[0]), nodes.value);
         return Some(Diagnostic::new(Code::Doubtful, nodes.span, message).help("make the two agree"));
     }
     let address = line.text(&[launcher.flags_for(Meaning::Address), launcher.flags_for(Meaning::Endpoint)].concat())?;
-    if !matches!(address.split(':').next(), Some("localhost" | "127.0.0.1")) {
+    if !matches!(address.split(':').next(), Some("localhost" | "127.0.0.1" | OWN_HOST)) {
         return None;
     }
-    let message = format!("each of the {pods} pods looks for the others at {}, which is itself", address.value);
-    let help = "give the host name of the first pod, or leave it out where it is set for you";
+    let message = format!("each of the {pods} {noun}s looks for the others at {}, which is itself", address.value);
+    let help = format!("give the host name of the first {noun}, or leave it out where it is set for you");
     Some(Diagnostic::new(Code::Doubtful, address.span, message).help(help))
 }

@@ -1,6 +1,6 @@
 use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::base::source::{Span, Spanned};
+use crate::base::source::{Sources, Span, Spanned};
 use crate::base::text::{Text, and_list};
 use crate::catalog::{Launch, Launcher, LauncherFlag, Meaning};
 use crate::engines::flags::CommandLine;
@@ -34,7 +34,7 @@ spec:
         spec:
           containers: [{name: pytorch, image: example.com/a:1, command: [torchrun, «--node_rank=0, |»train.py]}]"#;
 
-fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
+fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(peers) = set.peers.filter(|peers| peers.value > 1 && set.is_whole) else { return };
     // A driver starts the program itself, and Ray's nodes are joined already.
     if set.kind.is_some_and(|kind| !kind.paths.driver.is_empty()) || set.written.is_some() && !work_together(set) {
@@ -47,7 +47,11 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         let [(launch, line)] = &launches[..] else { continue };
         let place = line[launch.end - 1].span;
         let check = LaunchCheck { set, container, launch, flags: CommandLine::new(launch.own_words), place };
-        let first = check.no_endpoint().or_else(|| check.fixed_rank()).or_else(|| check.untold());
+        let first = check
+            .no_endpoint()
+            .or_else(|| check.fixed_rank(around.sources()))
+            .or_else(|| check.untold())
+            .or_else(|| check.untold_by_slurm());
         found.extend(first.map(|finding| finding.label(peers.span, "the nodes")));
     }
 }
@@ -94,7 +98,9 @@ impl LaunchCheck<'_> {
 
     fn no_endpoint(&self) -> Option<Diagnostic> {
         let backend = self.given(Meaning::Backend).filter(|backend| backend.value == "c10d")?;
-        let may_have_one = self.given(Meaning::Endpoint).is_some() || self.may_be_set("PET_RDZV_ENDPOINT");
+        // A launcher without a flag for the endpoint makes it from the address.
+        let makes_one = self.launch.launcher.flags_for(Meaning::Endpoint).is_empty();
+        let may_have_one = makes_one || self.given(Meaning::Endpoint).is_some() || self.may_be_set("PET_RDZV_ENDPOINT");
         if may_have_one || self.has_unknown_words() || self.is_elastic() {
             return None;
         }
@@ -106,17 +112,62 @@ impl LaunchCheck<'_> {
         Some(Diagnostic::new(Code::Doubtful, backend.span, message).help(help))
     }
 
-    fn fixed_rank(&self) -> Option<Diagnostic> {
+    fn fixed_rank(&self, sources: &Sources) -> Option<Diagnostic> {
         let rank = self.given(Meaning::Rank).filter(|rank| rank.parse::<u64>().is_ok())?;
         // Any backend but the static one hands out ranks by itself.
         let is_ignored = self.given(Meaning::Backend).is_some_and(|backend| backend.value != "static");
         if is_ignored || self.is_elastic() || self.set.pods <= self.set.replicas.max(1) {
             return None;
         }
+        let mut from_flag = self.launch.own_words.iter().skip_while(|word| word.span != rank.span).take(2);
+        let value = from_flag.find(|word| word.ends_with(rank.as_str()));
+        if self.set.hardware.is_none()
+            && self.set.kind.is_none()
+            && value.is_some_and(|word| sources.text(word.span).contains("SLURM_"))
+        {
+            let message = "the batch shell expands this variable before srun starts, so every node gets rank 0";
+            let help =
+                "let each task expand it: run the command with `srun bash -c '…'`, or write `\\$` in double quotes";
+            return Some(Diagnostic::new(Code::Doubtful, rank.span, message).help(help));
+        }
         let message =
             format!("every node is told that its rank is {}, so they wait for each other for ever", rank.value);
         let help = self.set.wording.choose("leave the flag out, and accelc sets it", "give each node its own rank");
         Some(Diagnostic::new(Code::Doubtful, rank.span, message).help(help))
+    }
+
+    /// On Slurm no operator sets the variables from which torchrun takes what its flags leave out.
+    fn untold_by_slurm(&self) -> Option<Diagnostic> {
+        let launcher = self.launch.launcher;
+        if self.set.kind.is_some() || self.has_unknown_words() {
+            return None;
+        }
+        let has = |flag: &str| self.flags.place(&[flag]).is_some();
+        if launcher.own_hosts.iter().any(|flag| has(flag)) && !has("--no_ssh") {
+            let message = format!("{} reaches all nodes by itself, and here each node starts it", launcher.name);
+            let help = "start it once, without srun; or add `--no_ssh` and each node's `--node_rank`";
+            return Some(Diagnostic::new(Code::Doubtful, self.place, message).help(help));
+        }
+        let is_alone = launcher.flags_for(Meaning::Alone).into_iter().any(has);
+        if launcher.flags_for(Meaning::Endpoint).is_empty()
+            || is_alone
+            || self.container.env.0.iter().any(|own| own.name.starts_with("PET_"))
+        {
+            return None;
+        }
+        let is_static = self.given(Meaning::Backend).is_none_or(|backend| backend.value == "static");
+        let (missing, result) = if self.given(Meaning::Nodes).is_none() {
+            (Meaning::Nodes, "trains each node alone")
+        } else if self.given(Meaning::Address).or(self.given(Meaning::Endpoint)).is_none() {
+            (Meaning::Endpoint, "looks for the other nodes at localhost, whatever MASTER_ADDR says")
+        } else if is_static && self.given(Meaning::Rank).is_none() {
+            (Meaning::Rank, "takes every node for rank 0")
+        } else {
+            return None;
+        };
+        let message = format!("without `{}`, {} {result}", launcher.flags_for(missing).first()?, launcher.name);
+        let help = "give it `--nnodes`, `--rdzv-backend=c10d`, and the first host as `--rdzv-endpoint`";
+        Some(Diagnostic::new(Code::Doubtful, self.place, message).help(help))
     }
 
     /// The launcher lacks what tells it of the other nodes.

@@ -10,13 +10,18 @@ mod device_group;
 mod engine_flag;
 mod engine_image;
 mod fabric_script;
+mod few_cores;
+mod first_node_only;
 mod fit;
 mod framework;
 mod gang;
 mod hami_request;
 mod host_network_dns;
+mod hosts_in_one_element;
 mod huge_pages;
+mod ignored_directive;
 mod image_file;
+mod infiniband_off;
 mod invalid_name;
 mod invalid_quantity;
 mod invalid_value;
@@ -24,6 +29,7 @@ mod killed_while_loading;
 mod launcher_flag;
 mod launcher_peers;
 mod machine_size;
+mod memory_unit;
 mod missing_part;
 mod missing_share;
 mod missing_volume;
@@ -31,8 +37,10 @@ mod misspelt_resource;
 mod model_label;
 mod mount_collision;
 mod nested_srun;
+mod no_gpus;
 mod no_launcher;
 mod nodes;
+mod not_followed;
 mod objects;
 mod one_of;
 mod one_word_command;
@@ -42,6 +50,7 @@ mod other_hardware;
 mod owned_label;
 mod owned_variable;
 mod parallelism;
+mod partition_limits;
 mod peer_service;
 mod pending;
 mod placement_policy;
@@ -61,6 +70,7 @@ mod queue_name;
 mod queue_platform;
 mod queue_quota;
 mod queue_setup;
+mod ray_cores;
 mod refused_object;
 mod renamed_object;
 mod request_and_limit;
@@ -74,7 +84,10 @@ mod shared_memory;
 mod shell_variable;
 mod slice;
 mod slow_network;
+mod slurm_option;
 mod spare_chips_for_rollout;
+mod step_size;
+mod task_gpus;
 mod tpu_hosts;
 mod tpu_selector;
 mod tpu_topology;
@@ -92,7 +105,7 @@ mod wrong_port;
 
 pub use objects::{Near, Neighbour, Objects};
 pub use rule::{Check, Findings, Object, Rule, Surroundings};
-pub use run::{beyond_lint, check_object, check_pods};
+pub use run::{beyond_lint, check_object, check_pods, check_script};
 pub use training_memory::ways_to_save;
 
 /// Where a workload fits no pool, the first error is the reason that is given.
@@ -178,4 +191,30 @@ pub static ALL: &[&Rule] = &[
     &pool_taint::RULE,
     &queue_name::RULE,
     &queue_quota::RULE,
+    &ignored_directive::RULE,
+    &slurm_option::RULE,
+    &hosts_in_one_element::RULE,
+    &first_node_only::RULE,
+    &step_size::RULE,
+    &task_gpus::RULE,
+    &no_gpus::RULE,
+    &few_cores::RULE,
+    &ray_cores::RULE,
+    &memory_unit::RULE,
+    &infiniband_off::RULE,
+    &partition_limits::RULE,
+    &not_followed::RULE,
+];
+
+/// The rules about pods that need only a command and its chips, which is all that a batch script tells.
+static OF_COMMANDS: &[&Rule] = &[
+    &launcher_flag::RULE,
+    &launcher_peers::RULE,
+    &nested_srun::RULE,
+    &engine_flag::RULE,
+    &precision::RULE,
+    &parallelism::RULE,
+    &context_length::RULE,
+    &unknown_model::RULE,
+    &serving_memory::RULE,
 ];

@@ -10,7 +10,7 @@ use crate::base::value::Value;
 use crate::catalog::{Catalog, Cluster};
 use crate::kube::schema::{Fault, Misfit};
 use crate::lang::eval::Module;
-use crate::plan::{Language, PodSet};
+use crate::plan::{BatchScript, Language, PodSet};
 
 pub struct Rule {
     pub name: &'static str,
@@ -24,6 +24,7 @@ pub struct Rule {
 pub enum Check {
     Pods(fn(&PodSet<'_>, &Surroundings<'_, '_>, &mut Findings)),
     Object(fn(&Object<'_>, &Surroundings<'_, '_>, &mut Findings)),
+    Script(fn(&BatchScript, &Surroundings<'_, '_>, &mut Findings)),
     /// It reports these faults, of those that `kube::schema` finds in an object.
     Schema(&'static [Fault]),
     /// The same, and it looks at the pods too.
@@ -45,7 +46,11 @@ impl Rule {
     pub fn explanation(&self) -> String {
         let mut text = format!("## {}\n\n{}\n", self.name, self.doc);
         for (language, example) in self.examples {
-            let fence = if *language == Language::Accel { "accel" } else { "yaml" };
+            let fence = match language {
+                Language::Accel => "accel",
+                Language::Yaml => "yaml",
+                Language::Batch => "sbatch",
+            };
             for (title, side) in [("Wrong", 0), ("Right", 1)] {
                 text += &format!("\n{title}:\n\n```{fence}\n{}\n```\n", version(example, side).trim());
             }

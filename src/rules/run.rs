@@ -1,11 +1,11 @@
 //! Runs the rules, and gives their findings the levels that comments, annotations and the policy call for.
 
-use super::{ALL, Check, Findings, Object, Rule, Surroundings, chip_count, serving_memory, unknown_model};
+use super::{ALL, Check, Findings, OF_COMMANDS, Object, Rule, Surroundings, chip_count, serving_memory, unknown_model};
 use crate::base::diagnostic::Verdict;
 use crate::base::source::Span;
 use crate::base::value::Value;
 use crate::kube::names::IGNORE_ANNOTATION;
-use crate::plan::PodSet;
+use crate::plan::{BatchScript, PodSet};
 
 /// Judges the pods of one workload or object.
 pub fn check_pods(surroundings: &Surroundings<'_, '_>, verdict: &mut Verdict) {
@@ -26,11 +26,27 @@ pub fn check_pods(surroundings: &Surroundings<'_, '_>, verdict: &mut Verdict) {
     }
 }
 
+pub fn check_script(script: &BatchScript, around: &Surroundings<'_, '_>, verdict: &mut Verdict) {
+    for rule in ALL {
+        let mut found = Findings::new();
+        match rule.check {
+            Check::Script(check) => check(script, around, &mut found),
+            Check::Pods(check) if OF_COMMANDS.iter().any(|own| std::ptr::eq(*own, *rule)) => {
+                for set in around.sets {
+                    check(set, around, &mut found);
+                }
+            }
+            _ => {}
+        }
+        keep(found, rule, script.origin, None, around, verdict);
+    }
+}
+
 pub fn check_object(object: &Object<'_>, around: &Surroundings<'_, '_>, verdict: &mut Verdict) {
     for rule in ALL {
         let mut found = Findings::new();
         match rule.check {
-            Check::Pods(_) => {}
+            Check::Pods(_) | Check::Script(_) => {}
             Check::Object(check) => check(object, around, &mut found),
             Check::Schema(faults) | Check::SchemaAndPods(faults, _) => {
                 let own = object.misfits.iter().filter(|misfit| faults.contains(&misfit.fault));

@@ -92,8 +92,14 @@ fn every_rule_finds_its_wrong_examples_and_passes_its_right_ones() {
     for section in page.split("\n## ").skip(1) {
         let rule = section.lines().next().unwrap();
         for (index, (language, text)) in blocks(section).into_iter().enumerate() {
-            let sandbox = Sandbox::new().with(&format!("a.{language}"), text).with("nodes.json", NODES);
-            let flags = if text.contains("--inventory nodes.json") { "--inventory nodes.json" } else { "" };
+            let sandbox = Sandbox::new()
+                .with(&format!("a.{language}"), text)
+                .with("nodes.json", NODES)
+                .with("slurm.txt", PARTITIONS);
+            let flags = ["--inventory nodes.json", "--inventory slurm.txt"]
+                .into_iter()
+                .find(|flags| text.contains(flags))
+                .unwrap_or_default();
             let found = sandbox.run(&format!("check a.{language} {flags} --message-format json")).diagnostics();
             // Where no pool fits, the rule's finding is the reason that is given for each.
             let is_found = found.iter().any(|each| each["rule"] == rule || each["code"] == "E501");
@@ -107,7 +113,8 @@ fn every_rule_finds_its_wrong_examples_and_passes_its_right_ones() {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-/// The inventory that the rules' examples name.
+/// The inventories that the rules' examples name.
+const PARTITIONS: &str = "PartitionName=gpu Default=YES MaxTime=04:00:00";
 const NODES: &str = r#"{"kind": "Node", "metadata": {"name": "a", "labels": {"zone": "a"}},
     "spec": {"taints": [{"key": "team", "effect": "NoSchedule"}]}, "status": {"allocatable": {"cpu": "8"}}}"#;
 

@@ -138,7 +138,7 @@ def test_pending_is_explained_against_the_nodes_or_without_them(desk, team):
     assert desk.runs()[name]["state"] == "queued"
     said = [found["message"] for found in desk.why(name, 0)]
     assert "no node has the labels" in said[0] and "may not list the nodes" in said[1]
-admin = team.admin()
+    admin = team.admin()
     for other_name in (name, f"job/{name}", team.kubectl("get pods -o name").strip()):
         (found,) = admin.why(other_name, 1)
         assert "would stay Pending: pool `h100`" in found["message"]

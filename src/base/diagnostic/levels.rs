@@ -45,7 +45,9 @@ fn is_ignored(finding: &Diagnostic, sources: &Sources) -> bool {
     let own = file.locate(span.range().start).0;
     for number in (0..=own).rev() {
         let line = &file.text[file.line_range(number)];
-        if number < own && !line.trim_start().starts_with('#') {
+        // A directive of Slurm is no comment, and a command that goes on over several lines can have none within.
+        let is_comment = line.trim_start().starts_with('#') && !line.starts_with("#SBATCH");
+        if number < own && !is_comment && !line.ends_with('\\') {
             break;
         }
         if ignored_in(line).is_some_and(|names| finding.is_among(names)) {

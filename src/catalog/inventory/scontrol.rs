@@ -137,6 +137,10 @@ impl SlurmSite {
         all.into_iter().collect()
     }
 
+    pub fn default_partition(&self) -> Option<&str> {
+        Some(&self.partitions.iter().find(|partition| partition.is_default)?.name)
+    }
+
     pub fn partition(&self, name: &str) -> Option<&Partition> {
         self.partitions.iter().find(|partition| partition.name == name)
     }

@@ -119,6 +119,10 @@ fn create(kubectl: &Kubectl, wanted: &[Data], job: &Job, made: &mut Vec<Data>) -
         was_cut_short = true;
         let answer = kubectl.with_objects(&[verb, &["--output=json"]].concat(), &missing)?;
         stored.extend(objects(&answer.output));
+        // Of an unknown kind, kubectl tells a user who is no admin only that it may not look it up. A `get` says more.
+        if answer.errors.contains("failed to list CRDs") {
+            find(kubectl, &missing)?;
+        }
         answer.result().map(drop)
     });
     made.extend(stored.iter().map(identity));

@@ -92,7 +92,7 @@ class Hpc:
             "AuthorizedKeysFile": self.home / "keys",
             "StrictModes": "no",
             "PidFile": "none",
-            "SetEnv": " ".join(f"{name}={value}" for name, value in self.slurm.environment.items()),
+            "SetEnv": " ".join(f"{name}={value}" for name, value in self.slurm.environment.items() if name != "HOME"),
         }
         words = ["unshare", "--pid", "--fork", "--kill-child", f"{layer}/usr/sbin/sshd", "-De", "-f", "/dev/null"]
         words += [f"-o{name}={value}" for name, value in options.items()]
