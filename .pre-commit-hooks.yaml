@@ -20,8 +20,8 @@
   require_serial: true
 - id: accelc-lint
   name: accelc lint
-  description: Lints all manifests of the repository, and passes over the YAML that is none.
+  description: Lints all manifests and batch scripts of the repository.
   entry: accelc lint
   language: rust
-  files: \.(ya?ml|json)$
+  files: \.(ya?ml|json|sh|sbatch|slurm)$
   pass_filenames: false

@@ -6,10 +6,14 @@ use accelc::{MemoryHost, Request};
 use serde_json::{Value, json};
 use wasm_bindgen::prelude::{JsError, wasm_bindgen};
 
-/// `files` maps paths to texts, and `path` is the one to build. A manifest is only checked.
+/// `files` maps paths to texts, and `path` is the one to build. A manifest or a script is only checked, and a
+/// log is explained.
 #[wasm_bindgen]
 pub fn compile(path: &str, files: &str) -> Result<String, JsError> {
     let files: BTreeMap<String, String> = serde_json::from_str(files)?;
+    if let Some(log) = files.get(path).filter(|_| path.ends_with(".log")) {
+        return Ok(json!({ "diagnostics": accelc::why(path, log.as_bytes()) }).to_string());
+    }
     let host = files.into_iter().fold(MemoryHost::default(), |host, (path, text)| host.with(path, text));
     let mut request = Request::new([path]);
     request.root = Some("/".into());

@@ -114,3 +114,20 @@ pub fn read_inventory(bytes: &[u8]) {
         });
     }
 }
+
+/// Any batch script can be judged.
+pub fn read_script(bytes: &[u8]) {
+    let Some(text) = decoded(bytes) else { return };
+    let session = Session::default();
+    project::open(&session, &MemoryHost::default(), Vec::new(), &Options::default(), |project| {
+        project.check_script("fuzz".into(), format!("#!/bin/bash\n#SBATCH -N2 --gpus-per-node=4\n{text}"));
+    });
+    render(&session);
+}
+
+/// Any log can be read, and nothing in it reaches the terminal as a control character.
+pub fn read_log(bytes: &[u8]) {
+    for found in crate::why("fuzz", bytes) {
+        assert!(!found.message.contains(['\x1b', '\x07', '\r']), "{found:?}");
+    }
+}

@@ -17,6 +17,7 @@ export async function activate(context: ExtensionContext): Promise<void> {
         { scheme: "file", language: "accel" },
         { scheme: "untitled", language: "accel" },
         { scheme: "file", language: "yaml" },
+        { scheme: "file", language: "shellscript" },
       ],
       synchronize: { fileEvents: watcher },
     },

@@ -1,6 +1,5 @@
 // What the user has written. It lasts as long as the tab, and never enters the address or a store that others share.
-
-export type Mode = "accel" | "yaml";
+import type { Mode } from "./modes";
 
 /** An example, or with `text` the user's own text in its place. */
 export interface Sheet {
@@ -16,10 +15,6 @@ interface Kept {
 }
 
 const KEY = "accelc-playground";
-
-export function modeOf(path: string): Mode {
-  return path.endsWith(".accel") ? "accel" : "yaml";
-}
 
 function load(): Kept {
   const empty: Kept = { drafts: [], mode: "accel", shown: {} };

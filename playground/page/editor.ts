@@ -6,6 +6,7 @@ import { lintKeymap, setDiagnostics, type Diagnostic } from "@codemirror/lint";
 import { EditorState, type Extension, type Text } from "@codemirror/state";
 import { drawSelection, EditorView, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
+import type { Mode } from "./modes";
 import type { Finding, Place } from "./types";
 
 const accel = StreamLanguage.define<{ closing: string | null }>({
@@ -28,6 +29,8 @@ const accel = StreamLanguage.define<{ closing: string | null }>({
     return null;
   },
 });
+
+const LANGUAGES: Record<Mode, Extension> = { accel, yaml: yaml(), sbatch: [], log: [] };
 
 const colours = HighlightStyle.define([
   { tag: tags.keyword, color: "var(--accent)", fontWeight: "600" },
@@ -53,9 +56,9 @@ function stateOf(text: string, label: string, more: Extension[]): EditorState {
 }
 
 /** Tab is left to the browser, so that the keyboard can always leave the editor. */
-export function sourceState(text: string, isManifest: boolean, onChange: () => void): EditorState {
+export function sourceState(text: string, mode: Mode, onChange: () => void): EditorState {
   return stateOf(text, "Source", [
-    isManifest ? yaml() : accel,
+    LANGUAGES[mode],
     history(),
     drawSelection(),
     bracketMatching(),

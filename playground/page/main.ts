@@ -2,9 +2,10 @@
 import { EditorView } from "@codemirror/view";
 import { copyOnClick } from "./clipboard";
 import { Compiler } from "./compiler";
-import { draftOf, kept, modeOf, save, type Mode, type Sheet } from "./drafts";
+import { draftOf, kept, save, type Sheet } from "./drafts";
 import { sourceState } from "./editor";
 import { byId } from "./elements";
+import { ALL_MODES, looksLike, modeOf, MODES, type Mode } from "./modes";
 import { chosenText } from "./output";
 import { clear, show, showFailure, showOtherMode, showWaiting } from "./results";
 import type { Answer } from "./types";
@@ -12,12 +13,6 @@ import type { Answer } from "./types";
 declare const EXAMPLES: Record<string, string>;
 
 const PAUSE_MILLISECONDS = 120;
-const FIRST: Record<Mode, string> = { accel: "training/finetune.accel", yaml: "lint/server.yaml" };
-/** How a text of each mode starts a line. */
-const LOOKS: Record<Mode, RegExp> = {
-  accel: /^(job|service|cluster|template) +"[^"\n]*".*\{/m,
-  yaml: /^[ {]*"?apiVersion"? *:/m,
-};
 /** The codes for text that is not in the language at all. */
 const UNREAD: string[] = ["E101", "E601", "N001"];
 
@@ -30,7 +25,7 @@ let pause: number | undefined;
 /** The position of a draft, or the path of an example. */
 function shown(): number | string {
   const choice = kept.shown[kept.mode];
-  return typeof choice === "number" || (choice !== undefined && Object.hasOwn(EXAMPLES, choice)) ? choice : FIRST[kept.mode];
+  return typeof choice === "number" || (choice !== undefined && Object.hasOwn(EXAMPLES, choice)) ? choice : MODES[kept.mode].first;
 }
 
 function sheetOf(choice: number | string): Sheet {
@@ -40,10 +35,10 @@ function sheetOf(choice: number | string): Sheet {
 function onAnswer(answer: Answer): void {
   if (!("compiled" in answer)) return showFailure(answer);
   const text: string = source.state.doc.toString();
-  const other: Mode = kept.mode === "accel" ? "yaml" : "accel";
+  const other: Mode | undefined = ALL_MODES.find((mode) => looksLike(mode, text));
   const isUnread: boolean = answer.compiled.diagnostics.some((finding) => UNREAD.includes(finding.code));
-  if (isUnread && LOOKS[other].test(text) && !LOOKS[kept.mode].test(text)) {
-    showOtherMode(other, source, () => open(draftOf(FIRST[other], text)));
+  if (isUnread && other && !looksLike(kept.mode, text)) {
+    showOtherMode(other, source, () => open(draftOf(MODES[other].first, text)));
   } else {
     show(answer.compiled, sheetOf(shown()).path, source);
   }
@@ -63,7 +58,7 @@ function compileSoon(): void {
 
 function remember(): void {
   byId("unsaved").hidden = save();
-  const names: string[] = kept.drafts.map(({ path }, index) => `${index + 1}: ${modeOf(path) === "accel" ? "job" : "YAML"}, from ${path}`);
+  const names: string[] = kept.drafts.map(({ path }, index) => `${index + 1}: ${MODES[modeOf(path)].noun}, from ${path}`);
   ownTexts.replaceChildren(...names.map((name, index) => new Option(name, String(index))));
   if (names.length > 0) menu.prepend(ownTexts);
   menu.value = String(shown());
@@ -86,7 +81,7 @@ function open(choice: number | string): void {
   remember();
   byId("path").textContent = path;
   for (const radio of byId("modes").querySelectorAll("input")) radio.checked = radio.value === kept.mode;
-  source.setState(sourceState(text ?? EXAMPLES[path], kept.mode === "yaml", onEdit));
+  source.setState(sourceState(text ?? EXAMPLES[path], kept.mode, onEdit));
   clear();
   compileSoon();
 }
@@ -95,7 +90,7 @@ function openLink(): void {
   const link = new URLSearchParams(location.hash.slice(1));
   if (!link.has("path") && !link.has("text")) return open(shown());
   const named: string = link.get("path") ?? "";
-  const path: string = Object.hasOwn(EXAMPLES, named) ? named : FIRST[named.endsWith(".yaml") ? "yaml" : "accel"];
+  const path: string = Object.hasOwn(EXAMPLES, named) ? named : MODES[modeOf(named)].first;
   const text: string | null = link.get("text");
   open(text === null ? path : draftOf(path, text));
   // From here on the address would tell of another text than the page shows.
@@ -109,7 +104,7 @@ function link(): string {
 
 function fillMenu(): void {
   const groups = new Map<string, HTMLOptGroupElement>();
-  for (const file of Object.keys(EXAMPLES).filter((name) => /\.(accel|yaml)$/.test(name))) {
+  for (const file of Object.keys(EXAMPLES).filter((name) => name.endsWith(`.${modeOf(name)}`))) {
     const label: string = file.includes("/") ? file.split("/")[0] : "basics";
     const group = groups.get(label) ?? Object.assign(document.createElement("optgroup"), { label });
     groups.set(label, group);

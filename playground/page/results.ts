@@ -1,8 +1,8 @@
 // Shows what the compiler answered.
 import type { EditorView } from "@codemirror/view";
-import type { Mode } from "./drafts";
 import { applyFix, reveal, underline } from "./editor";
 import { button, byId, count, element, prose } from "./elements";
+import { modeOf, MODES, type Mode } from "./modes";
 import { showFiles } from "./output";
 import { planCards } from "./plan";
 import type { Compiled, Failure, Finding, Severity } from "./types";
@@ -34,7 +34,7 @@ function findingItem(finding: Finding, isHere: boolean, source: EditorView): HTM
   return element("li", finding.severity, head, prose("", finding.message), ...help);
 }
 
-function showStatus({ counts, diagnostics, files }: Compiled): void {
+function showStatus({ counts, diagnostics, files }: Compiled, mode: Mode): void {
   const unchecked: Finding[] = diagnostics.filter((finding) => finding.code === UNCHECKED);
   if (counts.error > 0) setStatus(count(counts.error, "error"), "error");
   else if (counts.warning > 0) setStatus(count(counts.warning, "warning"), "warning");
@@ -42,6 +42,7 @@ function showStatus({ counts, diagnostics, files }: Compiled): void {
   else if (files) setStatus("Builds", "good");
   else if (unchecked.some((finding) => finding.line === null)) setStatus("Nothing was checked", "note");
   else if (unchecked.length > 0) setStatus("Not all was checked", "note");
+  else if (mode === "log") setStatus(diagnostics.length > 0 ? "No fault" : "No known symptom", "note");
   else setStatus("No mistakes found", "good");
 }
 
@@ -57,7 +58,7 @@ export function show(compiled: Compiled, path: string, source: EditorView): void
   if (diagnostics.length > 0 && list.textContent !== textBefore) list.parentElement?.scrollTo(0, 0);
   if (diagnostics.length === 0 && files === undefined) list.append(element("li", "good", prose("", "accelc finds nothing wrong here.")));
   if (files?.length === 0) list.append(element("li", "note", prose("", "There is no `job` or `service` to build.")));
-  showStatus(compiled);
+  showStatus(compiled, modeOf(path));
 
   setCurrent(files !== null);
   if (files === null) return;
@@ -74,10 +75,10 @@ export function showWaiting(): void {
 }
 
 export function showOtherMode(mode: Mode, source: EditorView, move: () => void): void {
-  const [what, label] = mode === "yaml" ? ["a Kubernetes manifest", "Check it as YAML"] : ["an accelc job", "Build it as a job"];
+  const { what = "", offer = "" } = MODES[mode].elsewhere ?? {};
   underline(source, []);
   clear();
-  byId("findings").append(element("li", "note", element("div", "head", prose("", `This looks like ${what}.`), button(label, move))));
+  byId("findings").append(element("li", "note", element("div", "head", prose("", `This looks like ${what}.`), button(offer, move))));
   setStatus("Nothing was checked", "note");
 }
 

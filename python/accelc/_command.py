@@ -14,6 +14,9 @@ from accelc._types import Diagnostic
 StrPath = str | os.PathLike[str]
 Param = str | int | float | bool | Sequence[str] | Sequence[float]
 
+INPUT_HAS_ERRORS: int = 1
+CLUSTER_FAILED: int = 4
+
 
 class AccelcError(Exception):
     """The input has errors. `diagnostics` holds them, with its warnings and notes."""
@@ -24,6 +27,10 @@ class AccelcError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(describe(each) for each in self.diagnostics if each["severity"] == "error")
+
+
+class ClusterError(AccelcError):
+    """The cluster could not be reached, or it refused."""
 
 
 class AccelcWarning(UserWarning):
@@ -44,16 +51,23 @@ def binary() -> str:
     raise FileNotFoundError("the accelc package was installed without its binary")
 
 
-def run(words: list[str], paths: Sequence[StrPath], text: str | None) -> tuple[str, list[Diagnostic]]:
-    """What a command prints, and its diagnostics."""
+def inputs(paths: Sequence[StrPath], text: str | None) -> list[str]:
+    """The paths as words, none of which can be taken for a flag."""
     if not paths and text is None:
         raise TypeError("give some paths, or `text`")
-    inputs: list[str] = [os.fspath(path) for path in paths] + ([] if text is None else ["-"])
-    command: list[str] = [binary(), *words, "--message-format=json", "--", *inputs]
+    return [os.path.join(".", path) if os.fspath(path).startswith("-") else os.fspath(path) for path in paths] + (
+        [] if text is None else ["-"]
+    )
+
+
+def call(verb: str, words: list[str], text: str | None = None) -> tuple[str, list[Diagnostic]]:
+    """What a command prints, and its diagnostics."""
+    command: list[str] = [binary(), verb, "--message-format=json", *words]
     done = subprocess.run(command, input=text or "", capture_output=True, encoding="utf-8")
-    if done.returncode not in (0, 1):
+    if done.returncode not in (0, INPUT_HAS_ERRORS, CLUSTER_FAILED):
         raise ValueError(done.stderr.strip() or f"accelc ended with status {done.returncode}")
-    diagnostics: list[Diagnostic] = [json.loads(line) for line in done.stderr.split("\n") if line]
+    # ssh and kubectl may say something of their own while they log in.
+    diagnostics: list[Diagnostic] = [json.loads(line) for line in done.stderr.split("\n") if line.startswith('{"')]
     if done.returncode:
-        raise AccelcError(diagnostics)
+        raise (ClusterError if done.returncode == CLUSTER_FAILED else AccelcError)(diagnostics)
     return done.stdout, diagnostics

@@ -101,3 +101,16 @@ class Plan(TypedDict):
     totals: list[Total]
     pools: list[Demand]
     cost_per_hour: float
+
+
+class Run(TypedDict):
+    name: str
+    job: str
+    owner: str
+    cluster: str
+    state: Literal["queued", "starting", "running", "succeeded", "failed", "cancelled"]
+    reason: str | None
+    age_seconds: int | None
+    chips: int
+    cost: float | None
+    address: str | None

@@ -108,10 +108,22 @@ pub fn chip_of_words<'c, 'w>(chips: &'c [Arc<Chip>], words: impl Iterator<Item =
     let named = |name: &str| chips.iter().find(|chip| !chip.is_cpu() && chip.memory.is_some() && chip.is_called(name));
     for length in [3, 2, 1] {
         for start in parts.windows(length).map(|window| window.concat()) {
-            let Some(plain) = named(&start) else { continue };
             let exact = parts.iter().flat_map(|part| [format!("{start}{part}"), format!("{start}{part}b")]);
-            return exact.filter_map(|name| named(&name)).next().or(Some(plain));
+            if let Some(chip) = exact.filter_map(|name| named(&name)).next().or(named(&start)) {
+                return Some(chip);
+            }
         }
     }
     None
+}
+
+/// The chips that a gres type such as `a100` may mean, which differ in their memory. The least comes first.
+pub fn sizes_of<'c>(chips: &'c [Arc<Chip>], model: &str) -> Vec<&'c Arc<Chip>> {
+    let is_one = |chip: &&Arc<Chip>| {
+        let family = chip.name.rsplit_once('-').filter(|(_, size)| size.ends_with("gb"));
+        family.is_some_and(|(family, _)| model.split(['_', '-']).any(|part| part.eq_ignore_ascii_case(family)))
+    };
+    let mut all: Vec<_> = chips.iter().filter(is_one).collect();
+    all.sort_by_key(|chip| chip.memory);
+    all
 }

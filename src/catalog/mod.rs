@@ -48,7 +48,7 @@ pub use chip::{Chip, Habits, Term};
 pub use cluster::{Cluster, Defaults, Runtime, Scheduler};
 pub use engine_setup::EngineSetup;
 pub use fabric::Fabric;
-pub use identify::{Identified, candidates, chip_of_words, identify};
+pub use identify::{Identified, candidates, chip_of_words, identify, sizes_of};
 pub use launcher::{Launch, Launcher, LauncherFlag, Meaning};
 pub use machine::{Machine, MachineChoice};
 pub use model::{Model, Precision, Quantization, Quantized, QuantizedPart};

@@ -64,7 +64,7 @@ pub enum Command {
         #[command(flatten)]
         fixing: Fixing,
     },
-    /// Find what keeps existing Kubernetes manifests and Slurm scripts from scheduling, fitting or running at full speed
+    /// Find what keeps existing manifests and batch scripts from scheduling, fitting or running at full speed
     Lint(Lint),
     /// Show each workload's chips, memory fit, cluster and cost
     Plan {
@@ -114,7 +114,7 @@ pub enum Command {
     Recommend(Recommend),
     /// Count the chips in kubectl's nodes and pods, in Slurm's nodes, or in a PCM inventory
     Inventory {
-        /// The output of `kubectl get nodes,pods -A -o json` or `scontrol show node`, or PCM's ClusterDetail; - for standard input
+        /// What `kubectl get nodes,pods -A -o json`, `scontrol show node` or PCM printed; - for standard input
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
         #[command(flatten)]

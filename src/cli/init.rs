@@ -1,8 +1,10 @@
 //! `accelc init`: a first project, and a cluster block from a cluster's own nodes.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use super::arguments::Tables;
 use super::replace::{Changes, Replacement};
@@ -10,10 +12,10 @@ use super::runs::Stop;
 use super::runs::arguments::Reach;
 use super::runs::places::Place;
 use super::{Effect, Invocation};
-use crate::base::diagnostic::{Code, Diagnostic, MessageFormat};
-use crate::base::text::and_list;
-use crate::catalog::inventory::{self, Listing};
-use crate::catalog::{Cluster, Pool};
+use crate::base::diagnostic::{Code, Diagnostic, MessageFormat, Topic};
+use crate::base::text::{Text, and_list, shown};
+use crate::catalog::inventory::{self, Listing, SlurmSite};
+use crate::catalog::{Chip, Cluster, Pool, chip_of_words, sizes_of};
 use crate::kube::names::{LONGEST_LABEL, to_dns_label};
 use crate::{disk, import};
 
@@ -59,9 +61,13 @@ fn read_cluster(call: &Invocation, reach: &Reach) -> Result<Cluster, Stop> {
     let given = reach.context.as_ref().or(reach.login.as_ref()).map_or("", |name| name);
     // Clouds put the cluster's own name last in a context, and a login has it first in its host.
     let own = given.rsplit(['/', '_', '@']).next().and_then(|rest| rest.split('.').next()).unwrap_or_default();
-    let listing = Listing::parse(&to_dns_label(own, LONGEST_LABEL), &listing)?;
+    let mut listing = Listing::parse(&to_dns_label(own, LONGEST_LABEL), &listing)?;
     let site = call.with_tables(&Tables { with: None }, |project| {
-        inventory::sites(vec![listing], &project.catalog.chips(&project.modules[0])).pop()
+        let chips = project.catalog.chips(&project.modules[0]);
+        if let Listing::Slurm { site, .. } = &mut listing {
+            call.session.report.extend(assume_least_memory(site, &chips));
+        }
+        inventory::sites(vec![listing], &chips).pop()
     });
     call.session.report.extend(site.iter().flat_map(inventory::Site::unknown_chips));
     match site.filter(|site| !site.cluster.pools.is_empty()) {
@@ -70,6 +76,30 @@ fn read_cluster(call: &Invocation, reach: &Reach) -> Result<Cluster, Stop> {
             Err(Diagnostic::general(Code::Inventory, format!("{given} has no working node of a known sort")).into())
         }
     }
+}
+
+/// Many sites call both sizes of a chip by one name. A guess will do here, since the user gets a file to correct.
+fn assume_least_memory(site: &mut SlurmSite, chips: &[Arc<Chip>]) -> Vec<Diagnostic> {
+    let mut guesses = BTreeMap::new();
+    for node in &mut site.nodes {
+        let models = node.gres.iter().filter_map(|gres| gres.model.as_ref());
+        let words: Vec<Text> = models.chain(&node.features).cloned().collect();
+        if chip_of_words(chips, words.iter().map(Text::as_str)).is_some() {
+            continue;
+        }
+        if let Some((word, least)) = words.iter().find_map(|word| Some((word, *sizes_of(chips, word).first()?))) {
+            node.features.push(least.name.clone());
+            guesses.insert(word.clone(), least);
+        }
+    }
+    let warning = |(word, chip): (Text, &Arc<Chip>)| {
+        let message =
+            format!("Slurm does not tell how much memory its {} has, so it is taken for {}", shown(&word), chip.name);
+        Diagnostic::general(Code::UnknownChip, message)
+            .topic(Topic::UnknownChip)
+            .help(format!("if it has more, change `accelerator` in {CLUSTER_FILE} and in the job"))
+    };
+    guesses.into_iter().map(warning).collect()
 }
 
 /// The first job, with one chip on each of two nodes of the largest pool, or the least that it allows.

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
-use regex::bytes::{Regex, RegexSet, RegexSetBuilder};
+use regex::bytes::{NoExpand, Regex, RegexSet, RegexSetBuilder};
 
 use super::symptom::{self, Groups, Role, Symptom, compile};
 use crate::base::text::printable;
@@ -35,6 +35,10 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     let each = texts.iter().map(|_| OnceLock::new()).collect();
     Patterns { any: compile(&texts.join("|")), which: OnceLock::new(), each, texts }
 });
+
+/// What colours a terminal's text, or drives it otherwise.
+static SEQUENCE: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))"));
 
 impl Patterns {
     fn one(&self, index: usize) -> &Regex {
@@ -120,8 +124,9 @@ impl Reading {
             let after_last_line = chunk.iter().rposition(|&byte| byte == b'\n').map_or(chunk.len(), |at| at + 1);
             let is_whole = is_last || after_last_line < chunk.len() || chunk.len() >= BYTES_OF_A_CHUNK;
             let whole = if is_whole || chunk.ends_with(b"\n") { after_last_line } else { 0 };
-            lines = self.scan(name, &chunk[..whole], lines);
-            end.extend(&chunk[whole.saturating_sub(BYTES_OF_AN_END)..whole]);
+            let plain = SEQUENCE.replace_all(&chunk[..whole], NoExpand(b""));
+            lines = self.scan(name, &plain, lines);
+            end.extend(&plain[plain.len().saturating_sub(BYTES_OF_AN_END)..]);
             end.drain(..end.len().saturating_sub(BYTES_OF_AN_END));
             chunk.drain(..whole);
             if is_last {
@@ -223,8 +228,6 @@ impl Reading {
 
 /// A line of a log as it is safe to show: without escape sequences, and of a progress bar only its last state.
 pub fn tame(line: &[u8]) -> String {
-    static SEQUENCE: LazyLock<Regex> =
-        LazyLock::new(|| compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)"));
     let last = line.rsplit(|&byte| byte == b'\r').find(|part| !part.is_empty()).unwrap_or_default();
     let plain = SEQUENCE.replace_all(last, &b""[..]);
     let pieces: Vec<String> =

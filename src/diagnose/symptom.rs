@@ -16,7 +16,8 @@ keys! {
     EXCEPT: Text = "except", Form::TEXT, "A match that holds this does not count.";
     UNLESS: Text = "unless", Form::TEXT, "It does not count in a log that has this anywhere.";
     AT_END: bool = "at_end", Form::FLAG, "Healthy logs have it too, so it counts only if nothing ordinary follows.";
-    PEERS: Peers = "peers", Form::CHOICE, "It is harmless on one node. With \"known\", it is a note unless there are several.";
+    PEERS: Peers = "peers", Form::CHOICE,
+        "It is harmless on one node. With \"known\", it is a note unless there are several.";
     NEEDS_ROOM: bool = "needs_room", Form::FLAG, "A change that saves the chip's memory mends it.";
     SAYS: Text = "says", Form::TEXT, "The message. `$0` is the match, and `$1` its first group.";
     FIX: Text = "fix", Form::TEXT, "The help.";

@@ -42,7 +42,7 @@ pub fn prepare_head(pod: &mut Pod) {
 
 pub fn prepare_worker(pod: &mut Pod) {
     // The program needs its actors while it saves.
-    prepare(pod, &[HEALTH_OF_NODE], "while ray health-check --address \"$RAY_ADDRESS\"; do sleep 2; done");
+    prepare(pod, &[HEALTH_OF_NODE], include_str!("../../stdlib/shell/ray-await-head.sh"));
 }
 
 /// KubeRay joins a container's command into shell text, and puts `&& ray start` behind it.

@@ -83,7 +83,7 @@ keys! {
     FRAMEWORK: Framework = "framework", Form::CHOICE,
         "The launcher whose peers are set up. By default jax on TPUs, none on CPUs, else pytorch.";
     TASKS: Tasks = "tasks", Form::CHOICE,
-        "\"per-chip\" starts the program once for each chip, with RANK, LOCAL_RANK and WORLD_SIZE. Default \"per-node\".";
+        "\"per-chip\" starts the program once for each chip, with RANK and WORLD_SIZE. Default \"per-node\".";
     INSTALL: Text = "install", Form::TEXT,
         "Shell text that runs before the program, in the same environment and in the folder of `code`.";
     PASS_SIGNAL: bool = "pass_signal", Form::FLAG,

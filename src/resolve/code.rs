@@ -76,7 +76,7 @@ pub fn pieces(context: &Context<'_>) -> Vec<Companion> {
     code.pieces(CHARACTERS_OF_A_PIECE).enumerate().map(piece).collect()
 }
 
-/// Gives a pod the folder, and a first container that fills it. That one has the program's image, which is there anyway.
+/// Gives a pod the folder, and a first container that fills it. That one has the program's own image.
 pub fn add_to(pod: &mut Pod, pieces: &[Companion]) {
     if pieces.is_empty() {
         return;

@@ -53,7 +53,8 @@ fn one_for_several(call: &Call, step: &Step) -> Option<Diagnostic> {
     };
     let message = format!("this starts one task for a node's {} GPUs, and no launcher", gpus.value);
     let help = format!(
-        "Lightning and JAX expect one task for each GPU: give `--ntasks-per-node={}`, unless the program starts its own processes",
+        "Lightning and JAX expect one task for each GPU: give `--ntasks-per-node={}`, unless the program starts its \
+         own processes",
         gpus.value
     );
     Some(Diagnostic::new(code, call.words[0].span, message).label(gpus.span, "the GPUs").help(help))

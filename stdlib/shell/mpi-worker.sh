@@ -4,14 +4,16 @@ mkdir -p /run/sshd
 /usr/sbin/sshd -De -h /root/.ssh/id_rsa -o StrictModes=no -o PermitRootLogin=prohibit-password -o LogLevel=ERROR \
   -o 'ForceCommand=. /run/sshd/variables; eval "$SSH_ORIGINAL_COMMAND"' &
 server=$!
+is_daemon() { read -r name <"/proc/$1/comm" && { [ "$name" = orted ] || [ "$name" = prted ]; }; }
 # Open MPI's daemon would kill the other ranks as soon as one ends, so it is paused while they save.
 stop_ranks() {
   told='' paused=''
   for process in /proc/[0-9]*; do
-    read -r name <"$process/comm"
-    [ "$name" = orted ] || [ "$name" = prted ] || continue
+    is_daemon "${process#/proc/}" || continue
     kill -STOP "${process#/proc/}"; paused="$paused ${process#/proc/}"
-    for list in "$process"/task/*/children; do read -r ranks <"$list"; for rank in $ranks; do pass_on "$rank"; done; done
+    for list in "$process"/task/*/children; do
+      read -r ranks <"$list"; for rank in $ranks; do is_daemon "$rank" || pass_on "$rank"; done
+    done
   done
   let_save
 }

@@ -104,11 +104,23 @@ fn a_closed_pipe_is_no_error() {
 #[test]
 fn init_overwrites_nothing() {
     let sandbox = Sandbox::new();
-    assert_eq!(sandbox.shell("accelc init && accelc build").objects().len(), 2);
+    let objects = sandbox.shell("accelc init && accelc fmt --check && accelc build --deny-warnings").objects();
+    assert_eq!(objects.iter().map(|object| &object["kind"]).collect::<Vec<_>>(), ["ConfigMap", "Service", "Job"]);
     sandbox.write("train.accel", "mine");
     sandbox.run("init").fails(&["exists already"]);
     assert_eq!(sandbox.read("train.accel"), "mine");
     assert!(sandbox.run("completions zsh").ok().contains("recommend"));
+}
+
+#[test]
+fn each_command_explains_itself_as_the_list_does() {
+    let sandbox = Sandbox::new();
+    let list = sandbox.run("help").ok();
+    let commands =
+        list.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.contains("help "));
+    for (command, summary) in commands.map(|line| line.trim().split_once(' ').unwrap()) {
+        assert!(sandbox.run(&format!("help {command}")).ok().starts_with(summary.trim()), "{command}");
+    }
 }
 
 #[test]

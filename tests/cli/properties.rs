@@ -128,7 +128,9 @@ fn example() -> impl Strategy<Value = String> {
     let standing_alone =
         files_under(&repository("examples"), "accel").into_iter().map(|path| std::fs::read_to_string(path).unwrap());
     prop::sample::select(
-        standing_alone.filter(|text| !text.contains("import \"") && !text.contains("= file(")).collect::<Vec<_>>(),
+        standing_alone
+            .filter(|text| ["import \"", "= file(", "\"slurm\""].iter().all(|word| !text.contains(word)))
+            .collect::<Vec<_>>(),
     )
 }
 

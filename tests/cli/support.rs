@@ -68,6 +68,9 @@ impl Sandbox {
         );
         let mut bash = Command::new("bash");
         bash.args(["-c", script]).env("PATH", path).env("REPOSITORY", repository("")).env_remove("CLICOLOR_FORCE");
+        // Without these, kubectl and Slurm would look for the developer's own clusters.
+        bash.env("KUBECONFIG", self.path("no-kubeconfig")).env("SLURM_CONF", self.path("no-slurm.conf"));
+        bash.env_remove("KUBERNETES_SERVICE_HOST");
         let output = bash.current_dir(self.path("")).output().unwrap();
         Run {
             status: output.status.code(),

@@ -95,10 +95,8 @@ fn each_launcher_finds_its_peers() {
     );
     let mindspore =
         main("accelerator = \"910b\", framework = \"mindspore\", command = \"msrun --join=False a.py\"", "/spec");
-    assert_eq!(
-        json!([env(&mindspore)["MS_WORKER_NUM"], mindspore["command"][5], mindspore["command"][6]]),
-        json!(["16", "--node_rank=$(MS_NODE_RANK)", "--join=False"])
-    );
+    assert_eq!(env(&mindspore)["MS_WORKER_NUM"], "16");
+    assert!(crate::support::words(&mindspore).ends_with("--node_rank=$(MS_NODE_RANK) --join=False a.py"));
 }
 
 #[test]

@@ -4,7 +4,10 @@ import json
 import os
 import re
 import signal
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
 from harness.processes import eventually
@@ -321,3 +324,18 @@ def test_init_writes_a_cluster_on_which_the_first_job_runs(team):
     first = admin.folder / "train.accel"
     first.write_text(re.sub(r'"python:.*"', '"example.com/rig/all:1"', first.read_text()))
     assert "[node 1] rank 1 of 2 has joined" in admin.call("run", "--deny-warnings").stdout
+
+
+def test_the_python_package_runs_lists_and_cancels(desk):
+    desk.write(job(HOLD))
+    program = f"""
+import json, accelc, accelc._command
+accelc._command.binary = lambda: {desk.command[0]!r}
+(name,) = accelc.run("a.accel", args=["--flag"])
+(run,) = accelc.status("train")
+accelc.cancel(name)
+print(json.dumps([run["name"] == name, list(run) == list(accelc.Run.__annotations__)]))
+"""
+    env = desk.env | {"PYTHONPATH": str(Path(__file__).parents[2] / "python"), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert json.loads(subprocess.check_output([sys.executable, "-c", program], cwd=desk.folder, env=env)) == [True, True]
+    eventually(lambda: desk.runs() == {})

@@ -136,7 +136,7 @@ def test_a_refusal_leaves_nothing(desk, hpc):
     desk.write(job(HOLD).replace('queue = "gpu"', 'queue = "none"'))
     assert "nvalid partition" in desk.call("run", status=4).stderr
     assert list((hpc.home / ".accelc/runs").iterdir()) == [] and desk.runs() == {}
-    assert "cannot log in" in desk.call("status", "--login", "root@login", status=4).stderr
+    assert "cannot log in" in desk.call("status", "--login", "nobody@login", status=4).stderr
 
 
 def test_sshd_dies_in_a_submit_and_in_a_watch(desk, hpc):
@@ -160,7 +160,7 @@ def test_sshd_dies_in_a_submit_and_in_a_watch(desk, hpc):
 
 
 def test_init_writes_a_cluster_on_which_the_first_job_runs(desk):
-    desk.call("init", "--login", "login")
+    assert "taken for a100-40gb" in desk.call("init", "--login", "login").stderr
     assert re.search(r"max_time += 4h", (desk.folder / "cluster.accel").read_text())
     assert "[node 1] rank 1 of 2 has joined" in desk.call("run", "--deny-warnings").stdout
 

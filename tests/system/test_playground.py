@@ -204,3 +204,20 @@ def test_figures_are_written_as_people_say_them(page):
     expect(page.locator("dd", has_text="minute")).to_have_text("about 1 minute")
     write(page, job.replace("training", "array = 10, array_limit = 2, training"))
     expect(page.locator("#plan")).to_contain_text("Time of all 10 runsabout 6 minutes")
+
+
+def test_a_script_is_checked(page):
+    write(page, "#!/bin/bash\n#SBATCH --gpus=1 --cpus_per_task=8\nsrun python a.py\n")
+    page.get_by_role("button", name="Check it as a script").click()
+    page.locator("li", has_text="slurm-option").get_by_role("button", name="Fix").click()
+    expect(page.get_by_role("status")).to_have_text("No mistakes found")
+    write(page, "srun python a.py")
+    expect(page.get_by_role("status")).to_have_text("Nothing was checked")
+
+
+def test_a_log_is_explained(page):
+    page.get_by_text("Explain a log").click()
+    expect(page.get_by_role("status")).to_have_text("1 error")
+    expect(page.locator(".cm-lintRange-error")).to_contain_text("out of memory")
+    write(page, "step 1: loss 2.0")
+    expect(page.get_by_role("status")).to_have_text("No known symptom")

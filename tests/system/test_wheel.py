@@ -19,6 +19,10 @@ try:
     accelc.lint(text=seen["yaml"].replace("gpu: 8", "gpu: 999"))
 except accelc.AccelcError as error:
     seen["refused"] = [pickle.loads(pickle.dumps(error)).diagnostics, str(error)]
+try:
+    accelc.run("train.accel")
+except accelc.ClusterError as error:
+    seen["without_kubectl"] = str(error)
 seen["keys"] = [list(shape.__annotations__) for shape in (accelc.Workload, accelc.Estimate, accelc.Diagnostic)]
 print(json.dumps(seen))
 """
@@ -35,7 +39,7 @@ def test_pip_install(root, quick_build, tmp_path):
     (empty := tmp_path / "empty").mkdir()
 
     def run(*words):
-        return subprocess.check_output(words, cwd=empty, env={}, text=True)
+        return subprocess.check_output(words, cwd=empty, env={"PATH": str(empty)}, text=True)
 
     run(programs / "accelc", "init")
     assert "kind: Job" in run(programs / "accelc", "build")
@@ -44,5 +48,6 @@ def test_pip_install(root, quick_build, tmp_path):
     assert (seen["clean"], seen["warned"]) == ([], ["AccelcWarning"])
     (diagnostic, *_), message = seen["refused"]
     assert diagnostic["rule"] == "chip-count" and message.startswith("<stdin>:")
+    assert "install kubectl" in seen["without_kubectl"]
     workload = seen["plan"]["workloads"][0]
     assert seen["keys"] == [list(workload), list(workload["estimate"]), list(diagnostic)]

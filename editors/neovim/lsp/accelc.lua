@@ -1,2 +1,2 @@
 ---@type vim.lsp.Config
-return { cmd = { "accelc", "lsp" }, filetypes = { "accel", "yaml" }, root_markers = { ".git" } }
+return { cmd = { "accelc", "lsp" }, filetypes = { "accel", "yaml", "sh" }, root_markers = { ".git" } }

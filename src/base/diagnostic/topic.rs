@@ -22,7 +22,7 @@ macro_rules! topics {
 topics! {
     BusyPool = "busy-pool", "The chosen pool is large enough, but an inventory shows that others use too much of it.";
     ClusterSetup = "cluster-setup", "`infra` leaves a part of a cluster's setup to its owner, or had to guess at it.";
-    CodeCredentials = "code-credentials", "The snapshot of `code` leaves out files that hold credentials by convention.";
+    CodeCredentials = "code-credentials", "A snapshot leaves out the files that hold credentials by convention.";
     CodeEndsWithPod = "code-ends-with-pod", "A job with `code` has no volume on which what it writes would last.";
     CpuOffload = "cpu-offload", "A service with `cpu_offload` departs from what sysHAX's guide asks for.";
     CutShort = "cut-short", "There are more findings than are shown.";

@@ -8,7 +8,7 @@ use crate::base::text::Text;
 use crate::catalog::cluster::is_login;
 use crate::cli::arguments::{Format, Selection, dns_label};
 
-/// How to reach a cluster, whatever the files say.
+// How to reach a cluster, whatever the files say. clap would show a doc comment here as each command's summary.
 #[derive(Debug, Args, Default, Clone)]
 pub struct Reach {
     /// kubectl's context
@@ -19,7 +19,7 @@ pub struct Reach {
     pub login: Option<Text>,
 }
 
-/// Where to look for runs. By default, on the clusters of this folder's .accel files.
+// Where to look for runs. By default, on the clusters of this folder's .accel files.
 #[derive(Debug, Args, Default, Clone)]
 pub struct Where {
     #[command(flatten)]

@@ -139,7 +139,8 @@ fn find(kubectl: &Kubectl, wanted: &[Data]) -> Outcome<Vec<Data>> {
 
 fn identity(object: &Data) -> Data {
     let metadata = map! { "name" => pods::name(object), "namespace" => object.at("metadata.namespace").clone() };
-    map! { "apiVersion" => object.get("apiVersion").clone(), "kind" => object.get("kind").clone(), "metadata" => metadata }
+    let [version, kind] = ["apiVersion", "kind"].map(|key| object.get(key).clone());
+    map! { "apiVersion" => version, "kind" => kind, "metadata" => metadata }
 }
 
 /// Each run has a manager of its own, so that an object which several share goes with the last of them.

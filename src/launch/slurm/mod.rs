@@ -142,7 +142,7 @@ impl Slurm {
 
     /// A piece of each file, from an offset.
     fn read(&mut self, run: &Run, pieces: &[(&str, u64)]) -> Outcome<Vec<Vec<u8>>> {
-        let mut script = format!("cd {} 2>/dev/null\n", self.folder_of(&run.name));
+        let mut script = format!("cd {} 2>/dev/null || true\n", self.folder_of(&run.name));
         for (file, offset) in pieces {
             let from = format!("tail -c +{} -- {} 2>/dev/null", offset + 1, quote::word(file));
             script += &format!("{from} | head -c {BYTES_OF_A_READ} | base64 -w0; echo\n");

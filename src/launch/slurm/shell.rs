@@ -88,7 +88,9 @@ impl Shell {
         drop(input);
         let _ = child.0.wait();
         // A master connection that stays in the background keeps the stream open.
-        std::thread::sleep(std::time::Duration::from_millis(100));
+        for _ in (0..100).take_while(|_| !errors.is_finished()) {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
         let said = if errors.is_finished() { errors.join().unwrap_or_default() } else { String::new() };
         let login = self.login.as_deref().unwrap_or("this machine");
         match said.lines().rfind(|line| BARRED.iter().any(|words| line.contains(words))) {
