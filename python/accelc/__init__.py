@@ -98,7 +98,9 @@ def status(
     login: str | None = None,
 ) -> list[Run]:
     """Your runs, or the one of this name. A job's name means its newest run."""
-    flags: list[str] = _flags(json=True, all=everyone, namespace=namespace, cluster=cluster, context=context, login=login)
+    flags: list[str] = _flags(
+        json=True, all=everyone, namespace=namespace, cluster=cluster, context=context, login=login
+    )
     output: str = call("status", [*flags, "--", *([] if name is None else [name])])[0]
     return cast(list[Run], json.loads(output)["runs"])
 

@@ -7,15 +7,16 @@ import sys
 import time
 
 
-def milliseconds(command: list[str], status: int = 0) -> float:
+def milliseconds(command: list[str], status: int | None = 0) -> float:
+    """Without a `status`, any will do."""
     start: float = time.perf_counter()
     done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    if done.returncode != status:
+    if status not in (None, done.returncode):
         sys.exit(f"{command} ended with {done.returncode}")
     return (time.perf_counter() - start) * 1000
 
 
-def medians(commands: list[list[str]], rounds: int, status: int = 0) -> list[float]:
+def medians(commands: list[list[str]], rounds: int, status: int | None = 0) -> list[float]:
     """In milliseconds. The commands take turns, so that a busy moment slows all of them.
 
     Their order is shuffled, since whatever follows a large program finds the processor's caches cold.

@@ -22,7 +22,14 @@ OPERATORS_KINDS: dict[str, list[str]] = {
     "keda.sh/v1alpha1": ["ScaledObject"],
     "kubeflow.org/v1": ["PyTorchJob"],
     "kubeflow.org/v2beta1": ["MPIJob"],
-    "kueue.x-k8s.io/v1beta2": ["AdmissionCheck", "ClusterQueue", "LocalQueue", "ProvisioningRequestConfig", "ResourceFlavor", "Topology"],
+    "kueue.x-k8s.io/v1beta2": [
+        "AdmissionCheck",
+        "ClusterQueue",
+        "LocalQueue",
+        "ProvisioningRequestConfig",
+        "ResourceFlavor",
+        "Topology",
+    ],
     "leaderworkerset.x-k8s.io/v1": ["LeaderWorkerSet"],
     "mindspore.gitee.com/v1": ["MSJob"],
     "mindxdl.gitee.com/v1": ["AscendJob"],
@@ -124,7 +131,10 @@ def control_plane(folder: Path, schemas: Path | None, controllers: str = CONTROL
     store, peer, port = unused_ports(3)
     plane = Plane(folder, f"127.0.0.1:{port}", secrets.token_hex())
     plane.write_config(plane.config, plane.api.token)
-    (folder / "users.csv").write_text(f"{plane.api.token},tester,1,system:masters\n" + "".join(f"{plane.api.token}-{name},{name},{name}\n" for name in OTHER_USERS))
+    (folder / "users.csv").write_text(
+        f"{plane.api.token},tester,1,system:masters\n"
+        + "".join(f"{plane.api.token}-{name},{name},{name}\n" for name in OTHER_USERS)
+    )
     subprocess.run(["openssl", "genrsa", "-out", "signing.pem"], cwd=folder, check=True, capture_output=True)
     write_scheduler_config(plane)
     clients = f"http://127.0.0.1:{store}"

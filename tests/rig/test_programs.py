@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from stand_ins.cases import Case
+from stand_ins.table import table
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.accel"))
 # Most cases wait for much of their time, and Ray takes a machine to start.
@@ -45,3 +46,11 @@ def test_case(path, results, pytestconfig):
         pytest.skip("it waits for many minutes, and --slow runs it")
     faults, output = results[path].result()
     assert faults == [], output
+
+
+def test_the_table_of_the_manual_is_made_of_these_results(results, place):
+    if len(results) < sum(not path.stem.startswith("slow-") for path in CASES):
+        pytest.skip("only some cases have run")
+    passed = [path for path, result in results.items() if not result.result()[0] and not path.stem.startswith("slow-")]
+    made = table(passed, place / "cases")
+    assert made in (Path(__file__).parents[2] / "docs/kinds.md").read_text(), f"docs/kinds.md should have:\n{made}"

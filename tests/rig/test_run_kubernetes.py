@@ -95,7 +95,12 @@ def test_words_stay_text_and_a_log_cannot_drive_the_terminal(desk):
 def test_arrays_and_pipelines_mark_their_lines(desk):
     desk.write(job('array = 3, array_limit = 2, command = "python without_framework.py"', "chips = 1"))
     assert sorted(desk.call("run").stdout.splitlines()) == [f"[run {n}] RIG rank {n} done GIR" for n in range(3)]
-    desk.write(job('role "first" { command = "echo one" }\n  role "second" { command = "echo two", after = "first" }', "chips = 1"))
+    desk.write(
+        job(
+            'role "first" { command = "echo one" }\n  role "second" { command = "echo two", after = "first" }',
+            "chips = 1",
+        )
+    )
     assert desk.call("run").stdout == "[first 0] one\n[second 0] two\n"
     assert desk.call("logs", "train", "--role", "second", "--rank", "0").stdout == "two\n"
 
@@ -183,7 +188,9 @@ def test_replace_cancels_only_ones_own_runs_and_only_once_accepted(desk, team):
     eventually(lambda: '"used"' in team.kubectl("get quota few -o json"))
     before = team.objects()
     assert "ResourceQuota `few`" in desk.call("run", "--replace", status=4).stderr
-    assert [name for name in team.objects() if not name.startswith("pod/")] == [name for name in before if not name.startswith("pod/")]
+    assert [name for name in team.objects() if not name.startswith("pod/")] == [
+        name for name in before if not name.startswith("pod/")
+    ]
     team.kubectl("delete quota few")
     third = desk.submit("--replace")
     assert set(desk.runs()) == {third} and set(desk.runs("--all")) == {third, theirs}
@@ -204,7 +211,8 @@ def test_a_workload_that_run_did_not_make_is_left_alone(desk, team):
 def test_shared_objects_go_with_the_last_run_but_never_a_claim(desk, team):
     claim = 'spec = { accessModes = ["ReadWriteMany"], resources = { requests = { storage = "1Gi" } } }'
     objects = (
-        f'objects = [{{ apiVersion = "v1", kind = "PersistentVolumeClaim", metadata = {{ name = "data" }}, {claim} }},\n'
+        f'objects = [{{ apiVersion = "v1", kind = "PersistentVolumeClaim", '
+        f'metadata = {{ name = "data" }}, {claim} }},\n'
         '{ apiVersion = "v1", kind = "ConfigMap", metadata = { name = "settings" }, data = { a = "b" } }]'
     )
     desk.write(job(f"{HOLD}\n  {objects}", "chips = 1"))
@@ -291,7 +299,11 @@ def test_an_answer_that_is_lost_submits_nothing_twice(desk, team):
 def test_the_server_dies_in_a_submit_and_in_a_watch(desk, team):
     plane, flag = team.cluster.plane, desk.programs / "created"
     desk.wrap("kubectl", f'real "$@" || exit; [[ " $* " != *" create "* ]] || ! mkdir {flag} 2>/dev/null || sleep 2')
-    desk.write("import os, time\nfor n in range(9999):\n    print(n, flush=True)\n    time.sleep(0.1)\n    if os.path.exists('/shared/end'): break", "count.py")
+    desk.write(
+        "import os, time\nfor n in range(9999):\n    print(n, flush=True)\n    time.sleep(0.1)\n"
+        "    if os.path.exists('/shared/end'): break",
+        "count.py",
+    )
     desk.write(job('command = "python count.py"', "chips = 1"))
     with desk.start("run") as run:
         eventually(flag.exists)
@@ -337,5 +349,8 @@ accelc.cancel(name)
 print(json.dumps([run["name"] == name, list(run) == list(accelc.Run.__annotations__)]))
 """
     env = desk.env | {"PYTHONPATH": str(Path(__file__).parents[2] / "python"), "PYTHONDONTWRITEBYTECODE": "1"}
-    assert json.loads(subprocess.check_output([sys.executable, "-c", program], cwd=desk.folder, env=env)) == [True, True]
+    assert json.loads(subprocess.check_output([sys.executable, "-c", program], cwd=desk.folder, env=env)) == [
+        True,
+        True,
+    ]
     eventually(lambda: desk.runs() == {})

@@ -47,7 +47,10 @@ def test_from_a_folder_to_a_finished_job_with_one_login(desk, hpc):
     done = desk.call("run")
     assert hpc.logins() == logins + 1 and len(calls.read_text()) <= 3 + (time.monotonic() - start) / 3
     assert "[node 0] RIG rank 0/2 sum 3" in done.stdout and "[node 1] RIG rank 1/2 sum 3" in done.stdout
-    assert re.search(r"succeeded after \d.*, for about \$0\.\d*[1-9]|\$[1-9]", done.stderr) and "Welcome" not in done.stdout
+    assert (
+        re.search(r"succeeded after \d.*, for about \$0\.\d*[1-9]|\$[1-9]", done.stderr)
+        and "Welcome" not in done.stdout
+    )
     ((name, run),) = desk.runs().items()
     assert run.items() >= {"job": "train", "owner": "researcher", "cluster": "hpc", "state": "succeeded"}.items()
     assert "RIG rank 1/2 sum 3 GIR" in desk.call("logs", "train", "--rank", "1").stdout.splitlines()
@@ -74,7 +77,12 @@ def test_arrays_roles_and_retries(desk):
     desk.write(job('array = 3, command = "python without_framework.py"', "chips = 1"))
     lines = desk.call("run").stdout.splitlines()
     assert all(f"[run {n}] RIG rank {n} done GIR" in lines for n in range(3))
-    desk.write(job('role "lead" { script = "sleep 2; echo one" }\n  role "other" { script = "echo two; sleep 99" }', "chips = 1"))
+    desk.write(
+        job(
+            'role "lead" { script = "sleep 2; echo one" }\n  role "other" { script = "echo two; sleep 99" }',
+            "chips = 1",
+        )
+    )
     lines = desk.call("run").stdout.splitlines()
     assert "[lead 0] one" in lines and "[other 0] two" in lines
     desk.write(job('retries = 1, script = "test -e tried || { touch tried; exit 1; }; echo again"', "chips = 1"))
@@ -83,13 +91,21 @@ def test_arrays_roles_and_retries(desk):
 
 @pytest.mark.parametrize(("first", "status"), [("true", 0), ("false", 3)])
 def test_a_pipeline_leaves_nothing_in_the_queue(desk, hpc, first, status):
-    desk.write(job(f'role "a" {{ command = "{first}" }}\n  role "b" {{ command = "echo later", after = "a" }}', "chips = 1"))
+    desk.write(
+        job(f'role "a" {{ command = "{first}" }}\n  role "b" {{ command = "echo later", after = "a" }}', "chips = 1")
+    )
     assert ("[b 0] later" in desk.call("run", status=status).stdout) == (status == 0)
     assert queue(hpc) == []
 
 
 def test_a_service_prints_its_address(desk, hpc):
-    desk.write(job('command = "python -m http.server 8123", port = 8123, health = "/", timeout = 1h', "chips = 1", keyword="service"))
+    desk.write(
+        job(
+            'command = "python -m http.server 8123", port = 8123, health = "/", timeout = 1h',
+            "chips = 1",
+            keyword="service",
+        )
+    )
     assert re.search(r"is ready at http://10\.244\.200\.\d:8123", desk.call("run").stderr)
     desk.call("cancel", "train")
     eventually(lambda: not queue(hpc))
@@ -106,7 +122,9 @@ def test_a_failure_names_the_first_rank(desk):
 def test_cancel_gives_a_grace_longer_than_the_sites_and_then_ends_it(desk, hpc):
     desk.write(job('grace = 40s, timeout = 1h, command = "python without_framework.py hold save=35"', "chips = 1"))
     saver = desk.submit()
-    desk.write(job('grace = 3s, timeout = 1h, retries = 2, command = "python without_framework.py hold save=999"', "chips = 1"))
+    desk.write(
+        job('grace = 3s, timeout = 1h, retries = 2, command = "python without_framework.py hold save=999"', "chips = 1")
+    )
     deaf = desk.submit()
     for name in (saver, deaf):
         desk.await_output(name, "rank 0 holds")
@@ -142,7 +160,9 @@ def test_a_refusal_leaves_nothing(desk, hpc):
 def test_sshd_dies_in_a_submit_and_in_a_watch(desk, hpc):
     flag, end = desk.programs / "submitted", desk.programs / "end"
     desk.wrap("sbatch", f'real "$@" && touch {flag} && sleep 30')
-    desk.write(job(f'script = "for ((n = 0; ; n++)); do echo $n; sleep 0.2; [ ! -e {end} ] || break; done"', "chips = 1"))
+    desk.write(
+        job(f'script = "for ((n = 0; ; n++)); do echo $n; sleep 0.2; [ ! -e {end} ] || break; done"', "chips = 1")
+    )
     with desk.start("run") as run:
         eventually(flag.exists)
         hpc.kill_sshd()

@@ -1,4 +1,4 @@
-"""Lightning starts no processes of its own here: it takes its rank from a launcher, from Slurm or from its variables."""
+"""Lightning starts no processes here: it takes its rank from a launcher, from Slurm or from its variables."""
 
 import os
 
@@ -23,5 +23,7 @@ class Line(lightning.LightningModule):
 
 
 nodes, devices = int(os.environ["ACCEL_NUM_NODES"]), int(os.environ["ACCEL_CHIPS_PER_NODE"])
-trainer = lightning.Trainer(accelerator="cpu", strategy="ddp", num_nodes=nodes, devices=devices, max_steps=1, barebones=True)
+trainer = lightning.Trainer(
+    accelerator="cpu", strategy="ddp", num_nodes=nodes, devices=devices, max_steps=1, barebones=True
+)
 trainer.fit(Line(), torch.utils.data.DataLoader(torch.ones(8, 1)))

@@ -111,7 +111,9 @@ class Desk:
         outer, inner = pty.openpty()
         fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
         env = self.env | {"TERM": "xterm"}
-        process = subprocess.Popen([*self.command, *words], cwd=self.folder, env=env, stdin=inner, stdout=inner, stderr=inner)
+        process = subprocess.Popen(
+            [*self.command, *words], cwd=self.folder, env=env, stdin=inner, stdout=inner, stderr=inner
+        )
         os.close(inner)
         os.write(outer, typed.encode())
         shown = b""

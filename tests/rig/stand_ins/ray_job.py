@@ -18,14 +18,19 @@ def start_options(main: Json, head: str | None) -> Json:
         options["num-cpus"] = -(-int(cores[:-1]) // 1000) if cores.endswith("m") else cores
     if size := limits.get("memory"):
         options["memory"] = int(size[:-2]) * 1024 ** ("KMGT".index(size[-2]) + 1)
-    return options | {"num-gpus": count for resource, count in limits.items() if resource.endswith("gpu")}
+    for resource, count in limits.items():
+        if resource.endswith("gpu"):
+            options["num-gpus"] = count
+    return options
 
 
 def node(group: Json, marks: Labels, login: Labels, head: str | None) -> Json:
     """`head` is the address of the head, for any other node."""
     template = marked(group["template"], marks)
     main = add_env(template, login | {"RAY_ADDRESS": f"{head or '127.0.0.1'}:6379"})
-    flags = " ".join(f"--{name}={value}" for name, value in (start_options(main, head) | group["rayStartParams"]).items())
+    flags = " ".join(
+        f"--{name}={value}" for name, value in (start_options(main, head) | group["rayStartParams"]).items()
+    )
     line = f"ulimit -n 65536; ray start {'' if head else '--head'} --block {flags}"
     own = " ".join(main.get("command", []) + main.get("args", []))
     main.update(command=["/bin/bash", "-c", "--"], args=[f"{own} && {line}" if own else line])
