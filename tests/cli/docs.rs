@@ -39,9 +39,10 @@ fn every_program_in_the_manual_builds_without_a_warning() {
 /// The program above such a block is `train.accel`. A block may leave lines out, and cut one short with `…`.
 #[test]
 fn every_console_block_shows_what_its_commands_print() {
-    let (manifest, mut transcripts) = ("examples/lint/server.yaml", 0);
+    let mut transcripts = 0;
     for path in pages() {
-        let sandbox = Sandbox::new().with(manifest, std::fs::read(repository(manifest)).unwrap());
+        let sandbox = Sandbox::new();
+        sandbox.shell("mkdir examples && cp -r \"$REPOSITORY/examples/lint\" examples").ok();
         for (language, text) in blocks(&std::fs::read_to_string(&path).unwrap()) {
             if language == "accel" {
                 sandbox.write("train.accel", text);
