@@ -120,7 +120,7 @@ fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Linted
                         Code::Unreadable,
                         format!("cannot read all of `{}`: {error}", disk::name_of(path)),
                     )
-                    .as_warning()
+                    .into_warning()
                     .topic(Topic::NotChecked),
                 ),
             }
@@ -216,7 +216,7 @@ fn judge_batch(project: &Project<'_, '_>, batch: &[Linted], neighbours: &Neighbo
                     project.report().push(if file.is_named {
                         error
                     } else {
-                        error.as_warning().topic(Topic::NotChecked)
+                        error.into_warning().topic(Topic::NotChecked)
                     });
                     tally.broken += 1;
                 }

@@ -153,8 +153,8 @@ fn source(volume: &Value) -> Option<Source> {
     if let Some(server) = volume.text_at("nfs.server") {
         return Some(Source::Nfs { server: server.clone(), path: volume.text_at("nfs.path")?.clone() });
     }
-    let named: [(&str, fn(Text) -> Source); 4] = [
-        ("persistentVolumeClaim.claimName", Source::Claim),
+    let named = [
+        ("persistentVolumeClaim.claimName", Source::Claim as fn(Text) -> Source),
         ("hostPath.path", Source::Host),
         ("secret.secretName", Source::Secret),
         ("configMap.name", Source::ConfigMap),

@@ -34,7 +34,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             for (flag, advice) in &given.removed {
                 let message = format!("today's {} has no flag `{}`, and stops on it", engine.title, flag.value);
                 let error = Diagnostic::new(Code::Unsupported, flag.span, message).help(*advice);
-                found.push(if *release == Release::Current { error } else { error.as_warning() });
+                found.push(if *release == Release::Current { error } else { error.into_warning() });
             }
         }
         for refusal in &given.refusals {
@@ -79,5 +79,5 @@ fn on_loopback(set: &PodSet<'_>, container: &Container, Started { engine, given,
     let message =
         format!("{} listens only on {}, where nothing outside its pod can reach it", engine.title, host.value);
     let error = Diagnostic::new(Code::Conflict, host.span, message).help("pass `--host 0.0.0.0`");
-    Some(if container.probe.is_some() { error } else { error.as_warning() })
+    Some(if container.probe.is_some() { error } else { error.into_warning() })
 }

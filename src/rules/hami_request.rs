@@ -75,6 +75,6 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         // Volcano and others have forks of HAMi that read the same resources.
         let is_hamis = set.hardware.is_some_and(|hardware| hardware.allocation == Allocation::Hami);
         let error = error.help("leave the scheduler to HAMi's webhook");
-        found.push(if is_hamis { error } else { error.as_warning() });
+        found.push(if is_hamis { error } else { error.into_warning() });
     }
 }

@@ -31,6 +31,10 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         return;
     }
     for device in set.pod.devices() {
+        let is_whole_chip = set.hardware.is_some_and(|hardware| hardware.chip.resource == device.resource.value);
+        if is_whole_chip && set.pod.accepted(GKE_PARTITION_LABEL).next().is_none() {
+            continue;
+        }
         let chips = around.catalog.chips(around.module);
         let Some((family, name)) = chips.iter().find_map(|chip| Some((chip, asked_share(set, &device, chip)?))) else {
             continue;

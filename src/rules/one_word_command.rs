@@ -39,6 +39,6 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             "split it into one item for each word, or give it to a shell with `-c`",
         );
         let error = Diagnostic::new(Code::NeedsShell, program.span, message).help(help);
-        found.push(if is_sure { error } else { error.as_warning() });
+        found.push(if is_sure { error } else { error.into_warning() });
     }
 }

@@ -44,7 +44,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             let message = format!("`{}` is set by the device plugin", name.value);
             let error = Diagnostic::new(Code::OwnedVariable, name.span, message).help(help);
             let can_run = own.is_none() || name.starts_with("CUDA_") || name.starts_with("NVIDIA_");
-            found.push(if can_run { error.as_warning() } else { error });
+            found.push(if can_run { error.into_warning() } else { error });
         }
     }
 }

@@ -155,5 +155,5 @@ fn idle_chips(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
     if served.nodes > 1 && !served.given.spans_nodes && set.server.is_none() {
         return None;
     }
-    Some(mismatch(set, served)?.as_warning())
+    Some(mismatch(set, served)?.into_warning())
 }

@@ -51,7 +51,7 @@ fn obstacle(script: &BatchScript, site: &SlurmSite, name: &str) -> Option<Diagno
     }
     if let Some(partition) = site.partition(name) {
         // A QOS may lift the limits of a partition.
-        let lifted = |error: Diagnostic| if options.has_any(&["qos"]) { error.as_warning() } else { error };
+        let lifted = |error: Diagnostic| if options.has_any(&["qos"]) { error.into_warning() } else { error };
         let time = options.text("time").and_then(|time| Some((slurm_units::seconds(time.value)?, time.span)));
         if let Some(((asked, span), most)) = time.zip(partition.max_time).filter(|((asked, _), most)| asked > most) {
             let [asked, most] = [asked, most].map(duration_text);
@@ -70,7 +70,7 @@ fn obstacle(script: &BatchScript, site: &SlurmSite, name: &str) -> Option<Diagno
             // An account also has the rights of its parents, which scontrol does not show.
             let reason =
                 format!("partition `{name}` is for {}, and not for this account", and_list(&partition.accounts));
-            return never(account.span, reason).map(Diagnostic::as_warning);
+            return never(account.span, reason).map(Diagnostic::into_warning);
         }
         if !partition.is_up {
             return Some(Diagnostic::new(

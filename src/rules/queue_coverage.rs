@@ -57,7 +57,9 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         };
         // Kueue's own configuration can leave resources out of the count, and the cluster's queue may differ.
         for finding in findings.into_iter().flatten() {
-            found.push(finding.label(queue.at("metadata.name").unwrap_or(queue).span, "the ClusterQueue").as_warning());
+            found.push(
+                finding.label(queue.at("metadata.name").unwrap_or(queue).span, "the ClusterQueue").into_warning(),
+            );
         }
     }
 }

@@ -51,5 +51,5 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     let span = namespace.map_or(Span::NOWHERE, |given| given.span);
     let error = Diagnostic::new(Code::Patch, span, message).help("set the field `namespace`");
     // Objects without a namespace go to the one that kubectl is told, which may be the same.
-    found.push(if other.at("metadata.namespace").is_some() { error } else { error.as_warning() });
+    found.push(if other.at("metadata.namespace").is_some() { error } else { error.into_warning() });
 }

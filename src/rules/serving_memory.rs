@@ -77,7 +77,7 @@ fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
     // Another version of the engine may shorten a context that nobody asked for. None can shrink the weights.
     let weights_fit = Inference { context: None, ..inference }.floor(&devices).is_some_and(|fit| fit.is_possible());
     let is_other_version = set.engines.iter().any(|started| started.release != Release::Current);
-    Some(if weights_fit && is_other_version && served.given.context.is_none() { error.as_warning() } else { error })
+    Some(if weights_fit && is_other_version && served.given.context.is_none() { error.into_warning() } else { error })
 }
 
 /// Looks for the least changes with which a model is likely to start, and tries each of them.

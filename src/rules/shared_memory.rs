@@ -49,7 +49,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         let error = Diagnostic::new(Code::SharedMemory, count.span, message)
             .help("mount an `emptyDir` with `medium: Memory` at /dev/shm")
             .safe_fix(mounted(set, container).into_iter().flatten());
-        found.push(if has_several_processes(set, container) { error } else { error.as_warning() });
+        found.push(if has_several_processes(set, container) { error } else { error.into_warning() });
     }
 }
 

@@ -37,7 +37,8 @@ pub fn of_directives(words: &[Spanned<Text>], is_template: bool, flaws: &mut Fla
         let follows_placeholder = before.iter().rev().take(8).any(|word| has_placeholder(word));
         let taken = reader.take(rest).unwrap_or_else(|| {
             reader.options.is_open = true;
-            if !follows_placeholder && !has_placeholder(word) && !(is_template && word.contains('$')) {
+            let is_filled_in = follows_placeholder || has_placeholder(word) || (is_template && word.contains('$'));
+            if !is_filled_in {
                 let help = match word.chars().next() {
                     Some('=') => "write no space around `=`",
                     Some('–' | '—' | '−') => "this dash is not a hyphen: type it anew",

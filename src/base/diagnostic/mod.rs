@@ -117,7 +117,7 @@ impl Diagnostic {
     }
 
     /// For an error that cannot be proved.
-    pub fn as_warning(mut self) -> Self {
+    pub fn into_warning(mut self) -> Self {
         self.0.severity = self.severity.max(Severity::Warning);
         self
     }

@@ -66,8 +66,11 @@ pub fn run(call: &Invocation, request: &Start) -> Result<ExitCode, Stop> {
     Watch::of_run(call, screen, connected).follow(followed)
 }
 
-/// The workloads and all clusters in scope, or `None` after errors, which have been shown.
-fn compile(call: &Invocation, request: &Start) -> Result<Option<(Vec<Launchable>, Vec<Arc<Cluster>>)>, Diagnostic> {
+/// The workloads, and all clusters in scope.
+type Compiled = (Vec<Launchable>, Vec<Arc<Cluster>>);
+
+/// It gives `None` after errors, which have been shown.
+fn compile(call: &Invocation, request: &Start) -> Result<Option<Compiled>, Diagnostic> {
     let mut sources = request.sources.clone();
     if sources.run_hash {
         return Err(Diagnostic::general(Code::Flag, "each call of `run` is a new run, so it takes no --run-hash"));

@@ -256,5 +256,5 @@ fn unknown_field(key: Spanned<&Text>, type_name: &str, known: &Type, path: &str)
     let has_no = if is_certain { "has no" } else { "is not known to have a" };
     let message = format!("{owner} {has_no} field {} in {place}", shown(key.value));
     let finding = Diagnostic::new(Code::Patch, key.span, message).suggest_name(key.value, names);
-    Fault::UnknownField.with(if is_certain { finding } else { finding.as_warning() })
+    Fault::UnknownField.with(if is_certain { finding } else { finding.into_warning() })
 }

@@ -63,6 +63,8 @@ impl Session {
     }
 }
 
+type FolderAndPatterns = (PathBuf, Vec<Text>);
+
 pub struct Evaluator<'a> {
     pub sources: &'a Sources,
     pub report: &'a Reporter,
@@ -73,7 +75,7 @@ pub struct Evaluator<'a> {
     modules_by_path: RefCell<FxHashMap<PathBuf, Option<Rc<Module<'a>>>>>,
     library: standard::Library<'a>,
     files: RefCell<FxHashMap<PathBuf, Text>>,
-    snapshots: RefCell<FxHashMap<(PathBuf, Vec<Text>), Arc<Snapshot>>>,
+    snapshots: RefCell<FxHashMap<FolderAndPatterns, Arc<Snapshot>>>,
     budget: budget::Budget,
     /// The bindings being evaluated, outermost first.
     forcing: RefCell<Vec<Text>>,

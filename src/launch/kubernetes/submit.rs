@@ -82,7 +82,8 @@ fn make(
     if !changed.is_empty() {
         persist(|| kubectl.with_objects(&[&APPLY[..], &["--dry-run=server"]].concat(), &changed)?.result())?;
     }
-    if !is_old(&parts.lead) && !(changed.is_empty() && replaced.is_empty()) {
+    let touches_old_objects = !changed.is_empty() || !replaced.is_empty();
+    if touches_old_objects && !is_old(&parts.lead) {
         persist(|| kubectl.with_objects(&["create", "--dry-run=server"], lead)?.result())?;
     }
     for run in replaced {
