@@ -10,8 +10,20 @@ use std::{env, fs};
 use walkdir::WalkDir;
 
 /// In the order in which `accelc chips` lists them.
-const FILES: &[&str] =
-    &["tpu", "nvidia", "nvidia-more", "amd", "gaudi", "neuron", "ascend", "other-vendors", "cpu", "fabrics", "models"];
+const FILES: &[&str] = &[
+    "tpu",
+    "nvidia",
+    "nvidia-more",
+    "amd",
+    "gaudi",
+    "neuron",
+    "ascend",
+    "other-vendors",
+    "cpu",
+    "fabrics",
+    "models",
+    "models-more",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=stdlib");

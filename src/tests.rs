@@ -74,8 +74,9 @@ fn reference_section(spec: &BlockSpec) -> String {
         .map(|outer| format!("`{}`", outer.keyword))
         .collect();
     let place = if holders.is_empty() { String::new() } else { format!(" It stands in {}.", or_list(holders)) };
-    let (shared, own): (Vec<_>, Vec<_>) = spec.own_fields().partition(|field| {
-        spec.keyword != "job" && blocks::JOB.own_fields().any(|of_job| std::ptr::eq(of_job, *field))
+    let (shared, own): (Vec<&FieldSpec>, Vec<&FieldSpec>) = spec.own_fields().partition(|field| {
+        spec.keyword != "job"
+            && blocks::JOB.own_fields().any(|of_job| (of_job.name, of_job.doc) == (field.name, field.doc))
     });
     let shared = (!shared.is_empty()).then(|| {
         format!(

@@ -72,12 +72,26 @@ pub fn parse_size(text: &str) -> Option<u64> {
     }
 }
 
-/// The seconds in a duration such as `1h30m`.
+/// The milliseconds in a duration such as `1h30m` or `800ms`.
 pub fn parse_duration(text: &str) -> Option<u64> {
-    text.split_inclusive(char::is_alphabetic).try_fold(0u64, |total, part| {
-        let (name, unit) = DURATION_UNITS.iter().find(|(name, _)| part.ends_with(*name))?;
-        total.checked_add(scale(part.strip_suffix(*name)?, *unit)?).filter(|&total| i64::try_from(total).is_ok())
-    })
+    let mut total = 0u64;
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (number, after) = rest.split_at(rest.find(char::is_alphabetic)?);
+        let (name, next) = after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
+        let unit = match name {
+            "ms" => 1,
+            _ => DURATION_UNITS.iter().find(|(letter, _)| name.chars().eq([*letter]))?.1 * 1_000,
+        };
+        total = total.checked_add(scale(number, unit)?).filter(|&total| i64::try_from(total).is_ok())?;
+        rest = next;
+    }
+    Some(total)
+}
+
+/// Schedulers count in seconds, and a part of one is rounded up.
+pub fn whole_seconds(milliseconds: u64) -> u64 {
+    milliseconds.div_ceil(1_000)
 }
 
 /// The thousandths of a core in a Kubernetes CPU quantity.
@@ -108,6 +122,15 @@ pub fn duration_text(seconds: u64) -> Text {
         }
     }
     text.into()
+}
+
+/// A short time as people read it: "8.5 ms", "420 ms", "3.1 s".
+pub fn latency_text(seconds: f64) -> String {
+    match seconds * 1e3 {
+        milliseconds @ ..10.0 => format!("{milliseconds:.1} ms"),
+        milliseconds @ ..999.5 => format!("{milliseconds:.0} ms"),
+        _ => format!("{seconds:.1} s"),
+    }
 }
 
 pub fn cpu_text(millicores: u64) -> Text {

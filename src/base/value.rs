@@ -166,9 +166,14 @@ impl Value {
     pub fn as_amount(&self) -> Option<u64> {
         match self.kind {
             ValueKind::Int(number) => u64::try_from(number).ok(),
-            ValueKind::Size(amount, _) | ValueKind::Duration(amount, _) => Some(amount),
+            ValueKind::Size(bytes, _) => Some(bytes),
+            ValueKind::Duration(milliseconds, _) => Some(units::whole_seconds(milliseconds)),
             _ => None,
         }
+    }
+
+    pub fn as_seconds(&self) -> Option<f64> {
+        if let ValueKind::Duration(milliseconds, _) = self.kind { Some(milliseconds as f64 / 1e3) } else { None }
     }
 
     pub fn as_flag(&self) -> Option<bool> {
@@ -213,7 +218,7 @@ impl Value {
             | ValueKind::Duration(_, Some(written)) => Text::new(written),
             ValueKind::Float(number, None) => text!("{number:?}"),
             ValueKind::Size(bytes, None) => units::size_text(*bytes),
-            ValueKind::Duration(seconds, None) => units::duration_text(*seconds),
+            ValueKind::Duration(milliseconds, None) => units::duration_text(units::whole_seconds(*milliseconds)),
             ValueKind::Topology(topology) => text!("{topology}"),
             _ => return None,
         })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Catalog, Model, Quantization, Quantized};
+use super::{Catalog, Model, Packing, Quantization, Quantized};
 use crate::base::choice::Named;
 use crate::base::library;
 use crate::base::text::same_name;
@@ -45,20 +45,11 @@ impl<'a> Catalog<'_, 'a> {
             name.get(..name.len().checked_sub(ending.len())?)
                 .filter(|start| name[start.len()..].eq_ignore_ascii_case(ending))
         };
-        let endings =
-            Quantization::ALL.iter().flat_map(|format| listed(format.name()).map(|ending| (ending, Some(*format))));
         let is_publisher = listed("publishers").any(|known| known.eq_ignore_ascii_case(owner));
-        endings.chain(listed("unquantized").chain([""]).map(|ending| (ending, None))).find_map(|(ending, format)| {
+        endings(owner).into_iter().find_map(|(ending, quantized)| {
             let plain = strip(ending)?;
-            let has_name =
-                |known: &&&str| known.split_once('/').is_some_and(|(_, own)| own.eq_ignore_ascii_case(plain));
-            let original = || {
-                library::headers("model").find_map(|header| header.names.iter().find(has_name)).filter(|_| is_publisher)
-            };
-            let model = self
-                .listed_model(module, &format!("{owner}/{plain}"))
-                .or_else(|| self.listed_model(module, original()?))??;
-            let quantized = format.map(|format| Quantized::new(format, None)).or(model.quantized);
+            let model = self.original(module, owner, plain, is_publisher)?;
+            let quantized = quantized.or(model.quantized);
             Some(Model {
                 name: id.into(),
                 hf_id: Some(id.into()),
@@ -68,4 +59,31 @@ impl<'a> Catalog<'_, 'a> {
             })
         })
     }
+
+    /// Some makers put `-BF16` where the other checkpoints of a model have their format.
+    fn original(&self, module: &Module<'a>, owner: &str, name: &str, is_publisher: bool) -> Option<Arc<Model>> {
+        let has_name = |known: &&&str| known.split_once('/').is_some_and(|(_, own)| own.eq_ignore_ascii_case(name));
+        let of_maker = || library::headers("model").find_map(|header| header.names.iter().find(has_name));
+        self.listed_model(module, &format!("{owner}/{name}"))
+            .or_else(|| self.listed_model(module, &format!("{owner}/{name}-BF16")))
+            .or_else(|| self.listed_model(module, of_maker().filter(|_| is_publisher)?))?
+    }
+}
+
+/// Each ending that an id of this owner can have, with the format that it means.
+fn endings(owner: &str) -> Vec<(&'static str, Option<Quantized>)> {
+    const FP8_BLOCK: u64 = 128;
+    let packed =
+        |ending: &str| Packing::ALL.iter().copied().find(|way| listed(way.name()).any(|own| ending.contains(own)));
+    let mut all = Vec::new();
+    for &format in Quantization::ALL {
+        for ending in listed(format.name()) {
+            let has_blocks = format == Quantization::Fp8
+                && (ending.ends_with("block") || listed("blocks").any(|known| known.eq_ignore_ascii_case(owner)));
+            let group = has_blocks.then_some(FP8_BLOCK);
+            all.push((ending, Some(Quantized { group, packing: packed(ending), ..Quantized::new(format, None) })));
+        }
+    }
+    all.extend(listed("unquantized").chain([""]).map(|ending| (ending, None)));
+    all
 }

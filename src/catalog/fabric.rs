@@ -9,6 +9,9 @@ use crate::kube::names::{self, check_key};
 use crate::kube::{Claim, Needs, Overrides, Source, Variables, capability, quote};
 use crate::lang::schema::{BlockSpec, Form, Key, List, Map, Record, Type, keys};
 
+const UCX: &str = "UCX";
+const NO_TRANSPORT: &str = "none";
+
 keys! {
     static FIELDS;
     DESCRIPTION: Text = "description", Form::TEXT, "A few words about it.";
@@ -31,6 +34,10 @@ keys! {
     PLATFORMS: List = "platforms", Form::list(&Type::Choice(Platform::names)),
         "The platforms that have it. By default all.";
     WHOLE_NODES: bool = "whole_nodes", Form::FLAG, "Only a pod that has all chips of its node can use it.";
+    DIVISIBLE: bool = "divisible", Form::FLAG,
+        "A service's pod on part of a node can use it all the same, with its chips' share of the `devices`.";
+    TRANSPORT: Text = "transport", Form::word(|| vec![UCX, "LIBFABRIC", NO_TRANSPORT]),
+        "The backend by which NIXL sends a KV cache over it. Default \"UCX\".";
     INSTALLERS: List = "installers", Form::TEXTS, "What the cluster's owner must install, which `infra` names.";
     IMAGE_NEEDS: Text = "image_needs", Form::TEXT,
         "What the image must bring, because the node does not. Its `source` is then the image's too.";
@@ -76,6 +83,8 @@ pub struct Fabric {
     pub description: Text,
     pub platforms: Vec<Platform>,
     pub whole_nodes: bool,
+    pub is_divisible: bool,
+    transport: Text,
     pub gbps: Option<f64>,
     pub attachments: Vec<Text>,
     pub first_interface: Option<u64>,
@@ -135,6 +144,8 @@ impl Fabric {
             description: record.value(DESCRIPTION).unwrap_or_default(),
             platforms: record.texts(PLATFORMS).iter().filter_map(|name| Platform::named(name)).collect(),
             whole_nodes: record.is_on(WHOLE_NODES),
+            is_divisible: record.is_on(DIVISIBLE),
+            transport: record.value(TRANSPORT).unwrap_or(UCX.into()),
             gbps: record.value(GBPS).filter(|&gbps| gbps > 0.0),
             attachments: record.texts(ATTACHMENTS),
             first_interface: record.value(FIRST_INTERFACE),
@@ -162,6 +173,16 @@ impl Fabric {
         self.lineage.iter().any(|name| other.lineage.contains(name))
     }
 
+    /// Whether NIXL can use it at all. Some are made only for NCCL.
+    pub fn carries_caches(&self) -> bool {
+        self.transport != NO_TRANSPORT
+    }
+
+    /// The backend that NIXL must be told to use, where its default would not do.
+    pub fn nixl_backend(&self) -> Option<&Text> {
+        Some(&self.transport).filter(|name| self.carries_caches() && *name != UCX)
+    }
+
     /// The resource whose count only a machine can tell.
     pub fn counted_device(&self) -> Option<&Text> {
         self.devices.as_ref().filter(|name| lookup(&self.resources, name).is_none())
@@ -176,7 +197,12 @@ impl Fabric {
     /// What a pod with this many chips needs on Kubernetes. One that has its node's own network joins no other.
     pub fn needs(&self, chips: u64, machine: Option<&Machine>, has_host_network: bool) -> Needs {
         let mut needs = self.on_kubernetes.clone();
-        let counted = self.counted_device().and_then(|name| Some((name.clone(), machine?.for_pods(name)?)));
+        let share = |name: &Text| {
+            let all = machine?.for_pods(name)?;
+            let part = all.saturating_mul(chips).checked_div(machine?.chips).filter(|_| self.is_divisible);
+            Some((name.clone(), part.unwrap_or(all).max(1).min(all)))
+        };
+        let counted = self.counted_device().and_then(share);
         let most = |name: &str| machine.and_then(|machine| machine.for_pods(name)).unwrap_or(u64::MAX);
         let of_chips = self.chip_resources.iter().map(|(name, each)| (name.clone(), most(name).min(each * chips)));
         needs.resources = counted.into_iter().chain(of_chips).map(|(name, count)| (name, text!("{count}"))).collect();

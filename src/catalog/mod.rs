@@ -27,6 +27,7 @@ mod share;
 pub mod slurm_options;
 pub mod slurm_units;
 mod torus;
+mod version;
 mod volcano;
 
 use std::cell::RefCell;
@@ -51,7 +52,7 @@ pub use fabric::Fabric;
 pub use identify::{Identified, candidates, chip_of_words, identify, sizes_of};
 pub use launcher::{Launch, Launcher, LauncherFlag, Meaning};
 pub use machine::{Machine, MachineChoice};
-pub use model::{Model, Precision, Quantization, Quantized, QuantizedPart};
+pub use model::{Model, Packing, Precision, Quantization, Quantized, QuantizedPart};
 pub use network::{Hosts, Network, Wiring};
 pub use node::Node;
 pub use platform::Platform;
@@ -63,6 +64,7 @@ pub use selector::{Capacity, NodeWish, Selector, tolerate};
 pub use shape::{Shape, ShapeRequest, describe_counts};
 pub use share::Share;
 pub use torus::Torus;
+pub use version::Version;
 pub use volcano::Volcano;
 
 /// What a name in `accelerator` stands for.

@@ -3,6 +3,7 @@
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::text::{Text, shown};
+use crate::base::units::whole_seconds;
 use crate::base::value::{Entry, Value, ValueKind};
 use crate::kube::names::{check_key, check_label_value};
 
@@ -67,7 +68,7 @@ fn toleration(item: &Value) -> Result<Data, Diagnostic> {
     let evicts = effect.as_ref().is_some_and(|effect| effect.value == "NoExecute");
     let seconds = item.get("tolerationSeconds").map(|seconds| match seconds.kind {
         ValueKind::Int(number) if evicts => Ok(Data::Int(number)),
-        ValueKind::Duration(number, _) if evicts => Ok(Data::from(number)),
+        ValueKind::Duration(milliseconds, _) if evicts => Ok(Data::from(whole_seconds(milliseconds))),
         _ => Err(invalid(seconds.span, "`tolerationSeconds` takes a number, and needs effect \"NoExecute\"")),
     });
     let [key, operator, value, effect] = [key, operator, value, effect].map(|text| text.map(|text| text.value));

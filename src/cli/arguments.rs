@@ -11,7 +11,7 @@ use crate::base::diagnostic::MessageFormat;
 use crate::base::text::Text;
 use crate::base::units::parse_duration;
 use crate::catalog::{Platform, Precision};
-use crate::estimate::Method;
+use crate::estimate::{Method, Trainer};
 use crate::kube::names::is_dns_label;
 use crate::lang::schema::INT32;
 use crate::plan::Submission;
@@ -233,9 +233,15 @@ pub struct Recommend {
     /// A known model, its Hugging Face id, or the path of a config.json
     #[arg(long)]
     pub model: Option<Text>,
-    /// What ranks them [default: cost with --within, else performance]
-    #[arg(long, value_enum)]
-    pub priority: Option<Priority>,
+    /// What ranks them
+    #[arg(long, value_enum, default_value = "balanced")]
+    pub priority: Priority,
+    /// Only the pools of this cluster, which the file of --with declares
+    #[arg(long, value_name = "NAME", conflicts_with = "platform")]
+    pub cluster: Option<Text>,
+    /// The most chips of a plan [default for training: 64, or what the model or --within needs]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=INT32))]
+    pub max_chips: Option<u64>,
     /// Only the machines of this platform
     #[arg(long, value_parser = Platform::names())]
     pub platform: Option<String>,
@@ -248,6 +254,24 @@ pub struct Recommend {
     /// For inference, the requests that one replica has at once
     #[arg(long, default_value_t = 64, value_parser = value_parser!(u64).range(1..=INT32))]
     pub concurrency: u64,
+    /// For inference, the requests a second of the whole service, in place of --concurrency
+    #[arg(long, value_parser = rate, conflicts_with = "concurrency")]
+    pub rate: Option<f64>,
+    /// For inference, the goal for the mean time to the first token, such as 800ms
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub ttft: Option<f64>,
+    /// For inference, the goal for the mean time between tokens, such as 40ms
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub tpot: Option<f64>,
+    /// For inference, the tokens of a request
+    #[arg(long, default_value_t = 1_000, value_name = "TOKENS", value_parser = value_parser!(u64).range(1..=INT32))]
+    pub input: u64,
+    /// For inference, the tokens of its answer
+    #[arg(long, default_value_t = 200, value_name = "TOKENS", value_parser = value_parser!(u64).range(1..=INT32))]
+    pub output: u64,
+    /// For training, the only trainer to plan for [default: DeepSpeed or Megatron, and MaxText on TPUs]
+    #[arg(long, value_parser = Trainer::names())]
+    pub trainer: Option<String>,
     /// For training, which weights are trained
     #[arg(long, default_value = "full", value_parser = Method::names())]
     pub method: String,
@@ -259,8 +283,8 @@ pub struct Recommend {
     pub tokens: f64,
     /// For training, how long the run may take, such as 1d or 12h
     #[arg(long, value_name = "DURATION", value_parser = duration)]
-    pub within: Option<u64>,
-    /// List a plan for every chip, and not only the best ten
+    pub within: Option<f64>,
+    /// List a plan for every chip, and not only the best few
     #[arg(long)]
     pub all: bool,
     /// Only these chips or vendors; may be repeated
@@ -319,6 +343,12 @@ fn tokens(text: &str) -> Result<f64, &'static str> {
         .ok_or("write a number from 1 to 9e15, such as 1e9 or 500M")
 }
 
-fn duration(text: &str) -> Result<u64, &'static str> {
-    parse_duration(text).filter(|&seconds| seconds > 0).ok_or("write it as 90m, 12h or 1d")
+/// In seconds.
+fn duration(text: &str) -> Result<f64, &'static str> {
+    let milliseconds = parse_duration(text).filter(|&amount| amount > 0).ok_or("write it as 40ms, 90m, 12h or 1d")?;
+    Ok(milliseconds as f64 / 1e3)
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|rate| (1e-3..=1e6).contains(rate)).ok_or("write a number from 0.001 to 1000000")
 }

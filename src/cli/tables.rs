@@ -10,9 +10,9 @@ use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::library;
 use crate::base::source::{SourceFile, Span, Spanned};
 use crate::base::text::{Text, same_name};
-use crate::catalog::{Chip, Choice, Model, Platform, Precision, ShapeRequest, inventory};
+use crate::catalog::{Chip, Choice, Cluster, Model, Platform, Precision, ShapeRequest, inventory};
 use crate::disk::{self, Disk};
-use crate::estimate::Method;
+use crate::estimate::{Load, Method, Traffic, Trainer};
 use crate::project::{self, Project};
 use crate::report::Report;
 use crate::report::chips::{AllChips, Facts, OneChip};
@@ -20,7 +20,7 @@ use crate::report::inventory::Inventory;
 use crate::report::machines::{MachineFacts, Machines};
 use crate::report::models::{AllModels, ModelFacts};
 use crate::report::plan::Plan;
-use crate::report::recommend::{Priority, Purpose, Recommendations, Wish};
+use crate::report::recommend::{Offer, Purpose, Recommendations, Wish};
 use crate::vendors;
 
 impl Format {
@@ -104,21 +104,25 @@ pub fn models(run: &Invocation, name: Option<Text>, tables: &Tables, format: &Fo
 fn wish(request: &Recommend) -> Wish {
     Wish {
         purpose: request.purpose,
-        priority: request.priority.unwrap_or(if request.within.is_some() {
-            Priority::Cost
-        } else {
-            Priority::Performance
-        }),
+        priority: request.priority,
         platform: request.platform.as_deref().and_then(Platform::named),
         model_name: request.model.clone().unwrap_or_default(),
         precision: request.precision.as_deref().and_then(Precision::named),
         context: request.context,
-        concurrency: request.concurrency,
+        most_chips: request.max_chips,
+        load: Load {
+            input: request.input,
+            output: request.output,
+            traffic: request.rate.map_or(Traffic::Concurrency(request.concurrency), Traffic::Rate),
+            ttft: request.ttft,
+            tpot: request.tpot,
+        },
+        trainer: request.trainer.as_deref().and_then(Trainer::named),
         method: Method::named(&request.method).unwrap_or_default(),
         sequence: request.sequence,
         tokens: request.tokens,
-        within: request.within.filter(|_| request.purpose == Purpose::Training).map(|seconds| seconds as f64),
-        most: if request.all { usize::MAX } else { 10 },
+        within: request.within.filter(|_| request.purpose == Purpose::Training),
+        lists_all: request.all,
     }
 }
 
@@ -135,11 +139,22 @@ pub fn recommend(run: &Invocation, request: &Recommend) -> Effect {
                 && chip.lineage.iter().any(|name| library::MACHINES.iter().any(|row| row.chip == name))
         };
         let is_named = |chip: &Arc<Chip>| request.require.iter().any(|name| chip.is_called(name));
+        let cluster = match &request.cluster {
+            Some(name) => Some(project.report().ok(cluster(run, project, name))?),
+            None => None,
+        };
+        let is_offered = |chip: &Arc<Chip>| match &cluster {
+            Some(cluster) => cluster.pools.iter().any(|pool| pool.chip.name == chip.name),
+            None => !chip.is_variant && (!is_board(chip) || is_named(chip)),
+        };
+        if wish.purpose == Purpose::Inference && wish.precision == Some(Precision::Nvfp4) {
+            let error = Diagnostic::general(Code::Flag, "an engine cannot convert weights to nvfp4");
+            project.report().push(error.help("give --model the id of a checkpoint in that format"));
+        }
         chips.retain(|chip| {
-            !chip.is_variant
+            is_offered(chip)
                 && chip.memory.is_some()
                 && wish.suits(chip, request.model.is_some())
-                && (!is_board(chip) || is_named(chip))
                 && (request.require.is_empty() || is_among(chip, &required))
                 && !is_among(chip, &excluded)
         });
@@ -164,8 +179,20 @@ pub fn recommend(run: &Invocation, request: &Recommend) -> Effect {
                 format!("a context of {context} tokens is more than the model's {most}"),
             ));
         }
-        Some(Recommendations::new(&chips, model.as_ref(), &wish))
+        let fabrics = project.catalog.fabrics(&project.modules[0]);
+        let offer = Offer { chips: &chips, fabrics: &fabrics, cluster: cluster.as_deref() };
+        Some(Recommendations::new(&offer, model.as_ref(), &wish))
     }))
+}
+
+fn cluster(run: &Invocation, project: &Project<'_, '_>, name: &Text) -> Result<Arc<Cluster>, Diagnostic> {
+    let all = project.clusters();
+    all.iter().find(|cluster| cluster.name == *name).cloned().ok_or_else(|| {
+        let error = Diagnostic::new(Code::Flag, run.argument(name).span, "there is no cluster of this name");
+        error
+            .help("name the file that declares it with --with")
+            .suggest_name(name, all.iter().map(|known| known.name.as_str()))
+    })
 }
 
 /// The chips of a vendor, or the one of a name.

@@ -9,7 +9,7 @@ use crate::base::source::Spanned;
 use crate::base::text::{Text, shown, text};
 use crate::catalog::{Precision, Quantization};
 use crate::kube::{Needs, Variables};
-use crate::plan::{Context, Engine, Hardware, Serve, Served, fields};
+use crate::plan::{Connection, Context, Engine, Hardware, Serve, Served, Side, fields};
 
 const DTYPES: [(&str, Precision); 5] = [
     ("half", Precision::Fp16),
@@ -20,7 +20,10 @@ const DTYPES: [(&str, Precision); 5] = [
 ];
 
 /// The methods after which the size of the weights is known.
-const METHODS: [(&str, Quantization); 8] = [
+const METHODS: [(&str, Quantization); 11] = [
+    ("gptq", Quantization::Int4),
+    ("gptq_marlin", Quantization::Int4),
+    ("modelopt_fp4", Quantization::Nvfp4),
     ("fp8", Quantization::Fp8),
     ("fbgemm_fp8", Quantization::Fp8),
     ("experts_int8", Quantization::Int8),
@@ -31,10 +34,14 @@ const METHODS: [(&str, Quantization); 8] = [
     ("mxfp4", Quantization::Mxfp4),
 ];
 
-/// The settings of the flags that all engines share. `removed` lists an engine's former flags, each with what to do.
-pub fn parse(line: &CommandLine<'_>, removed: &[(&'static str, &'static str)]) -> Serve {
+/// Those of them that also work on a checkpoint of 16 bits.
+const QUANTIZING: [&str; 4] = ["fp8", "experts_int8", "bitsandbytes", "mxfp4"];
+
+/// The settings of the flags that all engines share.
+pub fn parse(line: &CommandLine<'_>) -> Serve {
     let method = line.text(flags::QUANTIZATION);
     let quantization = method.as_ref().and_then(|method| named(&METHODS, method));
+    let quantizes = method.as_ref().is_some_and(|method| QUANTIZING.contains(&method.as_str()));
     let in_fp8 =
         method.as_ref().filter(|method| method.value == "fp8").map(|method| Spanned::new(Precision::Fp8, method.span));
     let unknown = method.filter(|_| quantization.is_none()).map(|method| Spanned::new("quantization", method.span));
@@ -52,10 +59,11 @@ pub fn parse(line: &CommandLine<'_>, removed: &[(&'static str, &'static str)]) -
         quantization,
         has_fp8_cache: line.text(flags::CACHE_DTYPE).map(|dtype| Spanned::new(dtype.starts_with("fp8"), dtype.span)),
         changes_weights: unknown.or(offloaded),
-        removed: removed
-            .iter()
-            .filter_map(|(flag, advice)| Some((Spanned::new(*flag, line.place(&[flag])?), *advice)))
-            .collect(),
+        quantizes,
+        flags: line.long_flags(),
+        attention_backend: line.text(&["--attention-backend"]),
+        trusts_remote_code: line.place(&["--trust-remote-code"]).is_some(),
+        has_tls: line.place(&["--ssl-certfile"]).is_some(),
         ..Serve::default()
     }
 }
@@ -80,6 +88,13 @@ pub fn needs(Context { record, hardware, report, .. }: &Context<'_>, served: &Se
     let mut needs = Needs::default();
     let Hardware { chip, request, shape, .. } = hardware;
     let Some(setup) = chip.engine(served.engine.name) else { return needs };
+    if served.side == Side::Decode && !setup.has_nixl && !record.may_have(fields::IMAGE) && writes_transfer(served) {
+        let message = format!("the {} image for {} has no NIXL, which `prefill` needs", served.engine.title, chip.name);
+        let error = Diagnostic::new(Code::Unsupported, request.all_accelerators, message);
+        report.push(
+            error.help("give an `image` that has it, or name the vendor's own connector in `args` on both sides"),
+        );
+    }
     if setup.lacks_pipeline && served.parallel.pipeline > 1 && !record.may_have(fields::IMAGE) {
         let message = format!("the {} image for {} has no pipeline parallelism", served.engine.title, chip.name);
         let error = Diagnostic::new(
@@ -96,6 +111,16 @@ pub fn needs(Context { record, hardware, report, .. }: &Context<'_>, served: &Se
         needs.env.put_all(&Variables::of(&setup.multi_node_env));
     }
     needs
+}
+
+/// Whether it is accelc that tells the engine to hand over its cache.
+pub fn writes_transfer(served: &Served) -> bool {
+    served.given.transfer.as_ref().is_some_and(|transfer| !transfer.side.span.is_written())
+}
+
+/// The backend that NIXL needs for the pods' fabric, if that is not its default.
+pub fn nixl_backend<'c>(context: &Context<'c>) -> Option<&'c Text> {
+    if let Connection::Fabric(fabric) = &context.hardware.connection { fabric.nixl_backend() } else { None }
 }
 
 /// Which model is loaded, and in what form.
@@ -127,12 +152,12 @@ impl Loading {
         let source = source.unwrap_or(id.clone());
         let is_usual = served.given.precision.is_none() && served.precision == super::usual_precision(model);
         let has_fp8_weights = !is_usual && served.precision == Precision::Fp8;
-        let in_fp16 = (!hardware.chip.has(Precision::Bf16)).then_some(Precision::Fp16);
+        let without_bf16 = (!hardware.chip.has(Precision::Bf16)).then(|| super::precision_on(&hardware.chip, model));
         Self {
             served_name: (source != id).then_some(id),
             source,
             context: served.given.context.map(|tokens| tokens.value),
-            computed_in: if has_fp8_weights { in_fp16 } else { (!is_usual).then_some(served.precision) },
+            computed_in: if has_fp8_weights { without_bf16 } else { (!is_usual).then_some(served.precision) },
             has_fp8_weights,
         }
     }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::num::NonZeroU32;
 
+use crate::base::data::Data;
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::base::units::scale;
@@ -73,6 +74,32 @@ impl<'w> CommandLine<'w> {
 
     pub fn fraction(&self, flag: &[&str]) -> Option<Spanned<f64>> {
         self.parsed(flag, |text| text.parse().ok().filter(|number: &f64| number.is_finite()))
+    }
+
+    /// The value of a flag that takes JSON. vLLM also takes its keys one by one, as `--flag.key value`.
+    pub fn json(&self, flag: &[&str]) -> Option<Spanned<Data>> {
+        let mut whole =
+            self.text(flag).and_then(|text| Some(Spanned::new(serde_json::from_str(&text).ok()?, text.span)));
+        for (name, value) in self.long_flags() {
+            let Some((_, key)) = name.split_once('.').filter(|(start, _)| flag.contains(&&*start.replace('_', "-")))
+            else {
+                continue;
+            };
+            whole.get_or_insert(Spanned::new(Data::Null, name.span)).value.set(key, value);
+        }
+        whole
+    }
+
+    /// Each flag that starts with two hyphens, and what may be its value.
+    pub fn long_flags(&self) -> Vec<(Spanned<Text>, Option<Text>)> {
+        let mut flags = Vec::new();
+        for (index, word) in self.words.iter().enumerate().filter(|(_, word)| word.starts_with("--") && word.len() > 2)
+        {
+            let next = self.words.get(index + 1).map(|next| next.as_str());
+            let (name, value) = word.split_once('=').map_or((word.as_str(), next), |(name, value)| (name, Some(value)));
+            flags.push((Spanned::new(name.into(), word.span), value.map(Text::new)));
+        }
+        flags
     }
 
     /// Whether a value that was asked for was something else, such as a variable.

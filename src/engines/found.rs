@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use crate::base::source::Spanned;
 use crate::base::text::Text;
-use crate::catalog::{Catalog, Model};
-use crate::estimate::nearest_precision;
+use crate::catalog::{Catalog, Model, Version};
 use crate::kube::Container;
 use crate::lang::eval::Module;
-use crate::plan::{Engine, PodSet, Release, Serve, Served, Started, Wording};
+use crate::plan::{Engine, PodSet, Release, Serve, Served, Side, Started, Wording};
 
 /// Sets `engines`, and `served` where a command tells more than the fields that `served` may already hold.
 pub fn fill_in<'a>(set: &mut PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) {
@@ -19,7 +18,12 @@ pub fn fill_in<'a>(set: &mut PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Mod
         if let Some(described) = &set.served {
             given.place_at(&described.given);
         }
-        engines.push(Started { container: position, engine, given, release: release(engine, container, set) });
+        let release = release(engine, container, set);
+        let image = container.image.as_ref().map_or("", |image| image.as_str());
+        let own = version_of(image).filter(|(repository, _)| engine.flags.images.contains(repository));
+        let version =
+            own.map(|(_, version)| version).or_else(|| version_in(image).filter(|_| release == Release::Current));
+        engines.push(Started { container: position, engine, given, release, version, is_own_build: own.is_some() });
     }
     set.engines = engines;
     // A command that accelc wrote, and that no patch has touched, says just what the fields do.
@@ -49,11 +53,21 @@ fn release(engine: &Engine, container: &Container, set: &PodSet<'_>) -> Release 
     Release::Unknown
 }
 
-/// The repository of an image, and the numbers that its tag starts with.
-fn version_of(image: &str) -> Option<(&str, Vec<u64>)> {
+/// The repository of an image, and the version that its tag starts with.
+fn version_of(image: &str) -> Option<(&str, Version)> {
     let (repository, tag) = image.trim_start_matches("docker.io/").split('@').next()?.rsplit_once(':')?;
-    let numbers = tag.strip_prefix('v')?.split(['.', '-']).map_while(|number| number.parse().ok());
-    Some((repository, numbers.collect())).filter(|(_, numbers): &(_, Vec<u64>)| numbers.len() > 1)
+    Some((repository, Version::parse(tag.strip_prefix('v')?)?))
+}
+
+/// A vendor's image has the engine's version at the start of its tag, or else in its name.
+pub(super) fn version_in(image: &str) -> Option<Version> {
+    let (name, tag) = image.rsplit('/').next()?.split_once(':')?;
+    Version::parse(tag).or_else(|| name.split('-').find_map(Version::parse))
+}
+
+/// The model that guesses tokens ahead, if it is known.
+pub fn draft<'a>(given: &Serve, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Option<Arc<Model>> {
+    catalog.model(module, given.speculation.as_ref()?.model.as_ref()?)?
 }
 
 /// The model that the engine with the chips loads, where its flags tell all that matters.
@@ -67,8 +81,12 @@ fn served<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) 
     let (name, model) = model(given, described, catalog, module)?;
     let nodes = nodes(given, set)?;
     let per_node = chips * set.chips.as_ref()?.processes_per_chip();
-    let usual = super::usual_precision(model.as_deref());
-    let usual = set.chip().map_or(usual, |only| nearest_precision(&only.chip, usual));
+    let usual = match set.chip() {
+        Some(only) => super::precision_on(&only.chip, model.as_deref()),
+        None => super::usual_precision(model.as_deref()),
+    };
+    let is_its_id =
+        |model: &Arc<Model>| given.source.as_ref().is_some_and(|source| model.hf_id.as_ref() == Some(source));
     // Here nothing fills in what the flags leave out, and each size is 1.
     let one = Some(Spanned::nowhere(1));
     let sizes = Serve { tensor: given.tensor.or(one), pipeline: given.pipeline.or(one), ..given.clone() };
@@ -76,7 +94,10 @@ fn served<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) 
     Some(Served {
         engine,
         name,
+        is_as_published: model.as_ref().is_some_and(|model| model.is_builtin && is_its_id(model)),
         model,
+        draft: draft(given, catalog, module),
+        side: described.map_or(Side::Whole, |described| described.side),
         parallel: (engine.split)(&sizes, nodes, per_node),
         devices: per_node * nodes,
         nodes,

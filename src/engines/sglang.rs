@@ -1,15 +1,20 @@
 //! SGLang: its flags, and how it is started. Every node runs the same command.
 
+use std::sync::LazyLock;
+
 use super::common::{self, Loading, above_one, number, switch};
 use super::flags::{self, CommandLine, Flag};
+use crate::base::choice::Named;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
-use crate::base::text::Text;
-use crate::catalog::engine_setup;
-use crate::estimate::Parallel;
-use crate::kube::{Container, Pod};
+use crate::base::text::{Text, text};
+use crate::catalog::{Version, engine_setup};
+use crate::estimate::{Adapters, Parallel};
+use crate::kube::{Container, Content, Needs, Pod};
 use crate::lang::schema::BlockSpec;
-use crate::plan::{Context, Engine, MemoryBudget, Replica, Serve, Served, fields};
+use crate::plan::{
+    Context, Engine, FlagTable, MemoryBudget, Replica, Router, Serve, Served, Side, Speculation, Transfer, fields,
+};
 
 const NAME: &str = "sglang";
 
@@ -25,7 +30,14 @@ const FRACTION: Flag = &["--mem-fraction-static"];
 const NODES: Flag = &["--nnodes"];
 
 const OLD_ATTENTION_DATA: &str = "--enable-dp-attention";
-const REMOVED: [(&str, &str); 1] = [(OLD_ATTENTION_DATA, "give `--attn-dp-size` in place of it and of `--dp-size`")];
+const MODE: Flag = &["--disaggregation-mode"];
+const CONNECTOR: Flag = &["--disaggregation-transfer-backend"];
+
+/// Where the side that prefills tells the other one of its ranks. The router reads it from the pod.
+const BOOTSTRAP_PORT: u64 = 8_998;
+const BOOTSTRAP: Flag = &["--disaggregation-bootstrap-port"];
+
+static FLAGS: LazyLock<FlagTable> = LazyLock::new(|| FlagTable::read(include_str!("../../stdlib/sglang-flags.txt")));
 
 pub static ENGINE: Engine = Engine {
     name: NAME,
@@ -37,6 +49,15 @@ pub static ENGINE: Engine = Engine {
     default_port: 30_000,
     default_host: "127.0.0.1",
     waiting_metric: "sglang:num_queue_reqs",
+    flags: &FLAGS,
+    reads_underscores: false,
+    pads_experts_from: Version::new(1, 0, 0),
+    address_variable: None,
+    router: Router {
+        image: "lmsysorg/sgl-model-gateway:v0.3.2",
+        program: &["python3", "-m", "sglang_router.launch_router"],
+        with_prefill: &["--pd-disaggregation"],
+    },
     chip_block: &BlockSpec {
         keyword: NAME,
         doc: "How SGLang runs on this chip.",
@@ -50,7 +71,7 @@ pub static ENGINE: Engine = Engine {
     split,
     budget: |_| MemoryBudget { fraction: 0.9, headroom: None },
     image: |context| common::image(&ENGINE, context),
-    needs: common::needs,
+    needs,
     launch,
 };
 
@@ -97,9 +118,52 @@ fn parse(words: &[Spanned<Text>]) -> Serve {
         batch_sequences: line.count(&["--max-running-requests"]).map(|count| count.value),
         stretches_context: line.place(&["--json-model-override-args"]).is_some(),
         refusals: refusals.into_iter().flatten().collect(),
+        cache_shards: line.count(&["--dcp-size", "--decode-context-parallel-size"]).map(|size| size.value),
+        speculation: speculation(&line),
+        adapters: line.count(&["--max-lora-rank"]).map(|rank| Adapters {
+            slots: line.count(&["--max-loras-per-batch"]).map_or(8, |slots| slots.value),
+            rank: rank.value,
+        }),
+        transfer: transfer(&line),
+        page: line.count(&["--page-size"]),
         is_opaque: line.has_unread_value() || line.place(&["--config"]).is_some(),
-        ..common::parse(&line, &REMOVED)
+        ..common::parse(&line)
     }
+}
+
+fn transfer(line: &CommandLine<'_>) -> Option<Transfer> {
+    let mode = line.text(MODE)?;
+    let side = Side::named(&mode).filter(|side| side.is_half())?;
+    Some(Transfer {
+        side: Spanned::new(side, mode.span),
+        connector: line.text(CONNECTOR).map_or("mooncake".into(), |name| name.value),
+    })
+}
+
+fn speculation(line: &CommandLine<'_>) -> Option<Spanned<Speculation>> {
+    let method = line.text(&["--speculative-algorithm", "--speculative-algo"])?;
+    let model = line.text(&["--speculative-draft-model-path", "--speculative-draft-model"]).map(|name| name.value);
+    let uses_own_layer = model.is_none() && ["EAGLE", "NEXTN"].contains(&method.as_str());
+    Some(Spanned::new(Speculation { method: method.value, model, uses_own_layer }, method.span))
+}
+
+fn needs(context: &Context<'_>, served: &Served) -> Needs {
+    let mut needs = common::needs(context, served);
+    if served.side == Side::Prefill {
+        let port =
+            served.given.flags.iter().rfind(|(flag, _)| flag.value == BOOTSTRAP[0]).and_then(|(_, port)| port.clone());
+        needs.on_pod.annotations.push(("sglang.ai/bootstrap-port".into(), port.unwrap_or(text!("{BOOTSTRAP_PORT}"))));
+    }
+    if common::writes_transfer(served) {
+        if let Some(backend) = common::nixl_backend(context) {
+            needs.env.set("SGLANG_DISAGGREGATION_NIXL_BACKEND", Content::text(backend.clone()));
+        }
+        // Sides whose tensor sizes differ need it to regroup the heads. It refuses a latent cache, and stages.
+        if served.parallel.pipeline == 1 && served.model.as_ref().is_some_and(|model| model.latent.is_none()) {
+            needs.env.set("SGLANG_DISAGG_STAGING_BUFFER", Content::number(1));
+        }
+    }
+    needs
 }
 
 const ONE_NODE: &str = "`--dp-size` works on one node only; on several, use `--attn-dp-size`";
@@ -135,7 +199,11 @@ fn launch(context: &Context<'_>, served: &Served, port: &str, mut leader: Pod) -
     let [size, rank, first_host] = common::place_in_replica(context);
     let first: [(Flag, Option<Text>); 2] =
         [(MODEL, Some(loading.source.clone())), (flags::HOST, Some("0.0.0.0".into()))];
-    let last: [(Flag, Option<Text>); 11] = [
+    let when_split = |value: &str| common::writes_transfer(served).then(|| Text::new(value));
+    let last: [(Flag, Option<Text>); 14] = [
+        (MODE, when_split(served.side.name())),
+        (CONNECTOR, when_split("nixl")),
+        (BOOTSTRAP, number(BOOTSTRAP_PORT).filter(|_| served.side == Side::Prefill)),
         (TENSOR, number(group)),
         (PIPELINE, above_one(pipeline)),
         (DATA, above_one(data / sharing)),

@@ -1,16 +1,21 @@
 //! vLLM: its flags, and how it is started on one node and on several.
 
+use std::sync::LazyLock;
+
 use super::common::{self, Loading, above_one, number, switch};
 use super::flags::{self, CommandLine, Flag};
 use super::syshax;
+use crate::base::data::map;
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
-use crate::catalog::{Chip, EngineSetup, engine_setup};
-use crate::estimate::Parallel;
+use crate::catalog::{Chip, EngineSetup, Version, engine_setup};
+use crate::estimate::{Adapters, Parallel};
 use crate::kube::expansion::verbatim;
-use crate::kube::{Container, Needs, Pod};
+use crate::kube::{Container, Content, Needs, Pod};
 use crate::lang::schema::{BlockSpec, Record};
-use crate::plan::{Context, Engine, MemoryBudget, Replica, Serve, Served, fields};
+use crate::plan::{
+    Context, Engine, FlagTable, MemoryBudget, Replica, Router, Serve, Served, Side, Speculation, Transfer, fields,
+};
 
 const NAME: &str = "vllm";
 
@@ -30,8 +35,15 @@ const NODES: Flag = &["--nnodes", "-n"];
 const RANK: Flag = &["--node-rank", "-r"];
 const LEADER: Flag = &["--master-addr"];
 const HEADLESS: Flag = &["--headless"];
+const TRANSFER: Flag = &["--kv-transfer-config"];
+const API_SERVERS: Flag = &["--api-server-count", "-asc"];
 
-const REMOVED: [(&str, &str); 1] = [("--swap-space", "remove it")];
+const NIXL_CONNECTOR: &str = "NixlConnector";
+const ROLES: [(&str, Side); 3] =
+    [("kv_producer", Side::Prefill), ("kv_consumer", Side::Decode), ("kv_both", Side::Whole)];
+const SIDE_CHANNEL_HOST: &str = "VLLM_NIXL_SIDE_CHANNEL_HOST";
+
+static FLAGS: LazyLock<FlagTable> = LazyLock::new(|| FlagTable::read(include_str!("../../stdlib/vllm-flags.txt")));
 
 /// Starts Ray, waits for every host to join, then runs its arguments.
 const RAY_LEADER: &str = r#"ray start --head --port=6379
@@ -50,6 +62,15 @@ pub static ENGINE: Engine = Engine {
     default_port: 8_000,
     default_host: "0.0.0.0",
     waiting_metric: "vllm:num_requests_waiting",
+    flags: &FLAGS,
+    reads_underscores: true,
+    pads_experts_from: Version::new(0, 29, 0),
+    address_variable: Some(SIDE_CHANNEL_HOST),
+    router: Router {
+        image: "vllm/vllm-router:v0.1.17",
+        program: &["vllm-router"],
+        with_prefill: &["--vllm-pd-disaggregation"],
+    },
     chip_block: &BlockSpec {
         keyword: NAME,
         doc: "How vLLM runs on this chip.",
@@ -78,7 +99,12 @@ fn find(container: &Container) -> Option<Vec<Spanned<Text>>> {
     let after_program = |words: Vec<Spanned<Text>>| {
         let served =
             words.windows(2).position(|pair| is_program(&pair[0]) && pair[1].value == "serve").map(|at| at + 2);
-        let module = || words.iter().position(|word| word.starts_with("vllm.entrypoints.")).map(|at| at + 1);
+        let module = || {
+            words
+                .iter()
+                .position(|word| word.starts_with("vllm.entrypoints.") && word.ends_with("api_server"))
+                .map(|at| at + 1)
+        };
         Some(words[served.or_else(module)?..].to_vec())
     };
     let is_entry_point = container.command.is_empty() && container.image.as_ref()?.contains("vllm-openai");
@@ -102,7 +128,13 @@ fn parse(words: &[Spanned<Text>]) -> Serve {
         line.place(HYBRID)
             .filter(|_| is_external)
             .map(|span| Spanned::new("load balancing is either hybrid or external", span)),
+        line.text(EXECUTOR)
+            .filter(|name| name.value == "ray" && line.text(NODES).is_some_and(|nodes| nodes.value != "1"))
+            .map(|name| {
+                Spanned::new("`--nnodes` joins the nodes without Ray, so the executor cannot be ray", name.span)
+            }),
     ];
+    let transfer = transfer(&line);
     let on = |flag: Flag, value: bool| line.place(flag).map(|span| Spanned::new(value, span));
     Serve {
         source: line.text(&["--model"]).or_else(|| words.first().filter(|word| !word.starts_with('-')).cloned()),
@@ -124,9 +156,37 @@ fn parse(words: &[Spanned<Text>]) -> Serve {
         stretches_context: line.place(&["--hf-overrides", "--rope-scaling"]).is_some()
             || words.iter().any(|word| word.starts_with("--hf-overrides.")),
         refusals: refusals.into_iter().flatten().collect(),
+        cache_shards: line.count(&["--decode-context-parallel-size", "-dcp"]).map(|size| size.value),
+        speculation: speculation(&line),
+        adapters: line.place(&["--enable-lora"]).map(|_| Adapters {
+            slots: line.count(&["--max-loras"]).map_or(1, |slots| slots.value),
+            rank: line.count(&["--max-lora-rank"]).map_or(16, |rank| rank.value),
+        }),
+        transfer,
+        page: line.count(&["--block-size"]),
+        has_port_per_copy: line.place(MULTI_PORT).is_some(),
+        external_copies: line.place(EXTERNAL),
+        unchunked: line.place(&["--no-enable-chunked-prefill"]),
         is_opaque: line.has_unread_value() || line.place(&["--config"]).is_some(),
-        ..common::parse(&line, &REMOVED)
+        ..common::parse(&line)
     }
+}
+
+fn transfer(line: &CommandLine<'_>) -> Option<Transfer> {
+    let settings = line.json(TRANSFER)?;
+    let (_, side) = ROLES.iter().find(|(role, _)| settings.get("kv_role").text() == Some(role))?;
+    Some(Transfer { side: Spanned::new(*side, settings.span), connector: settings.get("kv_connector").text()?.into() })
+}
+
+fn speculation(line: &CommandLine<'_>) -> Option<Spanned<Speculation>> {
+    let settings = line.json(&["--speculative-config", "-sc"])?;
+    let method = settings.get("method").text().unwrap_or_default();
+    let model = settings.get("model").text().filter(|name| !["ngram", "[ngram]", "suffix"].contains(name));
+    let uses_own_layer = method.ends_with("mtp") && model.is_none();
+    Some(Spanned::new(
+        Speculation { method: method.into(), model: model.map(Text::new), uses_own_layer },
+        settings.span,
+    ))
 }
 
 /// By default a node shares each layer, and the nodes are a pipeline.
@@ -163,6 +223,14 @@ fn needs(context: &Context<'_>, served: &Served) -> Needs {
     let mut needs =
         context.record.block(&syshax::BLOCK).map(|block| syshax::needs(block, context, served)).unwrap_or_default();
     needs.add(&common::needs(context, served));
+    if served.given.transfer.as_ref().is_some_and(Transfer::is_nixl) {
+        let on_slurm = || Content::text("$(SLURMD_NODENAME)");
+        needs.env.set(SIDE_CHANNEL_HOST, context.owner.map_or_else(on_slurm, |_| Content::pod_field("status.podIP")));
+    }
+    if served.side.is_behind_router() {
+        // The router keeps an idle connection for longer than vLLM would.
+        needs.env.set("VLLM_HTTP_TIMEOUT_KEEP_ALIVE", Content::number(120));
+    }
     needs
 }
 
@@ -178,8 +246,8 @@ fn launch(context: &Context<'_>, served: &Served, port: &str, mut leader: Pod) -
     }
     let line = CommandLine::new(&args);
     let drain = context.record.value(fields::DRAIN).and_then(number);
-    let command =
-        [command(NAME, &loading, served, port, &line), line.missing([(&["--shutdown-timeout"][..], drain)])].concat();
+    let more = [(&["--shutdown-timeout"][..], drain), (TRANSFER, transfer_settings(context, served))];
+    let command = [command(NAME, &loading, served, port, &line), line.missing(more)].concat();
     if served.nodes == 1 {
         leader.containers[0].run(command);
         return Replica { leader, worker: None, all_serve: false };
@@ -203,7 +271,32 @@ fn launch(context: &Context<'_>, served: &Served, port: &str, mut leader: Pod) -
     let all_serve = served.given.balances_outside;
     leader.containers[0].run(command.clone());
     worker.containers[0].run([command, line.missing([(HEADLESS, switch(!all_serve))])].concat());
+    if !all_serve {
+        worker.containers[0].args = without(API_SERVERS, &args);
+    }
     Replica { leader, worker: Some(worker), all_serve }
+}
+
+/// The words without a flag and its value.
+fn without(flag: Flag, words: &[Spanned<Text>]) -> Vec<Spanned<Text>> {
+    let mut kept = Vec::new();
+    let mut rest = words.iter();
+    while let Some(word) = rest.next() {
+        if CommandLine::new(std::slice::from_ref(word)).place(flag).is_none() {
+            kept.push(word.clone());
+        } else if !word.contains('=') {
+            rest.next();
+        }
+    }
+    kept
+}
+
+fn transfer_settings(context: &Context<'_>, served: &Served) -> Option<Text> {
+    let (role, _) = ROLES.iter().find(|(_, side)| *side == served.side && common::writes_transfer(served))?;
+    let backends = common::nixl_backend(context).map(|name| map! { "backends" => vec![name] });
+    let settings =
+        map! { "kv_connector" => NIXL_CONNECTOR, "kv_role" => *role, "kv_connector_extra_config" => backends };
+    serde_json::to_string(&settings).ok().map(Text::from)
 }
 
 /// The words that say which model is served, which both sides of sysHAX must agree on. `line` is the user's own words.

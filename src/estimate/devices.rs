@@ -1,19 +1,18 @@
 //! The hardware as the formulas see it. A device is what one process drives, which can be a part of a chip.
 
-use crate::catalog::{Chip, Shape, Share};
+use super::factors::{self, Factor, Factors, Maturity};
+use crate::base::choice::Named;
+use crate::catalog::{Chip, Precision, Shape, Share};
 
 const GIGA: f64 = 1e9;
 /// What NVIDIA measured between two A3 Mega machines without their fabric.
 pub const TCP_BYTES_PER_SECOND: f64 = 4.0 * GIGA;
 /// Assumed for a fabric whose rate is not known: one 400 Gb/s card for each chip.
 const FABRIC_BYTES_PER_CHIP: f64 = 50.0 * GIGA;
-/// The part of a link's rate that collectives reach.
-const LINK_EFFICIENCY: f64 = 0.8;
-/// A chip with fewer FLOPs than this for each byte of bandwidth keeps its cores as busy as an A100 does, and others as
-/// an H100.
-const WELL_FED: f64 = 200.0;
-const UTILIZATION_IF_WELL_FED: f64 = 0.55;
-const UTILIZATION_OTHERWISE: f64 = 0.38;
+/// Between the slices of TPUs, for each host (jax-ml/scaling-book, tpus.md).
+const SLICE_BYTES_PER_HOST: f64 = 25.0 * GIGA;
+/// The GB/s that are assumed for a link whose rate is not known: in a chip for large jobs, and in a card.
+const ASSUMED_LINKS: [f64; 2] = [200.0, 32.0];
 
 /// How a node reaches the others.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,17 +27,23 @@ pub enum Reach {
 pub struct Devices {
     pub count: u64,
     pub per_node: u64,
+    /// Those that the link joins: a node, a rack or a slice.
+    pub linked: u64,
     /// Of the largest and the smallest chip that goes by this name.
     pub memory: Option<(f64, f64)>,
     pub flops: Option<f64>,
-    pub has_faster_fp8: bool,
+    /// The peaks in eight bits and in four, as multiples of `flops`.
+    fp8: f64,
+    fp4: Option<f64>,
     pub bandwidth: Option<f64>,
-    /// The part of `flops` that plain training reaches.
-    pub utilization: f64,
-    /// To the others of its node.
-    pub link: Option<f64>,
-    /// From its whole node to others. It is `None` where the link itself joins the nodes.
-    pub network: Option<f64>,
+    /// The part of `flops` that the user's own training reaches.
+    pub utilization: Option<f64>,
+    link: f64,
+    /// Its share of its node's network.
+    network: f64,
+    pub reach: Reach,
+    factors: [f64; Factor::ALL.len()],
+    pub maturity: Maturity,
 }
 
 impl Devices {
@@ -51,37 +56,78 @@ impl Devices {
             None => chip.memory.map(|most| (most, chip.least_memory.unwrap_or(most))),
         };
         let part = share.map_or(Some(1), |share| share.per_chip).map(|parts| 1.0 / parts as f64 / in_chip);
-        let of_device = |figure: Option<f64>, unit: f64| Some(figure.filter(|&figure| figure > 0.0)? * unit * part?);
-        let flops = of_device(chip.tflops, 1e12);
-        let bandwidth = of_device(chip.bandwidth, GIGA);
-        let is_well_fed = flops.zip(bandwidth).is_some_and(|(flops, bandwidth)| flops / bandwidth < WELL_FED);
-        let is_linked = chip.torus.is_some() || chip.linked_nodes.is_some_and(|rack| shape.nodes <= rack);
+        let known = |figure: Option<f64>| figure.filter(|&figure| figure > 0.0);
+        let of_device = |figure: Option<f64>, unit: f64| Some(known(figure)? * unit * part?);
+        let ratio = |peak: Option<f64>| Some((known(peak)? / known(chip.tflops)?).max(1.0));
+        let per_node = shape.chips_per_node.max(1) * chip.processes_per_chip;
+        let is_for_large_jobs = chip.torus.is_some() || chip.has_own_network || chip.is_sold_with_fabric;
+        let link = known(link.or(chip.link)).unwrap_or(ASSUMED_LINKS[usize::from(!is_for_large_jobs)]);
+        let of_node = match reach {
+            _ if chip.torus.is_some() => SLICE_BYTES_PER_HOST,
+            Reach::Tcp => TCP_BYTES_PER_SECOND,
+            Reach::Fabric(Some(gbps)) => gbps * GIGA / 8.0,
+            Reach::Fabric(None) => FABRIC_BYTES_PER_CHIP * shape.chips_per_node.max(1) as f64,
+        };
         Self {
             count: shape.all_chips().max(1) * chip.processes_per_chip,
-            per_node: shape.chips_per_node.max(1) * chip.processes_per_chip,
+            per_node,
+            linked: per_node * if chip.torus.is_some() { shape.nodes } else { chip.linked_nodes.unwrap_or(1) },
             memory: memory.map(|(most, least)| (most as f64 / in_chip, least as f64 / in_chip)),
-            flops,
-            has_faster_fp8: chip.fp8_tflops > chip.tflops,
-            bandwidth,
-            utilization: chip.utilization.filter(|&part| part > 0.0).unwrap_or(if is_well_fed {
-                UTILIZATION_IF_WELL_FED
-            } else {
-                UTILIZATION_OTHERWISE
-            }),
-            link: of_device(link.or(chip.link), GIGA * LINK_EFFICIENCY),
-            network: (!is_linked).then(|| match reach {
-                Reach::Tcp => TCP_BYTES_PER_SECOND,
-                Reach::Fabric(gbps) => {
-                    gbps.map_or(FABRIC_BYTES_PER_CHIP * shape.chips_per_node as f64, |gbps| gbps * GIGA / 8.0)
-                        * LINK_EFFICIENCY
-                }
-            }),
+            flops: of_device(chip.tflops, 1e12),
+            fp8: ratio(chip.fp8_tflops).unwrap_or(1.0),
+            fp4: ratio(chip.fp4_tflops),
+            bandwidth: of_device(chip.bandwidth, GIGA),
+            utilization: known(chip.utilization).map(|part| part.min(1.0)),
+            link: link * GIGA / in_chip * if is_open_mesh(shape) { 0.5 } else { 1.0 },
+            network: of_node / per_node as f64,
+            reach,
+            factors: factors::FITTED.shared,
+            maturity: factors::FITTED.maturity(&chip.vendor),
         }
     }
 
+    pub fn with_factors(self, factors: &Factors, vendor: &str) -> Self {
+        Self { factors: factors.shared, maturity: factors.maturity(vendor), ..self }
+    }
+
+    pub fn factor(&self, factor: Factor) -> f64 {
+        self.factors[factor as usize]
+    }
+
+    pub fn has_faster_fp8(&self) -> bool {
+        self.fp8 > 1.0
+    }
+
+    pub fn multiplies_fp4(&self) -> bool {
+        self.fp4.is_some()
+    }
+
+    /// How much faster its matrix products are in a type than in 16 bits.
+    pub fn speedup(&self, precision: Precision) -> f64 {
+        match precision {
+            Precision::Bf16 | Precision::Fp16 => 1.0,
+            // It runs in TF32, at half the peak.
+            Precision::Fp32 => 0.5,
+            Precision::Fp8 => self.fp8.powf(self.factor(Factor::Narrow)),
+            Precision::Nvfp4 => self.fp4.unwrap_or(self.fp8).powf(self.factor(Factor::Narrow)),
+        }
+    }
+
+    fn link(&self) -> f64 {
+        self.link * self.factor(Factor::Link)
+    }
+
+    /// The rate over TCP is a measured one, and not a peak.
+    fn network(&self) -> f64 {
+        self.network * if self.reach == Reach::Tcp { 1.0 } else { self.factor(Factor::Link) }
+    }
+
+    /// The bytes a second with which all of them send to pods on other nodes.
+    pub fn rate_to_others(&self) -> f64 {
+        self.count as f64 * if self.linked > self.count { self.link() } else { self.network() }
+    }
+
     /// The seconds in which each device of a ring passes on `bytes`. The ring's `size` devices are `stride` apart.
-    ///
-    /// A ring leaves each node once, so the rings that share a node share its network.
     pub fn ring_seconds(&self, bytes: f64, size: u64, stride: u64) -> f64 {
         let (inside, between) = self.legs(bytes, size, stride);
         inside.max(between)
@@ -94,18 +140,29 @@ impl Devices {
         inside + between
     }
 
-    /// A ring's seconds inside a node, and between nodes.
+    /// A ring's seconds on the link, and on the network. It leaves each group of linked devices once, so the rings that
+    /// share such a group share its network.
     fn legs(&self, bytes: f64, size: u64, stride: u64) -> (f64, f64) {
         let moved = bytes * (size - 1) as f64 / size as f64;
-        let network = self.network.filter(|_| size.saturating_mul(stride) > self.per_node);
-        let between = network.map_or(0.0, |network| moved * stride.min(self.per_node) as f64 / network);
-        (self.link.map_or(0.0, |link| moved / link), between)
+        let leaves = size.saturating_mul(stride) > self.linked;
+        let sharing = stride.min(self.linked) as f64 / self.linked as f64;
+        (moved / self.link(), if leaves { moved * sharing / self.network() } else { 0.0 })
     }
 
-    /// The seconds in which each of `size` neighbours deals out `bytes` among all of them.
-    pub fn exchange_seconds(&self, bytes: f64, size: u64) -> f64 {
-        let leaving = bytes * size.saturating_sub(self.per_node) as f64 / size as f64;
-        let inside = self.link.map_or(0.0, |link| bytes * (size - 1) as f64 / size as f64 / link);
-        self.network.map_or(inside, |network| inside.max(leaving * self.per_node as f64 / network))
+    /// The seconds in which each of `size` neighbours sends `bytes` of tokens to their experts, of which each token has
+    /// `chosen`. A token goes once to a device or a node, however many of its experts are there.
+    pub fn exchange_seconds(&self, bytes: f64, size: u64, chosen: f64) -> f64 {
+        let others_reached = |places: u64| (places - 1) as f64 * (1.0 - (1.0 - 1.0 / places as f64).powf(chosen));
+        let inside = bytes * others_reached(size) / self.link();
+        inside.max(bytes * others_reached(size.div_ceil(self.linked)) / self.network())
     }
+}
+
+/// The links of a slice wrap around only in whole cubes, or on a flat one's longest axes. Without that, a ring has one
+/// direction in place of two.
+fn is_open_mesh(shape: Shape) -> bool {
+    shape.topology.is_some_and(|topology| {
+        let least = if topology.axes().len() == 3 { 4 } else { 16 };
+        topology.axes().iter().any(|&axis| axis < least)
+    })
 }

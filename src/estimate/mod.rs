@@ -4,8 +4,11 @@
 //! does not fit. The estimate is the likely peak.
 
 mod devices;
+pub mod factors;
+pub mod layouts;
 mod memory;
 mod serving;
+mod serving_pass;
 mod serving_speed;
 mod training;
 mod training_speed;
@@ -13,10 +16,11 @@ mod weights;
 
 use crate::catalog::{Chip, Precision};
 
-pub use devices::{Devices, Reach, TCP_BYTES_PER_SECOND};
+pub use devices::{Devices, Reach};
+pub use factors::Quantity;
 pub use memory::{Fit, Peak};
-pub use serving::{Inference, Parallel};
-pub use serving_speed::Load;
+pub use serving::{Adapters, Draft, Inference, Parallel};
+pub use serving_speed::{Load, Prefill, Serving, Traffic};
 pub use training::{LoraTargets, Loss, Method, Offloaded, Recompute, Split, Trainer, Training};
 
 /// An estimate, or the figure that it lacks, such as "the chip's `tflops`".

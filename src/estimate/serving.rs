@@ -1,6 +1,6 @@
 //! The memory of an engine. It starts only if one request of the full context fits beside all else that it holds.
 
-use super::weights::{Figures, Weights, attention_layers};
+use super::weights::{Figures, Weights};
 use super::{Devices, Estimated, Fit, Peak};
 use crate::base::units::GIB;
 use crate::catalog::{Model, Precision, Quantization, Quantized};
@@ -11,8 +11,6 @@ const SAMPLER_BYTES: f64 = 14.5;
 const RUNTIME_BYTES: f64 = 0.25 * GIB as f64;
 const COLLECTIVE_BYTES: f64 = 1.85 * GIB as f64;
 const GRAPH_BYTES: f64 = GIB as f64;
-/// The estimate is no closer than this part of the memory, so a cache that fits by less may not.
-const MARGIN: f64 = 0.01;
 
 /// How a replica is split among its devices.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +30,21 @@ impl Parallel {
     }
 }
 
+/// What guesses tokens ahead of the model.
+#[derive(Clone, Copy, Debug)]
+pub enum Draft<'m> {
+    Model(&'m Model),
+    /// The further layer that some checkpoints bring for this.
+    OwnLayer,
+}
+
+/// The room for LoRA adapters that an engine reserves at its start.
+#[derive(Clone, Copy, Debug)]
+pub struct Adapters {
+    pub slots: u64,
+    pub rank: u64,
+}
+
 /// A model as an engine holds it.
 #[derive(Clone, Copy, Debug)]
 pub struct Inference<'m> {
@@ -47,6 +60,10 @@ pub struct Inference<'m> {
     /// The most sequences and tokens in one step, where they are not the engine's defaults.
     pub batch_sequences: Option<u64>,
     pub batch_tokens: Option<u64>,
+    /// The devices among which the tokens of one sequence's cache are dealt out.
+    pub cache_shards: u64,
+    pub draft: Option<Draft<'m>>,
+    pub adapters: Option<Adapters>,
 }
 
 impl<'m> Inference<'m> {
@@ -58,11 +75,14 @@ impl<'m> Inference<'m> {
             parallel,
             precision,
             quantized: model.quantized.or(in_fp8),
-            cache_bytes: precision.bytes().max(2.0),
+            cache_bytes: if model.needs_fp8_cache { 1.0 } else { precision.bytes().max(2.0) },
             context: model.context,
             memory_fraction,
             batch_sequences: None,
             batch_tokens: None,
+            cache_shards: 1,
+            draft: None,
+            adapters: None,
         }
     }
 
@@ -80,45 +100,73 @@ impl<'m> Inference<'m> {
         ((stored.embeddings + stored.rest) / tensor as f64 + stored.routed / expert_shards as f64) / pipeline as f64
     }
 
+    fn of_draft(&self) -> f64 {
+        let bytes = match self.draft {
+            None => return 0.0,
+            Some(Draft::OwnLayer) => self.stored(true).map(|stored| {
+                self.on_one_device(Weights { embeddings: 0.0, ..stored }) / self.model.layers.unwrap_or(u64::MAX) as f64
+            }),
+            Some(Draft::Model(model)) => Inference::new(model, Precision::Bf16, self.parallel, 1.0)
+                .stored(true)
+                .map(|all| self.on_one_device(all)),
+        };
+        bytes.unwrap_or(0.0)
+    }
+
+    fn of_adapters(&self) -> f64 {
+        let (Some(Adapters { slots, rank }), Ok(shape)) = (self.adapters, Figures::of(self.model)) else { return 0.0 };
+        let devices = self.parallel.tensor as f64 * self.parallel.pipeline as f64;
+        slots as f64 * rank as f64 * shape.edges() * shape.layers * 2.0 / devices
+    }
+
+    /// The bytes that one device caches for a token, in a layer that sees all tokens or in one with a window. Every
+    /// device of a tensor-parallel group holds the whole of a latent cache.
+    pub(super) fn entry_bytes(&self, is_full: bool) -> Option<f64> {
+        let of_heads = || {
+            let (heads, width) = self.model.kv_shape(is_full)?;
+            Some(2 * width * heads.div_ceil(self.parallel.tensor))
+        };
+        Some(self.model.latent.or_else(of_heads)? as f64 * self.cache_bytes / self.cache_shards as f64)
+    }
+
+    /// What the layers with linear attention keep of one sequence, on one device of each stage.
+    pub(super) fn state_bytes(&self) -> f64 {
+        let values = self.model.linear_layers.unwrap_or(0) as f64 * self.model.linear_state.unwrap_or(0) as f64;
+        values * 2.0 / self.parallel.tensor as f64
+    }
+
     /// The cache of one sequence on one device. A layer with a window keeps `in_flight` tokens beyond it.
     pub(super) fn cache_of(&self, tokens: f64, in_flight: f64) -> Option<f64> {
         let model = self.model;
-        let _ = model.layers.filter(|_| model.uncovered.is_none())?;
-        let heads = model.heads?;
-        // Every device of a tensor-parallel group holds the whole of a latent cache.
-        let values = model.latent.or_else(|| {
-            let head = model.head_dim.or(model.hidden.map(|hidden| hidden / heads))?;
-            Some(2 * head * model.kv_heads.unwrap_or(heads).div_ceil(self.parallel.tensor))
-        })?;
-        let (full, windowed) = attention_layers(model);
-        let kept = full * tokens + windowed * tokens.min(model.window.unwrap_or(0) as f64 + in_flight);
-        Some(kept * values as f64 * self.cache_bytes / self.parallel.pipeline as f64)
+        let _ = model.layers.filter(|_| model.uncovered.is_none() && !model.is_encoder)?;
+        let (full, windowed) = model.attention_layers();
+        let entry = self.entry_bytes(true)? + model.index_bytes.unwrap_or(0) as f64;
+        let bytes = full * tokens / model.compression.unwrap_or(1.0) * entry
+            + windowed * tokens.min(model.window.unwrap_or(0) as f64 + in_flight) * self.entry_bytes(false)?;
+        Some((bytes + self.state_bytes()) / self.parallel.pipeline as f64)
     }
 
     pub fn floor(&self, devices: &Devices) -> Option<Fit> {
-        let cache = self.context.and_then(|tokens| self.cache_of(tokens as f64, 0.0)).unwrap_or(0.0);
-        Fit::on(
-            devices,
-            self.memory_fraction,
-            &[("weights", self.on_one_device(self.stored(true).ok()?)), ("KV cache", cache)],
-        )
+        let parts = [
+            ("weights", self.on_one_device(self.stored(true).ok()?)),
+            ("draft model", self.of_draft()),
+            ("LoRA slots", self.of_adapters()),
+            ("KV cache", self.context.and_then(|tokens| self.cache_of(tokens as f64, 0.0)).unwrap_or(0.0)),
+        ];
+        Fit::on(devices, self.memory_fraction, &parts)
     }
 
-    /// vLLM's defaults, which follow the size of the chip.
-    fn batch(&self, devices: &Devices) -> (f64, f64) {
+    /// The most sequences and tokens in a step. vLLM's defaults follow the size of the chip.
+    pub(super) fn batch(&self, devices: &Devices) -> (f64, f64) {
         let memory = devices.memory.map_or(0.0, |(most, _)| most / GIB as f64);
         // It leaves the A100 out, which is the one large chip without fp8.
         let (sequences, tokens) = match memory {
             160.0.. => (1_024, 16_384),
-            70.0.. if devices.has_faster_fp8 => (1_024, 8_192),
+            70.0.. if devices.has_faster_fp8() => (1_024, 8_192),
             _ => (256, 2_048),
         };
         let tokens = self.batch_tokens.unwrap_or(tokens);
         (self.batch_sequences.unwrap_or(sequences).min(tokens) as f64, tokens as f64)
-    }
-
-    pub(super) fn most_sequences(&self, devices: &Devices) -> f64 {
-        self.batch(devices).0
     }
 
     /// With the cache of one request of the full context.
@@ -136,11 +184,13 @@ impl<'m> Inference<'m> {
         let tower = model.vision_parameters.unwrap_or(0) as f64 * plain;
         let rotary = model.context.unwrap_or(0) as f64 * model.head_dim.unwrap_or(128) as f64 * plain;
         let routers = shape.layers / stages * shape.hidden * model.experts.unwrap_or(0) as f64 * plain;
-        let logits = SAMPLER_BYTES * sequences * shape.vocab;
+        let logits = if model.is_encoder { 0.0 } else { SAMPLER_BYTES * sequences * shape.vocab };
         let sampling = logits + 3.0 * tokens * shape.hidden;
         Ok(Peak {
             weights: self.on_one_device(stored)
                 + (embedding + tower) / tensor
+                + self.of_draft()
+                + self.of_adapters()
                 + rotary
                 + routers * (1.0 - 1.0 / tensor),
             activations: sampling.max(tokens * (6.0 * shape.mlp / tensor + 8.0 * shape.hidden)) - logits,
@@ -170,7 +220,7 @@ impl<'m> Inference<'m> {
     /// Where there is no estimate, that goes by the floor.
     pub fn is_likely_to_start(&self, devices: &Devices) -> bool {
         match (self.least_peak(devices), devices.usable_memory()) {
-            (Ok(peak), Ok(memory)) => peak.total() <= memory * (self.memory_fraction - MARGIN),
+            (Ok(peak), Ok(memory)) => peak.total() <= memory * self.memory_fraction,
             _ => self.floor(devices).is_some_and(|fit| fit.is_comfortable()),
         }
     }

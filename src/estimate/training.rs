@@ -56,6 +56,11 @@ impl Split {
         self.tensor.saturating_mul(self.pipeline).saturating_mul(self.context)
     }
 
+    /// The devices of a stage among which one copy of the experts is spread.
+    pub(super) fn expert_shards(self, devices: u64) -> u64 {
+        self.tensor.saturating_mul(self.expert).min(devices / self.pipeline).max(1)
+    }
+
     pub fn copies(self, devices: u64) -> u64 {
         (devices / self.size()).max(1)
     }
@@ -106,7 +111,7 @@ impl Training {
     }
 
     /// Megatron's and MaxText's kernels are fused, whatever `compile` says.
-    pub(super) fn is_fused(&self) -> bool {
+    pub fn is_fused(&self) -> bool {
         self.is_compiled || matches!(self.trainer, Trainer::Megatron | Trainer::MaxText)
     }
 
@@ -147,15 +152,15 @@ impl Training {
             LoraTargets::Qv => wide + narrow,
             LoraTargets::Qkv => wide + 2.0 * narrow,
             LoraTargets::Qkvo => 2.0 * (wide + narrow),
-            LoraTargets::All => 2.0 * (wide + narrow) + 3.0 * (shape.hidden + shape.mlp),
+            LoraTargets::All => shape.edges(),
         };
         self.lora_rank as f64 * of_layer * shape.layers
     }
 
     /// The part of some weights that one device works on, before ZeRO shards it.
     pub(super) fn local(&self, weights: Weights, devices: u64) -> f64 {
-        let Split { tensor, pipeline, expert, .. } = self.split;
-        let of_experts = tensor.saturating_mul(expert).min(devices / pipeline).max(1);
+        let Split { tensor, pipeline, .. } = self.split;
+        let of_experts = self.split.expert_shards(devices);
         ((weights.embeddings + weights.rest) / tensor as f64 + weights.routed / of_experts as f64) / pipeline as f64
     }
 
@@ -241,9 +246,8 @@ impl Training {
 
     /// For one token: all activations of a layer, and those of them that are saved. Flash attention is assumed.
     fn layer_bytes(&self, shape: &Figures) -> (f64, f64) {
-        let Figures { hidden, queries, keys, mlp, active_experts, .. } = *shape;
-        let unfused = if self.is_fused() { 0.0 } else { 4.0 * hidden + mlp };
-        let whole = 4.0 * hidden + 2.0 * (queries + keys) + 3.0 * mlp + 2.0 * active_experts * hidden + unfused;
+        let Figures { hidden, queries, keys, mlp, .. } = *shape;
+        let whole = shape.activations() + if self.is_fused() { 0.0 } else { 4.0 * hidden + mlp };
         let saved = match self.recompute {
             Recompute::None => whole,
             Recompute::Selective => 2.0 * (hidden + queries) + keys + if shape.has_experts() { 0.0 } else { mlp },
@@ -254,7 +258,7 @@ impl Training {
 
     /// A plain loss holds the logits in 16 bits, and three copies in 32. Compiling fuses two of those away, and
     /// chunking all.
-    fn logit_bytes(&self) -> f64 {
+    pub(super) fn logit_bytes(&self) -> f64 {
         match self.loss {
             Loss::Eager if !matches!(self.trainer, Trainer::Megatron | Trainer::MaxText) => 14.0,
             Loss::Eager | Loss::Compiled => 6.0,

@@ -8,6 +8,8 @@ const SCALE_BYTES: f64 = 2.25;
 const USUAL_GROUP: u64 = 128;
 /// MXFP4 has one scale byte for 32 weights, and its kernels pad the matrices by 7%.
 const MXFP4_BYTES: f64 = 17.0 / 32.0 * 1.07;
+/// NVFP4 has one for 16.
+const NVFP4_BYTES: f64 = 9.0 / 16.0;
 
 /// Counts of parameters, or their bytes.
 #[derive(Clone, Copy, Debug)]
@@ -25,8 +27,8 @@ impl Weights {
         let size = |figure: Option<u64>| figure.unwrap_or(0) as f64;
         let embeddings = all.min(size(model.vocab) * size(model.hidden) * if model.is_tied { 1.0 } else { 2.0 });
         let sparse_layers = (size(model.layers) - size(model.dense_layers)).max(0.0);
-        let routed = (all - embeddings)
-            .min(sparse_layers * size(model.experts) * 3.0 * size(model.hidden) * size(model.intermediate));
+        let usual = sparse_layers * size(model.experts) * 3.0 * size(model.hidden) * size(model.intermediate);
+        let routed = (all - embeddings).min(model.expert_parameters.map_or(usual, |count| count as f64));
         Ok(Self { embeddings, routed, rest: all - embeddings - routed })
     }
 
@@ -36,11 +38,12 @@ impl Weights {
 
     /// Its bytes, where what is not quantized has `plain` bytes a parameter. A floor leaves out scales and padding.
     pub fn stored(self, model: &Model, quantized: Option<Quantized>, plain: f64, is_floor: bool) -> Self {
-        let Some(Quantized { format, bits, group, part }) = quantized else {
+        let Some(Quantized { format, bits, group, part, .. }) = quantized else {
             return Self { embeddings: self.embeddings * plain, routed: self.routed * plain, rest: self.rest * plain };
         };
         let packed = match format {
             Quantization::Mxfp4 if !is_floor => MXFP4_BYTES,
+            Quantization::Nvfp4 if !is_floor => NVFP4_BYTES,
             Quantization::Int4 if !is_floor => bits / 8.0 + SCALE_BYTES / group.unwrap_or(USUAL_GROUP) as f64,
             _ => bits / 8.0,
         };
@@ -61,6 +64,7 @@ impl Weights {
 #[derive(Clone, Copy, Debug)]
 pub struct Figures {
     pub layers: f64,
+    pub expert_layers: f64,
     pub hidden: f64,
     /// The width of all query heads together, and of all key heads.
     pub queries: f64,
@@ -87,6 +91,7 @@ impl Figures {
             .transpose()?;
         Ok(Self {
             layers,
+            expert_layers: experts.map_or(0.0, |_| (layers - model.dense_layers.unwrap_or(0) as f64).max(0.0)),
             hidden,
             queries: heads * head,
             keys: model.kv_heads.map_or(heads, |kv_heads| kv_heads as f64) * head,
@@ -106,21 +111,26 @@ impl Figures {
         2.0 * self.hidden * (self.queries + self.keys)
     }
 
-    /// The parameters that one token is multiplied by, without the embeddings.
-    pub fn active(&self, weights: Weights) -> f64 {
-        weights.rest + weights.routed * self.active_part
+    /// The values that one token leaves in a layer whose kernels are fused.
+    pub fn activations(&self) -> f64 {
+        (4.0 + 2.0 * self.active_experts) * self.hidden + 2.0 * (self.queries + self.keys) + 3.0 * self.mlp
+    }
+
+    /// The inputs and outputs of all matrices of a layer, of which an adapter has its rank times as many.
+    pub fn edges(&self) -> f64 {
+        2.0 * (2.0 * self.hidden + self.queries + self.keys) + 3.0 * (self.hidden + self.mlp)
     }
 
     /// The FLOPs of attention for one token of a sequence, going forward. Causal attention does half of the square.
     pub fn attention_flops(&self, model: &Model, sequence: f64) -> f64 {
-        let (full, windowed) = attention_layers(model);
-        2.0 * self.queries * (full * sequence + windowed * sequence.min(2.0 * model.window.unwrap_or(0) as f64))
+        4.0 * self.queries * seen(model, sequence / 2.0)
     }
 }
 
-/// How many layers see all tokens, and how many a window of them.
-pub fn attention_layers(model: &Model) -> (f64, f64) {
-    let with_cache = model.layers.unwrap_or(0).saturating_sub(model.linear_layers.unwrap_or(0));
-    let windowed = model.window.map_or(0, |_| model.window_layers.unwrap_or(with_cache).min(with_cache));
-    ((with_cache - windowed) as f64, windowed as f64)
+/// The tokens that a token looks at when so many are before it, summed over the layers.
+pub fn seen(model: &Model, before: f64) -> f64 {
+    let (full, windowed) = model.attention_layers();
+    let entries = before / model.compression.unwrap_or(1.0);
+    full * entries.min(model.attended.map_or(entries, |most| most as f64))
+        + windowed * before.min(model.window.unwrap_or(0) as f64)
 }

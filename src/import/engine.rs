@@ -53,7 +53,7 @@ pub fn adopt(block: &mut Printed, main: &Data, devices: u64) -> bool {
     let Some((engine, given)) = engines::find(&own).filter(|_| own.script().is_none()) else { return false };
     let size = |given: Option<Spanned<u64>>| given.map_or(1, |size| size.value);
     let is_plain = !given.is_opaque
-        && given.removed.is_empty()
+        && given.transfer.is_none()
         && size(given.tensor) == devices
         && size(given.pipeline) * size(given.data) == 1;
     let Some(source) = given.source.filter(|source| is_plain && !source.contains('$')) else { return false };

@@ -57,6 +57,8 @@ pub struct Container {
     pub capabilities: Vec<Text>,
     /// The action that tells whether it serves, which all its probes use.
     pub probe: Option<Data>,
+    /// The action that tells whether it lives, if it may do so without serving.
+    pub life_probe: Option<Data>,
     /// How long those wait for an answer, if that is longer than usual.
     pub probe_seconds: Option<u64>,
     /// The seconds for which it keeps running once its pod is told to stop, before it is told too.

@@ -29,6 +29,7 @@ pub fn fragment(container: &Container, mounts: Vec<Data>, is_restricted: bool) -
         },
         "ready_file" => container.ready_file.clone(),
         "probe" => container.probe.clone(),
+        "life_probe" => container.life_probe.clone().or(container.probe.clone()),
         "probe_seconds" => container.probe_seconds,
         "before_stop" => container.before_stop.as_deref().map(|script| map! { "command" => vec!["sh", "-c", script] }),
         "stop_delay" => container.stop_delay,

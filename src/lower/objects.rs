@@ -7,7 +7,7 @@ use crate::base::data::{Data, map, override_last, upsert, upsert_all, variables}
 use crate::base::text::{Text, digest, text};
 use crate::kube::names::{self, JOB_NAME_LABEL, QUEUE_LABEL, SERVICE_LABEL};
 use crate::kube::{Claim, Companion, Marks, Pair, Pod, Port};
-use crate::plan::{Derived, Driver, Fragment, Group, Holder, Outline, Owner, Queueing, Workload, WorkloadObject};
+use crate::plan::{Derived, Driver, Fragment, Group, Holder, Outline, Owner, Queueing, Side, Workload, WorkloadObject};
 
 pub fn of_workload(workload: &Workload) -> Vec<Object> {
     let mut own: Vec<Object> = Vec::new();
@@ -179,7 +179,9 @@ fn own_marks(object: WorkloadObject<'_>) -> Marks {
     }
     marks.add(&(kind.marks)(object));
     marks.annotations.extend(choices::of(object));
-    match (&object.outline.running.queue, object.outline.running.queueing) {
+    // A router holds no chips, and must run while the engines wait for theirs.
+    let queue = object.outline.running.queue.as_ref().filter(|_| object.lead.side != Side::Router);
+    match (queue, object.outline.running.queueing) {
         (Some(queue), Queueing::Kueue) => marks.labels.push((QUEUE_LABEL.into(), queue.value.clone())),
         (Some(queue), Queueing::Kai) => upsert(&mut marks.labels, names::KAI_QUEUE_LABEL.into(), queue.value.clone()),
         _ => {}

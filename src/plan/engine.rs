@@ -1,12 +1,12 @@
 //! A server of models, and what it is told to load.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use super::{Context, Wording};
+use super::{Context, FlagTable, Side, Wording};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
-use crate::catalog::{Model, Precision, Quantization, Quantized};
-use crate::estimate::{Inference, Load, Parallel};
+use crate::catalog::{Model, Precision, Quantization, Quantized, Version};
+use crate::estimate::{Adapters, Draft, Inference, Load, Parallel};
 use crate::kube::{Container, Needs, Pod};
 use crate::lang::schema::{BlockSpec, Record};
 
@@ -26,6 +26,15 @@ pub struct Engine {
     pub port_variable: &'static str,
     /// Its metric for the requests that wait.
     pub waiting_metric: &'static str,
+    /// Its flags in each release that was looked at, and its own images. `FlagTable` reads this.
+    pub flags: &'static LazyLock<FlagTable>,
+    /// In its flags, `_` stands for `-`.
+    pub reads_underscores: bool,
+    /// The variable that must hold its pod's address, if others are to fetch its cache by NIXL.
+    pub address_variable: Option<&'static str>,
+    /// From this release it pads an expert whose parts are not whole blocks of weights. Earlier ones stop.
+    pub pads_experts_from: Version,
+    pub router: Router,
     /// The block of an accelerator that says how it runs there.
     pub chip_block: &'static BlockSpec,
     /// The inner blocks of a service that it reads.
@@ -46,6 +55,38 @@ pub struct Engine {
     pub needs: fn(&Context<'_>, &Served) -> Needs,
     /// Makes a pod run it, on the port that a word names.
     pub launch: fn(&Context<'_>, &Served, &str, Pod) -> Replica,
+}
+
+/// The program that deals requests out among an engine's replicas.
+#[derive(Debug)]
+pub struct Router {
+    pub image: &'static str,
+    pub program: &'static [&'static str],
+    /// What it is told where pods of their own read the prompts.
+    pub with_prefill: &'static [&'static str],
+}
+
+/// An engine's part in handing a KV cache from one pod to another.
+#[derive(Debug, Clone)]
+pub struct Transfer {
+    /// `Whole` for one that can be either side.
+    pub side: Spanned<Side>,
+    /// What carries the cache, as the engine names it.
+    pub connector: Text,
+}
+
+impl Transfer {
+    pub fn is_nixl(&self) -> bool {
+        self.connector.to_ascii_lowercase().contains("nixl")
+    }
+}
+
+/// How tokens are guessed ahead.
+#[derive(Debug, Clone)]
+pub struct Speculation {
+    pub method: Text,
+    pub model: Option<Text>,
+    pub uses_own_layer: bool,
 }
 
 /// The pods of one replica.
@@ -97,8 +138,26 @@ pub struct Serve {
     pub is_opaque: bool,
     /// The tensor size comes from the engine's own flag, and not from a field.
     pub has_tensor_flag: bool,
-    /// Flags that the engine no longer takes, each with what to do.
-    pub removed: Vec<(Spanned<&'static str>, &'static str)>,
+    /// The long flags as they are written, each with its value.
+    pub flags: Vec<(Spanned<Text>, Option<Text>)>,
+    /// The flag for `quantization` makes that format from weights of 16 bits.
+    pub quantizes: bool,
+    /// The devices among which the cache of one sequence is dealt out.
+    pub cache_shards: Option<u64>,
+    pub speculation: Option<Spanned<Speculation>>,
+    pub adapters: Option<Adapters>,
+    pub transfer: Option<Transfer>,
+    /// The tokens of a page of the cache.
+    pub page: Option<Spanned<u64>>,
+    pub attention_backend: Option<Spanned<Text>>,
+    pub trusts_remote_code: bool,
+    pub has_tls: bool,
+    /// Each copy on a node listens on a port of its own, counting up from the first.
+    pub has_port_per_copy: bool,
+    /// Each copy is a server of its own, which the engine allows only for models with experts.
+    pub external_copies: Option<Span>,
+    /// A whole prompt must fit in one batch.
+    pub unchunked: Option<Span>,
     /// Why the engine refuses these settings together.
     pub refusals: Vec<Spanned<&'static str>>,
 }
@@ -112,8 +171,14 @@ impl Serve {
         place(&mut self.data, fields.data);
         place(&mut self.context, fields.context);
         place(&mut self.precision, fields.precision);
+        place(&mut self.has_fp8_cache, fields.has_fp8_cache);
         place(&mut self.memory_fraction, fields.memory_fraction);
         self.quantization = self.quantization.or(fields.quantization);
+    }
+
+    /// It receives caches by NIXL, which can fill only one stage.
+    pub fn takes_one_stage(&self) -> bool {
+        self.transfer.as_ref().is_some_and(|transfer| transfer.is_nixl() && transfer.side.value != Side::Prefill)
     }
 
     /// The place of the first parallel size that the user gave.
@@ -145,6 +210,10 @@ pub struct Started {
     pub engine: &'static Engine,
     pub given: Serve,
     pub release: Release,
+    /// The engine's version, if the image is one of its own or the chip's.
+    pub version: Option<Version>,
+    /// The image is the engine's own, so what is known of that version holds for it.
+    pub is_own_build: bool,
 }
 
 /// How the version in an image stands to the one that accelc would use.
@@ -182,7 +251,12 @@ pub struct Served {
     /// Those of a replica, and its nodes.
     pub devices: u64,
     pub nodes: u64,
-    pub load: Option<Load>,
+    pub load: Option<Spanned<Load>>,
+    pub side: Side,
+    /// The model that `speculation` names, if it is known.
+    pub draft: Option<Arc<Model>>,
+    /// It loads the very checkpoint that the standard library describes.
+    pub is_as_published: bool,
     /// The engine is known to load it. Otherwise fields only describe what some other program loads.
     pub is_launched: bool,
     /// Whether advice about its settings names fields or flags.
@@ -193,28 +267,47 @@ pub struct Served {
 }
 
 impl Served {
+    /// The flag after which the size of the weights is not known. A quantized checkpoint stays what it is.
+    pub fn unknown_weights(&self) -> Option<Spanned<&'static str>> {
+        let is_quantized = self.model.as_ref().is_some_and(|model| model.quantized.is_some());
+        self.given.changes_weights.filter(|flag| !(is_quantized && flag.value == "quantization"))
+    }
+
+    /// The format that is claimed for a checkpoint which is known not to have it.
+    pub fn false_format(&self) -> Option<Spanned<Quantization>> {
+        let is_plain = self.is_as_published && self.model.as_ref().is_some_and(|model| model.quantized.is_none());
+        self.given.quantization.filter(|_| is_plain && !self.given.quantizes)
+    }
+
+    /// The form of the weights on the devices.
+    pub fn quantized(&self) -> Option<Quantized> {
+        let claimed = self.given.quantization.filter(|_| self.false_format().is_none()).map(|format| format.value);
+        let made = (self.precision == Precision::Fp8).then_some(Quantization::Fp8);
+        self.model.as_ref()?.quantized.or(claimed.or(made).map(|format| Quantized::new(format, None)))
+    }
+
+    /// The longest sequence. `None` takes whatever fits.
+    pub fn context(&self) -> Option<u64> {
+        let of_model = self.model.as_ref().and_then(|model| model.short_context.or(model.context));
+        self.given.context.map(|context| context.value).or(of_model).filter(|_| !self.given.fits_context)
+    }
+
     /// `None` also where a flag changes the weights in a way that is not known.
     pub fn inference(&self) -> Option<Inference<'_>> {
         let given = &self.given;
-        if given.changes_weights.is_some() {
-            return None;
-        }
-        let model = self.model.as_deref()?;
+        let model = self.model.as_deref().filter(|_| self.unknown_weights().is_none())?;
         let fraction = given.memory_fraction.map_or(self.budget.fraction, |fraction| fraction.value);
         let usual = Inference::new(model, self.precision, self.parallel, fraction);
+        let own_layer = given.speculation.as_ref().filter(|how| how.uses_own_layer).map(|_| Draft::OwnLayer);
         Some(Inference {
-            quantized: model
-                .quantized
-                .or(given.quantization.map(|format| Quantized::new(format.value, None)))
-                .or(usual.quantized),
+            quantized: self.quantized(),
             cache_bytes: if given.has_fp8_cache.is_some_and(|is_fp8| is_fp8.value) { 1.0 } else { usual.cache_bytes },
-            context: if given.fits_context {
-                None
-            } else {
-                given.context.map(|context| context.value).or(model.context)
-            },
+            context: self.context(),
             batch_sequences: given.batch_sequences,
             batch_tokens: given.batch_tokens,
+            cache_shards: given.cache_shards.unwrap_or(1),
+            draft: self.draft.as_deref().map(Draft::Model).or(own_layer),
+            adapters: given.adapters,
             ..usual
         })
     }

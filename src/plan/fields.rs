@@ -188,12 +188,12 @@ keys! {
     EXPERT_PARALLEL: bool = "expert_parallel", Form::FLAG,
         "Give each device whole experts, rather than a part of every one.", ToModel;
     QUANTIZATION: Quantization = "quantization", Form::CHOICE,
-        "How the checkpoint's weights are stored, where the model does not say.", ToModel;
+        "How the checkpoint's weights are stored, where the model does not say. It converts nothing.", ToModel;
     KV_PRECISION: Text = "kv_precision", Form::word(|| vec!["fp8"]), "Keep the KV cache in 8 bits.", ToModel;
     MEMORY_FRACTION: f64 = "memory_fraction", Form::NUMBER,
         "The part of each device's memory that the engine may use. Default 0.9.", ToModel;
     CONTEXT: u64 = "context", Form::COUNT, "The longest sequence, in tokens. By default the model's own.", ToModel;
-    PRECISION: Precision = "precision", Form::CHOICE,
+    PRECISION: Precision = "precision", Form::among(Precision::served_in),
         "By default the model's own, or fp16 where the chip lacks bf16.", ToModel;
     CHECK_MEMORY: bool = "check_memory", Form::FLAG, "`false` turns off the errors and warnings about the model's fit.";
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::fields::Exposure;
 use super::{Hardware, Kind, Member, Served};
-use crate::base::choice::choices;
+use crate::base::choice::{Named, choices};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::estimate::Training;
@@ -27,9 +27,26 @@ pub struct Owner {
     pub service_patch: Option<Arc<Patch>>,
 }
 
+choices! {
+    /// What a group does for its service. Behind a router, `Engine` does both halves of the work.
+    pub enum Side { Whole = "whole", Engine = "engine", Prefill = "prefill", Decode = "decode", Router = "router" }
+}
+
+impl Side {
+    /// Whether it is a server of its own that the service's router sends requests to.
+    pub fn is_behind_router(self) -> bool {
+        matches!(self, Self::Engine | Self::Prefill | Self::Decode)
+    }
+
+    pub fn is_half(self) -> bool {
+        matches!(self, Self::Prefill | Self::Decode)
+    }
+}
+
 #[derive(Debug)]
 pub struct Group {
     pub role: Option<Text>,
+    pub side: Side,
     /// A group on Slurm has none.
     pub owner: Option<Owner>,
     pub hardware: Hardware,
@@ -119,6 +136,11 @@ impl Server {
 impl Group {
     pub fn kind(&self) -> Option<&'static Kind> {
         self.owner.as_ref().map(|owner| owner.kind)
+    }
+
+    /// What tells it from the other groups of its workload.
+    pub fn label(&self) -> Option<Text> {
+        self.role.clone().or((self.side != Side::Whole).then(|| self.side.name().into()))
     }
 
     pub fn patches(&self) -> impl Iterator<Item = &Patch> {

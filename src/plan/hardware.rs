@@ -6,7 +6,7 @@ use crate::base::source::Spanned;
 use crate::base::text::Text;
 use crate::catalog::{Allocation, Chip, Fabric, Machine, Platform, Pool, Shape, ShapeRequest, Share};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Hardware {
     pub chip: Arc<Chip>,
     pub shape: Shape,

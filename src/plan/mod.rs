@@ -3,6 +3,7 @@
 mod batch;
 mod engine;
 pub mod fields;
+mod flag_table;
 mod forecast;
 mod fragment;
 mod group;
@@ -16,11 +17,14 @@ mod vendor;
 mod workload;
 
 pub use batch::{Batch, Directive, Request, SLURM_VARIABLES, role_variable};
-pub use engine::{Engine, Headroom, MemoryBudget, Release, Replica, Serve, Served, Started};
-pub use forecast::Forecast;
+pub use engine::{
+    Engine, Headroom, MemoryBudget, Release, Replica, Router, Serve, Served, Speculation, Started, Transfer,
+};
+pub use flag_table::{FlagTable, KnownFlag};
+pub use forecast::{Forecast, Work};
 pub use fragment::Fragment;
 pub use group::{
-    Autoscale, CODE_FOLDER, CONFIG_FOLDER, Framework, Group, Owner, Server, Trained, UNPACKER, USUAL_GRACE,
+    Autoscale, CODE_FOLDER, CONFIG_FOLDER, Framework, Group, Owner, Server, Side, Trained, UNPACKER, USUAL_GRACE,
 };
 pub use hardware::{Connection, Hardware, Price};
 pub use kind::{

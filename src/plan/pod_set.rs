@@ -206,6 +206,9 @@ impl PodSet<'_> {
     }
 
     pub fn work(&self) -> Option<Work<'_>> {
-        Some(Work::new(self.hardware?, &self.pod, self.kind.is_none(), self.trained, self.served.as_deref()))
+        Some(
+            Work::new(self.hardware?, &self.pod, self.kind.is_none(), self.trained, self.served.as_deref())
+                .times(self.replicas),
+        )
     }
 }

@@ -1,6 +1,6 @@
 //! What a vendor's chips need that data cannot say.
 
-use super::{Hardware, Kind, Outline, Owner, PodSet, PodTemplate};
+use super::{Hardware, Kind, Outline, Owner, PodSet, PodTemplate, Side};
 use crate::base::data::Data;
 use crate::base::diagnostic::{Diagnostic, Reporter};
 use crate::catalog::{Chip, Habits, Identified, Shape};
@@ -13,6 +13,7 @@ pub struct Context<'c> {
     /// The fields and inner blocks of the job, role or service.
     pub record: &'c Record,
     pub role: Option<&'c str>,
+    pub side: Side,
     pub outline: &'c Outline,
     /// The object that holds the pods. On Slurm there is none.
     pub owner: Option<&'c Owner>,

@@ -111,6 +111,11 @@ impl Workload {
         })
     }
 
+    /// The object that has its name: its router, or else its only one.
+    pub fn front(&self) -> Option<WorkloadObject<'_>> {
+        self.own_objects().last()
+    }
+
     pub fn patches(&self) -> impl Iterator<Item = &Patch> {
         self.groups.iter().flat_map(Group::patches)
     }

@@ -13,7 +13,8 @@ use crate::engines;
 use crate::kube::{fix, read};
 use crate::lang::eval::{Inputs, Module, Session};
 use crate::manifest::{self, nature};
-use crate::plan::Workload;
+use crate::plan::{Group, Workload};
+use crate::rules::cache_transfer::{self, Handshake};
 use crate::rules::policy::{self, Policy};
 use crate::rules::{self, Object, Objects, Surroundings};
 
@@ -49,6 +50,21 @@ impl<'a> Project<'_, 'a> {
         verdict
     }
 
+    /// What is wrong between sides of prefill and decode that the user has written as workloads of their own.
+    pub(super) fn pair_up(&self, sides: &[Handshake]) -> Vec<Diagnostic> {
+        let levels = &self.options.policy.levels;
+        let found = cache_transfer::across_workloads(sides).into_iter();
+        found.filter_map(|finding| levels.apply(finding, self.catalog.evaluator.sources)).collect()
+    }
+
+    pub(super) fn sides_of(&self, workload: &Workload, module: &Module<'a>) -> Vec<Handshake> {
+        let hands_over = |group: &Group| group.served.as_ref().is_some_and(|served| served.given.transfer.is_some());
+        if !workload.groups.iter().any(hands_over) {
+            return Vec::new();
+        }
+        read_back::pod_sets(workload, &[], self.catalog, module).iter().filter_map(Handshake::of).collect()
+    }
+
     /// Checks the objects of the files that the user named, and says so if they have nothing to check.
     pub fn check_named(&self, objects: &[Value]) {
         self.check_manifests(&Objects::new(objects));
@@ -65,6 +81,7 @@ impl<'a> Project<'_, 'a> {
         let catalog = self.catalog;
         let module = &self.modules[0];
         let mut verdict = Verdict::default();
+        let mut sides = Vec::new();
         for value in objects.all() {
             let mut sets = manifest::pod_sets(value, catalog, module);
             for set in &mut sets {
@@ -89,7 +106,9 @@ impl<'a> Project<'_, 'a> {
             );
             rules::check_pods(&around, &mut verdict);
             verdict.findings.extend(check_type_keys(value));
+            sides.extend(sets.iter().find_map(Handshake::of));
         }
+        verdict.findings.extend(self.pair_up(&sides));
         fix::add_edits(&mut verdict.findings, catalog.evaluator.sources);
         for finding in verdict.findings {
             self.report().next_round();

@@ -158,6 +158,7 @@ impl<'a> Project<'_, 'a> {
             return;
         }
         let mut count = 0;
+        let mut sides = Vec::new();
         for module in &self.modules {
             let clusters = self.clusters_of(module);
             let own = Policy::of(module, self.catalog);
@@ -186,10 +187,12 @@ impl<'a> Project<'_, 'a> {
                     resolve::workload(&checker, declaration)
                 };
                 if let Some(workload) = workload {
+                    sides.extend(self.sides_of(&workload, module));
                     passed(declaration, workload);
                 }
             }
         }
+        self.report().extend(self.pair_up(&sides));
         if self.options.only.is_empty() {
             self.check_unused_templates();
         }

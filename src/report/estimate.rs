@@ -4,12 +4,12 @@ use anstyle::{AnsiColor, Style};
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::{about_dollars, large, time_span};
+use super::{Spread, about_dollars, large, time_span};
 use crate::base::data::Data;
 use crate::base::text::{and_list, count};
-use crate::base::units::gib;
-use crate::estimate::Peak;
-use crate::plan::{Array, Forecast, Group, Running};
+use crate::base::units::{gib, latency_text};
+use crate::estimate::{Load, Peak, Quantity};
+use crate::plan::{Array, Forecast, Group, Side, Workload};
 
 const BAR_WIDTH: f64 = 56.0;
 /// In the order of [`Peak::parts`]. Without colour, the characters tell the parts apart.
@@ -31,6 +31,12 @@ pub struct Estimate {
     available_bytes: Option<u64>,
     parts: Data,
     tokens_per_second: Option<f64>,
+    /// Four runs in five fall between these.
+    tokens_per_second_range: Option<[f64; 2]>,
+    /// Means: the time to the first token, and that between tokens.
+    ttft_ms: Option<f64>,
+    tpot_ms: Option<f64>,
+    replicas_needed: Option<u64>,
     /// Those of all runs of an array.
     pub seconds: Option<f64>,
     pub cost: Option<f64>,
@@ -41,7 +47,9 @@ pub struct Estimate {
     #[serde(skip)]
     peak: Option<Peak>,
     #[serde(skip)]
-    is_served: bool,
+    load: Option<Load>,
+    #[serde(skip)]
+    side: Option<Side>,
     #[serde(skip)]
     array: Option<Array>,
     #[serde(skip)]
@@ -49,9 +57,10 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub fn of(running: &Running, group: &Group) -> Self {
-        let Some(forecast) = group.work().forecast() else { return Self::default() };
-        let Forecast { parameters, peak, memory, tokens_per_second, seconds, cost, cost_per_million_tokens, caveats } =
+    pub fn of(workload: &Workload, group: &Group) -> Self {
+        let running = &workload.running;
+        let Some(forecast) = workload.work(group).forecast() else { return Self::default() };
+        let Forecast { parameters, peak, memory, tokens_per_second, seconds, cost, cost_per_million_tokens, .. } =
             forecast;
         let lacks = [peak.err(), memory.err(), tokens_per_second.err(), seconds.err(), cost_per_million_tokens.err()];
         let bytes =
@@ -62,6 +71,10 @@ impl Estimate {
             available_bytes: memory.ok().map(|bytes| bytes as u64),
             parts: peak.map(bytes).unwrap_or_default(),
             tokens_per_second: tokens_per_second.ok(),
+            tokens_per_second_range: forecast.range,
+            ttft_ms: forecast.ttft.map(|seconds| seconds * 1e3),
+            tpot_ms: forecast.tpot.map(|seconds| seconds * 1e3),
+            replicas_needed: forecast.replicas_needed,
             seconds: seconds.ok().map(|each| each * running.array.map_or(1, Array::turns) as f64),
             cost: cost.ok().map(|each| each * running.array.map_or(1, |array| array.runs.value) as f64),
             cost_per_million_tokens: cost_per_million_tokens.ok(),
@@ -72,9 +85,10 @@ impl Estimate {
                 .collect::<IndexSet<_>>()
                 .into_iter()
                 .collect(),
-            caveats,
+            caveats: forecast.caveats,
             peak: peak.ok(),
-            is_served: group.server.is_some(),
+            load: group.served.as_ref().and_then(|served| Some(served.load?.value)),
+            side: group.server.as_ref().map(|_| group.side),
             array: running.array,
             is_scheduled: running.schedule.is_some(),
         }
@@ -93,20 +107,24 @@ impl Estimate {
             None => lines.extend(floor.map(|bar| ("memory", format!("{bar} on each device, at the very least")))),
         }
         let (whose, span) = match self.array {
-            _ if self.is_served => (" from each replica", String::new()),
+            _ if self.side == Some(Side::Prefill) => (" of prompts, on each replica at most", String::new()),
+            _ if self.side.is_some() => (" from each replica", String::new()),
             Some(array) => {
                 (" in each run", format!(" for {}, {} at a time", count(array.runs.value, "run"), array.at_once))
             }
             None if self.is_scheduled => ("", " each time that it runs".into()),
             None => ("", String::new()),
         };
+        let spread = self.spread();
         lines.extend(
-            self.tokens_per_second.map(|speed| ("speed", format!("about {} tokens a second{whose}", large(speed)))),
+            self.tokens_per_second.map(|speed| ("speed", format!("{} tokens a second{whose}", spread.of_speed(speed)))),
         );
-        lines.extend(self.seconds.map(|seconds| ("time", format!("about {}{span}", time_span(seconds)))));
+        lines.extend(self.latency().map(|line| ("latency", line)));
+        lines.extend(self.replicas().map(|line| ("size", line)));
+        lines.extend(self.seconds.map(|seconds| ("time", spread.inversely(seconds, time_span) + &span)));
         lines.extend(self.cost_per_million_tokens.map(|each| {
-            let whole = self.cost.map(|cost| format!("{}, or ", about_dollars(cost))).unwrap_or_default();
-            ("cost", format!("about {whole}{} for a million tokens", about_dollars(each)))
+            let whole = self.cost.map(|cost| spread.inversely(cost, about_dollars) + ", or ").unwrap_or_default();
+            ("cost", format!("{whole}{} for a million tokens", spread.inversely(each, about_dollars)))
         }));
         lines.extend(
             (!self.unknown.is_empty())
@@ -114,6 +132,26 @@ impl Estimate {
         );
         lines.extend(self.caveats.iter().map(|caveat| ("note", (*caveat).into())));
         lines
+    }
+
+    pub fn spread(&self) -> Spread {
+        Spread::of(self.tokens_per_second, self.tokens_per_second_range)
+    }
+
+    fn latency(&self) -> Option<String> {
+        let [low, high] = Quantity::Tpot.range(self.tpot_ms? / 1e3).map(latency_text);
+        let first = self.ttft_ms.map_or("requests queue without end".into(), |milliseconds| {
+            format!("roughly {} to the first token", latency_text(milliseconds / 1e3))
+        });
+        Some(format!("{first}, and {low} to {high} between tokens"))
+    }
+
+    fn replicas(&self) -> Option<String> {
+        let rate = self.load?.rate().filter(|_| self.tokens_per_second.is_some())?;
+        Some(match self.replicas_needed {
+            Some(needed) => format!("about {} for {rate} requests a second", count(needed, "replica")),
+            None => "no number of such replicas is estimated to meet the goals".into(),
+        })
     }
 }
 

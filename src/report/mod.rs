@@ -1,5 +1,7 @@
 //! The tables that commands print, each as text and as JSON.
 
+#[cfg(test)]
+mod calibration;
 pub mod chips;
 mod estimate;
 pub mod inventory;
@@ -31,6 +33,30 @@ fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [Stri
         column.set_padding((0, 2));
     }
     table.trim_fmt() + "\n"
+}
+
+/// The ends of a range of speed, as parts of its estimate.
+#[derive(Clone, Copy)]
+pub struct Spread([f64; 2]);
+
+impl Spread {
+    fn of(speed: Option<f64>, range: Option<[f64; 2]>) -> Self {
+        Self(speed.zip(range).map_or([1.0; 2], |(speed, range)| range.map(|end| end / speed)))
+    }
+
+    fn of_speed(self, speed: f64) -> String {
+        between(self.0.map(|part| large(speed * part)))
+    }
+
+    /// For a time or a cost, which falls as the speed rises.
+    fn inversely(self, figure: f64, write: fn(f64) -> String) -> String {
+        let [slow, fast] = self.0;
+        between([fast, slow].map(|part| write(figure / part)))
+    }
+}
+
+fn between([low, high]: [String; 2]) -> String {
+    if low == high { format!("about {low}") } else { format!("{low} to {high}") }
 }
 
 /// A figure that may be unknown.

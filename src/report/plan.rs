@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::estimate::Estimate;
 use super::roles::Order;
-use super::{Report, about_dollars, dollars, or_dash, table, time_span};
+use super::{Report, Spread, about_dollars, dollars, or_dash, table, time_span};
 use crate::base::text::{Text, and_list, count};
 use crate::base::units::gib;
 use crate::plan::{Connection, Group, Queueing, Workload};
@@ -76,6 +76,8 @@ struct Total {
     cost: Option<f64>,
     /// The roles whose time or price is not known, and so is left out.
     without: Vec<Text>,
+    #[serde(skip)]
+    spread: Spread,
 }
 
 #[derive(Serialize)]
@@ -97,7 +99,7 @@ impl Row {
         let price = group.hardware.price.as_ref();
         Self {
             name: workload.name.value.clone(),
-            role: group.role.clone(),
+            role: group.label(),
             namespace: workload.namespace().cloned(),
             kind: group.kind().map_or("Slurm", |kind| kind.name),
             accelerator: hardware.chip.name.clone(),
@@ -114,12 +116,12 @@ impl Row {
             slices: shape.slices,
             replicas,
             runs: workload.running.array.map_or(1, |array| array.runs.value),
-            memory: group.work().fit().map(|fit| Memory {
+            memory: workload.work(group).fit().map(|fit| Memory {
                 needed_bytes: fit.needed() as u64,
                 available_bytes: fit.available as u64,
                 fits: fit.is_possible(),
             }),
-            estimate: Estimate::of(&workload.running, group),
+            estimate: Estimate::of(workload, group),
             cluster: workload.cluster.as_ref().map(|cluster| cluster.name.clone()),
             pool: hardware.pool.as_ref().map(|pool| pool.name.clone()),
             why: workload.why_there.clone(),
@@ -217,7 +219,7 @@ impl Memory {
 
 impl Total {
     fn of(workload: &Workload, rows: &[Row], order: &Order) -> Option<Self> {
-        rows.iter().find(|row| row.role.is_some() && row.estimate.seconds.is_some())?;
+        let timed = rows.iter().find(|row| row.role.is_some() && row.estimate.seconds.is_some())?;
         // Without `after`, all roles end with the first.
         let times: Vec<Option<f64>> =
             rows.iter().map(|row| if workload.is_pipeline() { row } else { &rows[0] }.estimate.seconds).collect();
@@ -237,14 +239,15 @@ impl Total {
             seconds,
             cost,
             without,
+            spread: timed.estimate.spread(),
         })
     }
 
     fn lines(&self) -> String {
-        let bound = if self.without.is_empty() { "about" } else { "at least" };
-        let mut lines = format!("  time    {bound} {}\n", time_span(self.seconds));
+        let bound = if self.without.is_empty() { "" } else { ", at least" };
+        let mut lines = format!("  time    {}{bound}\n", self.spread.inversely(self.seconds, time_span));
         if let Some(cost) = self.cost {
-            lines += &format!("  cost    {bound} {}\n", about_dollars(cost));
+            lines += &format!("  cost    {}{bound}\n", self.spread.inversely(cost, about_dollars));
         }
         if !self.without.is_empty() {
             lines += &format!("  note    the time or the price of {} is not known\n", and_list(&self.without));
@@ -350,7 +353,7 @@ impl Report for Plan {
             self.workloads
                 .iter()
                 .any(|row| !row.estimate.is_empty())
-                .then(|| "Memory, speed, time and cost are estimates, not measurements.".into()),
+                .then(|| "These are estimates. Four published runs in five fall within such ranges.".into()),
         ];
         sections.push(notes.into_iter().flatten().map(|note| note + "\n").collect());
         sections.join("\n")

@@ -7,16 +7,16 @@ use super::assignment::{Assignment, Demand};
 use super::checker::Checker;
 use super::draft::Draft;
 use super::part::Part;
-use super::{blocks, defaults, group, keys, kind, outline, patch, rounds, running, slurm};
+use super::{blocks, defaults, group, keys, kind, outline, patch, rounds, router, running, slurm};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::{Span, Spanned};
-use crate::base::text::Text;
+use crate::base::text::{Text, text};
 use crate::base::value::ValueKind;
 use crate::catalog::Cluster;
 use crate::kube::names::check_dns_label;
 use crate::lang::eval::{Stack, This};
 use crate::lang::schema::{Applies, FieldName, Record, Wanted};
-use crate::plan::{Target, Workload, fields};
+use crate::plan::{Group, Owner, Side, Target, Workload, fields};
 
 /// Where a job runs, which its roles share.
 const PLACE: &[FieldName] = &[fields::NAMESPACE.name, fields::CLUSTER.name];
@@ -44,8 +44,16 @@ pub fn workload<'a>(
             None => reader.read(&stack, draft.spec, name, &this, Wanted::Except(&rounds::BEFORE_THE_REST)),
             Some(_) => read_role(checker, draft, demand, assignment, site, &namespace)?,
         };
-        let role = demand.role.map(|_| demand.early.name.value.clone());
-        parts.push(Part { early: &demand.early, record, role, assignment, cluster: site });
+        let role = demand.role.filter(|_| draft.has_roles()).map(|_| demand.early.name.value.clone());
+        let side = side_of(draft, demand, &record);
+        parts.push(Part { early: &demand.early, record, role, side, assignment, cluster: site });
+    }
+    let router = router_record(&parts, report);
+    let router_demand = router.as_ref().and_then(|record| router::demand(checker, record));
+    let router_assignment = router_demand.as_ref().and_then(|demand| demand.by_the_tables(report));
+    if let Some((record, demand)) = router.zip(router_demand.as_ref()) {
+        let assignment = router_assignment.as_ref();
+        parts.push(Part { early: &demand.early, record, role: None, side: Side::Router, assignment, cluster: site });
     }
     let of_job =
         draft.has_roles().then(|| reader.read(&stack, draft.spec, name, &this, Wanted::Only(&rounds::OF_WHOLE_JOB)));
@@ -64,16 +72,60 @@ pub fn workload<'a>(
         let own = reader.read(&draft.stack, draft.spec, name, &this, Wanted::Only(&[fields::TIMEOUT.name]));
         report.extend(own.field(fields::TIMEOUT).map(|timeout| endless_service(timeout.key)));
     }
+    if parts[0].side != Side::Whole && parts[0].is_on_slurm() {
+        return None;
+    }
     let namespace = namespace.at(name.span);
     let (outline, owner) = outline::read(checker, whole, &parts, namespace.as_text(), cluster)?;
-    let groups: Vec<_> =
-        parts.iter().map(|part| group::read(checker, part, &parts, &outline, owner.as_ref())).collect();
-    let workload = Workload::new(outline, groups.into_iter().collect::<Option<_>>()?);
+    let read_group = |part: &Part<'_>| {
+        let own = owner.as_ref().map(|owner| owner_of_side(owner, part));
+        group::read(checker, part, &parts, &outline, own.as_ref())
+    };
+    let groups: Vec<_> = parts.iter().map(read_group).collect();
+    let mut groups: Vec<Group> = groups.into_iter().collect::<Option<_>>()?;
+    if let Some((router, engines)) = groups.split_last_mut().filter(|(last, _)| last.side == Side::Router) {
+        router::connect(router, engines, report);
+    }
+    let workload = Workload::new(outline, groups);
     check_as_a_whole(&workload, whole, &parts, report);
     if namespace.is_failed() || whole.has_failure() || parts.iter().any(|part| part.record.has_failure()) {
         report.note_failure();
     }
     Some(workload)
+}
+
+fn side_of(draft: &Draft<'_, '_>, demand: &Demand, record: &Record) -> Side {
+    match demand.role {
+        _ if !keys::is_service(record) => Side::Whole,
+        Some(_) => Side::Prefill,
+        None if draft.demands.len() > 1 => Side::Decode,
+        None if record.block(&router::BLOCK).is_some() => Side::Engine,
+        None => Side::Whole,
+    }
+}
+
+/// The fields of the router, if the service has one and can have it.
+fn router_record(parts: &[Part<'_>], report: &Reporter) -> Option<Record> {
+    let service = parts.first().filter(|first| first.side.is_behind_router())?;
+    let span = parts.get(1).map(|prefill| &prefill.record).or(service.record.block(&router::BLOCK))?.name.span;
+    if service.is_on_slurm() {
+        let message = "a router finds its replicas through Kubernetes, so Slurm can run neither it nor `prefill`";
+        report.push(Diagnostic::new(Code::Unsupported, span, message).help("remove this, or use another cluster"));
+        return None;
+    }
+    router::record(&service.record, span, report)
+}
+
+/// Each side of a service has an object of its own. The router's has the service's name, and the only Service.
+fn owner_of_side(whole: &Owner, part: &Part<'_>) -> Owner {
+    if part.side == Side::Whole {
+        return whole.clone();
+    }
+    let kind = kind::choose(&part.record, part);
+    match part.side {
+        Side::Router => Owner { kind, patch: None, ..whole.clone() },
+        side => Owner { kind, name: text!("{}-{side}", whole.name), service_patch: None, ..whole.clone() },
+    }
 }
 
 fn read_role<'a>(
@@ -95,7 +147,8 @@ fn read_role<'a>(
     let own_place = reader.read(&own, draft.spec, name, &this, Wanted::Only(PLACE));
     let place = reader.read(&of_job, draft.spec, name, &this, Wanted::Only(PLACE));
     warn_of_own_place(&place, &own_place, checker.report());
-    Some(reader.read(&own, &blocks::ROLE_OF_JOB, name, &this, Wanted::Except(&rounds::BEFORE_THE_REST)))
+    let spec = if draft.has_roles() { &blocks::ROLE_OF_JOB } else { draft.spec };
+    Some(reader.read(&own, spec, name, &this, Wanted::Except(&rounds::BEFORE_THE_REST)))
 }
 
 fn endless_service(timeout: Span) -> Diagnostic {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::keys::{ENGINE_FIELDS, INIT, JOB_KEYWORD, KIND_FIELDS, PROGRAMS, SERVICE_KEYWORD, SIDECAR};
-use super::{code, preferences, served, serving, training};
+use super::{code, preferences, router, served, serving, training};
 use crate::catalog::mount;
 use crate::lang::schema::{BlockSpec, FieldName, FieldSpec};
 use crate::plan::fields;
@@ -68,6 +68,39 @@ pub static JOB: LazyLock<BlockSpec> = LazyLock::new(|| BlockSpec {
 pub static ROLE_OF_JOB: LazyLock<BlockSpec> =
     LazyLock::new(|| BlockSpec { fields: [JOB_FIELDS, &[fields::ORDER_FIELDS]].concat().leak(), ..*JOB });
 
+/// The service's fields of these names, beside those of its hardware.
+const OF_PREFILL: [FieldName; 16] = [
+    fields::REPLICAS.name,
+    fields::TENSOR_PARALLEL.name,
+    fields::PIPELINE_PARALLEL.name,
+    fields::DATA_PARALLEL.name,
+    fields::EXPERT_PARALLEL.name,
+    fields::MEMORY_FRACTION.name,
+    fields::IMAGE.name,
+    fields::ENV.name,
+    fields::ARGS.name,
+    fields::CPU.name,
+    fields::MEMORY.name,
+    fields::LABELS.name,
+    fields::ANNOTATIONS.name,
+    fields::NODE_SELECTOR.name,
+    fields::TOLERATIONS.name,
+    fields::SURGE.name,
+];
+
+static PREFILL: LazyLock<BlockSpec> = LazyLock::new(|| {
+    let all = SERVICE_FIELDS.iter().copied().flatten();
+    let own: Vec<FieldSpec> = all.filter(|field| OF_PREFILL.contains(&FieldName(field.name))).copied().collect();
+    BlockSpec {
+        keyword: "prefill",
+        doc: "Pods of their own that read the prompts, while the service's pods decode. They inherit its fields.",
+        fields: vec![fields::HARDWARE_FIELDS, own.leak()].leak(),
+        alternatives: &[SIZES],
+        inherits: true,
+        ..BlockSpec::EMPTY
+    }
+});
+
 pub static SERVICE: LazyLock<BlockSpec> = LazyLock::new(|| {
     let of_engines = engines::ALL.iter().flat_map(|engine| engine.blocks).copied();
     BlockSpec {
@@ -75,7 +108,7 @@ pub static SERVICE: LazyLock<BlockSpec> = LazyLock::new(|| {
         doc: "A server that keeps running: a Deployment, or a LeaderWorkerSet when one replica spans nodes.",
         fields: SERVICE_FIELDS,
         blocks: inner(
-            &[&code::BLOCK],
+            &[&code::BLOCK, &PREFILL, &router::BLOCK],
             &[&preferences::BLOCK, &served::LOAD, &serving::AUTOSCALE]
                 .into_iter()
                 .chain(of_engines)

@@ -11,7 +11,7 @@ use crate::base::text::{Text, and_list, shown, text};
 use crate::base::units::MIB;
 use crate::kube::{Companion, Container, Mount, Pod, Source, Stage, names};
 use crate::lang::schema::{BlockSpec, Form, List, Record, Type, keys};
-use crate::plan::{CODE_FOLDER, Context, UNPACKER};
+use crate::plan::{CODE_FOLDER, Context, Side, UNPACKER};
 
 keys! {
     static FIELDS;
@@ -45,9 +45,14 @@ pub fn read(checker: &Checker<'_, '_>, record: &Record) -> Option<Spanned<Arc<Sn
     Some(Spanned::new(snapshot, block.name.span))
 }
 
+/// A router runs none of it.
+fn snapshot_of<'c>(context: &Context<'c>) -> Option<&'c Spanned<Arc<Snapshot>>> {
+    context.outline.code.as_ref().filter(|_| context.side != Side::Router)
+}
+
 /// Where the program finds the code.
 pub fn folder(context: &Context<'_>) -> Option<Text> {
-    context.outline.code.as_ref()?;
+    snapshot_of(context)?;
     Some(if context.owner.is_some() { CODE_FOLDER.into() } else { "$(ACCEL_RUN)/code".into() })
 }
 
@@ -65,10 +70,10 @@ pub fn is_relative(path: &str) -> bool {
 
 /// The ConfigMaps that carry the snapshot.
 pub fn pieces(context: &Context<'_>) -> Vec<Companion> {
-    let Some((code, owner)) = context.outline.code.as_ref().zip(context.owner) else { return Vec::new() };
+    let Some(code) = snapshot_of(context).filter(|_| context.owner.is_some()) else { return Vec::new() };
     let piece = |(index, text): (usize, &str)| Companion {
         kind: names::CONFIG_MAP,
-        name: text!("{}-code-{}-{index}", owner.name, code.digest),
+        name: text!("{}-code-{}-{index}", context.outline.object_name, code.digest),
         labels: Vec::new(),
         template: "config-map",
         fields: map! { "immutable" => true, "data" => map! { snapshot::MARK => text } },

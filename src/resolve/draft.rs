@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::assignment::{Alternative, Assignment, Demand};
 use super::checker::Checker;
-use super::keys::HARDWARE;
+use super::keys::{HARDWARE, is_service};
 use super::rounds;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
@@ -22,7 +22,7 @@ pub struct Draft<'d, 'a> {
     pub stack: Stack<'a>,
     /// The job's own fields, if it has roles.
     own: Option<Record>,
-    /// One for each role, or one for a workload without roles.
+    /// One for each role, or one for a workload without roles. A service's `prefill` has one after that.
     pub demands: Vec<Demand>,
 }
 
@@ -34,8 +34,14 @@ impl<'d, 'a> Draft<'d, 'a> {
         let this = Rc::new(This::named(&declaration.name));
         let early = reader.read(&stack, spec, &declaration.name, &this, Wanted::Only(&rounds::FIRST));
         let roles = reader.heirs(&stack, spec, &this)?;
-        if roles.is_empty() {
-            return Some(Self { declaration, spec, stack, own: None, demands: vec![demand(checker, None, early)] });
+        if roles.is_empty() || is_service(&early) {
+            let mut demands = vec![demand(checker, None, early)];
+            if let Some((name, own_stack)) = roles.first() {
+                let name = Spanned::new(declaration.name.value.clone(), name.span);
+                let record = reader.read(own_stack, spec, &name, &this, Wanted::Only(&rounds::FIRST));
+                demands.push(demand(checker, Some(0), record));
+            }
+            return Some(Self { declaration, spec, stack, own: None, demands });
         }
         let mut demands = Vec::new();
         for (index, (name, _)) in roles.iter().enumerate() {

@@ -45,7 +45,7 @@ pub fn read(
         return None;
     }
     let trained = record.block(&training::BLOCK).and_then(|block| training::read(checker, block, part));
-    let mut server = keys::is_service(record).then(|| serving::server(record, report));
+    let mut server = keys::is_service(record).then(|| serving::server(record, part.side, report));
     let mut pod = pod::declared(record, outline, kind, &programs, report);
     let after = running::after(part, parts, report);
     let Some((hardware, selector)) = hardware::read(checker, part, parts) else {
@@ -59,7 +59,17 @@ pub fn read(
         parts.iter().filter_map(|part| part.assignment).map(|given| (&*given.chip, given.shape)).collect();
     let role = part.role.as_deref();
     let scheduler = scheduler.as_deref();
-    let context = Context { record, role, outline, owner, hardware: &hardware, roles: &roles, scheduler, report };
+    let context = Context {
+        record,
+        role,
+        side: part.side,
+        outline,
+        owner,
+        hardware: &hardware,
+        roles: &roles,
+        scheduler,
+        report,
+    };
     if let Some(engine) = record.value(keys::ENGINE)
         && !record.may_have(fields::IMAGE)
     {
@@ -114,6 +124,7 @@ pub fn read(
     }
     Some(Group {
         role: part.role.clone(),
+        side: part.side,
         owner: owner.cloned(),
         hardware,
         framework,

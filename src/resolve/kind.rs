@@ -12,7 +12,7 @@ use crate::kube::Needs;
 use crate::kube::names::{LONGEST_LABEL, is_dns_label};
 use crate::lang::schema::{Given, Record};
 use crate::plan::{
-    Abilities, Connection, Framework, Group, Hardware, Kind, Member, PeerService, Queueing, Retries, Workload,
+    Abilities, Connection, Framework, Group, Hardware, Kind, Member, PeerService, Queueing, Retries, Side, Workload,
     WorkloadObject, fields,
 };
 
@@ -258,7 +258,11 @@ impl KindCheck<'_> {
         });
         let most = LONGEST_LABEL.saturating_sub(suffix.len()).min(kind.longest_name);
         if name.len() > most {
-            let run = if *name == workload.name.value { "" } else { " with the suffix of --run" };
+            let run = match group.side {
+                _ if *name == workload.name.value => String::new(),
+                Side::Whole => " with the suffix of --run".into(),
+                side => format!(" with `-{side}`"),
+            };
             let message =
                 format!("this name has {} characters{run}, and this {} can have at most {most}", name.len(), kind.name);
             let mut help = format!("shorten it by {}", name.len() - most);

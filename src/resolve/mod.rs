@@ -33,6 +33,7 @@ mod rehearsal;
 mod request;
 mod requests;
 mod rounds;
+mod router;
 mod running;
 mod served;
 mod serving;

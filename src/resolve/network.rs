@@ -1,13 +1,14 @@
 //! Decides how a group's pods reach their peers, and on which machine.
 
 use super::checker::Checker;
+use super::keys;
 use super::part::Part;
 use crate::base::data::lookup;
 use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::source::{Span, Spanned};
 use crate::catalog::{Fabric, Hosts, Network, Wiring};
 use crate::lang::schema::Record;
-use crate::plan::{Connection, Hardware, fields};
+use crate::plan::{Connection, Hardware, Side, fields};
 
 /// Sets the connection of some hardware, and the machine and the platform where those follow from it.
 pub fn connect(checker: &Checker<'_, '_>, hardware: &mut Hardware, part: &Part<'_>, has_peers: bool) -> Option<()> {
@@ -16,6 +17,33 @@ pub fn connect(checker: &Checker<'_, '_>, hardware: &mut Hardware, part: &Part<'
         Some(name) => Some(Spanned::new(checker.catalog.network(checker.module, &name)?, name.span)),
         None => None,
     };
+    // The peers of a service may be another service's pods, so a fabric that it names is given to it where it can be.
+    let is_named = asked.as_ref().is_some_and(|network| matches!(network.value, Network::Named(_)));
+    if !has_peers && is_named && keys::is_service(&part.record) && !part.is_on_slurm() && !hardware.chip.is_cpu() {
+        let mut joined = hardware.clone();
+        let (_, found) = report.capture(|| join(checker, &mut joined, part, asked.clone(), true));
+        let Some(why) = found.into_iter().next() else {
+            *hardware = joined;
+            return Some(());
+        };
+        join(checker, hardware, part, asked, false)?;
+        let message = format!("this service gets no fabric: {}", why.message);
+        let warning = Diagnostic::new(Code::Slow, part.record.at(fields::NETWORK), message).topic(Topic::FabricOnPart);
+        report
+            .push(warning.help("remove `network` if it has no peers, or else name a machine and use all of its chips"));
+        return Some(());
+    }
+    join(checker, hardware, part, asked, has_peers)
+}
+
+fn join(
+    checker: &Checker<'_, '_>,
+    hardware: &mut Hardware,
+    part: &Part<'_>,
+    asked: Option<Spanned<Network>>,
+    has_peers: bool,
+) -> Option<()> {
+    let report = checker.report();
     let asked_at = asked.as_ref().map(|network| network.span);
     hardware.connection = if has_peers { Connection::Unstated } else { Connection::Alone };
     let Some(network) = choose(asked, hardware) else { return Some(()) };
@@ -44,9 +72,16 @@ pub fn connect(checker: &Checker<'_, '_>, hardware: &mut Hardware, part: &Part<'
     hardware.connection = Connection::Tcp;
     let Some(fabric) = fabric else { return Some(()) };
     if !is_slurm {
-        if fabric.whole_nodes && !hardware.has_whole_nodes() {
-            report.push(part_of_a_node(&fabric, hardware, asked_at));
+        let may_divide = fabric.is_divisible && keys::is_service(&part.record) && hardware.shape.nodes == 1;
+        if fabric.whole_nodes && !may_divide && !hardware.has_whole_nodes() {
+            let needed_at = asked_at.or(part.side.is_half().then_some(network.span));
+            report.push(part_of_a_node(&fabric, hardware, needed_at));
             return Some(());
+        }
+        if part.side == Side::Decode && !fabric.carries_caches() {
+            let message = format!("only NCCL can use the fabric \"{}\", so the KV cache will cross TCP", fabric.name);
+            let warning = Diagnostic::new(Code::Slow, network.span, message).topic(Topic::FabricOnPart);
+            report.push(warning.help("use machines with RDMA, or do without `prefill`"));
         }
         report.check(check_count(&fabric, hardware, &part.record, network.span));
     }

@@ -4,6 +4,7 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, nearest, or_list, shown, text};
 use crate::base::units::MIB;
+use crate::base::units::whole_seconds;
 use crate::base::value::{Value, ValueKind};
 use crate::catalog::slurm_options::{OF_MEMORY, SlurmCommand, exclude_each_other};
 use crate::lang::schema::Record;
@@ -101,9 +102,11 @@ fn full_name(command: SlurmCommand, key: &Spanned<Text>, report: &Reporter) -> R
 
 fn value_text(command: SlurmCommand, option: &str, value: &Value) -> Result<Text, Diagnostic> {
     match (&value.kind, value.scalar_text()) {
-        (ValueKind::Duration(seconds, _), _) if matches!(option, "begin" | "deadline") => Ok(text!("now+{seconds}")),
-        (ValueKind::Duration(seconds, _), _) if matches!(option, "time" | "time-min" | "delay-boot") => {
-            Ok(time(*seconds))
+        (ValueKind::Duration(amount, _), _) if matches!(option, "begin" | "deadline") => {
+            Ok(text!("now+{}", whole_seconds(*amount)))
+        }
+        (ValueKind::Duration(amount, _), _) if matches!(option, "time" | "time-min" | "delay-boot") => {
+            Ok(time(whole_seconds(*amount)))
         }
         (ValueKind::Size(bytes, _), Some(written)) if OF_MEMORY.contains(&option) || option == "tmp" => {
             // Slurm reads `8G` as 8 GiB.

@@ -5,12 +5,14 @@ use super::checker::Checker;
 use crate::base::text::Text;
 use crate::catalog::Cluster;
 use crate::lang::schema::Record;
+use crate::plan::Side;
 
 pub struct Part<'r> {
     /// The fields of the first round, and all the others.
     pub early: &'r Record,
     pub record: Record,
     pub role: Option<Text>,
+    pub side: Side,
     /// `None` if its hardware has errors.
     pub assignment: Option<&'r Assignment<'r>>,
     pub cluster: Option<&'r Cluster>,

@@ -15,7 +15,7 @@ use crate::kube::names::{
 };
 use crate::kube::{Needs, Overrides, Pair, Pod, PodSettings, Relation, Requirement, Source, Variables};
 use crate::lang::schema::{Key, Map, Record};
-use crate::plan::{Context, Hardware, Kind, Outline, Owner, PeerService, Queueing, fields};
+use crate::plan::{Context, Hardware, Kind, Outline, Owner, PeerService, Queueing, Side, fields};
 
 const USUAL_USER: u64 = 1_000;
 
@@ -171,7 +171,7 @@ pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
     if keys::is_service(record) || (kind.rendezvous.run.is_some() && shape.nodes > 1) {
         pod.labels.push(Pair::new(SERVICE_LABEL, name.clone()));
     }
-    if let Some(queue) = outline.running.queue_of(Queueing::Kai) {
+    if let Some(queue) = outline.running.queue_of(Queueing::Kai).filter(|_| context.side != Side::Router) {
         Pair::new(names::KAI_QUEUE_LABEL, queue.value.clone()).put_in(&mut pod.labels);
     }
     pod.together.extend_from_slice(&needs.together);

@@ -6,31 +6,36 @@ use super::checker::Checker;
 use super::keys::ENGINE;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::source::Spanned;
-use crate::catalog::Precision;
-use crate::engines;
-use crate::estimate::{Load, nearest_precision};
+use crate::catalog::{Model, Precision};
+use crate::engines::{self, demands::Choice};
+use crate::estimate::{Load, Traffic};
 use crate::kube::Container;
 use crate::lang::schema::{BlockSpec, FieldName, Form, Key, Record, keys};
-use crate::plan::{Context, Language, Serve, Served, Wording, fields};
+use crate::plan::{Context, Language, Serve, Served, Side, Transfer, Wording, fields};
 
 keys! {
     static LOAD_FIELDS;
     INPUT: u64 = "input", Form::COUNT, "The tokens of a request. Default 1000.";
     OUTPUT: u64 = "output", Form::COUNT, "The tokens of its answer. Default 200.";
     CONCURRENCY: u64 = "concurrency", Form::COUNT, "The requests that one replica has at once. Default 64.";
+    RATE: f64 = "rate", Form::NUMBER,
+        "Requests a second for the whole service, in place of `concurrency`. `plan` gives the replicas that this needs.";
+    TTFT: f64 = "ttft", Form::LATENCY, "The goal for the mean time to the first token, such as 800ms.";
+    TPOT: f64 = "tpot", Form::LATENCY, "The goal for the mean time between tokens.";
 }
 
 pub static LOAD: BlockSpec = BlockSpec {
     keyword: "load",
-    doc: "The traffic for which `plan` estimates the speed, and the cost of a million tokens.",
+    doc: "The traffic for which `plan` estimates the speed, the latency, and the cost of a million tokens.",
     fields: &[LOAD_FIELDS],
+    alternatives: &[&[CONCURRENCY.name, RATE.name]],
     ..BlockSpec::EMPTY
 };
 
 /// Without an engine the model is still checked, for a command of the user's own that loads it.
 pub fn read(
     checker: &Checker<'_, '_>,
-    Context { record, hardware, report, .. }: &Context<'_>,
+    Context { record, hardware, side, report, .. }: &Context<'_>,
     main: &Container,
 ) -> Option<Served> {
     if record.has_failure() {
@@ -50,21 +55,32 @@ pub fn read(
             (engine, (engine.parse)(&own.command_lines().concat()))
         }
     };
-    let given = settings(record, flags, report);
+    let mut given = settings(record, flags, report);
     let nodes = hardware.shape.nodes;
     let per_node = hardware.processes_per_node();
-    let usual = nearest_precision(&hardware.chip, engines::usual_precision(model.as_deref()));
+    let parallel = if launcher.is_some() {
+        meet_demands(&mut given, model.as_deref(), *side);
+        let setup = hardware.chip.engine(engine.name);
+        Choice { engine, setup, model: model.as_deref(), nodes, per_node }.split(&mut given)
+    } else {
+        (engine.split)(&given, nodes, per_node)
+    };
+    let usual = engines::precision_on(&hardware.chip, model.as_deref());
     let context = given.context.map(|tokens| tokens.value).or(model.as_ref().and_then(|model| model.context));
+    let loads_by_id = launcher.is_some() && !record.may_have(fields::WEIGHTS);
     Some(Served {
         engine,
         name,
+        is_as_published: loads_by_id && model.as_ref().is_some_and(|model| model.is_builtin),
         model,
+        draft: engines::draft(&given, checker.catalog, checker.module),
+        side: *side,
         precision: given.precision.map_or(usual, |precision| precision.value),
-        parallel: (engine.split)(&given, nodes, per_node),
+        parallel,
         given,
         devices: nodes * per_node,
         nodes,
-        load: record.block(&LOAD).map(|block| load(block, context, report)),
+        load: record.block(&LOAD).map(|block| Spanned::new(load(block, context, report), block.name.span)),
         is_launched: launcher.is_some(),
         wording: Wording::of(Language::Accel),
         budget: (engine.budget)(Some(record)),
@@ -72,11 +88,39 @@ pub fn read(
     })
 }
 
+/// Adds what the model and the side need, where the user has not spoken.
+fn meet_demands(given: &mut Serve, model: Option<&Model>, side: Side) {
+    if side.is_half() {
+        given.transfer.get_or_insert(Transfer { side: Spanned::nowhere(side), connector: "nixl".into() });
+    }
+    let Some(model) = model else { return };
+    if model.short_context.is_some() && !given.fits_context {
+        given.context = given.context.or(model.context.map(Spanned::nowhere));
+    }
+    if model.needs_fp8_cache {
+        given.has_fp8_cache.get_or_insert(Spanned::nowhere(true));
+    }
+}
+
 fn load(block: &Record, context: Option<u64>, report: &Reporter) -> Load {
+    let above_zero = |key: Key<f64>| {
+        let figure = block.get(key)?;
+        if figure.value == 0.0 {
+            report.push(Diagnostic::new(
+                Code::InvalidValue,
+                figure.span,
+                format!("`{}` must be more than zero", key.name),
+            ));
+        }
+        Some(figure.value).filter(|&figure| figure > 0.0)
+    };
+    let traffic = above_zero(RATE).map(Traffic::Rate).or(block.value(CONCURRENCY).map(Traffic::Concurrency));
     let load = Load {
         input: block.value(INPUT).unwrap_or(Load::USUAL.input),
         output: block.value(OUTPUT).unwrap_or(Load::USUAL.output),
-        concurrency: block.value(CONCURRENCY).unwrap_or(Load::USUAL.concurrency),
+        traffic: traffic.unwrap_or(Load::USUAL.traffic),
+        ttft: above_zero(TTFT),
+        tpot: above_zero(TPOT),
     };
     if let Some(context) = context.filter(|&context| context < load.input + load.output) {
         let message =

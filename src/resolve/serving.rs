@@ -8,9 +8,10 @@ use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::base::units::duration_text;
 use crate::engines;
-use crate::kube::Pod;
+use crate::kube::{Pod, Port};
 use crate::lang::schema::{Applies, BlockSpec, Form, Given, INT32, Record, keys};
-use crate::plan::{Autoscale, Context, Engine, Replica, Served, Server, fields};
+use crate::plan::fields::{self, Exposure};
+use crate::plan::{Autoscale, Context, Engine, Replica, Served, Server, Side};
 
 keys! {
     static AUTOSCALE_FIELDS;
@@ -37,7 +38,7 @@ const UNLISTING_SECONDS: u64 = 15;
 const EXIT_SECONDS: u64 = 15;
 pub const SECONDS_AROUND_A_DRAIN: u64 = UNLISTING_SECONDS + EXIT_SECONDS;
 
-pub fn server(record: &Record, report: &Reporter) -> Server {
+pub fn server(record: &Record, side: Side, report: &Reporter) -> Server {
     if let Some(health) = record.get(fields::HEALTH).filter(|health| health.value != "tcp" && !health.starts_with('/'))
     {
         let error = Diagnostic::new(Code::InvalidValue, health.span, "`health` is a path or \"tcp\"");
@@ -49,7 +50,10 @@ pub fn server(record: &Record, report: &Reporter) -> Server {
         None if record.may_have(ENGINE) => {}
         None => check_without_engine(record, report),
     }
-    let autoscale = record.block(&AUTOSCALE).and_then(|block| autoscale(block, record, report));
+    // The service's scaling holds for `prefill` too, unless that has a number of its own.
+    let is_fixed =
+        side == Side::Prefill && record.raw(fields::REPLICAS).is_some_and(|count| count.as_amount().is_some());
+    let autoscale = record.block(&AUTOSCALE).filter(|_| !is_fixed).and_then(|block| autoscale(block, record, report));
     let replicas = record.value(fields::REPLICAS).map_or(Some(1), |replicas| replicas.as_amount());
     Server {
         replicas: if autoscale.is_some() { None } else { replicas },
@@ -57,7 +61,11 @@ pub fn server(record: &Record, report: &Reporter) -> Server {
         takes_port_of_job: false,
         service_port: record.value(fields::SERVICE_PORT),
         health: record.value(fields::HEALTH).or(engine.map(|engine| engine.health.into())),
-        exposure: record.value(fields::EXPOSE).unwrap_or_default(),
+        exposure: if side.is_behind_router() {
+            Exposure::None
+        } else {
+            record.value(fields::EXPOSE).unwrap_or_default()
+        },
         all_pods_serve: false,
         autoscale,
         surge: record.span_if_on(fields::SURGE),
@@ -191,6 +199,10 @@ pub fn serve(context: &Context<'_>, server: &mut Server, served: Option<&Served>
         );
         context.report.push(error.help("use another"));
     }
+    let with_own_ports = in_main.filter(|served| served.given.has_port_per_copy);
+    let copies = with_own_ports.map_or(1, |served| served.given.copies_on(served.nodes).div_ceil(served.nodes));
+    let further_ports = port + 1..(port + copies).min(1 << 16);
+    let scheme = in_main.filter(|served| served.given.has_tls).map(|_| "HTTPS");
     let mut serving = vec![&mut replica.leader];
     if replica.all_serve {
         serving.extend(&mut replica.worker);
@@ -198,10 +210,14 @@ pub fn serve(context: &Context<'_>, server: &mut Server, served: Option<&Served>
     for pod in serving {
         let main = &mut pod.containers[0];
         main.listen("http", server.port);
+        for number in further_ports.clone() {
+            main.ports.retain(|listed| listed.number.value != number);
+            main.ports.push(Port::numbered(Spanned::nowhere(number)));
+        }
         main.probe_seconds = served.and_then(|served| served.engine.health_seconds);
         main.probe = server.health.as_deref().map(|health| match health {
             "tcp" => map! { "tcpSocket" => map! { "port" => port } },
-            path => map! { "httpGet" => map! { "path" => path, "port" => port } },
+            path => map! { "httpGet" => map! { "path" => path, "port" => port, "scheme" => scheme } },
         });
     }
     if let Some(drain) = context.record.get(fields::DRAIN).filter(|drain| drain.value > 0) {

@@ -135,7 +135,7 @@ fn deepspeed(training: &Training, hardware: &Hardware) -> Data {
         "train_micro_batch_size_per_gpu" => training.micro_batch,
         "gradient_accumulation_steps" => training.accumulation,
         "tensor_parallel" => map! { "autotp_size" => Some(training.split.tensor).filter(|&size| size > 1) },
-        "bf16" => map! { "enabled" => matches!(training.precision, Precision::Bf16 | Precision::Fp8) },
+        "bf16" => map! { "enabled" => training.precision.dtype() == Precision::Bf16.dtype() },
         "fp16" => map! { "enabled" => training.precision == Precision::Fp16 },
         "zero_optimization" => map! {
             "stage" => training.zero,

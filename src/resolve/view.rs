@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::base::source::Spanned;
 use crate::catalog::Identified;
-use crate::plan::{Chips, Connection, Group, Hardware, Language, PodSet, Wording, Workload};
+use crate::plan::{Chips, Connection, Group, Hardware, Language, PodSet, Side, Wording, Workload};
 
 /// One for each group, which borrows the very pod that will be written. Its engines are still to be found.
 pub fn pod_sets(workload: &Workload) -> Vec<PodSet<'_>> {
@@ -39,7 +39,7 @@ fn pod_set<'w>(workload: &'w Workload, group: &'w Group, position: usize) -> Pod
         framework: Some(group.framework),
         tasks: group.per_chip.map(|span| Spanned::new(hardware.processes_per_node(), span)),
         server: group.server.as_ref(),
-        running: Some(&workload.running),
+        running: (group.side != Side::Router).then_some(&workload.running),
         hardware: Some(hardware),
         cluster: workload.cluster.as_deref(),
         written: None,

@@ -1,14 +1,15 @@
-use super::{Check, Findings, Rule, Surroundings};
+use super::{Check, Findings, Rule, Surroundings, known_flags};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::count;
 use crate::kube::Container;
-use crate::plan::{Language, PodSet, Release, Started};
+use crate::plan::{Language, PodSet, Served, Started};
 
 pub static RULE: Rule = Rule {
     name: "engine-flag",
-    doc: "An engine stops at once on a flag that it no longer has, or on flags that exclude each other. One that \
-        listens only on loopback starts, and neither its probes nor its Service can reach it.",
+    doc: "An engine stops at once on a flag that its version lacks, on JSON that it cannot read, or on flags that \
+        exclude each other. One that listens only on loopback starts, and neither its probes nor its \
+        Service can reach it.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     check: Check::Pods(check),
 };
@@ -29,13 +30,9 @@ spec:
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     for (container, started) in set.started() {
-        let Started { engine, given, release, .. } = started;
-        if *release != Release::Older {
-            for (flag, advice) in &given.removed {
-                let message = format!("today's {} has no flag `{}`, and stops on it", engine.title, flag.value);
-                let error = Diagnostic::new(Code::Unsupported, flag.span, message).help(*advice);
-                found.push(if *release == Release::Current { error } else { error.into_warning() });
-            }
+        let Started { engine, given, .. } = started;
+        for (flag, value) in &given.flags {
+            found.extend(known_flags::fault(flag, value.as_deref(), started, container, set));
         }
         for refusal in &given.refusals {
             let message = format!("{} refuses this: {}", engine.title, refusal.value);
@@ -60,6 +57,24 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         }
         found.extend(on_loopback(set, container, started));
     }
+    found.extend(set.served.as_deref().and_then(against_model));
+}
+
+fn against_model(served: &Served) -> Option<Diagnostic> {
+    let Served { engine, given, parallel, .. } = served;
+    let model = served.model.as_ref()?;
+    if let Some(span) = given.external_copies.filter(|_| parallel.data > 1 && !model.has_experts()) {
+        let message = format!("{} takes this only for a model with experts, and {} is dense", engine.title, model.name);
+        return Some(
+            Diagnostic::new(Code::Conflict, span, message).help("use `replicas` in place of data parallelism"),
+        );
+    }
+    let batch = given.batch_tokens?;
+    let context = served.context().filter(|&context| context > batch)?;
+    let message = format!(
+        "without chunked prefill, `--max-num-batched-tokens` must hold the context of {context}, and is {batch}"
+    );
+    Some(Diagnostic::new(Code::Conflict, given.unchunked?, message).help("raise it, or shorten the context"))
 }
 
 fn on_loopback(set: &PodSet<'_>, container: &Container, Started { engine, given, .. }: &Started) -> Option<Diagnostic> {

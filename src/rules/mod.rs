@@ -1,6 +1,7 @@
 //! What can be wrong with a pod or an object, a file for each rule. No rule can tell which language it came from. An
 //! error means that it cannot run, and whatever a rule cannot prove is a warning.
 
+pub mod cache_transfer;
 mod chip_count;
 mod claim_twice;
 mod container_name;
@@ -26,14 +27,17 @@ mod invalid_name;
 mod invalid_quantity;
 mod invalid_value;
 mod killed_while_loading;
+mod known_flags;
 mod launcher_flag;
 mod launcher_peers;
+mod load_goals;
 mod machine_size;
 mod memory_unit;
 mod missing_part;
 mod missing_share;
 mod missing_volume;
 mod misspelt_resource;
+mod model_demands;
 mod model_label;
 mod mount_collision;
 mod nested_srun;
@@ -134,6 +138,7 @@ pub static ALL: &[&Rule] = &[
     &precision::RULE,
     &parallelism::RULE,
     &context_length::RULE,
+    &model_demands::RULE,
     &unknown_model::RULE,
     &serving_memory::RULE,
     &training_memory::RULE,
@@ -155,6 +160,8 @@ pub static ALL: &[&Rule] = &[
     &unselected_chip::RULE,
     &deadline::RULE,
     &engine_flag::RULE,
+    &cache_transfer::RULE,
+    &load_goals::RULE,
     &weights::RULE,
     &gang::RULE,
     &unknown_kind::RULE,
@@ -215,6 +222,7 @@ static OF_COMMANDS: &[&Rule] = &[
     &precision::RULE,
     &parallelism::RULE,
     &context_length::RULE,
+    &model_demands::RULE,
     &unknown_model::RULE,
     &serving_memory::RULE,
 ];

@@ -2,15 +2,17 @@ use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
 use crate::base::text::{count, or_list};
+use crate::engines::demands::{self, BrokenBlocks};
 use crate::estimate::{Parallel, Training};
 use crate::kube::Container;
-use crate::plan::{Language, PodSet, Served};
+use crate::plan::{Language, PodSet, Release, Served};
 
 pub static RULE: Rule = Rule {
     name: "parallelism",
     doc: "Tensor, pipeline and data parallelism together use each device once: an engine stops if they need more, \
-          and leaves chips idle if they need fewer. The first must divide the model's attention heads, and the \
-          second cannot exceed its layers.",
+          and leaves chips idle if they need fewer. The first must divide the model's attention heads, and leave \
+          whole blocks of quantized weights on each device. The second cannot exceed its layers, and some set-ups take \
+          only certain numbers of stages.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     check: Check::Pods(check),
 };
@@ -31,7 +33,12 @@ spec:
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     if let Some(served) = &set.served {
-        found.extend(fault(set, served).or_else(|| idle_chips(set, served)));
+        found.extend(
+            fault(set, served)
+                .or_else(|| broken_blocks(set, served))
+                .or_else(|| wrong_stages(set, served))
+                .or_else(|| idle_chips(set, served)),
+        );
     }
     found.extend(of_training(set));
 }
@@ -139,6 +146,52 @@ pub(super) fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
         format!("the {layers} layers of {} cannot fill {pipeline} pipeline stages", model.name),
         "use fewer nodes",
     )
+}
+
+fn broken_blocks(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
+    let model = served.model.as_deref().filter(|_| served.is_launched)?;
+    let given = &served.given;
+    let has_whole_experts = given.expert_parallel.is_some_and(|is_on| is_on.value);
+    let BrokenBlocks { what, width, parts, block, is_of_experts } =
+        demands::broken_blocks(model, served.parallel, has_whole_experts)?;
+    let message = format!(
+        "{} is quantized in blocks of {block}, and the width {width} of its {what} is no whole blocks on each of {parts} devices",
+        model.name
+    );
+    let span = given.place_of_sizes().or(size_of(set));
+    if !is_of_experts {
+        let sizes =
+            or_list((1..parts.min(256)).filter(|size| width.is_multiple_of(size * block) && model.splits_over(*size)));
+        return error(span, message, format!("tensor parallelism can be {sizes}"));
+    }
+    let started = set.engines.first()?;
+    let help = served.wording.choose("add `expert_parallel = true`", "turn on expert parallelism")
+        + ", which keeps each expert whole";
+    match started.version {
+        Some(version) if version >= served.engine.pads_experts_from => None,
+        Some(_) if started.is_own_build => error(span, message, help),
+        _ => Some(error(span, message, help)?.into_warning()),
+    }
+}
+
+fn wrong_stages(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
+    let Served { engine, given, nodes, .. } = served;
+    let stages = served.parallel.pipeline;
+    let setup = set.chip().and_then(|only| only.chip.engine(engine.name));
+    if !served.is_launched || demands::takes_stages(given, setup, stages, *nodes) {
+        return None;
+    }
+    let span = given.place_of_sizes().or(size_of(set));
+    let message = match given.takes_one_stage() {
+        true => format!("only the side that prefills can be a pipeline, and this one has {stages} stages"),
+        false => format!("on {nodes} such hosts {} takes 1 pipeline stage or {nodes}, and not {stages}", engine.title),
+    };
+    let error = error(span, message, "share each layer among more devices, or use data parallelism")?;
+    Some(if set.engines.iter().all(|started| started.release == Release::Current) {
+        error
+    } else {
+        error.into_warning()
+    })
 }
 
 /// An engine starts with chips to spare, which are then paid for and never used.

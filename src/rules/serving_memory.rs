@@ -1,9 +1,10 @@
 use super::{Check, Findings, Rule, Surroundings, fit};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
-use crate::base::text::or_list;
+use crate::base::text::{or_list, shown};
 use crate::base::units::gib;
 use crate::catalog::{Chip, Identified, Precision, Shape};
+use crate::engines::demands::Choice;
 use crate::estimate::{Devices, Fit, Inference, Reach};
 use crate::plan::{Headroom, Language, PodSet, Release, Serve, Served};
 
@@ -37,13 +38,19 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     {
         found.push(finding.label(set.size(), "on these chips"));
     }
+    if let Some(how) = served.given.speculation.as_ref().filter(|_| served.draft.is_none() && served.model.is_some())
+        && let Some(name) = &how.model
+    {
+        let message = format!("the draft model {} is not known, so its memory is not counted", shown(name));
+        found.push(Diagnostic::new(Code::Unchecked, how.span, message).help("describe it in a `model` block"));
+    }
 }
 
 fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
     let Identified { chip, share, .. } = set.chip()?;
     let model = served.model.as_deref()?;
     let span = served.name.span;
-    if let Some(flag) = served.given.changes_weights {
+    if let Some(flag) = served.unknown_weights() {
         let message = format!("the fit of {} is not checked: `--{}` changes what is loaded", model.name, flag.value);
         return Some(Diagnostic::new(Code::Unchecked, flag.span, message));
     }
@@ -135,11 +142,18 @@ impl Search<'_> {
 
     fn starts_on(&self, shape: Shape) -> bool {
         let devices = Devices::new(self.chip, shape, None, None, Reach::Tcp);
-        let parallel = (self.served.engine.split)(&Serve::default(), shape.nodes, devices.per_node);
-        let model = self.inference.model;
-        model.splits_over(parallel.tensor)
-            && model.layers.is_none_or(|layers| parallel.pipeline <= layers)
-            && Inference { parallel, ..self.inference }.is_likely_to_start(&devices)
+        let engine = self.served.engine;
+        let model = Some(self.inference.model);
+        let choice = Choice {
+            engine,
+            setup: self.chip.engine(engine.name),
+            model,
+            nodes: shape.nodes,
+            per_node: devices.per_node,
+        };
+        let mut given = Serve { transfer: self.served.given.transfer.clone(), ..Serve::default() };
+        let parallel = choice.split(&mut given);
+        choice.starts(&given) && Inference { parallel, ..self.inference }.is_likely_to_start(&devices)
     }
 }
 

@@ -4,7 +4,8 @@ use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::or_list;
 use crate::base::units::{gib, parse_size};
 use crate::catalog::Shape;
-use crate::estimate::{Loss, Offloaded, Reach, Recompute, Training};
+use crate::estimate::layouts::{self, Limits};
+use crate::estimate::{Devices, Loss, Offloaded, Reach, Recompute, Training};
 use crate::kube::{Pair, resources};
 use crate::plan::{Hardware, Language, PodSet, Trained};
 
@@ -86,15 +87,26 @@ impl Search<'_> {
         for knob in KNOBS {
             ways.extend(knob(training).into_iter().find(|step| self.fits(&step.training)).map(|step| step.line));
         }
+        let has_knob = !ways.is_empty();
         ways.extend(self.more_chips(training));
         if training.zero > 0 && self.fits(&Training { offload: Offloaded::Optimizer, ..training.clone() }) {
             ways.push("`offload = \"optimizer\"`".into());
         }
-        if ways.is_empty() { self.combined(training) } else { format!("the least that can fit is {}", or_list(ways)) }
+        if !has_knob {
+            ways.splice(0..0, self.combined(training).or_else(|| self.laid_out(training, self.hardware.shape)));
+        }
+        if ways.is_empty() {
+            ways.extend(self.laid_out_on_more(training));
+        }
+        if ways.is_empty() {
+            "use a chip with more memory".into()
+        } else {
+            format!("the least that can fit is {}", or_list(ways))
+        }
     }
 
     /// For where no change is enough alone.
-    fn combined(&self, training: &Training) -> String {
+    fn combined(&self, training: &Training) -> Option<String> {
         let mut lines = Vec::new();
         let mut changed = training.clone();
         for knob in KNOBS {
@@ -106,11 +118,36 @@ impl Search<'_> {
                 changed = step.training.clone();
             }
         }
-        if !self.fits(&changed) {
-            let Some(chips) = self.more_chips(&changed) else { return "use a chip with more memory".into() };
-            lines.push(chips);
-        }
-        format!("the least that can fit is {}", lines.join(" with "))
+        self.fits(&changed).then(|| lines.join(" with "))
+    }
+
+    /// The fastest of the layouts that `recommend` would try, with a batch that is no larger.
+    fn laid_out(&self, training: &Training, shape: Shape) -> Option<String> {
+        let devices = self.devices(shape);
+        let sequences = training.micro_batch as f64 * training.accumulation as f64 * devices.count as f64;
+        let limits = Limits {
+            memory: devices.usable_memory().ok()?.min(self.most),
+            batch_tokens: sequences * training.sequence.unwrap_or(1) as f64,
+        };
+        // Offloading needs the stage that the user gave.
+        let on_devices = Training { offload: Offloaded::Nothing, ..training.clone() };
+        let layout = layouts::fastest(&on_devices, &layouts::splits(training, &devices), &devices, limits)?;
+        let mut lines = layouts::changes(training, &layout.setup);
+        lines.extend((training.offload != Offloaded::Nothing).then(|| "offload = \"none\"".into()));
+        lines.extend((shape != self.hardware.shape).then(|| shape.as_field()));
+        Some(format!("`{}`", lines.join("` with `")))
+    }
+
+    fn laid_out_on_more(&self, training: &Training) -> Option<String> {
+        let shapes = fit::larger_shapes(self.set, &self.hardware.chip, self.hardware.shape.chips());
+        let mut doubling =
+            shapes.into_iter().filter(|shape| shape.chips().is_power_of_two() && self.hardware.share.is_none());
+        doubling.find_map(|shape| self.laid_out(training, shape))
+    }
+
+    fn devices(&self, shape: Shape) -> Devices {
+        let reach = self.set.work().map_or(Reach::Tcp, |work| work.devices().reach);
+        self.hardware.devices(Shape { slices: self.hardware.shape.slices, ..shape }, reach)
     }
 
     fn more_chips(&self, training: &Training) -> Option<String> {
@@ -127,7 +164,7 @@ impl Search<'_> {
     }
 
     fn fits_on(&self, training: &Training, shape: Shape) -> bool {
-        let devices = self.hardware.devices(Shape { slices: self.hardware.shape.slices, ..shape }, Reach::Tcp);
+        let devices = self.devices(shape);
         if !devices.count.is_multiple_of(training.split.size()) {
             return false;
         }

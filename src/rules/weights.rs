@@ -54,7 +54,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         return;
     }
     if let Some(disk) = Pair::find(&container.limits, resources::DISK)
-        && served.given.quantization.is_none()
+        && (served.given.quantization.is_none() || served.is_as_published)
         && let Ok(bytes) = Inference::new(model, model.precision, served.parallel, 1.0).weight_bytes()
         && parse_size(&disk.value).is_some_and(|limit| bytes > limit as f64)
     {

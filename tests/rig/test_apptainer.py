@@ -33,14 +33,16 @@ def image(place, hpc):
     (tree / "inside").write_text("image")
     (tree / ".singularity.d/env/90-environment.sh").write_text("export WHOSE=image\n")
     subprocess.run(["apptainer", "build", place / "a.sif", tree], env=hpc.environment, check=True)
-    return place / "a.sif"
+    yield place / "a.sif"
+    subprocess.run(["rm", "-rf", hpc.home / ".accelc"], check=True)
 
 
 def test_variables_files_mounts_and_words_reach_the_container(hpc, binary, place, image):
     folder, data = hpc.own_folder(place / "work/apptainer"), place / "data"
     os.mkdir(data)
     (data / "note").write_text("mount ")
-    desk = Desk(binary, folder, hpc.environment, hpc.as_user())
+    # Apptainer unpacks the image, since the machine may keep FUSE from a user who is not root.
+    desk = Desk(binary, folder, hpc.environment | {"APPTAINER_UNSQUASH": "true"}, hpc.as_user())
     desk.write(JOB % ("apptainer", image, data))
     desk.write(PROGRAM, "program.sh")
     lines = sorted(line for line in desk.call("run", "--", "`id`").stdout.splitlines() if "the job's" in line)

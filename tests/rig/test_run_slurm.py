@@ -24,7 +24,7 @@ def job(fields, size="nodes = 2, chips_per_node = 1", site='login = "login"', ke
 @pytest.fixture
 def desk(hpc, binary, place, request):
     """The laptop's user is root, and the cluster's is not."""
-    folder = place / "work" / re.sub(r"\W", "-", request.node.name)[5:45]
+    folder = place / "work" / re.sub(r"\W", "-", "slurm" + request.node.name[4:40])
     desk = Desk(binary, folder, hpc.environment | {"HOME": f"{folder}-bin", "USER": "me"})
     profile = f'echo "Welcome"; export PATH={desk.programs}:{hpc.environment["PATH"]}\n'
     (hpc.home / ".bash_profile").write_text(profile)
@@ -154,7 +154,7 @@ def test_a_refusal_leaves_nothing(desk, hpc):
     desk.write(job(HOLD).replace('queue = "gpu"', 'queue = "none"'))
     assert "nvalid partition" in desk.call("run", status=4).stderr
     assert list((hpc.home / ".accelc/runs").iterdir()) == [] and desk.runs() == {}
-    assert "cannot log in" in desk.call("status", "--login", "nobody@login", status=4).stderr
+    assert "cannot log in" in desk.call("status", "--login", "stranger@login", status=4).stderr
 
 
 def test_sshd_dies_in_a_submit_and_in_a_watch(desk, hpc):

@@ -30,10 +30,11 @@ keys! {
         "The memory of the smallest chip that goes by this name, if they differ.";
     TFLOPS: f64 = "tflops", Form::NUMBER, "Dense peak TFLOPS in bf16, or fp16 where it has no bf16.";
     FP8_TFLOPS: f64 = "fp8_tflops", Form::NUMBER, "Dense peak TFLOPS in fp8.";
+    FP4_TFLOPS: f64 = "fp4_tflops", Form::NUMBER, "Dense peak TFLOPS in floats of four bits.";
     UTILIZATION: f64 = "utilization", Form::NUMBER,
-        "The part of `tflops` that training has been measured to reach. Unset, it is estimated from `bandwidth`.";
+        "The part of `tflops` that your own training reaches. Unset, it follows from the model and the kernels.";
     INFERENCE_ONLY: bool = "inference_only", Form::FLAG, "`recommend` does not offer it for training.";
-    LINK: f64 = "link", Form::NUMBER, "GB/s in one direction from one chip to the others of its node.";
+    LINK: f64 = "link", Form::NUMBER, "GB/s in one direction from one chip to the others of its node or slice.";
     LINKED_NODES: u64 = "linked_nodes", Form::COUNT, "How many nodes that link joins, if it leaves the node.";
     CAPABILITY: f64 = "capability", Form::NUMBER, "NVIDIA's compute capability.";
     ARCHITECTURE: Text = "architecture", Form::word(|| vec!["amd64", "arm64"]), "The CPU of its nodes.";

@@ -244,7 +244,7 @@ impl From<&Literal> for ValueKind {
             Literal::Text(text) => Self::Text(text.clone()),
             Literal::Topology(topology) => Self::Topology(*topology),
             Literal::Size(bytes, written) => Self::Size(*bytes, written.clone()),
-            Literal::Duration(seconds, written) => Self::Duration(*seconds, written.clone()),
+            Literal::Duration(milliseconds, written) => Self::Duration(*milliseconds, written.clone()),
         }
     }
 }

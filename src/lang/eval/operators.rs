@@ -164,7 +164,7 @@ fn floats(operator: Operator, a: f64, b: f64) -> Result<ValueKind, Fault> {
     if result.is_finite() { Ok(ValueKind::Float(result, None)) } else { Err(Fault::Overflow) }
 }
 
-/// A number of bytes or seconds, rounded up, as the same kind of quantity as `like`.
+/// A number of bytes or milliseconds, rounded up, as the same kind of quantity as `like`.
 fn same_unit(like: &Value, number: ValueKind) -> Result<ValueKind, Fault> {
     let amount = match number {
         ValueKind::Int(amount) => u64::try_from(amount).map_err(|_| Fault::Negative)?,
@@ -175,8 +175,13 @@ fn same_unit(like: &Value, number: ValueKind) -> Result<ValueKind, Fault> {
     };
     Ok(match &like.kind {
         // Minutes stay minutes, so that `500m * 3` still means cores in `cpu`.
-        ValueKind::Duration(_, Some(written)) if !written.contains(['d', 'h', 's']) && amount.is_multiple_of(60) => {
-            ValueKind::Duration(amount, Some(format!("{}m", amount / 60).into()))
+        ValueKind::Duration(_, Some(written))
+            if !written.contains(['d', 'h', 's']) && amount.is_multiple_of(60_000) =>
+        {
+            ValueKind::Duration(amount, Some(format!("{}m", amount / 60_000).into()))
+        }
+        ValueKind::Duration(_, Some(written)) if written.ends_with("ms") => {
+            ValueKind::Duration(amount, Some(format!("{amount}ms").into()))
         }
         ValueKind::Duration(..) => ValueKind::Duration(amount, None),
         _ => ValueKind::Size(amount, None),

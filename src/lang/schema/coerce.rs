@@ -158,7 +158,7 @@ impl Coercion<'_> {
             Type::Duration if is_number => {
                 error.help(format!("a duration needs a unit: write {text}s, {text}m or {text}h"))
             }
-            Type::Duration => error.help("durations look like 90s, 30m, 12h, 7d or 1h30m"),
+            Type::Duration => error.help("durations look like 500ms, 90s, 30m, 12h, 7d or 1h30m"),
             Type::Cpu => error.help("cores look like 8, 0.5 or 500m"),
             Type::Topology => error.help("topologies look like 4x4 or 2x2x4"),
             Type::Bool if matches!(text.to_lowercase().as_str(), "true" | "yes" | "1") => {
@@ -190,7 +190,7 @@ fn millicores(kind: &ValueKind) -> Option<u64> {
         ValueKind::Float(cores, _) if *cores >= 0.0 => units::scale(&format!("{cores:.6}"), 1000),
         ValueKind::Duration(_, Some(written)) => units::scale(written.strip_suffix('m')?, 1),
         // `125m / 2` is no whole number of minutes, and has lost its written form.
-        ValueKind::Duration(seconds, None) if !seconds.is_multiple_of(60) => Some(seconds.div_ceil(60)),
+        ValueKind::Duration(amount, None) if !amount.is_multiple_of(60_000) => Some(amount.div_ceil(60_000)),
         _ => None,
     }
 }

@@ -90,6 +90,8 @@ impl Form<bool> {
 
 impl Form<f64> {
     pub const NUMBER: Self = Self { ty: Type::Number, read: Value::as_number };
+    /// In seconds, with their fraction.
+    pub const LATENCY: Self = Self { ty: Type::Duration, read: Value::as_seconds };
 }
 
 impl Form<Topology> {

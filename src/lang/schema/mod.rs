@@ -30,7 +30,7 @@ pub struct BlockSpec {
     pub otherwise: Option<&'static str>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct FieldSpec {
     pub name: &'static str,
     pub ty: Type,

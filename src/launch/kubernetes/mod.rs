@@ -20,7 +20,10 @@ use kubectl::{Kubectl, objects};
 use logs::Logs;
 
 /// What accelc may make beside a run's own object, and what Kubernetes makes for it.
-const COMPANIONS: [&str; 9] = [
+const COMPANIONS: [&str; 12] = [
+    "serviceaccounts",
+    "roles.rbac.authorization.k8s.io",
+    "rolebindings.rbac.authorization.k8s.io",
     "configmaps",
     "services",
     "horizontalpodautoscalers.autoscaling",
@@ -79,8 +82,7 @@ impl Kubernetes {
     }
 
     fn workload_kinds(&mut self) -> Outcome<Vec<String>> {
-        let kinds = kinds::ALL.iter().filter(|kind| matches!(kind.usage, Usage::Job | Usage::Service));
-        self.served(kinds.map(|kind| pods::resource(&format!("{}s", kind.object), kind.api_version)))
+        self.served(resources_of(&[Usage::Job, Usage::Service]))
     }
 
     /// A user need not have the right to list every kind.
@@ -145,6 +147,11 @@ impl Kubernetes {
         }
         Ok(text)
     }
+}
+
+fn resources_of(usages: &[Usage]) -> Vec<String> {
+    let kinds = kinds::ALL.iter().filter(|kind| usages.contains(&kind.usage));
+    kinds.map(|kind| pods::resource(&format!("{}s", kind.object), kind.api_version)).collect()
 }
 
 fn selector_of(run: &Run) -> String {
@@ -213,9 +220,9 @@ impl Scheduler for Kubernetes {
             Which::Own => (self.workload_kinds()?, own),
             Which::Everyones => (self.workload_kinds()?, OWNER_LABEL.into()),
             Which::Like(job) => {
-                let kinds = job.workload.own_objects().map(|object| object.owner.kind).filter(|kind| !kind.is_bare());
-                let names = kinds.map(|kind| pods::resource(kind.object, kind.api_version)).take(1);
-                (names.chain(["pod".into()]).collect(), format!("{own},{JOB_LABEL}={}", job.ticket.job))
+                let kind = job.workload.front().map(|object| object.owner.kind).filter(|kind| !kind.is_bare());
+                let name = kind.map(|kind| pods::resource(kind.object, kind.api_version));
+                (name.into_iter().chain(["pod".into()]).collect(), format!("{own},{JOB_LABEL}={}", job.ticket.job))
             }
         };
         Ok(lives(self.list(&kinds, &selector)?).iter().map(|live| self.run_of(live)).collect())
@@ -269,7 +276,8 @@ impl Scheduler for Kubernetes {
         }
         // The garbage collector would come to these too, but for those of a submission that was cut short.
         if run.has_ticket {
-            let kinds = self.served(COMPANIONS.into_iter().chain(["jobs.batch", "pods"]).map(String::from))?.join(",");
+            let others = COMPANIONS.into_iter().chain(["jobs.batch", "pods"]).map(String::from);
+            let kinds = self.served(resources_of(&[Usage::Service]).into_iter().chain(others))?.join(",");
             let answer = self.kubectl.answer(&[&delete[..], &[&kinds, &selector_of(run)]].concat(), None)?;
             removed.extend(answer.tolerating(&["(Forbidden)"])?);
         }

@@ -8,6 +8,7 @@ use crate::base::data::{Data, map};
 use crate::diagnose::{Purpose, Run, pods};
 use crate::kube::names::{self, OWNER_LABEL, RUN_LABEL, TICKET_ANNOTATION};
 use crate::launch::{Failure, Job, Outcome, Scheduler, Submitted, persist};
+use crate::plan::Usage;
 
 pub const ADDRESS_ANNOTATION: &str = "accelc/address";
 /// A job that went at once when it ended could not be told from one that was cancelled.
@@ -53,11 +54,31 @@ pub fn submit(cluster: &mut Kubernetes, job: &Job, replaced: &[Run]) -> Outcome<
             return Err(failure);
         }
     };
+    if job.ticket.purpose == Purpose::Service {
+        notes.extend(persist(|| remove_former_sides(cluster, &parts, job))?);
+    }
     match persist(|| adopt(&kubectl, &parts, &lead)) {
         Ok(()) => {}
         Err(_) => notes.push("its other objects could not be tied to it, so only `accelc cancel` removes them".into()),
     }
     Ok(Submitted { run: Run { handle: pods::handle(&lead), ..job.run() }, notes })
+}
+
+/// A service that was edited may have lost its `prefill` or its router, whose pods would keep their chips.
+fn remove_former_sides(cluster: &mut Kubernetes, parts: &Parts, job: &Job) -> Outcome<Vec<String>> {
+    let kinds = cluster.served(super::resources_of(&[Usage::Service]))?;
+    let selector = format!("{RUN_LABEL}={},{OWNER_LABEL}={}", job.workload.object_name, job.ticket.owner);
+    let wanted: Vec<_> = parts.companions.iter().chain([&parts.lead]).map(pods::handle).collect();
+    let mut former = cluster.list(&kinds, &selector)?;
+    former.retain(|object| !wanted.contains(&pods::handle(object)));
+    if !former.is_empty() {
+        let names: Vec<Data> = former.iter().map(identity).collect();
+        cluster.kubectl.with_objects(&["delete", "--wait=false", "--ignore-not-found"], &names)?.result()?;
+    }
+    Ok(former
+        .iter()
+        .map(|object| format!("{} is no longer a part of it, and was removed", pods::handle(object)))
+        .collect())
 }
 
 /// Gives the lead as the server has it. What is new is added to `made`.
@@ -181,13 +202,12 @@ impl Parts {
             sign(object, &job.ticket.owner);
         }
         let leads = |object: &Data| {
-            let first = job.workload.own_objects().next().map(|own| own.owner);
+            let first = job.workload.front().map(|own| own.owner);
             first
                 .is_some_and(|own| own.name == pods::name(object) && object.get("kind").text() == Some(own.kind.object))
         };
         let mut lead = companions.remove(companions.iter().position(leads).unwrap_or(companions.len() - 1));
-        let keep =
-            job.workload.own_objects().next().map(|own| own.owner.kind.paths.keep).filter(|path| !path.is_empty());
+        let keep = job.workload.front().map(|own| own.owner.kind.paths.keep).filter(|path| !path.is_empty());
         if let Some(seconds) = keep.and_then(|path| lead.at_mut(path)) {
             *seconds = seconds.count().unwrap_or(0).max(LEAST_SECONDS_TO_KEEP).into();
         }

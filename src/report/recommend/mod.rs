@@ -1,79 +1,32 @@
-//! `accelc recommend`: for each chip the best plan for a model, ranked.
+//! `accelc recommend`: whole plans for a model, ranked.
 
-mod search;
+mod hosts;
+mod ranking;
+mod serving;
+mod training;
+mod way;
+mod wish;
 
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Report, about_dollars, dollars, large, or_dash, table, time_span};
+use super::{Report, Spread, about_dollars, dollars, or_dash, table, time_span};
 use crate::base::text::{Text, and_list};
-use crate::base::units::gib;
-use crate::catalog::{Chip, Model, Platform, Precision, Shape};
-use crate::engines;
-use crate::estimate::Method;
+use crate::base::units::{gib, latency_text};
+use crate::catalog::{Chip, Cluster, Fabric, Model, Shape};
+use crate::estimate::Quantity;
 use crate::lang::syntax::quote;
-use search::{Verdict, Way};
+use hosts::Host;
+use way::Way;
+pub use wish::{Priority, Purpose, Wish};
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "lowercase")]
-pub enum Purpose {
-    Training,
-    Inference,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "lowercase")]
-pub enum Priority {
-    /// The least time, on up to 64 chips for training and one node for inference
-    Performance,
-    /// The least money, at list prices
-    Cost,
-    /// An opinion of each vendor's software
-    Ecosystem,
-}
-
-/// The work that a plan is wanted for.
-pub struct Wish {
-    pub purpose: Purpose,
-    pub priority: Priority,
-    pub platform: Option<Platform>,
-    /// What a block must call the model.
-    pub model_name: Text,
-    pub precision: Option<Precision>,
-    pub context: Option<u64>,
-    pub concurrency: u64,
-    pub method: Method,
-    pub sequence: u64,
-    pub tokens: f64,
-    /// In seconds.
-    pub within: Option<f64>,
-    /// How many plans are listed.
-    pub most: usize,
-}
-
-impl Wish {
-    /// Whether a chip can do such work at all.
-    pub fn suits(&self, chip: &Chip, has_model: bool) -> bool {
-        let setup = chip.engine(engines::ALL[0].name);
-        let unpacks = |precision: Precision| {
-            self.purpose == Purpose::Inference
-                && precision == Precision::Fp8
-                && setup.is_some_and(|setup| setup.unpacks_fp8)
-        };
-        let is_offered = |platform: Platform| {
-            platform.is_own_site || chip.machines.iter().any(|machine| machine.platform == platform)
-        };
-        let can_run = match self.purpose {
-            Purpose::Training => !chip.is_inference_only,
-            Purpose::Inference => !has_model || setup.is_some_and(|setup| setup.image.is_some()),
-        };
-        can_run
-            && self.platform.is_none_or(is_offered)
-            && self.precision.is_none_or(|precision| chip.has(precision) || unpacks(precision))
-    }
+/// What there is to choose from.
+pub struct Offer<'o> {
+    pub chips: &'o [Arc<Chip>],
+    pub fabrics: &'o [Arc<Fabric>],
+    /// With one, only its pools.
+    pub cluster: Option<&'o Cluster>,
 }
 
 #[derive(Serialize)]
@@ -83,7 +36,7 @@ pub struct Recommendations {
     priority: Priority,
     model: Option<Text>,
     ranked: Vec<Candidate>,
-    /// Chips of which no legal shape holds the model.
+    /// Chips on which no plan starts, within the bounds that were given.
     too_small: Vec<Text>,
     /// Chips of which none is known to meet the deadline.
     too_slow: Vec<Text>,
@@ -94,57 +47,96 @@ pub struct Recommendations {
 #[derive(Default, Serialize)]
 struct Candidate {
     rank: usize,
+    /// What it is the best at.
+    title: Option<&'static str>,
     accelerator: Text,
     vendor: Text,
     machine_type: Option<Text>,
+    /// With a rate, those of all replicas and sides. The nodes are those of one replica.
     chips: u64,
     nodes: u64,
     topology: Option<String>,
+    prefill: bool,
     /// More is better. It is null where the figure that `priority` needs is not known.
     score: Option<f64>,
     cost_per_hour: Option<f64>,
     tokens_per_second: Option<f64>,
+    tokens_per_second_range: Option<[f64; 2]>,
+    ttft_ms: Option<f64>,
+    tpot_ms: Option<f64>,
+    /// With the time to start.
     seconds: Option<f64>,
     cost: Option<f64>,
     cost_per_million_tokens: Option<f64>,
     reason: String,
     accel: String,
-    /// What decides between equal scores.
-    #[serde(skip)]
-    speed: f64,
+}
+
+impl Offer<'_> {
+    fn hosts(&self, chip: &Arc<Chip>, wish: &Wish) -> Vec<Host> {
+        let Some(cluster) = self.cluster else { return Host::in_clouds(chip, self.fabrics, wish) };
+        let pools = cluster.pools.iter().filter(|pool| pool.chip.name == chip.name && pool.share.is_none());
+        pools.map(|pool| Host::in_pool(cluster, pool)).collect()
+    }
 }
 
 impl Recommendations {
-    pub fn new(chips: &[Arc<Chip>], model: Option<&Arc<Model>>, wish: &Wish) -> Self {
-        let mut ranked = Vec::new();
-        let mut too_small = Vec::new();
-        let mut too_slow = Vec::new();
-        for chip in chips {
-            match model.map(|model| search::best(chip, model, wish)) {
-                None => ranked.extend(chip.ladder().first().map(|shape| Candidate::by_peak(chip, *shape, wish))),
-                Some(Verdict::Best(way)) => ranked.push(Candidate::of(chip, &way, wish)),
-                Some(Verdict::TooSmall) => too_small.push(chip.name.clone()),
-                Some(Verdict::TooSlow) => too_slow.push(chip.name.clone()),
-            }
-        }
-        let by_score = |a: &Candidate, b: &Candidate| {
-            b.score.unwrap_or(-1.0).total_cmp(&a.score.unwrap_or(-1.0)).then(b.speed.total_cmp(&a.speed))
-        };
-        ranked.sort_by(|a, b| by_score(a, b).then(a.chips.cmp(&b.chips)).then(a.accelerator.cmp(&b.accelerator)));
-        let more = ranked.len().saturating_sub(wish.most);
-        ranked.truncate(wish.most);
-        for (candidate, rank) in ranked.iter_mut().zip(1..) {
-            candidate.rank = rank;
-        }
-        Self {
+    pub fn new(offer: &Offer<'_>, model: Option<&Arc<Model>>, wish: &Wish) -> Self {
+        let mut all = Self {
             purpose: wish.purpose,
             priority: wish.priority,
             model: model.map(|model| model.name.clone()),
-            ranked,
-            too_small,
-            too_slow,
-            more,
+            ranked: Vec::new(),
+            too_small: Vec::new(),
+            too_slow: Vec::new(),
+            more: 0,
+        };
+        match model {
+            Some(model) => all.add_plans(offer, model, wish),
+            None => all.add_peaks(offer.chips, wish),
         }
+        for (candidate, rank) in all.ranked.iter_mut().zip(1..) {
+            candidate.rank = rank;
+        }
+        all
+    }
+
+    fn add_plans(&mut self, offer: &Offer<'_>, model: &Arc<Model>, wish: &Wish) {
+        let hosts: Vec<Vec<Host>> = offer.chips.iter().map(|chip| offer.hosts(chip, wish)).collect();
+        let mut of_chips = Vec::new();
+        for (chip, hosts) in offer.chips.iter().zip(&hosts) {
+            let on_host = |host| match wish.purpose {
+                Purpose::Training => training::ways(host, model, wish),
+                Purpose::Inference => serving::ways(host, model, wish),
+            };
+            let mut ways: Vec<Way<'_>> = hosts.iter().flat_map(on_host).collect();
+            let fits = !ways.is_empty();
+            ways.retain(|way| wish.within.is_none_or(|limit| way.slowness() <= limit));
+            if ways.is_empty() {
+                if fits { &mut self.too_slow } else { &mut self.too_small }.push(chip.name.clone());
+            }
+            of_chips.push(ways);
+        }
+        let ranked = ranking::rank(&of_chips, wish);
+        self.more = ranked.left_out;
+        self.ranked =
+            ranked.ways.iter().map(|(way, title)| Candidate { title: *title, ..Candidate::of(way, wish) }).collect();
+    }
+
+    fn add_peaks(&mut self, chips: &[Arc<Chip>], wish: &Wish) {
+        const LISTED: usize = 10;
+        let mut all: Vec<(Candidate, f64)> =
+            chips.iter().filter_map(|chip| Some(Candidate::by_peak(chip, *chip.ladder().first()?, wish))).collect();
+        all.sort_by(|(a, speed_of_a), (b, speed_of_b)| {
+            let by_score = b.score.unwrap_or(-1.0).total_cmp(&a.score.unwrap_or(-1.0));
+            by_score
+                .then(speed_of_b.total_cmp(speed_of_a))
+                .then(a.chips.cmp(&b.chips))
+                .then(a.accelerator.cmp(&b.accelerator))
+        });
+        self.more = if wish.lists_all { 0 } else { all.len().saturating_sub(LISTED) };
+        all.truncate(all.len() - self.more);
+        self.ranked = all.into_iter().map(|(candidate, _)| candidate).collect();
     }
 }
 
@@ -162,13 +154,13 @@ impl Candidate {
     }
 
     /// Without a model, one chip's peak must do: its TFLOPS for training, and its bandwidth for inference.
-    fn by_peak(chip: &Chip, shape: Shape, wish: &Wish) -> Self {
+    fn by_peak(chip: &Chip, shape: Shape, wish: &Wish) -> (Self, f64) {
         let (speed, unit) =
             if wish.purpose == Purpose::Training { (chip.tflops, "TFLOPS") } else { (chip.bandwidth, "GB/s") };
         let price = chip.price.filter(|&price| price > 0.0 && !chip.is_unconfirmed("price"));
         let of_speed = speed.map_or(format!("no known {unit}"), |speed| format!("{speed} {unit} a chip"));
         let (score, reason) = match wish.priority {
-            Priority::Performance => (speed, of_speed),
+            Priority::Balanced | Priority::Performance => (speed, of_speed),
             Priority::Cost => {
                 let score = speed.zip(price).map(|(speed, price)| speed / price);
                 (
@@ -181,46 +173,48 @@ impl Candidate {
             Priority::Ecosystem => (chip.ecosystem, format!("{}; {of_speed}", ecosystem(chip))),
         };
         let cost_per_hour = chip.price.map(|price| price * shape.chips() as f64);
-        Self { score, reason, cost_per_hour, speed: speed.unwrap_or(0.0), ..Self::on(chip, shape) }
+        (Self { score, reason, cost_per_hour, ..Self::on(chip, shape) }, speed.unwrap_or(0.0))
     }
 
-    fn of(chip: &Chip, way: &Way, wish: &Wish) -> Self {
-        let plain = Self::on(chip, way.shape);
-        let hardware = match (&way.machine, way.shape.nodes) {
-            (Some(machine), 1) => format!("machine_type = {}", quote(&machine.name)),
-            (Some(machine), nodes) => format!("machine_type = {}, nodes = {nodes}", quote(&machine.name)),
-            (None, _) => plain.accel.clone(),
-        };
-        let whole = Some(wish.tokens).filter(|_| wish.purpose == Purpose::Training);
-        let per_million = way.cost(1e6);
+    fn of(way: &Way<'_>, wish: &Wish) -> Self {
+        let chip = &way.host.chip;
+        let quantity = if wish.purpose == Purpose::Training { Quantity::Training } else { Quantity::Serving };
+        let rate = wish.load.rate().filter(|_| wish.purpose == Purpose::Inference);
+        // With a rate the speed is given, and what is uncertain is the number of replicas.
+        let range = way.tokens_per_second.map(|speed| if rate.is_some() { [speed; 2] } else { quantity.range(speed) });
+        let speed =
+            way.tokens_per_second.map(|speed| Spread::of(Some(speed), range).of_speed(speed) + " tokens a second");
         let reasons = [
             (wish.priority == Priority::Ecosystem).then(|| ecosystem(chip)),
-            Some(
-                way.tokens_per_second
-                    .map_or("its speed is not known".into(), |speed| format!("about {} tokens a second", large(speed))),
-            ),
+            speed.or(Some("its speed is not known".into())),
+            way.ttft.zip(way.tpot).map(|(ttft, tpot)| {
+                format!("roughly {} to the first token and {} between tokens", latency_text(ttft), latency_text(tpot))
+            }),
             Some(format!("{} of {} a device", gib(way.needed), gib(way.available))),
+            way.host.is_part(way.shape).then(|| "priced as a part of its machine".into()),
+            (way.tokens_per_second.is_some() && !quantity.was_measured_on(&chip.name))
+                .then(|| "no run on this chip was measured".into()),
         ];
         Self {
-            machine_type: way.machine.as_ref().map(|machine| machine.name.clone()),
+            machine_type: way.host.machine.as_ref().map(|machine| machine.name.clone()),
+            chips: way.chips,
+            prefill: way.has_prefill,
             score: match wish.priority {
                 Priority::Performance => way.tokens_per_second,
-                Priority::Cost => per_million.map(|cost| 1e6 / cost),
+                Priority::Balanced | Priority::Cost => Some(way.expense().recip()).filter(|&score| score > 0.0),
                 Priority::Ecosystem => chip.ecosystem,
             },
-            cost_per_hour: way.cost_per_hour,
+            cost_per_hour: way.cost_per_hour(),
             tokens_per_second: way.tokens_per_second,
-            seconds: whole.and_then(|tokens| way.seconds(tokens)),
-            cost: whole.and_then(|tokens| way.cost(tokens)),
-            cost_per_million_tokens: per_million,
+            tokens_per_second_range: range,
+            ttft_ms: way.ttft.map(|seconds| seconds * 1e3),
+            tpot_ms: way.tpot.map(|seconds| seconds * 1e3),
+            seconds: way.seconds,
+            cost: way.cost(),
+            cost_per_million_tokens: way.cost_per_million_tokens(),
             reason: reasons.into_iter().flatten().collect::<Vec<_>>().join("; "),
-            accel: format!("{hardware}\n{}", way.lines),
-            speed: if wish.priority == Priority::Ecosystem {
-                per_million.map_or(0.0, f64::recip)
-            } else {
-                way.tokens_per_second.unwrap_or(0.0) / way.shape.chips() as f64
-            },
-            ..plain
+            accel: way.lines.clone(),
+            ..Self::on(chip, way.shape)
         }
     }
 }
@@ -248,14 +242,13 @@ impl Report for Recommendations {
             Some(_) if self.ranked.is_empty() => "No plan meets all of this.\n".into(),
             Some(_) => {
                 let plans: String = self.ranked.iter().map(Candidate::to_text).collect();
-                format!("{plans}Paste a plan into a {block}. Its speed and cost are estimates, at list prices.\n")
+                format!("{plans}Paste a plan into a {block}. Four published runs in five fall within such ranges.\n")
             }
         };
         text.extend((self.more > 0).then(|| format!("--all lists {} more.\n", self.more)));
-        text.extend(
-            (!self.too_small.is_empty())
-                .then(|| format!("No shape of {} holds the model.\n", and_list(&self.too_small))),
-        );
+        text.extend((!self.too_small.is_empty()).then(|| {
+            format!("No plan that starts and meets all of this was found for {}.\n", and_list(&self.too_small))
+        }));
         text.extend(
             (!self.too_slow.is_empty())
                 .then(|| format!("Not known to finish in time: {}.\n", and_list(&self.too_slow))),
@@ -265,20 +258,25 @@ impl Report for Recommendations {
 }
 
 impl Candidate {
-    /// Its figures are a comment, so that all of it can be pasted.
+    /// Its figures are comments, so that all of it can be pasted.
     fn to_text(&self) -> String {
-        let cost = self
-            .cost
-            .map(about_dollars)
-            .or(self.cost_per_million_tokens.map(|cost| about_dollars(cost) + " for a million tokens"));
+        let spread = Spread::of(self.tokens_per_second, self.tokens_per_second_range);
+        let of_million =
+            self.cost_per_million_tokens.map(|cost| spread.inversely(cost, about_dollars) + " for a million tokens");
         let figures = [
-            self.seconds.map(time_span),
-            Some(cost.unwrap_or("no known cost".into())),
+            self.seconds.map(|seconds| spread.inversely(seconds, time_span)),
+            Some(
+                self.cost
+                    .map(|cost| spread.inversely(cost, about_dollars))
+                    .or(of_million)
+                    .unwrap_or("no known cost".into()),
+            ),
             self.cost_per_hour.map(|cost| dollars(cost) + " an hour"),
         ];
         let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        let title = self.title.map(|title| format!(", {title}")).unwrap_or_default();
         format!(
-            "# {}. {} × {}: {figures}; {}\n{}\n\n",
+            "# {}. {} × {}{title}: {figures}\n#    {}\n{}\n\n",
             self.rank, self.chips, self.accelerator, self.reason, self.accel
         )
     }

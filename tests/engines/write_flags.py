@@ -1,0 +1,43 @@
+"""Writes an engine's table of flags in stdlib/, from what parsers.py printed for some of its releases.
+
+usage: python write_flags.py vllm|sglang VERSION=FILE...    the oldest release first
+"""
+
+import json
+import sys
+from pathlib import Path
+
+IMAGES: dict[str, str] = {
+    "vllm": "vllm/vllm-openai vllm/vllm-openai-rocm vllm/vllm-tpu quay.io/ascend/vllm-ascend",
+    "sglang": "lmsysorg/sglang",
+}
+HEAD = """\
+# The long flags of the engine's own parser. tests/engines/write_flags.py writes this file.
+# `images` are the repositories whose tags are its versions, and `releases` are those whose parser was asked.
+# A flag is in all of them, unless it has `from=`, `until=` or `removed`. With `json`, its value must be JSON.
+"""
+
+
+def line(flag: str, releases: dict[str, dict[str, str]]) -> str:
+    versions = list(releases)
+    having = [version for version in versions if releases[version].get(flag, "removed") != "removed"]
+    if not having:
+        return f"{flag} removed"
+    marks = [
+        f"from={having[0]}" if having[0] != versions[0] else "",
+        f"until={having[-1]}" if having[-1] != versions[-1] else "",
+        releases[having[-1]][flag],
+    ]
+    return " ".join([flag, *filter(None, marks)])
+
+
+def main() -> None:
+    engine, *pairs = sys.argv[1:]
+    releases = {version: json.loads(Path(path).read_text()) for version, path in (pair.split("=") for pair in pairs)}
+    lines = [f"images {IMAGES[engine]}", f"releases {' '.join(releases)}"]
+    lines += [line(flag, releases) for flag in sorted({flag for flags in releases.values() for flag in flags})]
+    (Path(__file__).parents[2] / f"stdlib/{engine}-flags.txt").write_text(HEAD + "\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main()
