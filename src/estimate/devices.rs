@@ -113,48 +113,48 @@ impl Devices {
         }
     }
 
-    fn link(&self) -> f64 {
-        self.link * self.factor(Factor::Link)
-    }
-
-    /// The rate over TCP is a measured one, and not a peak.
-    fn network(&self) -> f64 {
-        self.network * if self.reach == Reach::Tcp { 1.0 } else { self.factor(Factor::Link) }
+    /// The bytes a second on the link, and on the network, for some sort of traffic. The rate over TCP is a measured
+    /// one, and not a peak.
+    fn rates(&self, traffic: Factor) -> (f64, f64) {
+        let reached = self.factor(traffic);
+        (self.link * reached, self.network * if self.reach == Reach::Tcp { 1.0 } else { reached })
     }
 
     /// The bytes a second with which all of them send to pods on other nodes.
     pub fn rate_to_others(&self) -> f64 {
-        self.count as f64 * if self.linked > self.count { self.link() } else { self.network() }
+        let (link, network) = self.rates(Factor::Link);
+        self.count as f64 * if self.linked > self.count { link } else { network }
     }
 
     /// The seconds in which each device of a ring passes on `bytes`. The ring's `size` devices are `stride` apart.
     pub fn ring_seconds(&self, bytes: f64, size: u64, stride: u64) -> f64 {
-        let (inside, between) = self.legs(bytes, size, stride);
+        let (inside, between) = self.legs(bytes, size, stride, Factor::Link);
         inside.max(between)
     }
 
     /// The same for the sums of a layer among neighbours. Each is too small to keep the link and the network busy at
     /// once.
     pub fn layer_sum_seconds(&self, bytes: f64, size: u64) -> f64 {
-        let (inside, between) = self.legs(bytes, size, 1);
+        let (inside, between) = self.legs(bytes, size, 1, Factor::LinkInSums);
         inside + between
     }
 
     /// A ring's seconds on the link, and on the network. It leaves each group of linked devices once, so the rings that
     /// share such a group share its network.
-    fn legs(&self, bytes: f64, size: u64, stride: u64) -> (f64, f64) {
+    fn legs(&self, bytes: f64, size: u64, stride: u64, traffic: Factor) -> (f64, f64) {
+        let (link, network) = self.rates(traffic);
         let moved = bytes * (size - 1) as f64 / size as f64;
         let leaves = size.saturating_mul(stride) > self.linked;
         let sharing = stride.min(self.linked) as f64 / self.linked as f64;
-        (moved / self.link(), if leaves { moved * sharing / self.network() } else { 0.0 })
+        (moved / link, if leaves { moved * sharing / network } else { 0.0 })
     }
 
     /// The seconds in which each of `size` neighbours sends `bytes` of tokens to their experts, of which each token has
     /// `chosen`. A token goes once to a device or a node, however many of its experts are there.
     pub fn exchange_seconds(&self, bytes: f64, size: u64, chosen: f64) -> f64 {
+        let (link, network) = self.rates(Factor::LinkInExchange);
         let others_reached = |places: u64| (places - 1) as f64 * (1.0 - (1.0 - 1.0 / places as f64).powf(chosen));
-        let inside = bytes * others_reached(size) / self.link();
-        inside.max(bytes * others_reached(size.div_ceil(self.linked)) / self.network())
+        bytes * (others_reached(size) / link).max(others_reached(size.div_ceil(self.linked)) / network)
     }
 }
 

@@ -15,18 +15,23 @@ pub const OTHER_VENDOR: &str = "other";
 choices! {
     /// Each is a part of a peak, unless it is a time or a count.
     pub enum Factor {
-        // The part of a link's rate that collectives reach.
+        // The parts of a link's rate that are reached by large collectives, by a layer's sums, and by the experts' exchange.
         Link = "link",
+        LinkInSums = "link-in-sums",
+        LinkInExchange = "link-in-exchange",
         // A narrower type is faster by the ratio of the two peaks, to this power.
         Narrow = "narrow",
         TrainingMatrices = "training.matrices",
+        // The bytes that a matrix product fetches from memory for each FLOP, which starve a chip of little bandwidth.
+        TileBytes = "training.tile-bytes",
         TrainingAttention = "training.attention",
         // Against large matrices.
         TrainingExperts = "training.experts",
-        // How often a layer's activations cross the memory bus, by how well its kernels are fused.
-        TunedPasses = "training.tuned-passes",
-        CompiledPasses = "training.compiled-passes",
-        EagerPasses = "training.eager-passes",
+        // How often a layer's activations cross the memory bus, and how often more without kernels that are
+        // written by hand, and without compiling.
+        TunedPasses = "training.passes",
+        CompiledPasses = "training.untuned-passes",
+        EagerPasses = "training.uncompiled-passes",
         // The seconds in which the host launches the kernels of a layer.
         TrainingLayer = "training.layer",
         // The parts of Megatron's sums, and of the experts' exchange, that no arithmetic hides.
@@ -119,11 +124,11 @@ impl Factors {
 impl Quantity {
     /// The figures between which four runs in five fall, around an estimate.
     pub fn range(self, estimate: f64) -> [f64; 2] {
-        static RANGES: LazyLock<Vec<[f64; 2]>> = LazyLock::new(|| {
+        static RANGES: LazyLock<Vec<f64>> = LazyLock::new(|| {
             let of = |quantity: &Quantity| lines("range").find(|words| words[0] == quantity.name());
-            Quantity::ALL.iter().filter_map(of).map(|words| [number(words[1]), number(words[2])]).collect()
+            Quantity::ALL.iter().filter_map(of).map(|words| number(words[1])).collect()
         });
-        RANGES[self as usize].map(|part| part * estimate)
+        [estimate / RANGES[self as usize], estimate * RANGES[self as usize]]
     }
 
     pub fn was_measured_on(self, chip: &str) -> bool {

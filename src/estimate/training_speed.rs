@@ -79,17 +79,17 @@ impl Step<'_> {
         let flops = (in_layers + head) / reached(Factor::TrainingMatrices)
             + attention * (3.0 + self.repeated()) / reached(Factor::TrainingAttention);
         let bandwidth = devices.bandwidth.unwrap_or(peak / USUAL_FLOPS_PER_BYTE) * devices.maturity.training.min(1.0);
-        Ok(self.share_of_tokens() * flops / peak + self.bytes_through_memory() / bandwidth)
+        let tiles = self.share_of_tokens() * (in_layers + head) * devices.factor(Factor::TileBytes);
+        Ok(self.share_of_tokens() * flops / peak + (tiles + self.bytes_through_memory()) / bandwidth)
     }
 
     /// Beside the matrix products: activations, logits, the weights themselves, and the optimizer.
     fn bytes_through_memory(&self) -> f64 {
         let Self { setup, devices, shape, weights, .. } = self;
-        let crossings = devices.factor(match setup.is_compiled {
-            _ if setup.has_tuned_kernels() => Factor::TunedPasses,
-            true => Factor::CompiledPasses,
-            false => Factor::EagerPasses,
-        });
+        let unless = |is_so: bool, factor: Factor| if is_so { 0.0 } else { devices.factor(factor) };
+        let crossings = devices.factor(Factor::TunedPasses)
+            + unless(setup.has_tuned_kernels(), Factor::CompiledPasses)
+            + unless(setup.is_fused(), Factor::EagerPasses);
         let activations = shape.layers * shape.activations() * setup.value_bytes() * crossings;
         let of_token = activations * (1.0 + self.repeated() / 3.0) + 2.0 * shape.vocab * setup.logit_bytes();
         let local = setup.local(*weights, devices.count);

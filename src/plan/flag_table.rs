@@ -1,5 +1,7 @@
 //! The flags that each release of an engine takes, as its own parser lists them.
 
+use std::ops::RangeInclusive;
+
 use rustc_hash::FxHashMap;
 
 use crate::catalog::Version;
@@ -15,9 +17,16 @@ pub struct FlagTable {
 
 #[derive(Debug, Clone, Copy)]
 pub struct KnownFlag {
-    /// The positions of the first and the last release that has it. It is `None` for one that all of them refuse.
-    pub releases: Option<(usize, usize)>,
+    /// A bit for each release that has it, by its position.
+    releases: u32,
     pub takes_json: bool,
+}
+
+impl KnownFlag {
+    /// The position of the first of some releases that has it.
+    pub fn first_in(self, mut positions: RangeInclusive<usize>) -> Option<usize> {
+        positions.find(|position| self.releases & 1 << position != 0)
+    }
 }
 
 impl FlagTable {
@@ -39,12 +48,12 @@ impl FlagTable {
     }
 
     fn known(&self, marks: &[&str]) -> KnownFlag {
-        let position = |key: &str| {
-            let version = Version::parse(marks.iter().find_map(|mark| mark.strip_prefix(key))?)?;
-            self.releases.iter().position(|release| *release == version)
+        let listed = marks.iter().find_map(|mark| mark.strip_prefix("only="));
+        let has_it = |release: &Version| {
+            listed.is_none_or(|list| list.split(',').any(|one| Version::parse(one) == Some(*release)))
         };
-        let releases = (position("from=").unwrap_or(0), position("until=").unwrap_or(self.releases.len() - 1));
-        KnownFlag { releases: (!marks.contains(&"removed")).then_some(releases), takes_json: marks.contains(&"json") }
+        let bits = self.releases.iter().enumerate().map(|(position, release)| u32::from(has_it(release)) << position);
+        KnownFlag { releases: bits.sum(), takes_json: marks.contains(&"json") }
     }
 
     pub fn get(&self, flag: &str) -> Option<KnownFlag> {
@@ -53,8 +62,6 @@ impl FlagTable {
 
     /// The flags of some releases, by their positions.
     pub fn of(&self, first: usize, last: usize) -> impl Iterator<Item = &'static str> {
-        let is_there =
-            move |known: &KnownFlag| known.releases.is_some_and(|(from, until)| from <= last && first <= until);
-        self.flags.iter().filter(move |(_, known)| is_there(known)).map(|(flag, _)| *flag)
+        self.flags.iter().filter(move |(_, known)| known.first_in(first..=last).is_some()).map(|(flag, _)| *flag)
     }
 }

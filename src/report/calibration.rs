@@ -201,15 +201,9 @@ fn table(fitted: &Factors, runs: &[Run], left_out: &[(&Run, Quantity, f64)]) -> 
             }
             ["vendor", ..] => {}
             ["range", name, ..] => {
-                let misses =
-                    left_out.iter().filter(|(_, quantity, _)| quantity.name() == name).map(|(.., miss)| miss.exp());
-                writeln!(
-                    text,
-                    "range {name} {} {}",
-                    short(quantile(misses.clone(), 0.1)),
-                    short(quantile(misses, 0.9))
-                )
-                .unwrap();
+                let own = left_out.iter().filter(|(_, quantity, _)| quantity.name() == name);
+                let factor = quantile(own.map(|(.., miss)| miss.abs()), 0.8).exp();
+                writeln!(text, "range {name} {:.2}", (factor * 20.0).ceil() / 20.0).unwrap();
             }
             ["measured", name, ..] => {
                 let is_training =
@@ -289,8 +283,8 @@ fn the_factors_and_the_errors_in_the_manual_are_those_of_the_fit() {
     let rows = manual(&runs, &left_out);
     if std::env::var_os("UPDATE_DOCS").is_some() {
         fs::write("stdlib/speeds.txt", table).unwrap();
-        return println!("Run this again with the new factors, and put these rows in docs/estimates.md:\n{rows}");
+        return println!("Run this again with the new factors, and put these rows in docs/models.md:\n{rows}");
     }
     assert_eq!(factors::TEXT, table);
-    assert!(fs::read_to_string("docs/estimates.md").unwrap().contains(&rows), "docs/estimates.md should have:\n{rows}");
+    assert!(fs::read_to_string("docs/models.md").unwrap().contains(&rows), "docs/models.md should have:\n{rows}");
 }

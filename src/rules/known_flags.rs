@@ -29,7 +29,7 @@ pub fn fault(
     }
     let known = table.get(&flag);
     let (first, last) = releases_around(table, *version);
-    let is_there = |known: KnownFlag| known.releases.is_some_and(|(from, until)| from <= last && first <= until);
+    let is_there = |known: KnownFlag| known.first_in(first..=last).is_some();
     // argparse takes the start of a flag for all of it.
     if known.is_some_and(is_there) || (known.is_none() && table.of(first, last).any(|whole| whole.starts_with(&flag))) {
         return broken_json(written, value?, started, set).filter(|_| known.is_some_and(|known| known.takes_json));
@@ -44,10 +44,10 @@ pub fn fault(
     let whose = version.map_or(format!("today's {}", engine.title), |version| format!("{} {version}", engine.title));
     let error =
         Diagnostic::new(Code::Unsupported, written.span, format!("{whose} has no flag `{flag}`, and stops on it"));
-    let error = error.help(match (near, known.map(|known| known.releases)) {
+    let error = error.help(match (near, known.map(|known| known.first_in(last..=table.releases.len() - 1))) {
         (Some(near), _) => format!("did you mean `{near}`?"),
-        (_, Some(Some((from, _)))) if from > last => format!("{} has it: use a newer image", table.releases[from]),
-        (_, Some(_)) => "it has been removed; the engine's `--help` lists what took its place".into(),
+        (_, Some(Some(from))) => format!("{} has it: use a newer image", table.releases[from]),
+        (_, Some(_)) => "it has been removed: drop it, or see the engine's `--help` for what took its place".into(),
         (_, None) => "the engine's `--help` lists its flags".into(),
     });
     Some(if is_proven { error } else { error.into_warning() })

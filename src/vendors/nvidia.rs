@@ -42,7 +42,9 @@ fn needs(Context { outline, owner, hardware, roles, .. }: &Context<'_>) -> Optio
         }],
         ..Needs::default()
     };
-    if nodes <= rack {
+    // The sides of a service come and go apart from each other, so only each replica's own nodes stay together.
+    let together = if kind.usage == Usage::Service { hardware.shape.nodes } else { nodes };
+    if (2..=rack).contains(&together) {
         needs.on_pod.labels.push((DOMAIN_LABEL.into(), outline.object_name.clone()));
         needs.together.push(map! {
             "topologyKey" => "nvidia.com/gpu.clique",

@@ -59,6 +59,55 @@ proptest! {
     }
 }
 
+/// The range's upper end for a row, and the figures of its chip.
+fn best_and_chip<'c>(row: &Value, chips: &'c Value) -> (f64, &'c Value) {
+    let chip = chips.as_array().unwrap().iter().find(|chip| chip["name"] == row["accelerator"]).unwrap();
+    (row["estimate"]["tokens_per_second_range"][1].as_f64().unwrap(), chip)
+}
+
+proptest! {
+    #![proptest_config(config(4))]
+
+    /// Llama 3.1 8B multiplies each token by 7.5e9 weights, which are 15e9 bytes.
+    #[test]
+    fn no_estimate_beats_the_peak_the_bandwidth_or_the_links(
+        all in prop::collection::vec((0..HARDWARE.len(), 4..14u32, 0..11u32, prop::sample::select(&["megatron", "deepspeed", "maxtext"][..])), 40)
+    ) {
+        let chips = Sandbox::new().run("chips --json").json();
+        let blocks = all.iter().flat_map(|&(hardware, length, batch, trainer)| {
+            let (hardware, _) = HARDWARE[hardware];
+            let (length, batch) = (1 << length, 1 << batch);
+            let settings = format!("model = \"llama-3.1-8b\", trainer = \"{trainer}\", zero = 3, sequence = {length}");
+            let load = format!("load {{ input = {length}, output = 64, concurrency = {batch} }}");
+            let engine = "engine = \"vllm\", image = \"a\", model = \"llama-3.1-8b\", check_memory = false";
+            [training(hardware, &settings), format!("service {{ {hardware}, {engine}, {load} }}")]
+        });
+        for (pair, &(hardware, length, batch, _)) in rows(&blocks.collect::<Vec<_>>()).chunks(2).zip(&all) {
+            let (length, batch) = (f64::from(1 << length), f64::from(1 << batch));
+            let count = pair[0]["chips"].as_f64().unwrap();
+            let (trained, chip) = best_and_chip(&pair[0], &chips);
+            let (served, _) = best_and_chip(&pair[1], &chips);
+            let peak = chip["tflops"].as_f64().unwrap() * 1e12 * count;
+            let bandwidth = chip["bandwidth_gb_per_s"].as_f64().unwrap() * 1e9;
+            let steps = trained / count / length;
+            prop_assert!(trained * 6.0 * 7.5e9 <= peak && steps * 15e9 <= bandwidth, "{}", pair[0]);
+            prop_assert!(steps * 15e9 * (1.0 - 1.0 / count) <= HARDWARE[hardware].1, "{}", pair[0]);
+            prop_assert!(served / 64.0 * (length + 63.0) * 2.0 * 6.9e9 <= peak, "{}", pair[1]);
+            prop_assert!(served / batch * 15e9 <= bandwidth * count * 64.0 / 63.0, "{}", pair[1]);
+        }
+    }
+}
+
+/// Each with the bytes a second that one chip can receive from all others of its job.
+const HARDWARE: [(&str, f64); 6] = [
+    ("accelerator = \"l4\", chips = 2", 32e9),
+    ("accelerator = \"h100\", chips = 8", 450e9),
+    ("accelerator = \"h100\", chips = 16, network = \"tcp\"", 4e9),
+    ("accelerator = \"b200\", chips = 1", 900e9),
+    ("accelerator = \"gaudi3\", chips = 4", 600e9),
+    ("accelerator = \"tpu-v6e\", chips = 16", 360e9),
+];
+
 #[test]
 fn slower_links_give_slower_runs() {
     let run = "model = \"llama-3.1-70b\", zero = 3, sequence = 4096";

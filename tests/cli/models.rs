@@ -1,4 +1,4 @@
-//! Models from Hugging Face configs, the files of `training`, and `recommend`.
+//! Models from Hugging Face configs, and the files of `training`.
 
 use serde_json::{Value, json};
 
@@ -58,40 +58,4 @@ fn training_writes_both_files() {
         training,
         json!({ "model": { "name": "Qwen/Qwen3-4B", "dtype": "bfloat16" }, "training": { "batch_size": 2, "gradient_accumulation_steps": 3, "learning_rate": 2e-5 } })
     );
-}
-
-fn ranked(flags: &str) -> Vec<Value> {
-    Sandbox::new().run(&format!("recommend --json --model llama-3.1-70b {flags}")).json()["ranked"]
-        .as_array()
-        .unwrap()
-        .clone()
-}
-
-#[test]
-fn recommendations_are_ranked_by_what_was_asked() {
-    let figures = |flags: &str, key: &str| ranked(flags).iter().filter_map(|row| row[key].as_f64()).collect::<Vec<_>>();
-    for (flags, key) in [
-        ("--for training", "seconds"),
-        ("--for training --within 1d", "cost"),
-        ("--for inference --priority cost", "cost_per_million_tokens"),
-    ] {
-        assert!(figures(flags, key).len() == 10 && figures(flags, key).is_sorted(), "{flags}");
-    }
-    assert!(figures("--for training --within 2h --all", "seconds").iter().all(|&seconds| seconds <= 7_200.0));
-    let by_opinion = ranked("--for training --priority ecosystem --require l4,mi300x,gaudi2,tpu7x");
-    assert!(by_opinion.iter().map(|row| &row["accelerator"]).eq(["l4", "gaudi2", "tpu7x", "mi300x"].iter()));
-}
-
-#[test]
-fn every_recommendation_builds() {
-    let blocks = [("training", "job"), ("inference", "service")].into_iter().flat_map(|(purpose, keyword)| {
-        ranked(&format!("--for {purpose} --all")).into_iter().map(move |row| {
-            format!(
-                "{keyword} \"{keyword}{}\" {{\nimage = \"a\"\n{}\n}}\n",
-                row["rank"],
-                row["accel"].as_str().unwrap()
-            )
-        })
-    });
-    assert!(Sandbox::of(&blocks.collect::<String>()).run("build").objects().len() > 100);
 }

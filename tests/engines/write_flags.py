@@ -14,19 +14,16 @@ IMAGES: dict[str, str] = {
 HEAD = """\
 # The long flags of the engine's own parser. tests/engines/write_flags.py writes this file.
 # `images` are the repositories whose tags are its versions, and `releases` are those whose parser was asked.
-# A flag is in all of them, unless it has `from=`, `until=` or `removed`. With `json`, its value must be JSON.
+# A flag is in all of them, unless `only=` lists some. With `json`, its value must be JSON.
 """
 
 
 def line(flag: str, releases: dict[str, dict[str, str]]) -> str:
     versions = list(releases)
     having = [version for version in versions if releases[version].get(flag, "removed") != "removed"]
-    if not having:
-        return f"{flag} removed"
     marks = [
-        f"from={having[0]}" if having[0] != versions[0] else "",
-        f"until={having[-1]}" if having[-1] != versions[-1] else "",
-        releases[having[-1]][flag],
+        "" if having == versions else f"only={','.join(having) or 'earlier'}",
+        releases[having[-1]][flag] if having else "",
     ]
     return " ".join([flag, *filter(None, marks)])
 

@@ -1,5 +1,6 @@
 """`run` and its companions, through the real kubectl and API server."""
 
+import contextlib
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -50,7 +52,8 @@ class Team:
 
 @pytest.fixture
 def team(cluster, binary, place, request):
-    folder = place / "work" / re.sub(r"\W", "-", request.node.name)[5:45]
+    name = re.sub(r"\W", "-", request.node.name)
+    folder = place / "work" / (name[5:35] + name[35:][-10:])
     with cluster.namespace(Conditions(folder)) as namespace:
         yield Team(cluster, binary, folder, namespace)
 
@@ -237,6 +240,41 @@ def test_a_service_is_applied_under_its_name_for_its_owner(desk, team, size):
     assert "is first-user's" in other.call("run", status=4).stderr
     desk.call("cancel", "chat")
     eventually(lambda: not team.objects())
+
+
+def ask_router(team):
+    """The text of an answer, or None while the router has no replica to send it to."""
+    pods = json.loads(team.kubectl("get pods -l accelc/service=chat -o json"))["items"]
+    body = json.dumps({"model": "Qwen/Qwen3-4B", "prompt": "hello", "max_tokens": 4}).encode()
+    for pod in pods:
+        address = f"http://{pod['status'].get('podIP', '127.0.0.1')}:8000/v1/completions"
+        request = urllib.request.Request(address, body, {"Content-Type": "application/json"})
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with contextlib.suppress(OSError), opener.open(request, timeout=20) as answer:
+            return json.load(answer)["choices"][0]["text"]
+    return None
+
+
+@pytest.mark.parametrize(("engine", "nodes"), [("vllm", 1), ("sglang", 2)])
+def test_a_request_passes_the_real_router_and_prefill_and_then_decode(engine, nodes, desk, team):
+    text = f'''service "chat" {{
+      engine = "{engine}", model = "qwen3-4b", accelerator = "h100", network = "tcp", grace = 1s
+      nodes = {nodes}, chips_per_node = 1
+      %s
+    }}'''
+    desk.write(text % "prefill { nodes = 1, replicas = 2 }")
+    assert "chat is ready at http://chat." in desk.call("run").stderr
+    assert re.fullmatch(r"hello, prefill on chat-prefill-\S+, decode on chat-decode-\S+", ask_router(team) or "")
+    account = f"--as=system:serviceaccount:{team.namespace}:chat-router"
+    assert "secrets" not in team.kubectl(f"auth can-i --list {account}")
+
+    # Without `prefill` the router spreads whole requests, and the two sides give their chips back.
+    desk.write(text % "router {}")
+    assert "chat-prefill is no longer a part of it" in desk.call("run").stderr
+    eventually(lambda: (ask_router(team) or "").startswith("hello, engine on chat-engine-"), 120)
+    assert list(desk.runs()) == ["chat"]
+    desk.call("cancel", "chat")
+    eventually(lambda: not team.objects() and not team.kubectl("get roles,leaderworkersets -o name"))
 
 
 def test_a_schedule_is_applied_once(desk, team):

@@ -10,8 +10,9 @@ const LISTED_BY_DEFAULT: usize = 5;
 const SAME: f64 = 1.05;
 /// Two plans of one vendor within this factor in time and in cost are twins.
 const TWINS: f64 = 1.15;
-/// Twice the chips must be at least a quarter faster: this is the logarithm of 1.25 to the base 2.
-const LEAST_SCALING: f64 = 0.32;
+/// The speed must grow with this power of the chips: twice as many are a quarter faster for a run, and two fifths for a
+/// service, which pays for them for good.
+const LEAST_SCALING: [f64; 2] = [0.32, 0.5];
 const HOUR: f64 = 3_600.0;
 /// The seconds between tokens at which a reader does not wait for them.
 const REASONABLE_TPOT: f64 = 0.05;
@@ -101,7 +102,7 @@ fn least<'w, 'h>(ways: impl IntoIterator<Item = &'w Way<'h>>, figure: Figure) ->
 
 /// The fastest that makes good use of its further chips.
 fn fastest<'w, 'h>(ways: &'w [Way<'h>]) -> Option<&'w Way<'h>> {
-    least(ways, |way| way.slowness() * (way.chips as f64).powf(LEAST_SCALING))
+    least(ways, |way| way.slowness() * (way.chips as f64).powf(LEAST_SCALING[usize::from(way.seconds.is_none())]))
 }
 
 fn is_new(way: &Way<'_>, listed: &[(Way<'_>, Option<&str>)]) -> bool {

@@ -56,7 +56,9 @@ class Container:
         return False
 
     def is_ready(self, address: str) -> bool:
-        probe = self.described.get("startupProbe") or self.described.get("readinessProbe") or {}
+        return all(self.passes(self.described.get(name, {}), address) for name in ("startupProbe", "readinessProbe"))
+
+    def passes(self, probe: Json, address: str) -> bool:
         with contextlib.suppress(OSError, http.client.HTTPException):
             if "exec" in probe:
                 return self.execute(probe["exec"]["command"], 30)

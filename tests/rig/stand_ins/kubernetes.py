@@ -9,6 +9,7 @@ from harness import api, fleet
 from harness.api import Json
 from harness.plane import CONTROLLERS, Plane, control_plane
 
+from . import api_service
 from .kubelet import PORT, Conditions, Kubelet
 from .machine import GATEWAY, images
 from .operators import STAND_INS, Operators
@@ -30,6 +31,7 @@ class Kubernetes:
         self.store = Store(plane.api, ["pods", "jobs", "services", *STAND_INS])
         self.kubelet = Kubelet(self.store, images(tools), plane.folder)
         self.operators = Operators(self.store)
+        api_service.forward_to(plane.api.address)
         self.numbers = itertools.count()
         plane.create([node(pool, index) for pool, count in NODES.items() for index in range(count)])
         self.store.on_every_change(self.act)

@@ -47,7 +47,13 @@ def images(tools: Path) -> dict[str, Image]:
     trusting = stock | {"/etc/ssh/ssh_config": "StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n" + client}
     lax = trusting | {"/etc/ssh/sshd_config": "StrictModes no\n" + server}
     plain, linked = [tools / "layer"], [tools / "linked", tools / "layer"]
+    engine = Image(tools / "env", plain, stock, {"PATH": f"/app/engines:{tools}/env/bin:/usr/bin"})
+    router = Image(tools / "env", plain, stock)
     return {
+        "vllm-openai": engine,
+        "sglang": engine,
+        "vllm-router": router,
+        "sgl-model-gateway": router,
         "all": Image(tools / "env", plain, stock),
         "ray-2.60": Image(tools / "env", plain, stock, {"PYTHONPATH": str(tools / "env/ray-2.60")}),
         "ompi4": Image(tools / "ompi4", linked, lax),

@@ -11,6 +11,7 @@ from pathlib import Path
 from harness import api
 from harness.api import Json
 
+from . import api_service
 from .container import Container
 from .machine import APP, GATEWAY, QUIET, SYSTEM_USERS, Image, shell
 from .store import Store, name_of, now
@@ -80,9 +81,21 @@ class Pod(threading.Thread):
         next(iter(self.pause.stdout or []))
         shell(f"ip link add name v{self.number} master pods up type veth peer name eth0 netns {self.pause.pid}")
         inside = f"ip link set lo up; ip addr add {self.address}/16 dev eth0; ip link set eth0 up"
+        inside += f"; ip route add {api_service.ADDRESS} via {GATEWAY}"
         shell(f"nsenter -t {self.pause.pid} -n sh -ec '{inside}'")
         self.in_memory(self.folder / "shm", "64m")
         self.volumes = {volume["name"]: self.make_volume(volume) for volume in self.spec.get("volumes", [])}
+
+    def account_files(self) -> Path:
+        """What the kubelet projects for a pod's service account."""
+        path = api.path("serviceaccounts", self.namespace, self.spec["serviceAccountName"]) + "/token"
+        issued = self.store.call("POST", path, {"spec": {}}) or {}
+        folder = self.folder / "account"
+        folder.mkdir(exist_ok=True)
+        (folder / "token").write_text(issued["status"]["token"])
+        (folder / "namespace").write_text(self.namespace)
+        (folder / "ca.crt").write_text(self.store.server.certificate.read_text())
+        return folder
 
     def name_files(self) -> dict[str, str]:
         domain = f"{self.namespace}.svc.cluster.local"
@@ -112,6 +125,9 @@ class Pod(threading.Thread):
         for mount in described.get("volumeMounts", []):
             path = self.volumes[mount["name"]] / mount.get("subPath", "")
             mounts[mount["mountPath"]] = (path, mount.get("readOnly", False))
+        if "serviceAccountName" in self.spec:
+            mounts["/var/run/secrets/kubernetes.io/serviceaccount"] = (self.account_files(), True)
+            env |= {"KUBERNETES_SERVICE_HOST": api_service.ADDRESS, "KUBERNETES_SERVICE_PORT": str(api_service.PORT)}
         of_image = {"PATH": f"{image.prefix}/bin:/usr/sbin:/usr/bin", "HOSTNAME": self.hostname}
         start = {
             "pod": self.pause.pid,
