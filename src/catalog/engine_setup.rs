@@ -18,7 +18,7 @@ keys! {
     MULTI_NODE_ENV: Map = "multi_node_env", Form::TEXT_MAP, "Variables for a replica of more than one node.";
     RAY: bool = "ray", Form::FLAG, "Its nodes are joined by Ray, not by vLLM's own flags.";
     PIPELINE: bool = "pipeline", Form::FLAG, "`false` if that image has no pipeline parallelism.";
-    PIPELINE_BY_HOST: bool = "pipeline_by_host", Form::FLAG, "On several nodes it takes one stage, or one for each node.";
+    PIPELINE_BY_HOST: bool = "pipeline_by_host", Form::FLAG, "On several nodes it takes one stage, or one a node.";
     FORMATS: List = "formats", Form::list(&Type::Choice(formats)),
         "The quantized checkpoints that the image loads. With \"online-fp8\" it also makes fp8 from 16 bits.";
     LATENT_NEEDS: List = "latent_needs", Form::TEXTS,

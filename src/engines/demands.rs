@@ -115,8 +115,8 @@ impl Choice<'_> {
         self.model.is_some_and(|model| broken_blocks(model, self.of(given), has_whole_experts).is_some())
     }
 
-    /// Settings that keep all that the user gave: with whole experts, and with ever fewer devices to a layer. The others
-    /// are then copies that share the experts, or stages.
+    /// Settings that keep all that the user gave: with whole experts, and with ever fewer devices to a layer. The
+    /// others are then copies that share the experts, or stages.
     fn others(&self, given: &Serve, tensor: u64) -> Vec<Serve> {
         let has_experts = self.model.is_some_and(Model::has_experts);
         let expert_parallel = given.expert_parallel.or(has_experts.then(|| Spanned::nowhere(true)));

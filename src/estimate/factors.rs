@@ -15,7 +15,7 @@ pub const OTHER_VENDOR: &str = "other";
 choices! {
     /// Each is a part of a peak, unless it is a time or a count.
     pub enum Factor {
-        // The parts of a link's rate that are reached by large collectives, by a layer's sums, and by the experts' exchange.
+        // The parts of a link's rate that large collectives, a layer's sums and the experts' exchange reach.
         Link = "link",
         LinkInSums = "link-in-sums",
         LinkInExchange = "link-in-exchange",

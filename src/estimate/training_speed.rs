@@ -30,7 +30,7 @@ impl Training {
         let step = Step { setup: self, devices, shape, weights: Weights::of(&self.model)?, tokens: self.tokens()? };
         let Split { pipeline, context, .. } = self.split;
         let stages = pipeline as f64;
-        // What overlaps the arithmetic costs little while it is the shorter, and nearly all of itself once it is longer.
+        // What overlaps the arithmetic costs little while it is the shorter, and nearly all once it is longer.
         let seconds = (step.computing()?.hypot(step.launching()) + step.blocking()).hypot(step.overlapping());
         let interleaved = (shape.layers / stages).clamp(1.0, INTERLEAVED_STAGES);
         let idle = (stages - 1.0) / (self.accumulation as f64 * interleaved);

@@ -19,7 +19,7 @@ keys! {
     OUTPUT: u64 = "output", Form::COUNT, "The tokens of its answer. Default 200.";
     CONCURRENCY: u64 = "concurrency", Form::COUNT, "The requests that one replica has at once. Default 64.";
     RATE: f64 = "rate", Form::NUMBER,
-        "Requests a second for the whole service, in place of `concurrency`. `plan` gives the replicas that this needs.";
+        "Requests a second for the whole service, in place of `concurrency`. `plan` gives the replicas for it.";
     TTFT: f64 = "ttft", Form::LATENCY, "The goal for the mean time to the first token, such as 800ms.";
     TPOT: f64 = "tpot", Form::LATENCY, "The goal for the mean time between tokens.";
 }

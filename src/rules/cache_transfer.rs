@@ -27,7 +27,8 @@ spec:
   containers:
     - name: a
       image: example.com/a:1
-      command: [vllm, serve, Qwen/Qwen3-4B, --kv-transfer-config, '{"kv_connector": "NixlConnector", "kv_role": "kv_both"}']
+      command: [vllm, serve, Qwen/Qwen3-4B]
+      args: [--kv-transfer-config, '{"kv_connector": "NixlConnector", "kv_role": "kv_both"}']
       env: [«|{name: VLLM_NIXL_SIDE_CHANNEL_HOST, valueFrom: {fieldRef: {fieldPath: status.podIP}}}»]
       resources: {limits: {nvidia.com/gpu: 1}}"#;
 

@@ -155,7 +155,8 @@ fn broken_blocks(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
     let BrokenBlocks { what, width, parts, block, is_of_experts } =
         demands::broken_blocks(model, served.parallel, has_whole_experts)?;
     let message = format!(
-        "{} is quantized in blocks of {block}, and the width {width} of its {what} is no whole blocks on each of {parts} devices",
+        "{} is quantized in blocks of {block}, and the width {width} of its {what} is no whole blocks on each of \
+         {parts} devices",
         model.name
     );
     let span = given.place_of_sizes().or(size_of(set));

@@ -38,7 +38,7 @@ fn parameters_are_counted_from_a_config() {
     assert_eq!(weight_bytes(&with(json!({ "hidden_size": 4096.0 }))), Some(2 * 8_030_261_248));
     let quantized = with(json!({ "quantization_config": { "quant_method": "awq", "bits": 4 } }));
     assert_eq!(weight_bytes(&quantized), Some((8_030_261_248 - 2 * embeddings) / 2 + 4 * embeddings));
-    assert_eq!(weight_bytes(&with(json!({ "model_type": "deepseek_v3" }))), None);
+    assert_eq!(weight_bytes(&with(json!({ "model_type": "mamba" }))), None);
 }
 
 #[test]

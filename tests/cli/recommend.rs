@@ -120,7 +120,7 @@ fn no_other_layout_on_the_same_chips_is_a_tenth_faster() {
         let program = format!(
             r#"for trainer in ["deepspeed", "megatron"] {{ for tp in [1, 2, 4, 8] {{ for pp in [1, 2, 8, 16] {{ for ep in {experts} {{
             for zero in [1, 3] {{ for recompute in ["none", "selective", "full"] {{ for micro in [1, 4] {{
-              if {chips} % (tp * pp) == 0 and {chips} / pp % ep == 0 and 4096 * tp * pp % ({chips} * micro) == 0 {{
+              if {chips} % (tp * pp) == 0 && {chips} / pp % ep == 0 && 4096 * tp * pp % ({chips} * micro) == 0 {{
                 job "\(trainer)-\(tp)-\(pp)-\(ep)-\(zero)-\(recompute)-\(micro)" {{
                   {hardware}, image = "a", command = "torchrun a.py"
                   training {{

@@ -26,7 +26,7 @@ topics! {
     CodeEndsWithPod = "code-ends-with-pod", "A job with `code` has no volume on which what it writes would last.";
     CpuOffload = "cpu-offload", "A service with `cpu_offload` departs from what sysHAX's guide asks for.";
     CutShort = "cut-short", "There are more findings than are shown.";
-    FabricOnPart = "fabric-on-part", "Pods talk over TCP after all: their fabric needs whole nodes, or serves only NCCL.";
+    FabricOnPart = "fabric-on-part", "Pods talk over TCP, since their fabric needs whole nodes or serves only NCCL.";
     Import = "import", "`import` left something out, or wrote it in another way.";
     JoinedLines = "joined-lines", "A later line of a `command` becomes arguments, and was likely meant as a command.";
     LargeObject = "large-object", "An object is too large for a plain `kubectl apply`.";

@@ -6,9 +6,9 @@ use crate::base::text::text;
 use crate::catalog::Model;
 
 /// Decoders whose MLP has three matrices.
-const GATED: &str = "llama llama4 mistral ministral ministral3 mistral4 mixtral qwen2 qwen2_moe qwen3 qwen3_moe qwen3_5 \
-    qwen3_5_moe qwen3_next phi3 gemma gemma2 gemma3 gemma4 olmo2 olmo3 granite smollm3 deepseek_v2 deepseek_v3 \
-    deepseek_v32 kimi_k2 gpt_oss glm glm4 glm4_moe glm4_moe_lite glm_moe_dsa minimax_m2 minimax_m3 mimo \
+const GATED: &str = "llama llama4 mistral ministral ministral3 mistral4 mixtral qwen2 qwen2_moe qwen3 qwen3_moe \
+    qwen3_5 qwen3_5_moe qwen3_next phi3 gemma gemma2 gemma3 gemma4 olmo2 olmo3 granite smollm3 deepseek_v2 \
+    deepseek_v3 deepseek_v32 kimi_k2 gpt_oss glm glm4 glm4_moe glm4_moe_lite glm_moe_dsa minimax_m2 minimax_m3 mimo \
     mimo_v2_flash seed_oss hy_v3 mellum step3p7";
 /// Models whose MLP has two matrices, and whose layers have biases.
 const PLAIN: &str = "gpt2 gpt_neox phi bert roberta xlm-roberta";

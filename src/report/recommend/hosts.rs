@@ -6,6 +6,7 @@ use super::Wish;
 use crate::base::text::Text;
 use crate::catalog::{Chip, Cluster, Fabric, Machine, Network, Pool, Shape};
 use crate::estimate::{Devices, Reach};
+use crate::kube::names::PLACEMENT_POLICY_LABEL;
 use crate::lang::syntax::quote;
 use crate::plan::Price;
 
@@ -22,6 +23,8 @@ pub struct Host {
     /// What joins its nodes, and the `network` that a plan must name for that.
     fabric: Option<Arc<Fabric>>,
     network: Option<&'static str>,
+    /// A slice of several hosts must select a workload policy, and no pool names one.
+    lacks_policy: bool,
     /// For one chip and hour.
     pub price: Option<f64>,
     /// The smallest first.
@@ -48,6 +51,10 @@ fn list_price(chip: &Chip, machine: Option<&Machine>) -> Option<f64> {
     Price::of_one(chip, machine, false).filter(|price| !price.is_unconfirmed).map(|price| price.per_hour)
 }
 
+fn needs_policy(chip: &Chip) -> bool {
+    chip.torus.as_ref().is_some_and(|torus| torus.needs_policy)
+}
+
 impl Host {
     fn bare(chip: &Arc<Chip>, fabrics: &[Arc<Fabric>]) -> Self {
         let network = chip.is_sold_with_fabric.then_some(PLAIN_FABRIC);
@@ -58,6 +65,7 @@ impl Host {
             is_slurm: false,
             fabric: fabrics.iter().find(|fabric| Some(fabric.name.as_str()) == network).cloned(),
             network,
+            lacks_policy: needs_policy(chip),
             price: list_price(chip, None),
             shapes: usual_shapes(chip).collect(),
             most_chips: u64::MAX,
@@ -92,7 +100,9 @@ impl Host {
                 ..Self::bare(chip, fabrics)
             });
         }
-        if hosts.is_empty() { vec![Self::bare(chip, fabrics)] } else { hosts }
+        // Without a pool, nothing would bring the pods to such a chip.
+        let has_no_label = chip.node_labels.is_empty() && chip.is_unconfirmed("node_labels");
+        if hosts.is_empty() && !has_no_label { vec![Self::bare(chip, fabrics)] } else { hosts }
     }
 
     pub fn in_pool(cluster: &Cluster, pool: &Pool) -> Self {
@@ -110,6 +120,7 @@ impl Host {
             is_slurm: cluster.is_slurm(),
             fabric: if let Some(Network::Named(fabric)) = &pool.network { Some(fabric.clone()) } else { None },
             network: lacks_fabric.then_some("tcp"),
+            lacks_policy: needs_policy(chip) && pool.placement_policy.is_none(),
             price: pool.price.or(list_price(chip, pool.machine.as_deref())),
             shapes,
             most_chips,
@@ -152,6 +163,10 @@ impl Host {
             None => fields.extend([format!("accelerator = {}", quote(&self.chip.name)), shape.as_field()]),
         }
         fields.extend(self.network.filter(|_| has_peers).map(|name| format!("network = \"{name}\"")));
-        fields.join(", ")
+        let mut lines = fields.join(", ");
+        if self.lacks_policy && shape.nodes > 1 {
+            lines += &format!("\nnode_selector = {{ \"{PLACEMENT_POLICY_LABEL}\" = \"NAME\" }} # put in your own");
+        }
+        lines
     }
 }
