@@ -178,6 +178,7 @@ impl Request {
             namespace: self.namespace.as_ref().map(label).transpose()?,
             run: self.run.as_ref().map(label).transpose()?,
             submission: None,
+            trusts_patches: false,
         })
     }
 }

@@ -41,7 +41,7 @@ function showStatus({ counts, diagnostics, files }: Compiled, mode: Mode): void 
   else if (files?.length === 0) setStatus("Nothing to build", "note");
   else if (files) setStatus("Builds", "good");
   else if (unchecked.some((finding) => finding.line === null)) setStatus("Nothing was checked", "note");
-  else if (unchecked.length > 0) setStatus("Not all was checked", "note");
+  else if (unchecked.length > 0) setStatus(`Not all was checked: ${count(unchecked.length, "place")}`, "note");
   else if (mode === "log") setStatus(diagnostics.length > 0 ? "No fault" : "No known symptom", "note");
   else setStatus("No mistakes found", "good");
 }

@@ -15,6 +15,11 @@ keys! {
     NFS: Text = "nfs", Form::TEXT, "An NFS export, as \"server:/path\".";
     BUCKET: Text = "bucket", Form::TEXT, "A Cloud Storage bucket, as \"gs://name\", through GKE's FUSE driver.";
     SCRATCH: u64 = "scratch", Form::SIZE, "An empty folder of at most this size.";
+    EMPTY: Text = "empty", Form::word(|| vec!["disk", "memory"]), "An empty folder on this medium.";
+    SIZE: u64 = "size", Form::SIZE, "The most that an `empty` folder may hold.";
+    HOST_TYPE: Text = "host_type", Form::word(|| HOST_TYPES.split(' ').collect()),
+        "What Kubernetes must find or make at `host`.";
+    MODE: Text = "mode", Form::TEXT, "The permissions of the files of a `secret` or a `config_map`, such as \"755\".";
     READ_ONLY: bool = "read_only", Form::FLAG, "Mount it read-only.";
     SUB_PATH: Text = "sub_path", Form::TEXT, "Mount only this part of the source.";
     OPTIONS: List = "options", Form::one_or_more(&Type::Text),
@@ -33,7 +38,9 @@ pub static BLOCK: BlockSpec = BlockSpec {
 };
 
 pub const SOURCES: &[FieldName] =
-    &[PVC.name, HOST.name, SECRET.name, CONFIG_MAP.name, NFS.name, BUCKET.name, SCRATCH.name];
+    &[PVC.name, HOST.name, SECRET.name, CONFIG_MAP.name, NFS.name, BUCKET.name, SCRATCH.name, EMPTY.name];
+
+const HOST_TYPES: &str = "Directory DirectoryOrCreate File FileOrCreate Socket CharDevice BlockDevice";
 
 /// The mounts of a block that may only mount the node's own paths.
 pub(super) fn of_hosts(record: &Record, report: &Reporter) -> Vec<Mount> {

@@ -307,6 +307,9 @@ pub struct Lint {
     /// Say why a workload would wait on these nodes: the output of `kubectl get nodes -o json` or `scontrol show node`
     #[arg(long = "inventory", value_name = "FILE")]
     pub inventories: Vec<PathBuf>,
+    /// Also lint what your own helm and kustomize make of each chart and kustomization. Nothing is fetched
+    #[arg(long, conflicts_with_all = ["fix", "diff"])]
+    pub render: bool,
     #[command(flatten)]
     pub tables: Tables,
     #[command(flatten)]

@@ -99,6 +99,7 @@ impl Invocation {
         let options = Options {
             inputs,
             flags: Flags {
+                trusts_patches: false,
                 cluster,
                 platform: platform.as_deref().and_then(Platform::named),
                 namespace,
@@ -108,7 +109,6 @@ impl Invocation {
             only,
             inventories,
             policy,
-            trusts_patches: false,
             hashes_runs: run_hash,
         };
         project::open(

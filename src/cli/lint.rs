@@ -8,9 +8,9 @@ use ignore::WalkBuilder;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arguments::Lint;
-use super::{Effect, Invocation, fix};
+use super::{Effect, Invocation, fix, render};
 
-use crate::base::diagnostic::{Code, Diagnostic, Rendered, Reporter, Severity, Topic};
+use crate::base::diagnostic::{Code, Diagnostic, MessageFormat, Rendered, Reporter, Severity, Topic};
 use crate::base::host;
 use crate::base::text::{Text, and_list, count};
 
@@ -31,6 +31,8 @@ struct Linted {
     is_named: bool,
     /// Standard input and pipes can be read only once.
     piped: Option<Result<String, Diagnostic>>,
+    /// The tool that has made that text of the file, and the chart or kustomization that it was given.
+    rendered: Option<(&'static str, PathBuf)>,
 }
 
 impl Linted {
@@ -39,7 +41,8 @@ impl Linted {
     }
 
     fn folder(&self) -> &Path {
-        self.path.parent().unwrap_or(&self.path)
+        // What is rendered together belongs together, wherever it came from.
+        self.rendered.as_ref().map_or(self.path.parent().unwrap_or(&self.path), |(_, whole)| whole)
     }
 }
 
@@ -49,13 +52,17 @@ struct Neighbours<'n> {
     by_folder: FxHashMap<&'n Path, Vec<Neighbour>>,
     anywhere: FxHashSet<(Text, Text)>,
     patches: FxHashSet<PathBuf>,
+    are_rendered: bool,
 }
 
-pub fn lint(run: &Invocation, Lint { paths, inventories, tables, fixing }: &Lint) -> Effect {
+pub fn lint(run: &Invocation, Lint { paths, inventories, render, tables, fixing }: &Lint) -> Effect {
     let report = &run.session.report;
     let roots = run.roots(paths);
     let policy = run.policy(&roots);
-    let files = find(paths, &run.excluded(&policy, &roots), report);
+    let mut files = find(paths, &run.excluded(&policy, &roots), report);
+    if *render {
+        put_renderings(&mut files, report);
+    }
     let options = Options {
         inputs: Inputs { roots: roots.clone(), ..Inputs::default() },
         inventories: inventories.clone(),
@@ -88,8 +95,14 @@ pub fn lint(run: &Invocation, Lint { paths, inventories, tables, fixing }: &Lint
         }
         (tally, findings)
     };
-    let fix::Judgement { last: tally, findings, diff, fixed } = fix::as_asked(fixing, &roots, report, judge_all);
+    let fix::Judgement { last: tally, mut findings, diff, fixed } = fix::as_asked(fixing, &roots, report, judge_all);
     let closing = Some(closing_line(tally, &findings, fixed));
+    let unchecked = unchecked_count(&findings);
+    // The other formats have no closing line.
+    if unchecked > 0 && format != MessageFormat::Human {
+        let message = format!("not fully checked: {}, each of which is named above", count(unchecked, "place"));
+        findings.extend(run.rendered(&[Diagnostic::general(Code::Unchecked, message).topic(Topic::NotChecked)]));
+    }
     Effect::Judged { findings, diff, closing }
 }
 
@@ -101,7 +114,12 @@ fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Linted
         if !path.is_dir() || disk::is_standard_input(path) {
             let piped = (!path.is_file() || disk::is_standard_input(path)).then(|| disk::read(path));
             // Hooks and editors name every file that changed, and a policy's `exclude` holds for those too.
-            files.extend((!excluded.has(path)).then(|| Linted { path: path.clone(), is_named: true, piped }));
+            files.extend((!excluded.has(path)).then(|| Linted {
+                path: path.clone(),
+                is_named: true,
+                piped,
+                rendered: None,
+            }));
             continue;
         }
         // A repository's findings must not depend on who asks, so one's own list of ignored files does not count.
@@ -109,10 +127,12 @@ fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Linted
             match entry.map(ignore::DirEntry::into_path) {
                 Ok(path)
                     if path.is_file()
-                        && (project::is_manifest(&path) || disk::is_batch_script(&path))
+                        && (project::is_manifest(&path)
+                            || may_hold_manifest(&path)
+                            || disk::is_batch_script(&path))
                         && !excluded.has(&path) =>
                 {
-                    files.push(Linted { path, is_named: false, piped: None })
+                    files.push(Linted { path, is_named: false, piped: None, rendered: None })
                 }
                 Ok(_) => {}
                 Err(error) => report.push(
@@ -128,6 +148,34 @@ fn find(paths: &[PathBuf], excluded: &Excluded, report: &Reporter) -> Vec<Linted
     }
     files.retain(|file| seen.insert(host::tidy(&file.path)));
     files
+}
+
+fn may_hold_manifest(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| nature::may_hold_manifest(&name.to_string_lossy()))
+}
+
+/// Puts what charts and kustomizations render to in the place of the files that it comes from.
+fn put_renderings(files: &mut Vec<Linted>, report: &Reporter) {
+    let mut rendered = Vec::new();
+    for Linted { path: whole, .. } in files.iter() {
+        match render::render(whole) {
+            Some(Ok(rendering)) => rendered.extend(rendering.by_source.into_iter().map(|(path, text)| Linted {
+                path,
+                is_named: true,
+                piped: Some(Ok(text)),
+                rendered: Some((rendering.tool, whole.clone())),
+            })),
+            Some(Err(why)) => {
+                let name = disk::name_of(whole);
+                let error = Diagnostic::about(Code::Unreadable, &name, format!("`{name}` is not checked: {why}"));
+                report.push(error.into_warning().topic(Topic::NotChecked));
+            }
+            None => {}
+        }
+    }
+    let sources: FxHashSet<PathBuf> = rendered.iter().map(|file| file.path.clone()).collect();
+    files.retain(|file| !sources.contains(&host::tidy(&file.path)));
+    files.append(&mut rendered);
 }
 
 /// The results of all batches, in their order.
@@ -166,7 +214,7 @@ fn in_parallel<'f, T: Send>(files: &'f [Linted], work: impl Fn(&'f [Linted]) -> 
 fn neighbours(files: &[Linted]) -> Neighbours<'_> {
     let survey = |file: &Linted| {
         let text = file.text().unwrap_or_default();
-        let is_kustomization = file.path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"));
+        let is_kustomization = render::is_kustomization(&file.path);
         let own = is_kustomization
             .then(|| read::objects(&text, Default::default(), &Reporter::default()))
             .flatten()
@@ -176,7 +224,8 @@ fn neighbours(files: &[Linted]) -> Neighbours<'_> {
         (lint::companions(&text), patches)
     };
     let surveys = in_parallel(files, |batch| batch.iter().map(survey).collect::<Vec<_>>());
-    let mut neighbours = Neighbours::default();
+    let mut neighbours =
+        Neighbours { are_rendered: files.iter().any(|file| file.rendered.is_some()), ..Default::default() };
     for (file, (companions, patches)) in files.iter().zip(surveys.into_iter().flatten()) {
         neighbours.anywhere.extend(companions.iter().map(|object| object.kind_and_name.clone()));
         neighbours.by_folder.entry(file.folder()).or_default().extend(companions);
@@ -196,15 +245,28 @@ fn judge_batch(project: &Project<'_, '_>, batch: &[Linted], neighbours: &Neighbo
         let is_kustomized = disk::is_kustomized(files[0].folder());
         for file in files {
             match file.text() {
-                _ if neighbours.patches.contains(&host::tidy(&file.path)) => tally.patches += 1,
-                Ok(text) => tally.add(project.lint(LintedFile {
-                    name: disk::name_of(&file.path),
-                    text,
-                    is_named: file.is_named,
-                    is_kustomized: is_kustomized && file.piped.is_none(),
-                    near,
-                    anywhere,
-                })),
+                text if file.rendered.is_none() && neighbours.patches.contains(&host::tidy(&file.path)) => {
+                    if text.is_ok_and(|text| nature::asks_for_accelerator(&text)) && !neighbours.are_rendered {
+                        let note = lint::unchecked(&disk::name_of(&file.path), "it is a patch of a kustomization");
+                        project.report().push(note.help("`--render` lints the whole"));
+                    }
+                    tally.patches += 1;
+                }
+                Ok(text) => {
+                    let name = disk::name_of(&file.path);
+                    let is_kustomized = is_kustomized && file.piped.is_none();
+                    let linted = LintedFile { name, text, is_named: file.is_named, is_kustomized, near, anywhere };
+                    let (own, found) = project.report().capture(|| project.lint(linted));
+                    for finding in found {
+                        project.report().next_round();
+                        project.report().push(file.rendered.iter().fold(finding, as_rendered));
+                    }
+                    tally.add(own);
+                }
+                // Such a file is looked at only for a manifest inside it.
+                Err(_) if !file.is_named && !project::is_manifest(&file.path) && may_hold_manifest(&file.path) => {
+                    tally.others += 1
+                }
                 // In a folder, a file past the limit is likely a data set.
                 Err(error) if !file.is_named && error.code == Code::Limit => {
                     project
@@ -226,6 +288,17 @@ fn judge_batch(project: &Project<'_, '_>, batch: &[Linted], neighbours: &Neighbo
     tally
 }
 
+fn as_rendered(finding: Diagnostic, (tool, whole): &(&str, PathBuf)) -> Diagnostic {
+    let place = format!("the line is that of what {tool} makes of this file for `{}`", disk::name_of(whole));
+    let help = finding.help.as_ref().map_or(place.clone(), |own| format!("{own}\n{place}"));
+    finding.without_fix().help(help)
+}
+
+/// Those that say that something is not checked.
+fn unchecked_count(findings: &[Rendered]) -> u64 {
+    findings.iter().filter(|one| one.located.code == Code::Unchecked.as_str()).count() as u64
+}
+
 fn closing_line(tally: Tally, findings: &[Rendered], fixed: u64) -> String {
     let listed = |counts: &[(u64, &str)]| {
         and_list(counts.iter().filter(|(number, _)| *number > 0).map(|(number, what)| count(*number, what)))
@@ -241,9 +314,11 @@ fn closing_line(tally: Tally, findings: &[Rendered], fixed: u64) -> String {
     );
     let fixable = findings.iter().filter(|one| one.located.fix.as_ref().is_some_and(|fix| fix.safe)).count() as u64;
     let passed = listed(&[(tally.templates, "template"), (tally.patches, "patch file"), (tally.others, "other file")]);
+    let unchecked = unchecked_count(findings);
     let parts = [
         (fixed > 0, format!(" Fixed {fixed}.")),
         (fixable > 0, format!(" --fix mends {fixable}.")),
+        (unchecked > 0, format!(" Not fully checked: {unchecked}.")),
         (tally.broken > 0, format!(" Could not read {}.", count(tally.broken, "file"))),
         (tally.templates + tally.patches + tally.others > 0, format!(" Passed over {passed}.")),
     ];

@@ -7,6 +7,7 @@ mod fix;
 mod folder;
 mod init;
 mod lint;
+mod render;
 mod replace;
 mod runs;
 mod stamp;

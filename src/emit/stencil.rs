@@ -12,7 +12,7 @@ use super::context::{Fields, Nestable};
 use super::templates::{self, GAP};
 use crate::base::data::Data;
 use crate::base::text::Text;
-use crate::kube::{merge, write};
+use crate::kube::write;
 use crate::plan::Fragment;
 
 /// For each template and indent.
@@ -45,7 +45,7 @@ pub fn write(out: &mut String, fragment: &Fragment, indent: usize) {
     let mut text = String::new();
     Stencil::suiting(fragment, 0).fill(&mut text, fragment);
     let mut data = super::read_back(&(text + "\n"));
-    merge::merge(&mut data, &patch.data);
+    patch.apply(&mut data);
     write::write_block(out, &data, indent);
 }
 

@@ -72,8 +72,10 @@ pub fn draft<'a>(given: &Serve, catalog: &Catalog<'_, 'a>, module: &Module<'a>) 
 
 /// The model that the engine with the chips loads, where its flags tell all that matters.
 fn served<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Option<Served> {
-    let (started, chips) = set.started().find_map(|(container, started)| Some((started, chips_of(container, set)?)))?;
-    let Started { engine, given, .. } = started;
+    let own = set.started().find_map(|(container, started)| Some((started, chips_of(container, set)?)));
+    let other =
+        || set.pod.running().find_map(|container| Some((chips_of(container, set)?, super::others::find(container)?)));
+    let (chips, (engine, given)) = &own.map(|(own, chips)| (chips, (own.engine, own.given.clone()))).or_else(other)?;
     if given.is_opaque {
         return None;
     }
@@ -102,7 +104,7 @@ fn served<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) 
         devices: per_node * nodes,
         nodes,
         load: described.and_then(|described| described.load),
-        is_launched: true,
+        is_launched: own.is_some(),
         wording: launched.map_or(Wording::default(), |launched| launched.wording),
         precision: given.precision.map_or(usual, |precision| precision.value),
         given: given.clone(),
@@ -146,5 +148,11 @@ fn nodes(given: &Serve, set: &PodSet<'_>) -> Option<u64> {
     if may_be_larger {
         return None;
     }
-    Some(set.peers.or(given.nodes)?.value.max(1))
+    // The pods of a StatefulSet are each a server, unless something joins them.
+    let joins = |word: &Spanned<Text>| word.contains("ray") || word.contains("data-parallel-address");
+    let is_alone = set.is_whole
+        && set.kind.is_some()
+        && !given.spans_nodes
+        && !set.pod.running().flat_map(Container::words).any(joins);
+    set.peers.or(given.nodes).map(|nodes| nodes.value.max(1)).or(is_alone.then_some(1))
 }

@@ -4,6 +4,7 @@ mod common;
 pub mod demands;
 pub mod flags;
 mod found;
+mod others;
 mod sglang;
 pub mod syshax;
 mod vllm;

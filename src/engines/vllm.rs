@@ -18,6 +18,8 @@ use crate::plan::{
 };
 
 const NAME: &str = "vllm";
+/// The name of the images whose entry point it is.
+const IMAGE: &str = "vllm-openai";
 
 const TENSOR: Flag = &["--tensor-parallel-size", "-tp", "--tensor-parallel"];
 const PIPELINE: Flag = &["--pipeline-parallel-size", "-pp", "--pipeline-parallel"];
@@ -107,7 +109,11 @@ fn find(container: &Container) -> Option<Vec<Spanned<Text>>> {
         };
         Some(words[served.or_else(module)?..].to_vec())
     };
-    let is_entry_point = container.command.is_empty() && container.image.as_ref()?.contains("vllm-openai");
+    // A client may have the server in its name too, but not at the start, and gets none of its flags.
+    let image = container.image.as_ref().and_then(|image| image.rsplit('/').next()).unwrap_or_default();
+    let has_flags = container.args.iter().any(|word| word.starts_with("--model"));
+    let is_entry_point =
+        container.command.is_empty() && (image.starts_with(IMAGE) || (image.contains(IMAGE) && has_flags));
     let lines = container.command_lines();
     lines.iter().cloned().find_map(after_program).or(is_entry_point.then(|| lines.concat()))
 }
@@ -167,7 +173,7 @@ fn parse(words: &[Spanned<Text>]) -> Serve {
         has_port_per_copy: line.place(MULTI_PORT).is_some(),
         external_copies: line.place(EXTERNAL),
         unchunked: line.place(&["--no-enable-chunked-prefill"]),
-        is_opaque: line.has_unread_value() || line.place(&["--config"]).is_some(),
+        is_opaque: line.has_unread_value() || line.place(&["--config", "--omni"]).is_some(),
         ..common::parse(&line)
     }
 }

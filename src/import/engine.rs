@@ -5,10 +5,9 @@ use super::source::Printed;
 use crate::base::choice::Named;
 use crate::base::data::Data;
 use crate::base::source::Spanned;
-use crate::base::text::Text;
 use crate::engines::{self, syshax};
-use crate::kube::{Container, Variables};
-use crate::plan::{Engine, Serve, fields};
+use crate::kube::Container;
+use crate::plan::{Engine, Serve};
 
 /// The container that runs an engine on the chips, if accelc's `engine` made this pod.
 pub struct Recognised<'d> {
@@ -32,51 +31,6 @@ pub fn server(spec: &Data) -> Option<Recognised<'_>> {
         engines::find(&own).filter(|(_, all)| all.port.is_some() && all.tensor.is_some())?;
         Some(Recognised { engine, given, container })
     })
-}
-
-/// Describes an engine that someone else starts, if `engine` would start it in the same way. Its flags stay in `args`.
-pub fn adopt(block: &mut Printed, main: &Data, devices: u64) -> bool {
-    let words = |key: &str| main.get(key).items().iter().filter_map(Data::scalar).map(Spanned::nowhere).collect();
-    let plain = |variable: &Data| variable.get("name").scalar().zip(variable.get("value").scalar());
-    let variables: Vec<(Text, Text)> = main.get("env").items().iter().filter_map(plain).collect();
-    let own = Container {
-        image: main.get("image").scalar().map(Spanned::nowhere),
-        command: words("command"),
-        args: words("args"),
-        env: Variables::of(&variables),
-        ..Container::default()
-    };
-    // vLLM has other entry points, which serve other routes.
-    if own.words().any(|word| word.contains(".entrypoints.") && !word.contains(".openai.")) {
-        return false;
-    }
-    let Some((engine, given)) = engines::find(&own).filter(|_| own.script().is_none()) else { return false };
-    let size = |given: Option<Spanned<u64>>| given.map_or(1, |size| size.value);
-    let is_plain = !given.is_opaque
-        && given.transfer.is_none()
-        && size(given.tensor) == devices
-        && size(given.pipeline) * size(given.data) == 1;
-    let Some(source) = given.source.filter(|source| is_plain && !source.contains('$')) else { return false };
-    let mut flags: Vec<Text> = (engine.find)(&own).into_iter().flatten().map(|word| word.value).collect();
-    let Some(at) = flags
-        .iter()
-        .position(|word| *word == source.value || word.split_once('=').is_some_and(|(_, value)| value == source.value))
-    else {
-        return false;
-    };
-    let has_own_flag = at > 0 && flags[at] == source.value && flags[at - 1].starts_with("--model");
-    flags.drain(at - usize::from(has_own_flag)..=at);
-    block.set("engine", engine.name);
-    block.set("model", &source.value);
-    block.set(
-        "port",
-        Some(given.port.map_or(engine.default_port, |port| port.value)).filter(|&port| port != fields::DEFAULT_PORT),
-    );
-    block.set("args", flags.iter().map(|word| from_kubelet(word)).collect::<Data>());
-    block.set("image", main.get("image").clone());
-    block.set("pull_policy", main.get("imagePullPolicy").clone());
-    block.set("workdir", main.get("workingDir").clone());
-    true
 }
 
 pub fn describe(block: &mut Printed, spec: &Data, server: &Recognised<'_>, nodes: u64, bundles: &[&Data]) {

@@ -21,14 +21,12 @@ pub struct Found {
     /// The resource that `accelerator` stands for.
     pub resource: Option<Text>,
     pub is_tpu: bool,
-    /// Those of one pod.
-    pub devices: u64,
     /// The name of the container that has the chips.
     pub container: Option<Text>,
 }
 
 /// `spec` is the group's pod spec as data.
-pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: &[Arc<Chip>], exact: bool) -> Found {
+pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: &[Arc<Chip>], adds: bool) -> Found {
     let devices = pod.devices().collect::<Vec<_>>();
     let of_resource = |resource: &Text| {
         // Labels that fit no known model still leave the resource.
@@ -88,7 +86,7 @@ pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: 
             block.set("chips_per_node", Some(each).filter(|&each| each != chip.node_size()));
         }
     }
-    let machine = machine(block, pod, chip, Shape::plain(nodes, each));
+    let machine = machine(block, pod, chip, Shape::plain(nodes, each), adds);
     let wish = NodeWish {
         chip,
         shape: Shape { topology, ..Shape::plain(nodes, each) },
@@ -99,28 +97,23 @@ pub fn describe(block: &mut Printed, pod: &Pod, spec: &Data, nodes: u64, chips: 
         machine,
         allocation,
     };
-    steer(block, spec, wish, exact);
+    steer(block, spec, wish, adds);
     let container = found.as_ref().map(|(device, _)| device.container.name.value.clone());
-    Found {
-        resource: found.map(|(device, _)| device.resource.value.clone()),
-        is_tpu: chip.torus.is_some(),
-        devices: each * chip.processes_per_chip,
-        container,
-    }
+    Found { resource: found.map(|(device, _)| device.resource.value.clone()), is_tpu: chip.torus.is_some(), container }
 }
 
 /// Sets the machine that a pod selects, and says whether the pod has that machine's fabric.
-fn machine<'c>(block: &mut Printed, pod: &Pod, chip: &'c Chip, shape: Shape) -> Option<&'c Machine> {
+fn machine<'c>(block: &mut Printed, pod: &Pod, chip: &'c Chip, shape: Shape, adds: bool) -> Option<&'c Machine> {
     let by_type = chip.machines.iter().find(|machine| {
         let label = Pair::find(&pod.node_selector, &machine.platform.machine_label);
         !machine.platform.selects_by_chip && label.is_some_and(|label| label.value.value == machine.name)
     });
-    let machine = by_type.or_else(|| with_gke_fabric(pod, chip, shape))?;
+    let machine = by_type.or_else(|| with_gke_fabric(pod, chip, shape).filter(|_| adds))?;
     block.set("machine_type", &machine.name);
     if shape.chips_per_node < machine.chips {
         block.set(if shape.nodes == 1 { "chips" } else { "chips_per_node" }, shape.chips_per_node);
     }
-    block.set("network", (shape.nodes > 1 && !pod.has_fast_network()).then_some("tcp"));
+    block.set("network", (adds && shape.nodes > 1 && !pod.has_fast_network()).then_some("tcp"));
     Some(machine)
 }
 
@@ -142,7 +135,7 @@ fn with_gke_fabric<'c>(pod: &Pod, chip: &'c Chip, shape: Shape) -> Option<&'c Ar
 }
 
 /// Finds the platform and capacity whose selector is the pod's, and writes what is left over as the user's own.
-fn steer(block: &mut Printed, spec: &Data, wish: NodeWish<'_>, exact: bool) {
+fn steer(block: &mut Printed, spec: &Data, wish: NodeWish<'_>, adds: bool) {
     let chip = wish.chip;
     let machine = wish.machine;
     let given = spec.get("nodeSelector");
@@ -171,9 +164,8 @@ fn steer(block: &mut Printed, spec: &Data, wish: NodeWish<'_>, exact: bool) {
     let mut overrides: Vec<(Text, Data)> = given.entries().iter().filter(is_own).cloned().collect();
     // An affinity of the pod's own goes into `patch`, where alternatives of ours would widen it.
     let of_terms = selector.terms.iter().flatten().map(|(key, _)| key).filter(|_| selector.terms != terms);
-    let is_moved = |key: &Text| terms.iter().any(|term| lookup(term, key).is_some());
-    for key in of_terms.chain(selector.labels.iter().map(|(key, _)| key).filter(|key| exact || is_moved(key))) {
-        if given.get(key).is_empty() && lookup(&overrides, key).is_none() && (exact || !terms.is_empty()) {
+    for key in of_terms.chain(selector.labels.iter().map(|(key, _)| key)) {
+        if given.get(key).is_empty() && lookup(&overrides, key).is_none() {
             overrides.push((key.clone(), Data::Null));
         }
     }
@@ -183,7 +175,7 @@ fn steer(block: &mut Printed, spec: &Data, wish: NodeWish<'_>, exact: bool) {
         spec.get("tolerations")
             .items()
             .iter()
-            .filter(|toleration| !selector.tolerations.contains(toleration))
+            .filter(|toleration| !adds || !selector.tolerations.contains(toleration))
             .cloned()
             .collect::<Data>(),
     );

@@ -1,42 +1,40 @@
 //! Existing manifests as .accel.
 //!
 //! Fields are guessed from the object, and the guess is compiled. Whatever then differs from the original goes into
-//! `patch`, and whatever differs even after that is reported. So a poor guess costs length, never meaning.
+//! `patch`, and the result is built and compared once more. So a poor guess costs length, never meaning.
 
-mod align;
 mod allocation;
 mod autoscale;
 pub mod cluster;
 mod credentials;
 mod diff;
 mod engine;
+mod goal;
 mod hardware;
+mod marks;
 mod normalize;
 mod placeholders;
 mod pod;
 mod running;
-mod runtime;
+mod shorthands;
 mod source;
+mod trial;
 mod workload;
 
 use std::sync::Arc;
 
 use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
-use crate::base::host::MemoryHost;
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::text::shown;
 use crate::base::value::Value;
 use crate::catalog::Chip;
-use crate::emit::Output;
 use crate::kinds;
 use crate::kube::names;
-use crate::lang::eval::Session;
 use crate::lang::syntax;
 use crate::manifest::{self, nature};
 use crate::plan::Usage;
-use crate::project::{self, Input, Options};
 use placeholders::Placeholders;
 use source::Printed;
 
@@ -72,7 +70,6 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
         let message = format!("the Secret {} is left out, so that its values are not committed", shown(secret.name()));
         secret.warn(message, "create it apart, as with `kubectl create secret`", report);
     }
-    let given = originals.len();
     let mut placeholders = Placeholders::hide(originals.iter_mut().map(|original| &mut original.data));
     for original in &mut originals {
         for param in credentials::replace(&mut original.data, &mut placeholders) {
@@ -81,8 +78,6 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
             original.warn(message, "pass it with --set, or better, keep it in a Secret and use `secret(…)`", report);
         }
     }
-    let stand_ins = runtime::stand_ins(&mut originals, report);
-    originals.extend(stand_ins.iter().map(|value| Original { value, data: value.to_data().unwrap_or_default() }));
     let mut is_taken = vec![false; originals.len()];
     let mut blocks = Vec::new();
     for (index, original) in originals.iter().enumerate() {
@@ -99,16 +94,23 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
             ));
             continue;
         }
-        let importer = workload::Importer { original, kind, others: &originals, chips, own_tables, report };
-        if let Some((block, companions)) = importer.run() {
-            for taken in companions.into_iter().chain([index]) {
+        let trial = trial::Trial { kind, own_tables };
+        let placeholders = &placeholders;
+        let earlier = &blocks.iter().map(|(block, _): &(Printed, _)| block.name.clone()).collect::<Vec<_>>();
+        let importer = workload::Importer { original, earlier, others: &originals, chips, placeholders, trial, report };
+        is_taken[index] = true;
+        if let Some(workload::Imported { block, companions, .. }) = importer.run() {
+            for taken in companions {
                 is_taken[taken] = true;
             }
             blocks.push((block, original.data.at("metadata.namespace")));
         }
     }
+    if report.has_errors() {
+        return String::new();
+    }
     let mut carried: Vec<Vec<Data>> = vec![Vec::new(); blocks.len()];
-    for (original, _) in originals.iter().zip(is_taken).take(given).filter(|(_, is_taken)| !is_taken) {
+    for (original, _) in originals.iter().zip(is_taken).filter(|(_, is_taken)| !is_taken) {
         // An object gets the namespace of its workload, unless it has its own.
         let suits = |(_, namespace): &(Printed, &Data)| {
             namespace.is_empty()
@@ -146,18 +148,4 @@ fn too_long(value: &Value) -> Option<&Value> {
     let mut parts = value.items().iter().chain(value.entries().map(|(_, entry)| &entry.value));
     let length = value.as_map().map_or(value.items().len(), |map| map.len());
     if length > limits::IMPORTED_ITEMS { Some(value) } else { parts.find_map(too_long) }
-}
-
-/// The objects that a block builds to, or its first error.
-fn build(block: &Printed, own_tables: &str) -> Result<Vec<Data>, Diagnostic> {
-    let session = Session::default();
-    let input =
-        Input::Text { name: "import".into(), text: format!("{block}\n{own_tables}"), folder: Default::default() };
-    let options = Options { only: vec![block.name.clone()], trusts_patches: true, ..Options::default() };
-    let outputs =
-        project::open(&session, &MemoryHost::default(), vec![input], &options, |project| project.build(|_, _| {}));
-    if let Some(error) = session.report.finish().into_iter().find(Diagnostic::is_error) {
-        return Err(error);
-    }
-    Ok(outputs.iter().flat_map(Output::objects).collect())
 }

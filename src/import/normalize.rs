@@ -3,8 +3,8 @@
 use crate::base::data::Data;
 use crate::base::value::Value;
 use crate::kinds;
-use crate::kube::names;
 use crate::kube::names::MANAGED_BY_LABEL;
+use crate::kube::{names, schema};
 
 const OF_SERVER: [&str; 7] =
     ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink", "ownerReferences"];
@@ -29,6 +29,9 @@ const DEFAULTS: [(&str, &str); 8] = [
     ("internalTrafficPolicy", "Cluster"),
 ];
 
+const MEANINGLESS_IF_EMPTY: [&str; 6] =
+    ["resources", "securityContext", "metadata", "labels", "annotations", "nodeSelector"];
+
 pub fn object(value: &Value) -> Data {
     let mut object = value.to_data().unwrap_or_default();
     object.remove("status");
@@ -43,8 +46,10 @@ pub fn object(value: &Value) -> Data {
         spec.remove("clusterIP");
         spec.remove("clusterIPs");
     }
+    // Only Kubernetes' own kinds are known to get its defaults, and to mean nothing by what is empty.
+    let is_builtin = schema::type_of(value).is_some();
     if is_stored || !is_ours {
-        strip(&mut object, "", is_stored);
+        strip(&mut object, "", is_stored, is_builtin);
     }
     object
 }
@@ -54,30 +59,28 @@ pub fn is_ours(object: &Data) -> bool {
     object.at("metadata.labels").get(MANAGED_BY_LABEL).text() == Some("accelc")
 }
 
-fn strip(data: &mut Data, parent: &str, is_stored: bool) {
+fn strip(data: &mut Data, parent: &str, is_stored: bool, is_builtin: bool) {
     match data {
         Data::Map(_) if parent == "data" => {}
         Data::Map(entries) => {
             for (key, value) in entries.iter_mut() {
-                strip(value, key, is_stored);
+                strip(value, key, is_stored, is_builtin);
             }
-            entries.retain(|(key, value)| match parent {
-                "labels" | "annotations" => !(is_stored && OF_CONTROLLERS.contains(&key.as_str())),
-                "metadata" if OF_SERVER.contains(&key.as_str()) => false,
-                "fieldRef" if key == "apiVersion" => false,
-                _ if value.is_empty() => {
-                    matches!(value, Data::Map(_))
-                        && !matches!(
-                            key.as_str(),
-                            "resources" | "securityContext" | "metadata" | "labels" | "annotations"
-                        )
-                }
+            entries.retain(|(key, value)| match (parent, value) {
+                (_, Data::Null) => false,
+                ("labels" | "annotations", _) => !(is_stored && OF_CONTROLLERS.contains(&key.as_str())),
+                ("metadata", _) if is_stored && OF_SERVER.contains(&key.as_str()) => false,
+                _ if !is_builtin => true,
+                ("fieldRef", _) if key == "apiVersion" => false,
+                ("httpGet", _) if key == "scheme" => value.text() != Some("HTTP"),
+                (_, Data::List(items)) => !items.is_empty(),
+                (_, Data::Map(entries)) => !entries.is_empty() || !MEANINGLESS_IF_EMPTY.contains(&key.as_str()),
                 _ => !DEFAULTS.iter().any(|(field, default)| field == key && value.text() == Some(default)),
             });
         }
         Data::List(items) => {
             for item in items {
-                strip(item, parent, is_stored);
+                strip(item, parent, is_stored, is_builtin);
             }
         }
         _ => {}

@@ -1,6 +1,6 @@
 //! From a pod and its containers back to fields. What `baseline` has too is accelc's own doing, and is left out.
 
-use super::diff::is_same;
+use super::diff::is_same_amount;
 use super::source::{self, Printed};
 use crate::base::data::Data;
 use crate::base::text::Text;
@@ -19,14 +19,13 @@ pub struct Parts<'d> {
 
 pub struct PodImporter<'d> {
     pub pod: Parts<'d>,
-    /// What accelc builds from the hardware fields alone; null if it builds nothing.
+    /// What accelc builds from the hardware fields alone.
     pub baseline: Parts<'d>,
     /// The resource that `accelerator` stands for.
     pub chips: Option<&'d str>,
     /// The ConfigMaps of `files` that accelc wrote.
     pub bundles: &'d [&'d Data],
-    /// What only the baseline has must be removed.
-    pub exact: bool,
+    pub has_additions: bool,
 }
 
 impl PodImporter<'_> {
@@ -47,6 +46,12 @@ impl PodImporter<'_> {
         }
         block.set_seconds("grace", &own("terminationGracePeriodSeconds").unwrap_or_default());
         block.set("pass_signal", (has_relay(main) != has_relay(baseline.main)).then(|| has_relay(main)));
+        if !block.has("security") {
+            block.set("run_as", spec.at("securityContext.runAsUser").clone());
+        }
+        if self.has_additions {
+            block.set_quantity("shm", self.shared_memory());
+        }
         block.set("groups", spec.at("securityContext.supplementalGroups").clone());
         block.set("automount_token", own("automountServiceAccountToken"));
         block.set(
@@ -63,7 +68,7 @@ impl PodImporter<'_> {
             "capabilities",
             new_items(main, baseline.main, "securityContext.capabilities.add").cloned().collect::<Data>(),
         );
-        block.set("ports", plain_ports(main));
+        block.set("ports", self.plain_ports(main));
         block.set("files", self.files(main, baseline.main));
         for mount in new_items(main, baseline.main, "volumeMounts") {
             self.mount(block, mount);
@@ -77,13 +82,22 @@ impl PodImporter<'_> {
             inner.set("image", Some(helper.get("image").clone()).filter(|image| image != main.get("image")));
             self.variables(&mut inner, helper, baseline.main);
             sizes(&mut inner, helper, &Data::Null);
-            inner.set("ports", plain_ports(helper));
+            inner.set("ports", numbered_ports(helper));
             inner.set("files", self.files(helper, main));
             for mount in new_items(helper, main, "volumeMounts") {
                 self.mount(&mut inner, mount);
             }
             inner.set("capabilities", helper.at("securityContext.capabilities.add").clone());
             block.blocks.push(inner);
+        }
+    }
+
+    fn plain_ports(&self, main: &Data) -> Data {
+        let unnamed = main.get("ports").items().iter().filter(|port| port.get("name").is_empty());
+        if self.has_additions {
+            numbered_ports(main)
+        } else {
+            unnamed.map(|port| port.get("containerPort").clone()).collect()
         }
     }
 
@@ -95,12 +109,12 @@ impl PodImporter<'_> {
             .items()
             .iter()
             .zip(baseline.get("env").items())
-            .take_while(|(own, built)| self.exact && name(own) == name(built));
+            .take_while(|(own, built)| self.has_additions && name(own) == name(built));
         let in_place: Vec<&Data> = pairs.map(|(own, _)| own).collect();
         let is_own = |variable: &&Data| {
             !name(variable).is_some_and(|name| {
                 name.starts_with("ACCEL_")
-                    && self.exact
+                    && self.has_additions
                     && (name.starts_with("ACCEL_ROLE_") || has_named(baseline, "env", &name))
             })
         };
@@ -109,7 +123,7 @@ impl PodImporter<'_> {
             .filter(|variable| !in_place.contains(variable))
             .filter_map(|variable| Some((name(variable)?, variable_value(variable)?)))
             .collect();
-        if self.exact && std::ptr::eq(container, self.pod.main) {
+        if self.has_additions && std::ptr::eq(container, self.pod.main) {
             let missing = baseline
                 .get("env")
                 .items()
@@ -136,7 +150,7 @@ impl PodImporter<'_> {
         let is_own = |(name, amount): &&(Text, Data)| {
             Some(name.as_str()) != self.chips
                 && !is_standard(name)
-                && !is_same(name, amount, baseline.get("limits").get(name))
+                && !is_same_amount(name, amount, baseline.get("limits").get(name))
         };
         block.set("resources", Data::Map(given.get("limits").entries().iter().filter(is_own).cloned().collect()));
         let mut limits = Vec::new();
@@ -144,8 +158,7 @@ impl PodImporter<'_> {
             let request = given.get("requests").get(name);
             let limit = given.get("limits").get(name);
             // `cpu` gives no limit; the others give one equal to their request.
-            let differs =
-                if name == "cpu" { !limit.is_empty() } else { !request.is_empty() && !is_same(name, request, limit) };
+            let differs = if name == "cpu" { !limit.is_empty() } else { !is_same_amount(name, request, limit) };
             if differs {
                 limits.push((name.into(), limit.clone()));
             }
@@ -184,9 +197,8 @@ impl PodImporter<'_> {
     fn mount(&self, block: &mut Printed, mount: &Data) {
         let volume = self.volume_of(mount);
         let path = mount.get("mountPath").text().unwrap_or_default();
-        if path == SHARED_MEMORY && volume.at("emptyDir.medium").text() == Some("Memory")
-            || self.bundle_of(mount).is_some()
-        {
+        let is_in_memory = volume.at("emptyDir.medium").text() == Some("Memory");
+        if (self.has_additions && path == SHARED_MEMORY && is_in_memory) || self.bundle_of(mount).is_some() {
             return;
         }
         let mut inner = Printed::new("mount", path);
@@ -207,8 +219,12 @@ impl PodImporter<'_> {
                     volume.at("nfs.path").text().unwrap_or_default()
                 ),
             ),
-            None if !volume.at("emptyDir.sizeLimit").is_empty() => {
+            None if !volume.at("emptyDir.sizeLimit").is_empty() && !is_in_memory => {
                 inner.set_quantity("scratch", volume.at("emptyDir.sizeLimit"))
+            }
+            None if *volume.get("emptyDir") != Data::Null => {
+                inner.set("empty", if is_in_memory { "memory" } else { "disk" });
+                inner.set_quantity("size", volume.at("emptyDir.sizeLimit"));
             }
             None => {
                 let Some(name) = bucket.get("bucketName").text() else { return };
@@ -219,6 +235,9 @@ impl PodImporter<'_> {
                 );
             }
         }
+        inner.set("host_type", volume.at("hostPath.type").text().filter(|kind| !kind.is_empty()));
+        let mode = volume.at("configMap.defaultMode").count().or(volume.at("secret.defaultMode").count());
+        inner.set("mode", mode.map(|mode| format!("{mode:o}")));
         inner.set("read_only", (*mount.get("readOnly") == Data::Bool(true)).then_some(true));
         inner.set("sub_path", mount.get("subPath").clone());
         // Mounts of one source share its volume, which is named after the first.
@@ -233,7 +252,7 @@ impl PodImporter<'_> {
     }
 
     /// The cap on a memory-backed /dev/shm.
-    pub fn shared_memory(&self) -> &Data {
+    fn shared_memory(&self) -> &Data {
         let mount = self
             .pod
             .main
@@ -257,7 +276,7 @@ fn has_named(data: &Data, list: &str, name: &str) -> bool {
     data.get(list).items().iter().any(|item| item.get("name").text() == Some(name))
 }
 
-fn plain_ports(container: &Data) -> Data {
+fn numbered_ports(container: &Data) -> Data {
     let is_plain = |port: &&Data| {
         let usual = port.get("containerPort").count().map(|number| format!("port-{number}"));
         port.entries().len() == 2 && port.get("name").text() == usual.as_deref()
@@ -268,11 +287,8 @@ fn plain_ports(container: &Data) -> Data {
 fn sizes(block: &mut Printed, container: &Data, baseline: &Data) {
     let resources = container.get("resources");
     for (field, name) in [("cpu", "cpu"), ("memory", "memory"), ("disk", "ephemeral-storage")] {
-        // Kubernetes takes a limit alone for the request too.
-        let amount = Some(resources.get("requests").get(name))
-            .filter(|request| !request.is_empty())
-            .unwrap_or(resources.get("limits").get(name));
-        if !is_same(name, amount, baseline.get("requests").get(name))
+        let amount = resources.get("requests").get(name);
+        if !is_same_amount(name, amount, baseline.get("requests").get(name))
             && (field != "disk" || block.keyword != "init" && block.keyword != "sidecar")
         {
             block.set_quantity(field, amount);

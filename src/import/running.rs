@@ -1,13 +1,12 @@
 //! From an object's own fields back to those that say how a workload runs.
 
+use super::goal::Goal;
 use super::hardware::Found;
 use super::source::Printed;
-use super::workload::Goal;
 use crate::base::choice::Named;
 use crate::base::data::Data;
-use crate::base::text::Text;
 use crate::kinds;
-use crate::kube::names::QUEUE_LABEL;
+use crate::kube::names::{KAI_QUEUE_LABEL, KAI_SCHEDULER, QUEUE_LABEL};
 use crate::plan::fields::Closeness;
 use crate::plan::{Kind, Paths, Retries, Usage};
 use crate::resolve;
@@ -20,21 +19,19 @@ pub fn describe(block: &mut Printed, target: &Goal, kind: &Kind, spec: &Data, no
     let at = |path: &str| if path.is_empty() { &Data::Null } else { holder.at(path) };
     block.set("namespace", object.at("metadata.namespace").clone());
     let of_volcano = at(paths.queue).text().filter(|queue| Some(*queue) != paths.default_queue);
-    block.set(
-        "queue",
-        if kind.uses_volcano { of_volcano } else { object.at("metadata.labels").get(QUEUE_LABEL).text() },
-    );
+    let label = if spec.get("schedulerName").text() == Some(KAI_SCHEDULER) { KAI_QUEUE_LABEL } else { QUEUE_LABEL };
+    block.set("queue", if kind.uses_volcano { of_volcano } else { object.at("metadata.labels").get(label).text() });
     if kind.usage == Usage::Service {
         return serving(block, target, spec);
     }
     // Where an operator counts otherwise than `retries`, only accelc's own number is sure to mean the same.
-    let means_retries =
-        |&(_, spare): &(&str, u64)| (spare == 0 || target.exact) && (kind.can.retry != Retries::OnePod || nodes == 1);
-    let retries =
-        paths.retries.filter(means_retries).and_then(|(path, spare)| at(path).count()?.checked_sub(spare)).unwrap_or(0);
-    let retries =
-        if paths.independent.is_empty() { retries } else { repetition(block, target, paths).unwrap_or(retries) };
-    let resumes = target.exact && kind.can.resume && holder.to_json().contains("\"DisruptionTarget\"");
+    let means_retries = |&(_, spare): &(&str, u64)| {
+        (spare == 0 || target.has_additions) && (kind.can.retry != Retries::OnePod || nodes == 1)
+    };
+    let stated = paths.retries.filter(means_retries).and_then(|(path, spare)| at(path).count()?.checked_sub(spare));
+    let stated = if paths.independent.is_empty() { stated } else { repetition(block, target, paths).or(stated) };
+    let retries = stated.unwrap_or(0);
+    let resumes = target.has_additions && kind.can.resume && holder.to_json().contains("\"DisruptionTarget\"");
     block.set("resume", resumes.then_some(true));
     block.set(
         "kind",
@@ -46,7 +43,7 @@ pub fn describe(block: &mut Printed, target: &Goal, kind: &Kind, spec: &Data, no
         })))
         .then_some(kind.name),
     );
-    block.set("retries", Some(retries).filter(|&retries| retries > 0));
+    block.set("retries", stated.filter(|&retries| retries > 0 || !target.has_additions));
     // With retries, a Job's own deadline covers all attempts, which `timeout` does not mean.
     let is_of_attempt =
         !at(paths.deadline).is_empty() && (kind.can.retry == Retries::WholeJob || retries == 0) && !block.has("array");
@@ -75,37 +72,29 @@ fn serving(block: &mut Printed, target: &Goal, spec: &Data) {
     let replicas = target.object.at("spec.replicas");
     block.set(
         "replicas",
-        if replicas.is_empty() && (target.exact || target.is_scaled) {
+        if replicas.is_empty() {
             "auto".into()
         } else {
             Data::from(replicas.count().filter(|&replicas| replicas != 1))
         },
     );
-    if target.exact {
-        let strategy = target.object.at("spec.strategy.rollingUpdate");
-        let of_groups = target.object.at("spec.rolloutStrategy.rollingUpdateConfiguration");
-        block.set(
-            "surge",
-            [strategy, of_groups].iter().any(|way| way.get("maxSurge").count() == Some(1)).then_some(true),
-        );
-        let grace =
-            spec.get("terminationGracePeriodSeconds").count().filter(|_| !main.at("lifecycle.preStop").is_empty());
-        block.set_seconds("drain", &grace.and_then(|grace| grace.checked_sub(resolve::SECONDS_AROUND_A_DRAIN)).into());
+    if !target.has_additions {
+        return block.set("expose", "none");
     }
+    let strategy = target.object.at("spec.strategy.rollingUpdate");
+    let of_groups = target.object.at("spec.rolloutStrategy.rollingUpdateConfiguration");
+    block.set("surge", [strategy, of_groups].iter().any(|way| way.get("maxSurge").count() == Some(1)).then_some(true));
+    let grace = spec.get("terminationGracePeriodSeconds").count().filter(|_| !main.at("lifecycle.preStop").is_empty());
+    block.set_seconds("drain", &grace.and_then(|grace| grace.checked_sub(resolve::SECONDS_AROUND_A_DRAIN)).into());
     let ports = main.get("ports").items();
     let port = ports.iter().find(|port| port.get("name").text() == Some("http")).or(ports.first());
     let port = port.and_then(|port| port.get("containerPort").count());
-    if target.exact || !block.has("engine") {
-        block.set("port", port.filter(|&port| port != 8_000));
-    }
+    block.set("port", port.filter(|&port| port != 8_000));
     let outside = target.service.as_ref().and_then(|service| service.at("spec.ports.0.port").count());
     block.set("service_port", outside.filter(|_| outside != port));
     let probe = main.get("startupProbe");
     let health = probe.at("httpGet.path").text().or((!probe.get("tcpSocket").is_empty()).then_some("tcp"));
-    block.set(
-        "health",
-        health.filter(|health| target.exact && (*health != "/health" || super::engine::server(spec).is_none())),
-    );
+    block.set("health", health.filter(|health| *health != "/health" || super::engine::server(spec).is_none()));
     block.set(
         "expose",
         target
@@ -138,7 +127,7 @@ pub fn framework(target: &Goal, kind: &Kind, main: &Data, found: &Found) -> Opti
         .is_some_and(|holder| *target.holder().at(holder.kind.paths.launches_pytorch) != Data::Null);
     let framework = match target.object.at("metadata.labels").get(kind.paths.framework_label).text() {
         Some(label) => return (label == "mindspore").then_some("mindspore"),
-        None if !target.exact || !kind.can.frameworks.is_empty() => return None,
+        None if !target.has_additions || !kind.can.frameworks.is_empty() => return None,
         None if has("PET_NNODES") || launches => "pytorch",
         None if has("MS_SCHED_HOST") => "mindspore",
         None if has("JAX_COORDINATOR_ADDRESS") || found.is_tpu => "jax",
@@ -152,29 +141,4 @@ pub fn framework(target: &Goal, kind: &Kind, main: &Data, found: &Found) -> Opti
         "pytorch"
     };
     (framework != usual).then_some(framework)
-}
-
-/// The labels and annotations that all pods have. Others are left to the patch, since a Service may select by them.
-pub fn metadata(block: &mut Printed, target: &Goal, baseline: Option<&Goal>, pod_paths: &[String]) {
-    for field in ["labels", "annotations"] {
-        let of_object = target.object.get("metadata").get(field);
-        let of_pods: Vec<&Data> = pod_paths.iter().map(|path| target.holder().at(path).get("metadata")).collect();
-        let is_on_pods = |key: &str, value: &Data| {
-            of_pods.iter().all(|metadata| metadata.get(field).get(key) == value || target.exact && metadata.is_empty())
-        };
-        let built = baseline.map_or(&Data::Null, |baseline| baseline.object.get("metadata").get(field));
-        let mut own = of_object.entries().to_vec();
-        if target.exact {
-            own.retain(|(key, value)| is_on_pods(key, value));
-        } else {
-            let is_shared = |(key, value): &&(Text, Data)| is_on_pods(key, value) && of_object.get(key).is_empty();
-            own.extend(of_pods[0].get(field).entries().iter().filter(is_shared).cloned());
-            // One that only some pods have would reach the others through this field.
-            own.retain(|(key, value)| {
-                is_on_pods(key, value) || of_pods.iter().all(|metadata| metadata.get(field).get(key).is_empty())
-            });
-        }
-        own.retain(|(key, value)| built.get(key) != value && key != QUEUE_LABEL);
-        block.set(field, Data::Map(own));
-    }
 }

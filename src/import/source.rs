@@ -56,17 +56,46 @@ impl Printed {
     }
 }
 
+impl Printed {
+    /// The text of a field.
+    pub fn source_of(&self, field: &str) -> Option<&str> {
+        self.fields.iter().find(|(name, _)| *name == field).map(|(_, source)| source.as_str())
+    }
+
+    fn items(&self) -> Vec<String> {
+        let fields = self.fields.iter().map(|(name, source)| format!("{name} = {source}"));
+        fields.chain(self.blocks.iter().map(|block| block.to_string().trim_end().into())).collect()
+    }
+
+    /// The block without the field or the inner block that has this place in its text, and the name of that.
+    pub fn without_item_at(&self, offset: usize) -> Option<(&'static str, Self)> {
+        let text = self.to_string();
+        let mut start = text.find('{')?;
+        let mut rest = self.clone();
+        for (index, item) in self.items().iter().enumerate() {
+            start += text[start..].find(item.as_str())?;
+            if (start..start + item.len()).contains(&offset) {
+                let Some(inner) = index.checked_sub(self.fields.len()) else {
+                    return Some((rest.fields.remove(index).0, rest));
+                };
+                if self.blocks[inner].keyword != "role" {
+                    return Some((rest.blocks.remove(inner).keyword, rest));
+                }
+                let (name, role) = self.blocks[inner].without_item_at(offset - start)?;
+                rest.blocks[inner] = role;
+                return Some((name, rest));
+            }
+            start += item.len();
+        }
+        None
+    }
+}
+
 impl fmt::Display for Printed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = if self.name.is_empty() { String::new() } else { quote(&self.name) };
-        let fields = self.fields.iter().map(|(name, source)| format!("{name} = {source}"));
-        let items = fields.chain(self.blocks.iter().map(|block| block.to_string().trim_end().into())).collect();
-        writeln!(
-            f,
-            "{} {name} {}",
-            self.keyword,
-            enclose('{', items, '}', matches!(self.keyword, "job" | "service" | "role" | "cluster"))
-        )
+        let is_tall = matches!(self.keyword, "job" | "service" | "role" | "cluster");
+        writeln!(f, "{} {name} {}", self.keyword, enclose('{', self.items(), '}', is_tall))
     }
 }
 
@@ -112,7 +141,9 @@ fn enclose(open: char, items: Vec<String>, close: char, always_tall: bool) -> St
     let is_short = !always_tall
         && items.iter().map(|item| item.len() + 2).sum::<usize>() <= widest
         && !items.iter().any(|item| item.contains('\n'));
-    if is_short {
+    // A chain of maps with one key each opens on one line.
+    let is_link = !always_tall && matches!(&items[..], [only] if only.ends_with(['}', ']']) && only.contains('\n'));
+    if is_short || is_link {
         format!("{open}{}{close}", items.join(", "))
     } else {
         format!("{open}\n{}\n{close}", items.join("\n"))

@@ -2,197 +2,181 @@
 
 use std::sync::Arc;
 
+use super::goal::{self, Goal, Template};
+use super::placeholders::Placeholders;
 use super::pod::{self, Parts};
 use super::source::Printed;
-use super::{Original, align, autoscale, build, diff, engine, hardware, normalize, running};
-use crate::base::data::{Data, map};
+use super::trial::Trial;
+use super::{Original, autoscale, diff, engine, hardware, marks, normalize, running, shorthands};
+use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
-use crate::base::text::{Text, and_list, shown};
+use crate::base::text::{Text, shown};
+use crate::base::value::Value;
 use crate::catalog::Chip;
-use crate::engines::syshax;
 use crate::kube::names::{self, LONGEST_LABEL, to_dns_label};
 use crate::plan::{Kind, PodTemplate, Usage};
-use crate::vendors::ascend;
 use crate::{kinds, manifest};
-
-/// What has a field, so that without a successful build the rest is known to need a patch.
-const POD_FIELDS: &str = "containers initContainers nodeSelector tolerations restartPolicy subdomain \
-    serviceAccountName priorityClassName schedulerName hostNetwork hostIPC terminationGracePeriodSeconds \
-    imagePullSecrets volumes";
-const CONTAINER_FIELDS: &str = "name image imagePullPolicy command args workingDir env envFrom resources volumeMounts";
 
 pub struct Importer<'i> {
     pub original: &'i Original<'i>,
-    pub kind: &'static Kind,
+    /// The names of the blocks before it.
+    pub earlier: &'i [Text],
     pub others: &'i [Original<'i>],
     pub chips: &'i [Arc<Chip>],
-    pub own_tables: &'i str,
+    pub placeholders: &'i Placeholders,
+    pub trial: Trial<'i>,
     pub report: &'i Reporter,
 }
 
-/// The objects that one block must build to.
-pub struct Goal {
-    pub object: Data,
-    pub service: Option<Data>,
-    /// A TrainJob's pods are in its runtime.
-    pub runtime: Option<Data>,
-    /// accelc wrote them, so nothing may be added either.
-    pub exact: bool,
-    /// An autoscaler decides its replicas.
-    pub is_scaled: bool,
+/// How much of an object is put into fields. The first that gives the same objects is taken.
+#[derive(Clone, Copy, PartialEq)]
+enum Guess {
+    /// accelc wrote it, so the fields that it was written from are sought.
+    WithAdditions,
+    AsWritten,
+    /// The hardware fields cannot say what it asks for, so the patch does.
+    WithoutHardware,
 }
 
-impl Goal {
-    pub fn holder(&self) -> &Data {
-        self.runtime.as_ref().unwrap_or(&self.object)
-    }
-
-    fn of_built(objects: &[Data], kind: &Kind) -> Self {
-        let of_kind = |kind: &str| objects.iter().find(|object| object.get("kind").text() == Some(kind)).cloned();
-        Self {
-            object: objects.last().cloned().unwrap_or_default(),
-            service: of_kind(names::SERVICE),
-            runtime: kind.holder.as_ref().and_then(|holder| of_kind(holder.kind.object)),
-            exact: true,
-            is_scaled: false,
-        }
-    }
-}
-
-/// A pod template that becomes the workload's own fields, or a role.
-struct Template {
-    path: String,
-    found: hardware::Found,
-    /// Its position among the block's inner blocks, if it is a role.
-    role: Option<usize>,
-}
-
-impl Template {
-    fn block<'b>(&self, workload: &'b mut Printed) -> &'b mut Printed {
-        match self.role {
-            Some(index) => &mut workload.blocks[index],
-            None => workload,
-        }
-    }
-
-    fn spec_path(&self) -> String {
-        format!("{}.spec", self.path).trim_start_matches('.').into()
-    }
-
-    fn parts<'d>(&self, holder: &'d Data) -> Parts<'d> {
-        let spec = holder.at(&self.spec_path());
-        let is_server = |helper: &&Data| {
-            helper.get("name").text() == Some(syshax::ACCELERATOR_SIDE)
-                && self.found.container.as_deref() == Some(syshax::ACCELERATOR_SIDE)
-        };
-        Parts {
-            spec,
-            main: spec.get("initContainers").items().iter().find(is_server).unwrap_or(spec.at("containers.0")),
-        }
-    }
+pub struct Imported {
+    pub block: Printed,
+    /// The positions of the other objects that it stands for.
+    pub companions: Vec<usize>,
+    guess: Guess,
+    fault: Option<Diagnostic>,
 }
 
 impl Importer<'_> {
-    /// The block, and the positions of the other objects that it stands for.
-    pub fn run(&self) -> Option<(Printed, Vec<usize>)> {
-        let mut taken = Vec::new();
-        let runtime = self.kind.holder.as_ref().and_then(|holder| {
-            let name = self.original.data.at(holder.name);
-            self.companion(&mut taken, |other| {
-                other.kind() == holder.kind.object && other.data.at("metadata.name") == name
-            })
-        });
-        let holder = runtime.unwrap_or(self.original);
-        let mut groups = manifest::templates(holder.value);
-        let is_exact = normalize::is_ours(&self.original.data);
-        let pod_paths: Vec<String> =
-            groups.iter().filter(|group| !is_exact || !group.is_driver()).map(|group| group.path.clone()).collect();
-        // A driver follows from the workers.
-        groups.retain(|group| !group.is_driver());
-        let first = holder.data.at(&groups.first()?.path);
-        let service = self.companion(&mut taken, |other| {
-            other.kind() == "Service" && align::is_service_of(&other.data, self.kind, first)
-        });
-        let scaler = self.others.iter().find(|other| autoscale::scales(other, self.original));
-        let mut target = Goal {
-            object: self.original.data.clone(),
-            service: service.map(|service| service.data.clone()),
-            runtime: runtime.map(|runtime| runtime.data.clone()),
-            exact: is_exact,
-            is_scaled: scaler.is_some(),
-        };
-        let mounted: Vec<&Data> = groups
-            .iter()
-            .flat_map(|group| holder.data.at(&group.path).at("spec.volumes").items())
-            .map(|volume| volume.at("configMap.name"))
-            .collect();
-        let is_mounted =
-            |other: &Original<'_>| other.kind() == "ConfigMap" && mounted.contains(&other.data.at("metadata.name"));
-        let is_bundle = |other: &Original<'_>| normalize::is_ours(&other.data) && other.name().contains("-files-");
-        let bundles: Vec<&Data> =
-            std::iter::from_fn(|| self.companion(&mut taken, |other| is_mounted(other) && is_bundle(other)))
-                .map(|bundle| &bundle.data)
-                .collect();
-        self.companion(&mut taken, |other| {
-            is_mounted(other) && other.name().starts_with(ascend::TABLE_PREFIX) && self.kind.rendezvous.gets_rank_table
-        });
+    pub fn run(&self) -> Option<Imported> {
+        let is_ours = normalize::is_ours(&self.original.data);
+        let guesses = [Guess::WithAdditions, Guess::AsWritten, Guess::WithoutHardware];
+        let mut best: Result<Imported, String> = Err(String::new());
+        for guess in guesses.into_iter().skip(usize::from(!is_ours)) {
+            best = match (best, self.attempt(guess)) {
+                (Ok(earlier), Ok(next)) if next.fault.is_some() => Ok(earlier),
+                (Ok(earlier), Err(_)) => Ok(earlier),
+                (_, next) => next,
+            };
+            if best.as_ref().is_ok_and(|imported| imported.fault.is_none()) {
+                break;
+            }
+        }
+        let name = shown(self.original.name());
+        let imported = self.report.ok(best.map_err(|why| {
+            let error = Diagnostic::new(
+                Code::Unsupported,
+                self.original.place(),
+                format!("{name} cannot be imported unchanged: {why}"),
+            );
+            error.help("keep it as YAML, which `accelc lint` checks")
+        }))?;
+        if let Some(fault) = &imported.fault {
+            let message = format!("{name} is imported with its fault, and does not build: {}", fault.message);
+            self.original.warn(message, "`accelc check` on the result shows where", self.report);
+        } else if imported.guess == Guess::WithoutHardware {
+            let message = format!("no hardware field can say what {name} asks for, so that is in its `patch`");
+            let note = Diagnostic::new(Code::Unchecked, self.original.place(), message).topic(Topic::Import);
+            self.report.push(note.help("its pods are still checked, but `plan` knows nothing of its chips"));
+        }
+        Some(imported)
+    }
 
-        let metadata = self.original.data.get("metadata");
-        let given = metadata.get("name").text().or(metadata.get("generateName").text()).unwrap_or_default();
-        let name = to_dns_label(given, LONGEST_LABEL);
-        let mut block = Printed::new(
-            if self.kind.usage == Usage::Service { "service" } else { "job" },
-            if name.is_empty() { "imported" } else { &name },
-        );
-        let templates = self.outline(&mut block, &groups, &mut target, &bundles);
-        if let Some(scaler) = scaler.filter(|scaler| is_exact && normalize::is_ours(&scaler.data)) {
+    fn attempt(&self, guess: Guess) -> Result<Imported, String> {
+        let kind = self.trial.kind;
+        let has_additions = guess == Guess::WithAdditions;
+        let runtime = self.runtime()?;
+        let mut target =
+            Goal { object: self.original.data.clone(), service: None, runtime: runtime.cloned(), has_additions };
+        let sample = if guess == Guess::AsWritten {
+            self.placeholders.sample_chips(&mut target.object, self.chips)
+        } else {
+            None
+        };
+        let holder = Value::from(target.holder());
+        let all_groups = manifest::templates(&holder);
+        // A driver follows from the workers.
+        let workers: Vec<PodTemplate<'_>> = all_groups.iter().filter(|group| !group.is_driver()).cloned().collect();
+        let groups = if workers.is_empty() { &all_groups } else { &workers };
+        let first = target.holder().at(&groups.first().ok_or("it has no pods")?.path);
+        let service = self.beside().find(|other| has_additions && goal::is_service_of(other, kind, first));
+        target.service = service.map(|service| service.data.clone());
+        let is_bundle = |other: &&Original<'_>| {
+            has_additions
+                && other.kind() == names::CONFIG_MAP
+                && normalize::is_ours(&other.data)
+                && other.name().contains("-files-")
+        };
+        let bundles: Vec<&Data> = self.beside().filter(is_bundle).map(|bundle| &bundle.data).collect();
+
+        let mut block = self.empty_block();
+        block.set("additions", (!has_additions).then_some(false));
+        let templates = self.outline(&mut block, groups, &target, &bundles, guess);
+        let is_own_scaler =
+            |other: &&Original<'_>| autoscale::scales(other, self.original) && normalize::is_ours(&other.data);
+        if let Some(scaler) = self.beside().find(is_own_scaler).filter(|_| has_additions) {
             let server = engine::server(templates[0].parts(target.holder()).spec);
             block.blocks.push(autoscale::block(&scaler.data, server.map(|server| server.engine.waiting_metric)));
             block.write("replicas", None);
         }
-        let baseline = self.settle(&mut block).map(|objects| Goal::of_built(&objects, self.kind));
-        if let Some(baseline) = baseline.as_ref().filter(|_| !target.exact && block.has("engine")) {
-            let command = take_command(&mut target, baseline, &templates[0]);
-            let message = format!("{} is now started by `engine`", shown(&block.name));
-            let note = Diagnostic::new(Code::Habit, self.original.place(), message).topic(Topic::Import);
-            self.report.push(note.help(format!("it runs `{command}`, and then its `args`")));
+        self.describe_pods(&mut block, &templates, &target, &bundles)?;
+        self.trial.patch(&mut block, &templates, &target)?;
+        let companions = self.compare(&block, &target)?;
+        // What a placeholder will be is not known, so neither is a fault that it may cause.
+        let fault = if self.placeholders.are_in_block(&block) { None } else { self.fault(&mut block, has_additions) };
+        if let Some(sample) = sample {
+            sample.give_back(&mut block)?;
         }
-        for template in &templates {
-            let built = baseline.as_ref().map_or(&Data::Null, Goal::holder);
-            let importer = pod::PodImporter {
-                pod: template.parts(target.holder()),
-                baseline: template.parts(built),
-                chips: template.found.resource.as_deref(),
-                bundles: &bundles,
-                exact: target.exact,
-            };
-            importer.describe(template.block(&mut block));
-            template.block(&mut block).set_quantity("shm", importer.shared_memory());
-        }
-        running::metadata(&mut block, &target, baseline.as_ref(), &pod_paths);
-        self.patch(&mut block, &templates, &target);
-        // Such as the templates of claims, and what scales it.
-        for built in build(&block, self.own_tables).unwrap_or_default() {
-            let is_built = |other: &Original<'_>| {
-                other.data.get("kind") == built.get("kind")
-                    && other.data.at("metadata.name") == built.at("metadata.name")
-            };
-            self.companion(&mut taken, |other| normalize::is_ours(&other.data) && is_built(other));
-        }
-        // Only the objects were wanted of those builds. That a model does not fit is for the user to learn.
-        if !target.exact {
-            block.write("check_memory", None);
-        }
-        Some((block, taken))
+        Ok(Imported { block, companions, guess, fault })
     }
 
-    fn companion(&self, taken: &mut Vec<usize>, is_it: impl Fn(&Original<'_>) -> bool) -> Option<&Original<'_>> {
+    /// The other objects of its namespace.
+    fn beside(&self) -> impl Iterator<Item = &Original<'_>> {
         let namespace = self.original.data.at("metadata.namespace");
-        let (index, found) = self.others.iter().enumerate().find(|(index, other)| {
-            is_it(other) && other.data.at("metadata.namespace") == namespace && !taken.contains(index)
-        })?;
-        taken.push(index);
-        Some(found)
+        self.others.iter().filter(move |other| other.data.at("metadata.namespace") == namespace)
+    }
+
+    fn runtime(&self) -> Result<Option<&Data>, String> {
+        let Some(holder) = &self.trial.kind.holder else { return Ok(None) };
+        let name = self.original.data.at(holder.name).text().unwrap_or_default();
+        let own = self.beside().find(|other| other.kind() == holder.kind.object && other.name() == name);
+        let missing = || format!("its pods are in the runtime {}, and accelc writes a runtime of its own", shown(name));
+        own.map(|runtime| Some(&runtime.data)).ok_or_else(missing)
+    }
+
+    fn empty_block(&self) -> Printed {
+        let metadata = self.original.data.get("metadata");
+        let given = metadata.get("name").text().or(metadata.get("generateName").text()).unwrap_or_default();
+        let mut name = to_dns_label(given, LONGEST_LABEL);
+        // Objects of two kinds or namespaces may share a name, and blocks may not. The patch keeps the object's.
+        if name.is_empty() || self.earlier.contains(&name.as_str().into()) {
+            name = format!("imported-{}", self.earlier.len() + 1);
+        }
+        let keyword = if self.trial.kind.usage == Usage::Service { "service" } else { "job" };
+        Printed::new(keyword, &name)
+    }
+
+    /// A model of accelc's own output that does not fit was built with the check off.
+    fn fault(&self, block: &mut Printed, has_additions: bool) -> Option<Diagnostic> {
+        let fault = self.trial.fault(block)?;
+        if fault.code != Code::OutOfMemory || !has_additions {
+            return Some(fault);
+        }
+        block.set("check_memory", false);
+        self.trial.fault(block)
+    }
+
+    /// Holds all that a block builds against the input. Gives the positions of the other objects that it has built.
+    fn compare(&self, block: &Printed, target: &Goal) -> Result<Vec<usize>, String> {
+        let mut built = self.trial.build(block).map_err(|errors| errors[0].message.to_string())?;
+        let rest = diff::patch(&target.object, &built.pop().unwrap_or_default());
+        if rest != Data::Null {
+            return Err(format!("neither a field nor a patch gives its `{}`", diff::first_path(&rest)));
+        }
+        let position = |object: &Data| {
+            let same = self.others.iter().position(|other| diff::is_equal(&other.data, object));
+            same.ok_or_else(|| format!("accelc would write another {}", object.get("kind").text().unwrap_or_default()))
+        };
+        built.iter().map(position).collect()
     }
 
     /// The fields that decide what accelc adds by itself: hardware, kind, framework and program.
@@ -200,215 +184,115 @@ impl Importer<'_> {
         &self,
         block: &mut Printed,
         groups: &[PodTemplate<'_>],
-        target: &mut Goal,
+        target: &Goal,
         bundles: &[&Data],
+        guess: Guess,
     ) -> Vec<Template> {
-        let name_of = |group: &PodTemplate<'_>| {
-            group
-                .holder
-                .get("name")
-                .or(group.holder.get("groupName"))
-                .and_then(|name| name.scalar_text())
-                .unwrap_or_default()
+        let kind = self.trial.kind;
+        let name_of = |group: &PodTemplate<'_>| -> Option<Text> {
+            group.holder.get("name").or(group.holder.get("groupName"))?.scalar_text()
         };
-        let has_roles = self.kind.can.have_roles
-            && (groups.len() > 1
-                || !kinds::ALL.iter().any(|kind| kind.default_role == name_of(&groups[0]))
-                || !target.object.at("spec.successPolicy").is_empty());
+        let has_usual_name =
+            kinds::ALL.iter().any(|kind| name_of(&groups[0]).is_none_or(|name| name == kind.default_role));
+        let has_roles = kind.can.have_roles
+            && (groups.len() > 1 || !has_usual_name || !target.object.at("spec.successPolicy").is_empty());
         let mut templates = Vec::new();
-        for group in &groups[..if has_roles { groups.len() } else { 1 }] {
-            let own = self
-                .kind
-                .holder
-                .as_ref()
-                .and_then(|holder| target.object.at(holder.own.path).get(holder.own.nodes).count());
-            let nodes = own.or(manifest::peers(group).map(|peers| peers.value)).unwrap_or(1).max(1);
-            block.blocks.extend(has_roles.then(|| Printed::new("role", &name_of(group))));
+        for (index, group) in groups.iter().enumerate().take(if has_roles { groups.len() } else { 1 }) {
+            let own =
+                kind.holder.as_ref().and_then(|holder| target.object.at(holder.own.path).get(holder.own.nodes).count());
+            let nodes = own.or(manifest::peers(group).map(|peers| peers.value));
+            let nodes = nodes.filter(|&nodes| !self.placeholders.is_number(nodes)).unwrap_or(1).max(1);
+            let role = name_of(group).map_or(format!("role-{index}"), |name| to_dns_label(&name, LONGEST_LABEL));
+            block.blocks.extend(has_roles.then(|| Printed::new("role", &role)));
             let mut template = Template {
                 path: group.path.clone(),
+                built_path: built_path(group, kind),
                 found: Default::default(),
                 role: has_roles.then(|| block.blocks.len() - 1),
             };
-            let spec = target.holder().at(&template.spec_path()).clone();
-            template.found = hardware::describe(
-                template.block(block),
-                &manifest::pod(group),
-                &spec,
-                nodes,
-                self.chips,
-                target.exact,
-            );
-            if !target.exact {
-                for (change, help) in align::rewrite(
-                    target,
-                    &template.path,
-                    self.kind,
-                    template.found.container.as_ref(),
-                    &block.name,
-                    nodes > 1,
-                ) {
-                    self.original.warn(change, help, self.report);
-                }
-            }
-            let Parts { spec, main } = template.parts(target.holder());
-            let slices = group.holder.get("replicas").and_then(|replicas| replicas.as_number()).filter(|&slices| {
-                slices > 1.0 && template.found.is_tpu && self.kind.rendezvous.slice.is_some() && nodes > 1
-            });
-            let server = engine::server(spec).filter(|_| target.exact && block.keyword == "service");
             let fields = template.block(block);
-            fields.set("slices", slices.map(|slices| slices as u64));
-            let may_be_engine =
-                !target.exact && self.kind.usage == Usage::Service && nodes == 1 && template.found.resource.is_some();
-            match (&server, &self.kind.driver) {
-                (Some(server), _) => engine::describe(fields, spec, server, nodes, bundles),
-                (None, Some(driver)) => {
-                    let mut main = main.clone();
-                    let program = (driver.program)(&target.object);
-                    main.set("command", program.get("command").clone());
-                    main.set("args", program.get("args").clone());
-                    pod::program(fields, &main);
-                }
-                _ if may_be_engine && engine::adopt(fields, main, template.found.devices) => {}
-                _ => pod::program(fields, main),
+            let spec = target.holder().at(&group.path).get("spec");
+            let mut pod = manifest::pod(group);
+            if guess == Guess::WithoutHardware {
+                pod = Default::default();
             }
-            let waits_for = group
-                .holder
-                .items_at("dependsOn")
-                .iter()
-                .filter(|other| other.text_at("status").is_some_and(|status| status == "Complete"));
-            if target.exact {
-                running::of_pod(fields, target.holder().at(&group.path));
-            }
+            template.found = hardware::describe(fields, &pod, spec, nodes, self.chips, target.has_additions);
+            let slices =
+                group.holder.get("replicas").and_then(Value::as_amount).filter(|&slices| {
+                    slices > 1 && template.found.is_tpu && kind.rendezvous.slice.is_some() && nodes > 1
+                });
+            fields.set("slices", slices);
+            self.describe_program(fields, &template, target, nodes, bundles);
+            let is_ended = |other: &&Value| other.text_at("status").is_some_and(|status| status == "Complete");
+            let waits_for = group.holder.items_at("dependsOn").iter().filter(is_ended);
             fields.set("after", waits_for.filter_map(|other| other.text_at("name")).collect::<Data>());
-            fields.set(
-                "framework",
-                running::framework(target, self.kind, main, &template.found)
-                    .filter(|framework| server.is_none() || *framework != "none"),
-            );
             if templates.is_empty() {
-                running::describe(block, target, self.kind, spec, nodes, has_roles || slices.is_some());
+                running::describe(block, target, kind, spec, nodes, has_roles || slices.is_some());
             }
             templates.push(template);
         }
         templates
     }
 
-    /// Builds the block. A model that is known not to fit was built with the check off, so it is turned off again.
-    fn settle(&self, block: &mut Printed) -> Option<Vec<Data>> {
-        match build(block, self.own_tables) {
-            Err(error) if error.code == Code::OutOfMemory => block.set("check_memory", false),
-            result => return result.ok(),
+    fn describe_program(
+        &self,
+        fields: &mut Printed,
+        template: &Template,
+        target: &Goal,
+        nodes: u64,
+        bundles: &[&Data],
+    ) {
+        let kind = self.trial.kind;
+        let Parts { spec, main } = template.parts(target.holder());
+        let server = engine::server(spec).filter(|_| target.has_additions && kind.usage == Usage::Service);
+        match (&server, &kind.driver) {
+            (Some(server), _) => engine::describe(fields, spec, server, nodes, bundles),
+            (None, Some(driver)) => {
+                let mut main = main.clone();
+                let program = (driver.program)(&target.object);
+                main.set("command", program.get("command").clone());
+                main.set("args", program.get("args").clone());
+                pod::program(fields, &main);
+            }
+            _ => pod::program(fields, main),
         }
-        build(block, self.own_tables).ok()
+        if target.has_additions {
+            running::of_pod(fields, target.holder().at(&template.path));
+        }
+        let framework = running::framework(target, kind, main, &template.found);
+        fields.set("framework", framework.filter(|framework| server.is_none() || *framework != "none"));
     }
 
-    /// Adds the patches for what the fields do not give, and reports what is still missing then.
-    fn patch(&self, block: &mut Printed, templates: &[Template], target: &Goal) {
-        let mut patches: Vec<Data> = vec![Data::Null; templates.len() + 1];
-        let write = |block: &mut Printed, patches: &[Data]| {
-            let (of_job, of_pods) = patches.split_last().expect("the last is the job's");
-            block.set("patch", of_job.clone());
-            for (template, patch) in templates.iter().zip(of_pods) {
-                let merged = patch.entries().iter().chain(of_job.entries().iter().filter(|_| template.role.is_none()));
-                template.block(block).set("patch", Data::Map(merged.cloned().collect()));
-            }
-        };
-        // Each part is patched after those inside it, so that the outer patch holds only what is left.
-        for part in ["container", "pod", "object", "check"] {
-            let built = match build(block, self.own_tables) {
-                Ok(objects) => Goal::of_built(&objects, self.kind),
-                Err(error) => {
-                    if part == "container" {
-                        for (template, patch) in templates.iter().zip(&mut patches) {
-                            *patch = without_fields(template.parts(target.holder()));
-                        }
-                        write(block, &patches);
-                    }
-                    let message = format!("{} is imported, but does not build: {}", shown(&block.name), error.message);
-                    let help = "`accelc check` on the result shows where. Until it builds, fields outside the pod, \
-                                and unusual volumes, are not carried";
-                    return self.original.warn(message, help, self.report);
-                }
+    /// The other fields, each of which is only what differs from the build before it.
+    fn describe_pods(
+        &self,
+        block: &mut Printed,
+        templates: &[Template],
+        target: &Goal,
+        bundles: &[&Data],
+    ) -> Result<(), String> {
+        let baseline = self.trial.settle(block)?;
+        for template in templates {
+            let importer = pod::PodImporter {
+                pod: template.parts(target.holder()),
+                baseline: template.built_parts(baseline.holder()),
+                chips: template.found.resource.as_deref(),
+                bundles,
+                has_additions: target.has_additions,
             };
-            let difference = |original: &Data, built: &Data| diff::patch(original, built, target.exact);
-            let of_service = target
-                .service
-                .as_ref()
-                .zip(built.service.as_ref())
-                .map(|(original, built)| difference(original, built));
-            match part {
-                "check" => return self.report_rest(&block.name, target, &built, of_service),
-                "object" => {
-                    patches[templates.len()] =
-                        map! { "object" => difference(&target.object, &built.object), "service" => of_service }
-                }
-                _ => {
-                    for (template, patch) in templates.iter().zip(&mut patches) {
-                        let path = template.spec_path() + if part == "container" { ".containers.0" } else { "" };
-                        let change = difference(target.holder().at(&path), built.holder().at(&path));
-                        if !change.is_empty() {
-                            patch.set(part, change);
-                        }
-                    }
-                }
-            }
-            write(block, &patches);
+            importer.describe(template.block(block));
         }
-    }
-
-    fn report_rest(&self, name: &str, target: &Goal, built: &Goal, of_service: Option<Data>) {
-        let mut paths = diff::paths(&diff::patch(&target.object, &built.object, target.exact));
-        paths.extend(
-            target
-                .runtime
-                .iter()
-                .flat_map(|runtime| diff::paths(&diff::patch(runtime, built.holder(), target.exact)))
-                .map(|path| format!("the runtime's {path}")),
-        );
-        paths.extend(of_service.iter().flat_map(diff::paths).map(|path| format!("the Service's {path}")));
-        paths.extend((target.service.is_some() && built.service.is_none()).then(|| "its Service".into()));
-        paths.extend(diff::surplus(target.holder(), built.holder(), "").into_iter().filter(|_| target.exact));
-        let added = diff::additions(target.holder(), built.holder());
-        if !target.exact && !added.is_empty() {
-            let message = format!(
-                "beside labels and annotations, accelc gives {} more in {}",
-                shown(name),
-                and_list(added.iter().map(|field| format!("`{field}`")))
-            );
-            let note = Diagnostic::new(Code::Habit, self.original.place(), message).topic(Topic::Import);
-            self.report.push(note.help("`accelc build | kubectl diff -f -` shows the values"));
+        let baseline = self.trial.settle(block)?;
+        for template in templates {
+            let built = template.built_parts(baseline.holder());
+            shorthands::describe(template.block(block), template.parts(target.holder()), built);
         }
-        if !paths.is_empty() {
-            self.original.warn(
-                format!("{} is imported without {}", shown(name), and_list(paths)),
-                "neither a field nor a patch can give these",
-                self.report,
-            );
-        }
+        marks::describe(block, templates, target, &baseline, self.trial.kind);
+        Ok(())
     }
 }
 
-fn without_fields(Parts { spec, main }: Parts<'_>) -> Data {
-    let rest = |data: &Data, fields: &str| -> Vec<(Text, Data)> {
-        data.entries().iter().filter(|(key, _)| !fields.split_whitespace().any(|field| field == key)).cloned().collect()
-    };
-    let mut pod = Data::Map(rest(spec, POD_FIELDS));
-    if let [_, others @ ..] = spec.get("containers").items()
-        && !others.is_empty()
-    {
-        pod.set("containers", others.to_vec());
-    }
-    map! { "pod" => pod, "container" => Data::Map(rest(main, CONTAINER_FIELDS)) }
-}
-
-/// An engine that was recognised is started by accelc's command, which says the same.
-fn take_command(target: &mut Goal, built: &Goal, template: &Template) -> String {
-    let path = template.spec_path() + ".containers.0";
-    let own = built.object.at(&path);
-    if let Some(main) = target.object.at_mut(&path) {
-        for key in ["command", "args"] {
-            main.set(key, own.get(key).clone());
-        }
-    }
-    own.get("command").items().iter().filter_map(Data::text).collect::<Vec<_>>().join(" ")
+/// Where accelc writes the pods that this template stands for. An original may lack its leader.
+fn built_path(group: &PodTemplate<'_>, kind: &Kind) -> String {
+    if kind.paths.leader.is_empty() { group.path.clone() } else { kind.paths.leader.into() }
 }

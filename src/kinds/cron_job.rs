@@ -38,16 +38,9 @@ pub static KIND: Kind = Kind {
     longest_suffix: |member| text!("-tttttttttt{}", (Kind::PLAIN.longest_suffix)(member)),
     confine: |pod, name, label| job::confine(pod, map! { SERVICE_LABEL => name }, label),
     marks: job::marks,
-    normalize,
     audit,
     ..Kind::PLAIN
 };
-
-fn normalize(object: &mut Data, _: bool) {
-    if let Some(template) = object.at_mut("spec.jobTemplate") {
-        (job::KIND.normalize)(template, false);
-    }
-}
 
 fn audit(set: &PodSet<'_>) -> Vec<Diagnostic> {
     let Some(spec) = set.written.as_ref().and_then(|written| written.object.get("spec")) else { return Vec::new() };

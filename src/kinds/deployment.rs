@@ -9,7 +9,7 @@ pub static KIND: Kind = Kind {
     usage: Usage::Service,
     template: "kinds/deployment",
     restart_policy: None,
-    paths: Paths { strategy: "spec.strategy", ..Paths::PLAIN },
+    paths: Paths { selector: "spec.selector.matchLabels", strategy: "spec.strategy", ..Paths::PLAIN },
     rendezvous: Rendezvous { service: PeerService::Nobody, ..Rendezvous::PLAIN },
     ..Kind::PLAIN
 };

@@ -57,8 +57,4 @@ fn normalize(object: &mut Data, is_stored: bool) {
     if is_stored && *spec.get("manualSelector") != Data::Bool(true) {
         spec.remove("selector");
     }
-    // Kubernetes retries six times unless it is told otherwise; accelc, never.
-    if spec.get("backoffLimit").is_empty() && spec.get("backoffLimitPerIndex").is_empty() {
-        spec.set("backoffLimit", 6);
-    }
 }

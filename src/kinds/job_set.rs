@@ -1,7 +1,10 @@
 //! JobSet: a Job for each slice of each role, which restart together.
 
 use super::job;
-use crate::base::text::{Text, text};
+use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::text::{Text, shown, text};
+use crate::base::value::Value;
+use crate::kube::names::{LONGEST_LABEL, has_placeholder};
 use crate::kube::{Marks, names};
 use crate::plan::{Abilities, Derived, Group, Kind, Member, Paths, Rendezvous, Retries, Size, WorkloadObject};
 
@@ -36,6 +39,7 @@ pub static KIND: Kind = Kind {
     runs_as_jobs: true,
     derives,
     marks,
+    refusals,
     ..Kind::PLAIN
 };
 
@@ -63,4 +67,51 @@ fn marks(object: WorkloadObject<'_>) -> Marks {
     let is_under_kai = object.lead.pod.settings.scheduler.as_deref() == Some(names::KAI_SCHEDULER);
     let in_steps = (is_pipeline && is_under_kai).then(|| (names::KAI_GANG_ANNOTATION.into(), "1".into()));
     Marks { annotations: annotation.into_iter().chain(in_steps).collect(), ..Marks::default() }
+}
+
+/// After its webhook, in pkg/webhooks/jobset_webhook.go.
+fn refusals(object: &Value) -> Vec<Diagnostic> {
+    let jobs = object.items_at("spec.replicatedJobs");
+    let names: Vec<&str> = jobs.iter().filter_map(|job| job.text_at("name")).map(Text::as_str).collect();
+    let rules = object.items_at("spec.failurePolicy.rules").iter().chain(object.at("spec.successPolicy"));
+    let targets = rules.flat_map(|rule| rule.items_at("targetReplicatedJobs"));
+    let earlier = jobs.iter().flat_map(|job| job.items_at("dependsOn")).filter_map(|other| other.get("name"));
+    let mut found = Vec::new();
+    for name in
+        targets.chain(earlier).chain(object.at("spec.coordinator.replicatedJob")).filter_map(Value::spanned_text)
+    {
+        if !names.contains(&name.as_str()) && !has_placeholder(&name) && !names.iter().any(|own| has_placeholder(own)) {
+            let error =
+                Diagnostic::new(Code::UnknownName, name.span, format!("this JobSet has no job {}", shown(&name)));
+            found.push(error.suggest_name(&name, names.iter().copied()));
+        }
+    }
+    found.extend(long_name(object));
+    found
+}
+
+fn long_name(object: &Value) -> Option<Diagnostic> {
+    let name = object.at("metadata.name")?.spanned_text()?;
+    let count = |holder: &Value, path: &str, usual: u64| holder.at(path).and_then(Value::as_amount).unwrap_or(usual);
+    let of_coordinator = object.at("spec.coordinator").and_then(|coordinator| {
+        let subdomain = object.text_at("spec.network.subdomain").unwrap_or(&name);
+        let [job, pod] = ["jobIndex", "podIndex"].map(|key| count(coordinator, key, 0));
+        Some((
+            "the label of its coordinator",
+            text!("{}-{}-{job}-{pod}.{subdomain}", name.value, coordinator.text_at("replicatedJob")?),
+        ))
+    });
+    let of_pods = object.items_at("spec.replicatedJobs").iter().filter_map(|job| {
+        let last = |path: &str| count(job, path, 1).saturating_sub(1);
+        let own = text!("{}-{}-{}", name.value, job.text_at("name")?, last("replicas"));
+        let is_indexed = job.text_at("template.spec.completionMode").is_none_or(|mode| mode == "Indexed");
+        Some(match job.at("template.spec.completions").filter(|_| is_indexed) {
+            Some(_) => ("the name of a pod", text!("{own}-{}-xxxxx", last("template.spec.completions"))),
+            None => ("the name of a Job", own),
+        })
+    });
+    let mut all = of_coordinator.into_iter().chain(of_pods);
+    let (what, long) = all.find(|(_, text)| text.len() > LONGEST_LABEL && !names::may_be_filled_in(text))?;
+    let message = format!("{what} would be `{long}`, which has {} characters and may have {LONGEST_LABEL}", long.len());
+    Some(Diagnostic::new(Code::NameTooLong, name.span, message).help("shorten the names"))
 }

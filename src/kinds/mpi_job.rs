@@ -78,6 +78,10 @@ fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
 }
 
 fn obstacle(object: WorkloadObject<'_>, Group { pod, .. }: &Group) -> Option<(Span, String)> {
+    // Each of these is about the sshd or the mpirun that accelc starts.
+    if !object.outline.adds {
+        return None;
+    }
     let main = &pod.containers[0];
     if let Some(user) = pod.settings.run_as.filter(|user| user.value > 0) {
         return Some((
@@ -108,6 +112,9 @@ fn obstacle(object: WorkloadObject<'_>, Group { pod, .. }: &Group) -> Option<(Sp
 
 /// The launcher has the program's variables, so that they expand in its words, and passes them on.
 fn take_program(object: WorkloadObject<'_>, launcher: &mut Pod) -> Data {
+    if !object.outline.adds {
+        return Data::Map(Vec::new());
+    }
     let Group { pod, hardware, .. } = object.lead;
     let worker = &pod.containers[0];
     let main = &mut launcher.containers[0];

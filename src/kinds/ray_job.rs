@@ -6,7 +6,9 @@ use crate::base::diagnostic::{Change, Code, Diagnostic, Topic};
 use crate::base::source::Span;
 use crate::base::text::Text;
 use crate::base::units::GIB;
+use crate::base::value::Value;
 use crate::kube::expansion::{self, Piece, verbatim};
+use crate::kube::names::QUEUE_LABEL;
 use crate::kube::quote::{self, in_quotes};
 use crate::kube::{Content, Pod, Variables};
 use crate::lang::schema::Record;
@@ -43,6 +45,7 @@ pub static KIND: Kind = Kind {
     },
     mounts_shared_memory: true,
     audit,
+    refusals,
     // Its own time to live delays the end of the cluster, and so holds the chips.
     can: Abilities {
         frameworks: &[Framework::None, Framework::Ray],
@@ -67,6 +70,7 @@ pub static KIND: Kind = Kind {
     ..Kind::PLAIN
 };
 
+const SHUTDOWN: &str = "shutdownAfterJobFinishes";
 const HEAD: &str = "head";
 const HEAD_TEMPLATE: &str = "spec.rayClusterSpec.headGroupSpec.template";
 const PROGRAM_VARIABLE: &str = "ACCEL_ENTRYPOINT";
@@ -113,8 +117,10 @@ fn take_program(object: WorkloadObject<'_>, head: &mut Pod) -> Data {
         main.env.set(PROGRAM_VARIABLE, Content::text(verbatim(&format!("exec {} </dev/null", quoted.join(" ")))));
         format!("bash -c 'printenv {PROGRAM_VARIABLE} | bash'")
     };
-    let version = ray_pods::version_with_tokens(main.image.as_deref());
-    ray_pods::prepare_head(head);
+    let version = ray_pods::version_with_tokens(main.image.as_deref()).filter(|_| object.outline.adds);
+    if object.outline.adds {
+        ray_pods::prepare_head(head);
+    }
     let groups: Data = object.groups.iter().map(worker_group).collect();
     variables! { "entrypoint" => entrypoint, "ray_version" => version, "worker_groups" => groups }
 }
@@ -168,12 +174,22 @@ fn program(object: &Data) -> Data {
 }
 
 fn audit(set: &PodSet<'_>) -> Vec<Diagnostic> {
-    const FIELD: &str = "shutdownAfterJobFinishes";
     let Some(spec) = set.written.as_ref().and_then(|written| written.object.get("spec")) else { return Vec::new() };
-    let ends = spec.get(FIELD).is_some() || spec.get("deletionStrategy").is_some();
+    let ends = spec.get(SHUTDOWN).is_some() || spec.get("deletionStrategy").is_some();
     if ends || set.chips.is_none() {
         return Vec::new();
     }
     let warning = Diagnostic::new(Code::Doubtful, set.origin, "this job's cluster outlives it, and keeps its chips");
-    vec![warning.help(format!("set `{FIELD}: true`")).safe_fix([Change::insert(spec, FIELD, true)])]
+    vec![warning.help(format!("set `{SHUTDOWN}: true`")).safe_fix([Change::insert(spec, SHUTDOWN, true)])]
+}
+
+/// After Kueue's webhook, in pkg/controller/jobs/rayjob/rayjob_webhook.go.
+fn refusals(object: &Value) -> Vec<Diagnostic> {
+    let queue = object.at("metadata.labels").and_then(|labels| labels.get(QUEUE_LABEL));
+    let Some((queue, spec)) = queue.zip(object.get("spec")) else { return Vec::new() };
+    if spec.get("clusterSelector").is_some() || spec.get(SHUTDOWN).is_some_and(|ends| ends.as_flag() != Some(false)) {
+        return Vec::new();
+    }
+    let error = Diagnostic::new(Code::Conflict, queue.span, "Kueue refuses a RayJob whose cluster outlives it");
+    vec![error.help(format!("set `{SHUTDOWN}: true`"))]
 }

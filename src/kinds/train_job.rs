@@ -1,7 +1,6 @@
 //! Kubeflow Trainer's TrainJob, and the TrainingRuntime that holds its pods.
 
 use super::kubeflow::TORCHRUN;
-use crate::base::data::{Data, map};
 use crate::base::text::text;
 use crate::kube::names;
 use crate::plan::{
@@ -30,7 +29,6 @@ pub static KIND: Kind = Kind {
         kind: &RUNTIME,
         name: "spec.runtimeRef.name",
         own: OwnSize { path: "spec.trainer", resources: "resourcesPerNode", nodes: "numNodes" },
-        stand_in,
     }),
     longest_suffix: |member| text!("-{NODE}-0-{}-xxxxx", member.nodes - 1),
     runs_as_jobs: true,
@@ -64,28 +62,4 @@ fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
         Derived::one(super::job_set::KIND.name, name.clone()),
         Derived::numbered(super::job::KIND.name, text!("{name}-{NODE}"), 1),
     ]
-}
-
-fn stand_in(job: &mut Data) -> Option<Data> {
-    let name = job.at("metadata.name").clone();
-    let namespace = job.at("metadata.namespace").clone();
-    job.at_mut("spec")?.set("runtimeRef", map! { "name" => name.clone() });
-    let trainer = job.at_mut("spec.trainer")?;
-    let container = map! {
-        "name" => NODE,
-        "image" => trainer.remove("image"),
-        "command" => trainer.remove("command"),
-        "args" => trainer.remove("args"),
-        "env" => trainer.remove("env"),
-        "resources" => trainer.remove("resourcesPerNode"),
-    };
-    let template = |spec: Data| map! { "template" => map! { "spec" => spec } };
-    let mut node = template(template(map! { "containers" => vec![container] }));
-    node.set("name", NODE);
-    Some(map! {
-        "apiVersion" => API_VERSION,
-        "kind" => RUNTIME.object,
-        "metadata" => map! { "name" => name, "namespace" => namespace },
-        "spec" => template(map! { "replicatedJobs" => vec![node] }),
-    })
 }

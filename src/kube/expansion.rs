@@ -81,6 +81,14 @@ pub fn for_kubelet(text: &Text) -> Text {
     out.into()
 }
 
+/// The same, but a text that the kubelet reads rightly as it stands is left alone. It passes over a `$(…)` that names no
+/// variable, and over any variable inside that.
+pub fn for_kubelet_sparingly(text: &Text) -> Text {
+    let hides_variable = |rest: &str| variables(rest.split_inclusive(')').next().unwrap_or(rest)).next().is_some();
+    let mut insides = text.match_indices("$(").map(|(at, _)| &text[at + "$(".len()..]);
+    if text.contains("$$") || insides.any(hides_variable) { for_kubelet(text) } else { text.clone() }
+}
+
 /// The names in the `$(NAME)` that are left as text once `text` is expanded.
 pub fn escaped(text: &str) -> impl Iterator<Item = &str> {
     text.match_indices("$$(").filter_map(|(at, _)| reference(&text[at + 1..]))

@@ -11,6 +11,8 @@ use crate::base::value::Value;
 #[derive(Debug)]
 pub struct Patch {
     pub data: Data,
+    /// What is merged before that.
+    beneath: Vec<Data>,
     pub span: Span,
     /// The places of the key and the value of each scalar in it, by that key and the scalar's text.
     places: FxHashMap<(Text, Text), (Span, Span)>,
@@ -19,9 +21,30 @@ pub struct Patch {
 impl Patch {
     /// The error is a part that is no plain data.
     pub fn new(value: &Value) -> Result<Self, &Value> {
-        let mut patch = Self { data: value.to_data()?, span: value.span, places: FxHashMap::default() };
+        let mut patch =
+            Self { data: value.to_data()?, beneath: Vec::new(), span: value.span, places: FxHashMap::default() };
         patch.note(&Text::default(), value.span, value);
         Ok(patch)
+    }
+
+    /// Several that are merged one after the other, as one. There is none without any.
+    pub fn of_layers<'v>(mut layers: impl DoubleEndedIterator<Item = &'v Value>) -> Option<Result<Self, &'v Value>> {
+        Some(Self::new(layers.next_back()?).and_then(|mut patch| {
+            for layer in layers {
+                patch.beneath.push(layer.to_data()?);
+                patch.note(&Text::default(), layer.span, layer);
+            }
+            Ok(patch)
+        }))
+    }
+
+    pub fn apply(&self, target: &mut Data) {
+        for layer in self.beneath.iter().chain([&self.data]) {
+            merge(target, layer);
+        }
+        if let Some(resources) = target.at_mut("resources").filter(|resources| resources.get("requests").is_empty()) {
+            resources.remove("requests");
+        }
     }
 
     fn note(&mut self, key: &Text, key_span: Span, value: &Value) {
@@ -59,7 +82,27 @@ pub fn merge(target: &mut Data, patch: &Data) {
             }
             entries.retain(|(_, value)| *value != Data::Null);
         }
-        (Data::List(items), Data::List(changes)) if !changes.first().is_some_and(is_replace_mark) => {
+        (Data::List(items), Data::List(changes)) => merge_list(items, changes),
+        (target, _) => *target = fresh(patch),
+    }
+}
+
+fn merge_list(items: &mut Vec<Data>, changes: &[Data]) {
+    let merged = |item: Option<&Data>, change: &Data| {
+        let mut item = item.cloned().unwrap_or_default();
+        merge(&mut item, change);
+        item
+    };
+    let rest = changes.iter().skip(1);
+    match changes.first().and_then(ListMark::of) {
+        Some(ListMark::Replace) => *items = rest.map(fresh).collect(),
+        Some(ListMark::Only) => {
+            *items = rest.map(|change| merged(items.iter().find(|item| is_same_item(item, change)), change)).collect()
+        }
+        Some(ListMark::InOrder) => {
+            *items = rest.enumerate().map(|(at, change)| merged(items.get(at), change)).collect()
+        }
+        None => {
             let before = items.len();
             for change in changes {
                 match items[..before].iter_mut().find(|item| is_same_item(item, change)) {
@@ -68,19 +111,33 @@ pub fn merge(target: &mut Data, patch: &Data) {
                 }
             }
         }
-        (target, _) => *target = fresh(patch),
     }
 }
 
-/// As in Kubernetes' own patches, a list that starts with this replaces the one that is there.
-pub fn replace_mark() -> Data {
-    map! { REPLACE_KEY => "replace" }
+/// The first item of a list can say that the result has just the items after it, and what they are merged into.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ListMark {
+    /// Nothing, as in Kubernetes' own patches.
+    Replace,
+    /// The item of the same name.
+    Only,
+    /// The item at the same position.
+    InOrder,
 }
 
-pub const REPLACE_KEY: &str = "$patch";
+pub const MARK_KEY: &str = "$patch";
 
-fn is_replace_mark(item: &Data) -> bool {
-    item.get(REPLACE_KEY).text() == Some("replace")
+impl ListMark {
+    const WORDS: [(Self, &str); 3] = [(Self::Replace, "replace"), (Self::Only, "only"), (Self::InOrder, "in-order")];
+
+    fn of(item: &Data) -> Option<Self> {
+        let word = item.get(MARK_KEY).text()?;
+        Self::WORDS.iter().find(|(_, known)| *known == word).map(|(mark, _)| *mark)
+    }
+
+    pub fn item(self) -> Data {
+        map! { MARK_KEY => Self::WORDS.iter().find(|(mark, _)| *mark == self).map(|(_, word)| *word) }
+    }
 }
 
 /// Lists of words, which make no sense merged.
@@ -107,7 +164,7 @@ fn fresh(patch: &Data) -> Data {
                 .map(|(key, value)| (key.clone(), fresh(value)))
                 .collect(),
         ),
-        Data::List(items) => items.iter().filter(|item| !is_replace_mark(item)).map(fresh).collect(),
+        Data::List(items) => items.iter().filter(|item| ListMark::of(item).is_none()).map(fresh).collect(),
         scalar => scalar.clone(),
     }
 }

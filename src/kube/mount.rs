@@ -16,6 +16,10 @@ pub struct Mount {
     pub name: Option<Text>,
     pub read_only: bool,
     pub sub_path: Option<Text>,
+    /// What a path of the node must be.
+    pub host_type: Option<Text>,
+    /// The permissions of the files of a Secret or a ConfigMap.
+    pub mode: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -44,7 +48,7 @@ pub enum Source {
 
 impl Mount {
     pub fn new(path: Spanned<Text>, source: Source) -> Self {
-        Self { path, source, name: None, read_only: false, sub_path: None }
+        Self { path, source, name: None, read_only: false, sub_path: None, host_type: None, mode: None }
     }
 
     pub fn named(self, name: &'static str) -> Self {

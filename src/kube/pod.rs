@@ -161,6 +161,8 @@ pub struct PodSettings {
     pub deadline: Option<u64>,
     pub grace: Option<u64>,
     pub hides_service_links: bool,
+    /// Its words are escaped only where they must be.
+    pub is_as_written: bool,
     pub service_account: Option<Text>,
     pub priority: Option<Text>,
     pub scheduler: Option<Text>,

@@ -4,22 +4,24 @@ use crate::base::data::{Data, map, variables};
 use crate::base::source::Spanned;
 use crate::base::text::Text;
 use crate::base::value::Reference;
-use crate::kube::expansion::for_kubelet;
-use crate::kube::{Container, Content, Pair, Port, Stage, Variable};
+use crate::kube::expansion::{for_kubelet, for_kubelet_sparingly};
+use crate::kube::{Container, Content, Pair, PodSettings, Port, Stage, Variable};
 use crate::plan::Fragment;
 
-pub fn fragment(container: &Container, mounts: Vec<Data>, is_restricted: bool) -> Fragment {
-    let words = |words: &[Spanned<Text>]| words.iter().map(|word| for_kubelet(word)).collect::<Data>();
+pub fn fragment(container: &Container, mounts: Vec<Data>, settings: &PodSettings) -> Fragment {
+    let is_restricted = settings.restricted.is_some();
+    let escape = if settings.is_as_written { for_kubelet_sparingly } else { for_kubelet };
+    let words = |words: &[Spanned<Text>]| words.iter().map(|word| escape(word)).collect::<Data>();
     let port = |port: &Port| map! { "name" => port.name.clone(), "containerPort" => port.number.value };
     let fields = variables! {
         "name" => &container.name.value,
         "image" => container.image.as_deref(),
         "pull_policy" => container.pull_policy.as_ref(),
         "is_sidecar" => (container.stage == Stage::Sidecar).then_some(true),
-        "command" => container.start().iter().map(for_kubelet).collect::<Data>(),
+        "command" => container.start().iter().map(escape).collect::<Data>(),
         "args" => words(&container.args),
         "workdir" => container.workdir.as_ref(),
-        "env" => container.env.0.iter().map(variable).collect::<Data>(),
+        "env" => container.env.0.iter().map(|own| variable(own, escape)).collect::<Data>(),
         "env_from" => container.env_from.iter().map(whole_source).collect::<Data>(),
         "ports" => container.ports.iter().map(port).collect::<Data>(),
         "resources" => map! {
@@ -60,10 +62,10 @@ fn whole_source(reference: &Reference) -> Data {
     }
 }
 
-fn variable(Variable { name, content }: &Variable) -> Data {
+fn variable(Variable { name, content }: &Variable, escape: fn(&Text) -> Text) -> Data {
     let entry = |name: &Text, key: &Option<Text>| map! { "name" => name, "key" => key.as_ref() };
     let source = match content {
-        Content::Text(text) => return map! { "name" => &name.value, "value" => for_kubelet(text) },
+        Content::Text(text) => return map! { "name" => &name.value, "value" => escape(text) },
         Content::Reference(Reference::Secret(name, key)) => map! { "secretKeyRef" => entry(name, key) },
         Content::Reference(Reference::ConfigMap(name, key)) => map! { "configMapKeyRef" => entry(name, key) },
         Content::Reference(Reference::PodField(path)) => map! { "fieldRef" => map! { "fieldPath" => path } },

@@ -177,7 +177,9 @@ fn own_marks(object: WorkloadObject<'_>) -> Marks {
     } else if let Some(needed) = object.groups.iter().map(|group| &group.on_owner).find(|marks| !marks.is_empty()) {
         marks.add(needed);
     }
-    marks.add(&(kind.marks)(object));
+    if object.outline.adds {
+        marks.add(&(kind.marks)(object));
+    }
     marks.annotations.extend(choices::of(object));
     // A router holds no chips, and must run while the engines wait for theirs.
     let queue = object.outline.running.queue.as_ref().filter(|_| object.lead.side != Side::Router);
@@ -208,9 +210,11 @@ fn own_object(object: WorkloadObject<'_>, bundles: &[Option<Bundle>]) -> Fragmen
             for (name, value) in (driver.take_program)(object, &mut pod).entries() {
                 fields.set(name, value.clone());
             }
-            let workers =
-                object.groups.iter().zip(bundles).map(|(group, bundle)| fragment(&driven(&group.pod, driver), bundle));
-            let submitters = (driver.submitter)(&pod).iter().map(|submitter| fragment(submitter, &None)).collect();
+            let adds = object.outline.adds;
+            let worker = |(group, bundle): (&Group, _)| fragment(&driven(&group.pod, adds.then_some(driver)), bundle);
+            let workers = object.groups.iter().zip(bundles).map(worker);
+            let submitters =
+                (driver.submitter)(&pod).filter(|_| adds).iter().map(|submitter| fragment(submitter, &None)).collect();
             vec![
                 ("pods", workers.collect()),
                 ("drivers", vec![fragment(&pod, &bundles[0])]),
@@ -231,16 +235,19 @@ fn own_object(object: WorkloadObject<'_>, bundles: &[Option<Bundle>]) -> Fragmen
 }
 
 /// A pod that waits for its driver. The program and the deadline are the driver's.
-fn driven(pod: &Pod, driver: &Driver) -> Pod {
+fn driven(pod: &Pod, prepared_for: Option<&Driver>) -> Pod {
     let mut pod = pod.clone();
     (pod.containers[0].command, pod.containers[0].args, pod.settings.deadline) = Default::default();
-    (driver.prepare_worker)(&mut pod);
+    if let Some(driver) = prepared_for {
+        (driver.prepare_worker)(&mut pod);
+    }
     pod
 }
 
 fn job_fields(object: WorkloadObject<'_>) -> Data {
     let running = &object.outline.running;
     variables! {
+        "states_retries" => running.states_retries,
         "nodes" => object.lead.hardware.shape.nodes,
         "retries" => running.retries,
         "deadline" => object.deadline(),
@@ -269,8 +276,10 @@ fn own_fields(object: WorkloadObject<'_>) -> Data {
     variables! {
         "metadata" => metadata(object.outline, &object.owner.name, own_marks(object)),
         "name" => &object.owner.name,
+        "adds" => object.outline.adds,
         "nodes" => first.hardware.shape.nodes,
         "retries" => object.outline.running.retries,
+        "states_retries" => object.outline.running.states_retries,
         "deadline" => object.deadline(),
         "keep" => object.outline.running.keep,
         "resumes" => object.outline.running.resumes.map(|_| true),

@@ -29,7 +29,7 @@ pub fn spec(pod: &Pod, owner: &str, bundle: Option<&Bundle>) -> Fragment {
         mounts.extend(container.mounts.iter().map(|mount| volumes.add(mount)));
         mounts.extend_from_slice(shared_files);
         mounts.extend_from_slice(own_files.split_off(..container.files.len()).unwrap_or_default());
-        container::fragment(container, mounts, settings.restricted.is_some())
+        container::fragment(container, mounts, settings)
     };
     let helpers = pod.helpers.iter().map(&mut fragment).collect();
     let main = fragment(&pod.containers[0]);

@@ -44,7 +44,7 @@ impl Volumes {
         self.claims.extend(claim.map(|claim| (claim.clone(), name.clone())));
         self.hosts.extend(host.map(|host| (host, name.clone())));
         if self.written.insert(name.clone()) {
-            self.volumes.push(volume(&name, &mount.source));
+            self.volumes.push(volume(&name, mount));
         }
         let read_only = mount.read_only.then_some(true);
         map! {
@@ -77,13 +77,15 @@ impl Volumes {
     }
 }
 
-fn volume(name: &Text, source: &Source) -> Data {
+fn volume(name: &Text, Mount { source, host_type, mode, .. }: &Mount) -> Data {
     let (kind, details) = match source {
         Source::Claim(claim) => ("persistentVolumeClaim", map! { "claimName" => claim }),
-        Source::Host(path) => ("hostPath", map! { "path" => path }),
-        Source::Secret(secret) => ("secret", map! { "secretName" => secret }),
+        Source::Host(path) => ("hostPath", map! { "path" => path, "type" => host_type.clone() }),
+        Source::Secret(secret) => ("secret", map! { "secretName" => secret, "defaultMode" => *mode }),
         Source::Other | Source::Empty => ("emptyDir", Data::Map(Vec::new())),
-        Source::ConfigMap(config_map) | Source::Companion(config_map) => ("configMap", map! { "name" => config_map }),
+        Source::ConfigMap(config_map) | Source::Companion(config_map) => {
+            ("configMap", map! { "name" => config_map, "defaultMode" => *mode })
+        }
         Source::Nfs { server, path } => ("nfs", map! { "server" => server, "path" => path }),
         Source::Bucket { name, options } => {
             let attributes =

@@ -1,6 +1,7 @@
 //! Reads Kubernetes objects into the model that rules see.
 
 pub mod nature;
+mod operators;
 mod pod;
 mod refusals;
 mod sizes;
@@ -8,6 +9,7 @@ mod templates;
 
 use std::borrow::Cow;
 
+use crate::base::source::Span;
 use crate::base::value::Value;
 use crate::catalog::{Catalog, candidates, identify};
 use crate::kube::names::NETWORK_ANNOTATION;
@@ -24,14 +26,26 @@ pub use templates::templates;
 /// The pods of one object, if it is of a kind that has any. Their engines are still to be found.
 pub fn pod_sets<'v, 'a>(object: &'v Value, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Vec<PodSet<'v>> {
     let mut sets: Vec<PodSet<'v>> = templates(object).into_iter().map(pod_set).chain(own_part(object)).collect();
+    if let Some(operator) = operators::of_object(object) {
+        let known = operator.pod_sets(object, &catalog.chips(module));
+        let places: Vec<Span> =
+            known.iter().flat_map(|set| set.pod.devices()).map(|device| device.count.span).collect();
+        // What asks for a device in another place is still seen.
+        sets.retain(|set| set.pod.devices().any(|device| !places.contains(&device.count.span)));
+        sets.splice(..0, known);
+    }
     let annotations = object.at("metadata.annotations");
     for set in &mut sets {
-        set.chips = chips(set, catalog, module);
+        set.chips = set.chips.take().or_else(|| chips(set, catalog, module));
         set.name = object.at("metadata.name").and_then(Value::spanned_text);
         set.namespace = object.text_at("metadata.namespace").cloned();
         set.has_chosen_network = annotations.is_some_and(|all| all.get(NETWORK_ANNOTATION).is_some());
     }
     sets
+}
+
+pub fn is_workload(object: &Value) -> bool {
+    operators::of_object(object).is_some() || !templates(object).is_empty()
 }
 
 fn pod_set(template: PodTemplate<'_>) -> PodSet<'_> {

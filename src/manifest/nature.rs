@@ -2,14 +2,14 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, bytes};
 
 use crate::base::diagnostic::Reporter;
 use crate::base::source::FileId;
 use crate::base::text::Text;
 use crate::base::value::Value;
-use crate::kube::read;
 use crate::kube::schema::Fault;
+use crate::kube::{names, read};
 
 /// What Helm, Jinja, ERB, envsubst or Python's `format` would fill in.
 static GAP: LazyLock<Regex> = LazyLock::new(|| {
@@ -54,6 +54,24 @@ pub fn has_pods(text: &str) -> bool {
     has_key(text, "containers") || has_key(text, "resources") && looks_like_manifest(text)
 }
 
+/// Whether text in any format asks for an accelerator, as a chart's values, a script or a Compose file may.
+pub fn asks_for_accelerator(text: &str) -> bool {
+    static ASKING: LazyLock<bytes::Regex> = LazyLock::new(|| {
+        let pattern = concat!(
+            r#"(?m-u)^[^#\n]*(?:\.(?:com|ai)/(?:gpu|tpu|gaudi|neuron[a-z]*|Ascend\w+|mig-[\w.]+)["']? *[:=] *["']?[1-9${<]"#,
+            r#"|driver: *["']?nvidia["']?\s*$|runtime: *nvidia|capabilities: *\[ *["']?gpu)"#,
+        );
+        bytes::Regex::new(pattern).expect("the pattern is constant")
+    });
+    ASKING.is_match(text.as_bytes())
+}
+
+/// Whether a file that is no manifest may hold one, or make one.
+pub fn may_hold_manifest(name: &str) -> bool {
+    let endings = [".sh", ".tf", ".tpl", ".tftpl", ".j2", ".jinja", ".jsonnet", ".libsonnet"];
+    name.contains(".yaml") || name.contains(".yml") || endings.iter().any(|ending| name.ends_with(ending))
+}
+
 fn has_key(text: &str, key: &str) -> bool {
     text.match_indices(key).any(|(at, _)| {
         let before = text[..at].trim_end_matches([' ', '\t', '"']);
@@ -81,6 +99,16 @@ pub fn missing_type_key(value: &Value) -> Option<&'static str> {
 /// Whether an object lacks what every real one has, as a patch of Kustomize does.
 pub fn is_fragment(object: &Value) -> bool {
     super::misfits(object, false).iter().any(|misfit| misfit.fault == Fault::Missing)
+}
+
+/// Whether a Pod is one that a program completes, as Spark and Airflow do with their pod templates.
+pub fn is_pod_template(path: &str, object: &Value) -> bool {
+    let is_sparks =
+        |container: &Value| container.text_at("name").is_some_and(|name| name.starts_with("spark-kubernetes-"));
+    let is_so_called = path.rsplit(['/', '\\']).next().is_some_and(|name| name.to_lowercase().contains("template"));
+    object.text_at("kind").is_some_and(|kind| kind == names::POD)
+        && (is_so_called || object.items_at("spec.containers").iter().any(is_sparks))
+        && is_fragment(object)
 }
 
 /// The files that a kustomization applies as patches.

@@ -10,7 +10,7 @@ use crate::estimate::{Adapters, Draft, Inference, Load, Parallel};
 use crate::kube::{Container, Needs, Pod};
 use crate::lang::schema::{BlockSpec, Record};
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct Engine {
     /// As `engine` spells it.
     pub name: &'static str,
@@ -58,7 +58,7 @@ pub struct Engine {
 }
 
 /// The program that deals requests out among an engine's replicas.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct Router {
     pub image: &'static str,
     pub program: &'static [&'static str],

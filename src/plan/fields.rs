@@ -92,6 +92,8 @@ keys! {
         "Have Kueue keep the pods close to each other in the network. It needs `queue`.", OnKubernetes;
     LABELS: Map = "labels", Form::TEXT_MAP, "Labels for the objects and their pods.";
     ANNOTATIONS: Map = "annotations", Form::TEXT_MAP, "Annotations for the objects and their pods.", OnKubernetes;
+    POD_LABELS: Map = "pod_labels", Form::TEXT_MAP, "Labels for the pods alone.", OnKubernetes;
+    POD_ANNOTATIONS: Map = "pod_annotations", Form::TEXT_MAP, "Annotations for the pods alone.", OnKubernetes;
     PRIORITY: Text = "priority", Form::TEXT, "The priority class, or the Slurm QOS.";
     GRACE: u64 = "grace", Form::DURATION, "The time to save a checkpoint when it is stopped.";
     SERVICE_ACCOUNT: Text = "service_account", Form::TEXT, "The pods' service account.", OnKubernetes;
@@ -118,6 +120,9 @@ keys! {
 
 keys! {
     pub static WORKLOAD_FIELDS;
+    ADDITIONS: bool = "additions", Form::FLAG,
+        "`false` writes only what the block says, without accelc's own labels, variables, mounts, tolerations and \
+         settings. `import` sets it.", OnKubernetes, ToWholeJob;
     NAMESPACE: Text = "namespace", Form::TEXT, "The namespace. Unset, none is written.";
     CLUSTER: Text = "cluster", Form::TEXT,
         "The cluster to run in. Unset, the best one in scope is chosen.", ToPlacement;
@@ -166,6 +171,9 @@ keys! {
         "How many copies run. Default 1; \"auto\" leaves it to an autoscaler.";
     PORT: u64 = "port", Form::PORT, "The port that it serves on. Default 8000.";
     SERVICE_PORT: u64 = "service_port", Form::PORT, "The Service's port. By default `port`.", OnKubernetes;
+    SELECTOR: Map = "selector", Form::TEXT_MAP,
+        "The labels by which a Deployment selects its pods, which get them too. A running one cannot change these.",
+        OnKubernetes;
     SURGE: bool = "surge", Form::FLAG,
         "A rollout starts the new replica before it stops an old one, which needs spare chips.", OnKubernetes;
     DRAIN: u64 = "drain", Form::DURATION, "How long a stopping replica may take to finish its requests.", OnKubernetes;

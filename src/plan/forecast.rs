@@ -239,7 +239,7 @@ impl<'w> Work<'w> {
             ),
             (shape.pods() > MANY_NODES, "stragglers and restarts on so many nodes are not counted"),
             (
-                !self.quantity().was_measured_on(&chip.name) && !(setup.is_some() && chip.utilization.is_some()),
+                !(self.quantity().was_measured_on(&chip.name) || (setup.is_some() && chip.utilization.is_some())),
                 "no such run on this chip was among the measurements, so the truth may lie outside the range",
             ),
             (

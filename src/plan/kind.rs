@@ -6,6 +6,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::text::{Text, text};
+use crate::base::value::Value;
 use crate::catalog::Chip;
 use crate::kube::names::LONGEST_LABEL;
 use crate::kube::{Marks, Pod};
@@ -53,6 +54,8 @@ pub struct Kind {
     pub pod_suffix: &'static str,
     /// What is wrong with pods of it in YAML that accelc would have written otherwise.
     pub audit: fn(&PodSet<'_>) -> Vec<Diagnostic>,
+    /// Why its operator refuses an object that its schema allows.
+    pub refusals: fn(&Value) -> Vec<Diagnostic>,
     /// What its operator does not honour of a workload's own fields.
     pub caveats: fn(WorkloadObject<'_>, &Record) -> Vec<Diagnostic>,
     /// What its operator reads from the object's metadata.
@@ -210,6 +213,8 @@ pub struct Paths {
     pub slice_size: &'static str,
     /// The template of a first pod, which may stay off the chips.
     pub leader: &'static str,
+    /// The labels by which it selects its pods.
+    pub selector: &'static str,
     /// How it replaces its pods.
     pub strategy: &'static str,
     /// The template of its driver.
@@ -253,8 +258,6 @@ pub struct Holder {
     /// Where the object names it.
     pub name: &'static str,
     pub own: OwnSize,
-    /// Moves the object's own program and size into a new holder, for an import that lacks the real one.
-    pub stand_in: fn(&mut Data) -> Option<Data>,
 }
 
 /// The part of an object that overrides its holder's main container, and the keys in that part.
@@ -302,6 +305,7 @@ impl Kind {
         confine: |_, _, _| {},
         marks: |_| Marks::default(),
         audit: |_| Vec::new(),
+        refusals: |_| Vec::new(),
         caveats: |_, _| Vec::new(),
         ending: ending_by_conditions,
         normalize: |_, _| {},
@@ -392,7 +396,7 @@ impl Paths {
         slice_size: "",
         leader: "",
         driver: "",
-
+        selector: "",
         strategy: "",
         hosts: "",
         independent: "",

@@ -31,7 +31,7 @@ pub use kind::{
     Abilities, Derived, Driver, Holder, Kind, Member, OwnSize, Paths, PeerService, Rendezvous, Retries, SCHEDULER_ROLE,
     Size, Tells, Usage,
 };
-pub use pod_set::{Chips, Language, PodSet, Wording};
+pub use pod_set::{Chips, Language, Operated, PodSet, Wording};
 pub use pod_template::PodTemplate;
 pub use running::{Array, Queueing, Running, Schedule};
 pub use script::{BatchScript, Call, Flaw, GivenOption, JobSize, OWN_HOST, Program, SlurmOptions, Step};

@@ -78,7 +78,18 @@ pub struct PodSet<'a> {
     pub cluster: Option<&'a Cluster>,
     /// Its template as Kubernetes gets it. One that accelc makes from fields alone is not read back.
     pub written: Option<PodTemplate<'a>>,
+    pub operated: Option<Operated>,
     pub wording: Wording,
+}
+
+/// What the object of an operator that accelc only reads says beside its pods.
+#[derive(Clone)]
+pub struct Operated {
+    pub operator: &'static str,
+    /// It loads this, in a way of its own.
+    pub model: Option<Spanned<Text>>,
+    /// A machine type or a profile whose chips are not known.
+    pub unknown_hardware: Option<Spanned<Text>>,
 }
 
 /// The accelerators of a pod.

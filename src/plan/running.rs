@@ -9,6 +9,8 @@ pub struct Running {
     pub queue: Option<Spanned<Text>>,
     pub queueing: Queueing,
     pub retries: u64,
+    /// Otherwise the object is left to its kind's own default.
+    pub states_retries: bool,
     pub timeout: Option<u64>,
     pub timeout_at: Span,
     /// The place of `resume`, if the program continues from its checkpoints.

@@ -32,6 +32,8 @@ pub struct Outline {
     pub labels: Vec<Pair>,
     pub annotations: Overrides,
     pub running: Running,
+    /// accelc adds what it knows to be needed, beside what the user says.
+    pub adds: bool,
     /// The user's further objects.
     pub objects: Vec<Patch>,
     /// The rules whose findings the user has turned down, which the output records for `lint`.

@@ -21,7 +21,10 @@ use crate::rules::{self, Object, Objects, Surroundings};
 impl<'a> Project<'_, 'a> {
     pub(super) fn judge(&self, workload: &Workload, is_sound: bool, module: &Module<'a>, policy: &Policy) -> Verdict {
         let catalog = self.catalog;
-        let written = if is_sound && !self.options.trusts_patches { read_back::objects(workload) } else { Vec::new() };
+        if self.options.flags.trusts_patches {
+            return Verdict::default();
+        }
+        let written = if is_sound { read_back::objects(workload) } else { Vec::new() };
         let sets = read_back::pod_sets(workload, &written, catalog, module);
         let around = Surroundings {
             catalog,
@@ -68,7 +71,7 @@ impl<'a> Project<'_, 'a> {
     /// Checks the objects of the files that the user named, and says so if they have nothing to check.
     pub fn check_named(&self, objects: &[Value]) {
         self.check_manifests(&Objects::new(objects));
-        let has_pods = objects.iter().any(|object| !manifest::templates(object).is_empty());
+        let has_pods = objects.iter().any(manifest::is_workload);
         if !has_pods && !self.report().has_errors() {
             let message = "this YAML has no object with pods, so nothing was checked";
             let note = Diagnostic::general(Code::Unchecked, message).topic(Topic::NotChecked);

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::Project;
 
 use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
-use crate::base::source::SourceFile;
+use crate::base::source::{SourceFile, Span};
 use crate::base::text::Text;
 use crate::base::value::Value;
 use crate::kube::read;
@@ -65,37 +65,54 @@ impl Project<'_, '_> {
         let report = self.report();
         let id = sources.add(SourceFile::new(name, None, text));
         let file = sources.get(id);
+        let pass_over = |why: &str| {
+            if nature::asks_for_accelerator(&file.text) {
+                report.push(unchecked(&file.name, &format!("it asks for an accelerator, but {why}")));
+            }
+            Tally { others: 1, ..Tally::default() }
+        };
+        if !is_named
+            && !file.name.contains(".yaml")
+            && !file.name.contains(".yml")
+            && !super::is_manifest(file.name.as_ref())
+        {
+            return pass_over("is no manifest");
+        }
         let (objects, found) = report.capture(|| read::objects(&file.text, id, report));
         let error = found.iter().find(|finding| finding.is_error()).and_then(|error| error.span);
         let is_template = nature::is_of_chart(&file.name, &file.text)
             || error.is_some_and(|error| nature::is_template(&file.text, error.range().start));
         if !is_named && is_template {
-            if nature::has_pods(&file.text) {
+            if nature::has_pods(&file.text) || nature::asks_for_accelerator(&file.text) {
                 let note = unchecked(&file.name, "it is a template");
-                report.push(note.help("lint what it renders to, as with `helm template CHART | accelc lint -`"));
+                report.push(note.help("lint what it renders to; for a chart, `--render` does that"));
             }
             return Tally { templates: 1, ..Tally::default() };
         }
         let Some(mut objects) = objects else {
-            if !is_named && !nature::looks_like_manifest(&file.text) {
-                return Tally { others: 1, ..Tally::default() };
+            if !is_named && !(nature::looks_like_manifest(&file.text) && super::is_manifest(file.name.as_ref())) {
+                return pass_over("is no YAML");
             }
             report.extend(found);
             return Tally { broken: 1, ..Tally::default() };
         };
         objects.retain(|object| nature::is_object(object) || nature::missing_type_key(object).is_some());
         if objects.is_empty() {
-            return Tally { others: 1, ..Tally::default() };
+            return pass_over("holds no object of Kubernetes");
         }
         if is_kustomized {
             set_fragments_aside(&mut objects, report);
+        }
+        if objects.extract_if(.., |object| nature::is_pod_template(&file.name, object)).count() > 0 {
+            report.push(unchecked(&file.name, "it is taken for a template of a pod, which a program completes"));
         }
         if objects.is_empty() {
             return Tally { patches: 1, ..Tally::default() };
         }
         report.extend(found);
         self.check_manifests(&Objects::new(&objects).among(near, anywhere));
-        let workloads = objects.iter().filter(|object| !manifest::templates(object).is_empty()).count() as u64;
+        let workloads = objects.iter().filter(|object| manifest::is_workload(object)).count() as u64;
+        report.extend(objects.iter().filter(|object| !manifest::is_workload(object)).filter_map(hidden_pods));
         Tally { read: 1, workloads, ..Tally::default() }
     }
 }
@@ -107,11 +124,29 @@ pub fn set_fragments_aside(objects: &mut Vec<Value>, report: &Reporter) {
     for fragment in fragments {
         let message = "this is taken for a part of a kustomization, and is not checked";
         let note = Diagnostic::new(Code::Unchecked, fragment.span, message).topic(Topic::NotChecked);
-        report.push(note.help("lint the whole, with `kustomize build DIR | accelc lint -`"));
+        report.push(note.help("`--render` lints the whole"));
     }
 }
 
 /// The note about a file that may make pods, and is passed over.
 pub fn unchecked(name: &str, why: &str) -> Diagnostic {
     Diagnostic::about(Code::Unchecked, name, format!("`{name}` is not checked: {why}")).topic(Topic::NotChecked)
+}
+
+/// The note about an object that holds a manifest or a chart's values, such as a ConfigMap or a HelmRelease.
+fn hidden_pods(object: &Value) -> Option<Diagnostic> {
+    fn asking(value: &Value) -> Option<Span> {
+        let in_text = value.as_text().filter(|text| text.contains('\n') && nature::asks_for_accelerator(text));
+        let mut sides = ["limits", "requests"].into_iter().filter_map(|side| value.get(side)).flat_map(Value::entries);
+        let in_map = sides.find(|(key, _)| nature::asks_for_accelerator(&format!("{key}: 1")));
+        let mut parts = value.items().iter().chain(value.entries().map(|(_, entry)| &entry.value));
+        in_text.map(|_| value.span).or(in_map.map(|(_, entry)| entry.key)).or_else(|| parts.find_map(asking))
+    }
+    // The limits of a pool of nodes ask for nothing.
+    let kind = object
+        .text_at("kind")
+        .filter(|kind| !["NodePool", "Provisioner", "CustomResourceDefinition"].contains(&kind.as_str()))?;
+    let message =
+        format!("this {kind} asks for an accelerator outside any pod that accelc can read, so that is not checked");
+    Some(Diagnostic::new(Code::Unchecked, asking(object)?, message).topic(Topic::NotChecked))
 }

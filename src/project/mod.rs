@@ -59,8 +59,6 @@ pub struct Options {
     pub only: Vec<Text>,
     pub inventories: Vec<PathBuf>,
     pub policy: Policy,
-    /// Patches are not judged. Import writes them a part at a time, and each part alone may be wrong.
-    pub trusts_patches: bool,
     /// Each job gets a suffix that follows from its content.
     pub hashes_runs: bool,
 }

@@ -157,7 +157,9 @@ fn restore_pairs(pairs: &mut [Pair], planned: &[Pair]) {
 fn restore_pod(pod: &mut Pod, planned: &Pod) {
     restore_pairs(&mut pod.labels, &planned.labels);
     pod.settings.restricted = planned.settings.restricted;
-    pod.claims.clone_from(&planned.claims);
+    for claim in &mut pod.claims {
+        *claim = planned.claims.iter().find(|own| own.name == claim.name).unwrap_or(claim).clone();
+    }
     restore_pairs(&mut pod.node_selector, &planned.node_selector);
     let own = pod.containers.iter_mut().zip(&planned.containers).chain(pod.helpers.iter_mut().zip(&planned.helpers));
     for (container, original) in own {

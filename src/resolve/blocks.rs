@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::keys::{ENGINE_FIELDS, INIT, JOB_KEYWORD, KIND_FIELDS, PROGRAMS, SERVICE_KEYWORD, SIDECAR};
-use super::{code, preferences, router, served, serving, training};
+use super::{code, preferences, router, served, serving, shorthands, training};
 use crate::catalog::mount;
 use crate::lang::schema::{BlockSpec, FieldName, FieldSpec};
 use crate::plan::fields;
@@ -15,17 +15,24 @@ const USE_PATCH: &str = "Kubernetes' own fields go in `patch`; to name a value, 
 /// The inner blocks of whatever has pods: its own, then the vendors', then more of its own.
 fn inner(first: &[&'static BlockSpec], last: &[&'static BlockSpec]) -> &'static [&'static BlockSpec] {
     let of_vendors: Vec<_> = vendors::ALL.iter().flat_map(|vendor| vendor.blocks).copied().collect();
-    [&[&mount::BLOCK, &INIT, &SIDECAR], first, &of_vendors, last].concat().leak()
+    [&[&mount::BLOCK, &INIT, &SIDECAR, &shorthands::PROBE], first, &of_vendors, last].concat().leak()
 }
 
-static ROLE_FIELDS: &[&[FieldSpec]] =
-    &[fields::HARDWARE_FIELDS, fields::SLICES_FIELDS, fields::PROGRAM_FIELDS, fields::POD_FIELDS, fields::ORDER_FIELDS];
+static ROLE_FIELDS: &[&[FieldSpec]] = &[
+    fields::HARDWARE_FIELDS,
+    fields::SLICES_FIELDS,
+    fields::PROGRAM_FIELDS,
+    fields::POD_FIELDS,
+    shorthands::FIELDS,
+    fields::ORDER_FIELDS,
+];
 
 static JOB_FIELDS: &[&[FieldSpec]] = &[
     fields::HARDWARE_FIELDS,
     fields::PROGRAM_FIELDS,
     fields::WORKLOAD_FIELDS,
     fields::POD_FIELDS,
+    shorthands::FIELDS,
     KIND_FIELDS,
     fields::RUNNING_FIELDS,
     fields::BATCH_FIELDS,
@@ -37,6 +44,7 @@ static SERVICE_FIELDS: &[&[FieldSpec]] = &[
     fields::PROGRAM_FIELDS,
     fields::WORKLOAD_FIELDS,
     fields::POD_FIELDS,
+    shorthands::FIELDS,
     fields::SERVING_FIELDS,
     fields::BATCH_FIELDS,
     ENGINE_FIELDS,

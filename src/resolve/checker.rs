@@ -16,6 +16,8 @@ pub struct Flags {
     pub namespace: Option<Text>,
     pub run: Option<Text>,
     pub submission: Option<Arc<Submission>>,
+    /// Neither patches nor pods are judged. Import wants only the objects, of an input that may have faults.
+    pub trusts_patches: bool,
 }
 
 #[derive(Clone, Copy)]

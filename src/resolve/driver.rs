@@ -19,10 +19,15 @@ pub fn plain(
 ) -> Pod {
     let chip = &context.hardware.chip;
     let nothing = Needs::default();
-    pod.mounts = mounts::merge(context.record, chip, &nothing, own_mounts);
+    pod.mounts = mounts::merge(context, &nothing, own_mounts);
     pod::add_programs(&mut pod, programs, description, &nothing, context);
     pod::add_marks(&mut pod, &nothing, context);
     pod.apart.clear();
+    if !context.outline.adds {
+        let main = &mut pod.containers[0];
+        (main.requests, main.limits, main.patch, pod.patch) = Default::default();
+        return pod;
+    }
     if let Some(architecture) = chip.architecture.as_ref() {
         pod.node_selector.push(Pair::new(ARCHITECTURE_LABEL, architecture.clone()));
     }

@@ -5,14 +5,15 @@ use super::part::Part;
 use super::peers::Peers;
 use super::program::Programs;
 use super::{
-    code, driver, hardware, keys, launch_flags, mounts, pod, requests, running, served, serving, slurm, training,
-    wrappers,
+    code, driver, hardware, keys, launch_flags, mounts, patch, pod, requests, running, served, serving, slurm,
+    training, wrappers,
 };
+use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::text;
 use crate::base::units::MIB;
 use crate::catalog::{Allocation, Chip, Runtime};
-use crate::kube::{Content, Mount, Needs};
+use crate::kube::{Content, Mount, Needs, Variables};
 use crate::lang::schema::Record;
 use crate::plan::{Connection, Context, Framework, Group, Hardware, Kind, Outline, Owner, Served, Trained, fields};
 use crate::vendors;
@@ -32,6 +33,9 @@ pub fn read(
     let report = checker.report();
     let kind = owner.map(|owner| owner.kind);
     require_image(checker, part);
+    if !checker.flags.trusts_patches {
+        patch::check_types(record, kind, report);
+    }
     let platform = hardware::platform(checker, part).map(|platform| platform.value);
     let mut programs = Programs::read(record, kind, platform, report);
     if let Some(submission) = &outline.submission {
@@ -49,11 +53,11 @@ pub fn read(
     let mut pod = pod::declared(record, outline, kind, &programs, report);
     let after = running::after(part, parts, report);
     let Some((hardware, selector)) = hardware::read(checker, part, parts) else {
-        requests::read(checker, part, &Needs::default());
+        requests::read(checker, part, &Needs::default(), false);
         return None;
     };
 
-    let framework = framework(record, &hardware.chip, kind);
+    let framework = framework(record, &hardware.chip, kind, outline.adds);
     let scheduler = pod.settings.scheduler.clone();
     let roles: Vec<_> =
         parts.iter().filter_map(|part| part.assignment).map(|given| (&*given.chip, given.shape)).collect();
@@ -79,8 +83,14 @@ pub fn read(
     let launched = served.as_ref().filter(|served| served.is_launched);
     let per_chip = wrappers::per_chip(&context, framework.value, &programs.main.container);
     let peers = Peers::new(&context, parts, framework.value, server.as_ref(), launched);
-    let mut needs = needs(&context, &peers, trained.as_ref(), launched);
-    needs.env.put_all(&peers.for_launchers(&programs.main.container, per_chip.is_some()));
+    let (mut needs, description) = if outline.adds {
+        let mut needs = needs(&context, &peers, trained.as_ref(), launched);
+        needs.env.put_all(&peers.for_launchers(&programs.main.container, per_chip.is_some()));
+        (needs, peers.description())
+    } else {
+        refuse_what_needs_additions(&context);
+        (of_allocation(&hardware), Variables::default())
+    };
     let closeness = running::closeness(&context);
     needs.on_pod.annotations.extend(closeness.clone());
     if server.is_none() {
@@ -92,18 +102,19 @@ pub fn read(
     if let Some(of_kind) = kind.and_then(|kind| kind.driver.as_ref())
         && std::ptr::eq(part, &parts[0])
     {
-        let description = peers.description();
+        let description = description.clone();
         driver = Some(driver::plain(of_kind, pod.clone(), programs.clone(), description, own_mounts.clone(), &context));
     }
-    (programs.main.container.requests, programs.main.container.limits) = requests::read(checker, part, &needs);
+    (programs.main.container.requests, programs.main.container.limits) =
+        requests::read(checker, part, &needs, outline.adds);
     pod::select(&mut pod, selector, &context);
-    pod.mounts = mounts::merge(record, &hardware.chip, &needs, own_mounts);
-    pod::add_programs(&mut pod, programs, peers.description(), &needs, &context);
+    pod.mounts = mounts::merge(&context, &needs, own_mounts);
+    pod::add_programs(&mut pod, programs, description, &needs, &context);
     pod::add_marks(&mut pod, &needs, &context);
     if served.is_none() {
         mounts::check_shared_memory(&pod, report);
     }
-    if let Some(nodes) = peers.of_torch() {
+    if let Some(nodes) = peers.of_torch().filter(|_| outline.adds) {
         launch_flags::for_nodes(&mut pod, &nodes);
     }
 
@@ -119,7 +130,7 @@ pub fn read(
         wrappers::add(pod, &context, framework.value, parts, launched.is_some());
     }
     needs.objects.extend(pieces);
-    if driver.is_none() && needs_scheduler_pod(&context, framework.value) {
+    if driver.is_none() && outline.adds && needs_scheduler_pod(&context, framework.value) {
         driver = Some(driver::beside(&pod, &hardware.chip));
     }
     Some(Group {
@@ -166,18 +177,11 @@ fn needs_scheduler_pod(context: &Context<'_>, framework: Framework) -> bool {
 /// All that is added to the pod, in the order in which it is merged.
 fn needs(context: &Context<'_>, peers: &Peers<'_>, trained: Option<&Trained>, served: Option<&Served>) -> Needs {
     let Context { record, hardware, .. } = *context;
-    let Hardware { chip, shape, share, machine, .. } = hardware;
+    let Hardware { chip, shape, machine, .. } = hardware;
     let of_vendors: Vec<Needs> = vendors::ALL.iter().filter_map(|vendor| (vendor.needs)(context)).collect();
     let mut needs = peers.needs(of_vendors.iter().any(|needs| needs.lists_peers));
     needs.add(&chip.needs);
-    match hardware.allocation {
-        Allocation::Plugin => {}
-        Allocation::Dra => needs.claims.extend(chip.claim(shape.chips_per_node, share.as_ref())),
-        Allocation::Hami => {
-            let mebibytes = share.as_ref().and_then(|share| share.memory).map(|bytes| text!("{}", bytes / MIB));
-            needs.resources.extend(chip.other_names.hami_memory.clone().zip(mebibytes));
-        }
-    }
+    needs.add(&of_allocation(hardware));
     if hardware.takes_multi_node_needs() {
         needs.add(&chip.multi_node_needs);
     }
@@ -206,8 +210,34 @@ fn needs(context: &Context<'_>, peers: &Peers<'_>, trained: Option<&Trained>, se
     needs
 }
 
-fn framework(record: &Record, chip: &Chip, kind: Option<&Kind>) -> Spanned<Framework> {
-    let usual = if record.may_have(keys::ENGINE) || chip.is_cpu() {
+/// What asks for the chips, where no resource does that alone.
+fn of_allocation(hardware: &Hardware) -> Needs {
+    let Hardware { chip, shape, share, .. } = hardware;
+    let mut needs = Needs::default();
+    match hardware.allocation {
+        Allocation::Plugin => {}
+        Allocation::Dra => needs.claims.extend(chip.claim(shape.chips_per_node, share.as_ref())),
+        Allocation::Hami => {
+            let mebibytes = share.as_ref().and_then(|share| share.memory).map(|bytes| text!("{}", bytes / MIB));
+            needs.resources.extend(chip.other_names.hami_memory.clone().zip(mebibytes));
+        }
+    }
+    needs
+}
+
+/// These work only through the variables, files and mounts that accelc adds.
+fn refuse_what_needs_additions(Context { record, report, .. }: &Context<'_>) {
+    let names = [fields::ENGINE_NAME, fields::TASKS.name, fields::NETWORK.name];
+    let of_fields = names.into_iter().filter_map(|name| Some((name.0, record.field(name)?.key)));
+    let blocks = [&training::BLOCK, &code::BLOCK].into_iter().filter_map(|spec| record.block(spec));
+    for (name, span) in of_fields.chain(blocks.map(|block| (block.spec.keyword, block.name.span))) {
+        let error = Diagnostic::new(Code::Conflict, span, format!("`{name}` needs what accelc adds to a pod"));
+        report.push(error.label(record.at(fields::ADDITIONS), "turned off here").help("remove `additions = false`"));
+    }
+}
+
+fn framework(record: &Record, chip: &Chip, kind: Option<&Kind>, adds: bool) -> Spanned<Framework> {
+    let usual = if record.may_have(keys::ENGINE) || chip.is_cpu() || !adds {
         Framework::None
     } else if chip.torus.is_some() {
         Framework::Jax

@@ -37,6 +37,7 @@ mod router;
 mod running;
 mod served;
 mod serving;
+pub mod shorthands;
 mod slurm;
 mod training;
 mod trial;

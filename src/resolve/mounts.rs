@@ -6,13 +6,13 @@ use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::limits;
 use crate::base::source::Spanned;
 use crate::base::text::{Text, or_list, shown, text};
+use crate::catalog::Platform;
 use crate::catalog::mount::{self, SOURCES};
-use crate::catalog::{Chip, Platform};
 use crate::kube::expansion::{self, Piece};
 use crate::kube::names::{check_absolute, check_dns_label, check_object_name, path_steps};
 use crate::kube::{Mount, Needs, Pair, Pod, SHARED_MEMORY, Source, resources};
 use crate::lang::schema::{FieldName, Record};
-use crate::plan::fields;
+use crate::plan::{Context, fields};
 
 /// The user's own mounts.
 pub fn read(record: &Record, platform: Option<Platform>, report: &Reporter) -> Vec<Mount> {
@@ -35,10 +35,11 @@ pub fn of_container(record: &Record, platform: Option<Platform>, report: &Report
 
 /// Shared memory, what is needed, then the user's own. For one path or name the user's wins. As with `files`, a
 /// ConfigMap that accelc emits comes last.
-pub fn merge(record: &Record, chip: &Chip, needs: &Needs, own: Vec<Mount>) -> Vec<Mount> {
+pub fn merge(Context { record, hardware, outline, .. }: &Context<'_>, needs: &Needs, own: Vec<Mount>) -> Vec<Mount> {
     let cap = record.value(fields::SHM).or(needs.shared_memory);
     let shared = Mount::new(Spanned::nowhere(Text::new_static(SHARED_MEMORY)), Source::SharedMemory(cap)).named("shm");
-    let mut all: Vec<Mount> = (cap.is_some() || !chip.is_cpu()).then_some(shared).into_iter().collect();
+    let mut all: Vec<Mount> =
+        (cap.is_some() || (outline.adds && !hardware.chip.is_cpu())).then_some(shared).into_iter().collect();
     all.extend_from_slice(&needs.mounts);
     all.retain(|mount| !own.iter().any(|user| user.is_at(&mount.path)));
     for mount in &mut all {
@@ -89,6 +90,22 @@ fn mount(block: &Record, platform: Option<Platform>, report: &Reporter) -> Resul
         )
         .help("put them in the `mountOptions` of a PersistentVolume, and mount its claim with `pvc`"));
     }
+    let with_sources = [
+        (mount::SIZE.name, &[mount::EMPTY.name][..]),
+        (mount::HOST_TYPE.name, &[mount::HOST.name]),
+        (mount::MODE.name, &[mount::SECRET.name, mount::CONFIG_MAP.name]),
+    ];
+    for (detail, sources) in with_sources.into_iter().filter(|(_, sources)| !sources.contains(&field.name)) {
+        if let Some(given) = block.field(detail) {
+            let sources = or_list(sources.iter().map(|name| format!("`{name}`")));
+            let error = Diagnostic::new(Code::Unsupported, given.key, format!("`{detail}` goes only with {sources}"));
+            return Err(error.help("remove it"));
+        }
+    }
+    let mode =
+        block.value(mount::MODE).map(|digits| u64::from_str_radix(&digits, 8).ok().filter(|&mode| mode <= 0o777));
+    let mode =
+        mode.map(|mode| mode.ok_or_else(|| misshapen(block, mount::MODE.name, "in octal, as \"755\""))).transpose()?;
     let source = source(block, platform)?;
     Ok(Some(Mount {
         path: block.name.clone(),
@@ -96,6 +113,8 @@ fn mount(block: &Record, platform: Option<Platform>, report: &Reporter) -> Resul
         name: block.value(mount::NAME),
         read_only: block.is_on(mount::READ_ONLY),
         sub_path: block.value(mount::SUB_PATH),
+        host_type: block.value(mount::HOST_TYPE),
+        mode,
     }))
 }
 
@@ -117,6 +136,9 @@ fn source(block: &Record, platform: Option<Platform>) -> Result<Source, Diagnost
         }
     } else if let Some(address) = block.get(mount::BUCKET) {
         bucket(&address, block, platform)
+    } else if let Some(medium) = block.value(mount::EMPTY) {
+        let size = block.value(mount::SIZE).filter(|&bytes| bytes > 0);
+        Ok(if medium == "memory" { Source::SharedMemory(size) } else { size.map_or(Source::Empty, Source::Scratch) })
     } else {
         let bytes = block.value(mount::SCRATCH).filter(|&bytes| bytes > 0);
         bytes.map(Source::Scratch).ok_or_else(|| misshapen(block, mount::SCRATCH.name, "as a size above zero"))

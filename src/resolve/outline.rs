@@ -25,7 +25,9 @@ pub fn read(
     let first = parts.first()?;
     let object_name = object_name(checker, whole, first);
     let kind = kind::choose(whole, first);
+    let adds = whole.value(fields::ADDITIONS).unwrap_or(true) || first.is_on_slurm();
     let running = Running {
+        states_retries: adds || whole.may_have(fields::RETRIES),
         queueing: queueing(first, kind),
         queue: queue(checker, whole, first),
         retries: whole.value(fields::RETRIES).unwrap_or(0),
@@ -52,10 +54,11 @@ pub fn read(
         }
     };
     let mut outline = Outline {
+        adds,
         name: whole.name.clone(),
         object_name,
         target,
-        labels: pod::labels(&whole.name, whole, report),
+        labels: pod::labels(adds.then_some(&whole.name), whole, report),
         annotations: pod::annotations(whole, report),
         running,
         objects: objects::read(whole, report),

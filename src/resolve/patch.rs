@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::shorthands;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Span;
 use crate::base::text::{Text, shown};
@@ -11,32 +12,24 @@ use crate::kube::schema::{self, Fault, Misfit};
 use crate::lang::schema::Record;
 use crate::plan::{Kind, fields};
 
-const TARGETS: [&str; 4] = ["object", "pod", "container", "service"];
+/// Each part, and the type that it is merged into.
+const TARGETS: [(&str, &str); 4] =
+    [("object", "Object"), ("pod", "PodSpec"), ("container", "Container"), ("service", "Service")];
 
 pub fn of_object(record: &Record, kind: &Kind, report: &Reporter) -> Option<Arc<Patch>> {
-    let spec = record.raw(fields::PATCH).and_then(|patch| patch.at("object.spec"));
-    if let Some(spec) = spec.filter(|spec| !spec.has_failure()) {
-        check_types(spec, &kind.spec_type(), "object.spec", report);
-    }
-    read(record, "object", "Object", report)
+    read(record, "object", shorthands::of_object(record, kind, report), report)
 }
 
 pub fn of_service(record: &Record, report: &Reporter) -> Option<Arc<Patch>> {
-    read(record, "service", "Service", report)
+    read(record, "service", None, report)
 }
 
 pub fn of_container(record: &Record, report: &Reporter) -> Option<Arc<Patch>> {
-    read(record, "container", "Container", report)
+    read(record, "container", shorthands::of_container(record, report), report)
 }
 
 pub fn of_pod(record: &Record, report: &Reporter) -> Option<Arc<Patch>> {
-    for (target, entry) in record.entries(fields::PATCH).filter(|(target, _)| !TARGETS.contains(&target.as_str())) {
-        report.push(
-            Diagnostic::new(Code::Patch, entry.key, format!("`patch` has no part {}", shown(target)))
-                .suggest_name(target, TARGETS),
-        );
-    }
-    read(record, "pod", "PodSpec", report)
+    read(record, "pod", shorthands::of_pod(record), report)
 }
 
 pub fn refuse_in_role(job: &Record, role: &Record, report: &Reporter) {
@@ -50,10 +43,9 @@ pub fn refuse_in_role(job: &Record, role: &Record, report: &Reporter) {
     }
 }
 
-fn read(record: &Record, target: &str, type_name: &str, report: &Reporter) -> Option<Arc<Patch>> {
-    let patch = record.raw(fields::PATCH)?.get(target).filter(|patch| !patch.has_failure())?;
-    check_types(patch, type_name, target, report);
-    match Patch::new(patch) {
+fn read(record: &Record, target: &str, of_fields: Option<Value>, report: &Reporter) -> Option<Arc<Patch>> {
+    let own = record.raw(fields::PATCH).and_then(|patch| patch.get(target)).filter(|patch| !patch.has_failure());
+    match Patch::of_layers(of_fields.iter().chain(own))? {
         Ok(patch) => Some(Arc::new(patch)),
         Err(part) => {
             let error = Diagnostic::new(Code::Patch, part.span, "a patch is plain data, and cannot hold this");
@@ -64,7 +56,21 @@ fn read(record: &Record, target: &str, type_name: &str, report: &Reporter) -> Op
 }
 
 /// A patch is only a part, so the rest of what Kubernetes demands is judged once it is merged.
-fn check_types(patch: &Value, type_name: &str, path: &str, report: &Reporter) {
+pub fn check_types(record: &Record, kind: Option<&Kind>, report: &Reporter) {
+    for (target, entry) in record.entries(fields::PATCH).filter(|(_, entry)| !entry.value.has_failure()) {
+        let Some((_, type_name)) = TARGETS.iter().find(|(name, _)| name == target) else {
+            let error = Diagnostic::new(Code::Patch, entry.key, format!("`patch` has no part {}", shown(target)));
+            report.push(error.suggest_name(target, TARGETS.map(|(name, _)| name)));
+            continue;
+        };
+        if let Some((spec, kind)) = entry.value.get("spec").zip(kind).filter(|_| target == "object") {
+            check_part(spec, &kind.spec_type(), "object.spec", report);
+        }
+        check_part(&entry.value, type_name, target, report);
+    }
+}
+
+fn check_part(patch: &Value, type_name: &str, path: &str, report: &Reporter) {
     for Misfit { fault, finding } in schema::misfits(patch, type_name, path, true) {
         if finding.is_error() && matches!(fault, Fault::UnknownField | Fault::WrongType | Fault::Retyped) {
             let mut error = finding.with_code(Code::Patch);

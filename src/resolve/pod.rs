@@ -15,6 +15,7 @@ use crate::kube::names::{
 };
 use crate::kube::{Needs, Overrides, Pair, Pod, PodSettings, Relation, Requirement, Source, Variables};
 use crate::lang::schema::{Key, Map, Record};
+use crate::plan::fields::Exposure;
 use crate::plan::{Context, Hardware, Kind, Outline, Owner, PeerService, Queueing, Side, fields};
 
 const USUAL_USER: u64 = 1_000;
@@ -34,6 +35,9 @@ pub fn declared(
 
     // These two are merged once all that they override is known.
     annotations(record, report);
+    for (key, entry) in record.entries(fields::POD_ANNOTATIONS) {
+        report.check(check_key(key, entry.key, "an annotation"));
+    }
     label_overrides(record.entries(fields::NODE_SELECTOR), report);
     let secrets = std::iter::once(&programs.main).chain(&programs.helpers).flat_map(|program| &program.pull_secrets);
     let of_kind = kind.filter(|kind| kind.uses_volcano).map(|_| VOLCANO_SCHEDULER.into());
@@ -45,7 +49,8 @@ pub fn declared(
             outline.running.timeout
         },
         grace: record.value(fields::GRACE),
-        hides_service_links: keys::is_service(record),
+        hides_service_links: keys::is_service(record) && outline.adds,
+        is_as_written: !outline.adds,
         service_account: name_in(record, fields::SERVICE_ACCOUNT, "a service account", kind, report),
         priority: name_in(record, fields::PRIORITY, "a priority class", kind, report),
         scheduler: name_in(record, fields::SCHEDULER_NAME, "a scheduler", kind, report).or(of_kind),
@@ -57,7 +62,11 @@ pub fn declared(
         mounts_token: record.value(fields::AUTOMOUNT_TOKEN),
         pull_secrets: each_once(secrets),
     };
-    let mut labels = labels(&outline.name, record, report);
+    let mut labels = labels(outline.adds.then_some(&outline.name), record, report);
+    for field in [fields::SELECTOR, fields::POD_LABELS] {
+        label_overrides(record.entries(field), report);
+        Pair::override_all(&mut labels, record.entries(field));
+    }
     for label in outline.labels_of_run() {
         label.put_in(&mut labels);
     }
@@ -85,7 +94,10 @@ fn each_once<'t>(texts: impl Iterator<Item = &'t Text>) -> Vec<Text> {
 }
 
 /// Steers the pod to its nodes. The user's labels and tolerations go on top of the hardware's.
-pub fn select(pod: &mut Pod, mut selector: Selector, Context { record, hardware, .. }: &Context<'_>) {
+pub fn select(pod: &mut Pod, mut selector: Selector, Context { record, hardware, outline, .. }: &Context<'_>) {
+    if !outline.adds {
+        selector.tolerations.clear();
+    }
     selector.override_labels(&overrides(record, fields::NODE_SELECTOR));
     selector.tolerate_all(&pod.tolerations);
     for (key, value) in selector.labels {
@@ -150,7 +162,11 @@ pub fn add_programs(
     }
     main.workdir = code::workdir(main.workdir.take(), context);
     main.patch = patch::of_container(record, context.report);
-    if let Some((name, number)) = context.kind().and_then(|kind| kind.rendezvous.port) {
+    if !context.outline.adds {
+        for port in &mut main.ports {
+            port.name = None;
+        }
+    } else if let Some((name, number)) = context.kind().and_then(|kind| kind.rendezvous.port) {
         main.listen(name, Spanned::nowhere(number));
     }
     pod.files = std::mem::take(&mut main.files);
@@ -168,7 +184,11 @@ pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
         Pair::new(key.clone(), value.clone()).put_in(&mut pod.labels);
     }
     // The runs of a schedule have no name in common that their Service could select.
-    if keys::is_service(record) || (kind.rendezvous.run.is_some() && shape.nodes > 1) {
+    let has_peer_service = kind.rendezvous.run.is_some() && shape.nodes > 1 && outline.adds;
+    let is_selected = outline.adds
+        || record.value(fields::EXPOSE) != Some(Exposure::None)
+        || (!kind.paths.selector.is_empty() && record.raw(fields::SELECTOR).is_none());
+    if (keys::is_service(record) && is_selected) || has_peer_service {
         pod.labels.push(Pair::new(SERVICE_LABEL, name.clone()));
     }
     if let Some(queue) = outline.running.queue_of(Queueing::Kai).filter(|_| context.side != Side::Router) {
@@ -186,6 +206,10 @@ pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
             .push((names::PRICE_ANNOTATION.into(), format!("{:.4}", price.per_hour / shape.pods() as f64).into()));
     }
     override_last(&mut pod.annotations, &overrides(record, fields::ANNOTATIONS));
+    override_last(&mut pod.annotations, &overrides(record, fields::POD_ANNOTATIONS));
+    if !outline.adds {
+        return;
+    }
     if kind.rendezvous.service == PeerService::Accelc && shape.nodes > 1 {
         pod.subdomain = Some(Spanned::nowhere(name.clone()));
     }
@@ -201,13 +225,14 @@ pub fn add_marks(pod: &mut Pod, needs: &Needs, context: &Context<'_>) {
     }
 }
 
-/// The labels of all that a workload emits, with the user's after them.
-pub fn labels(name: &Text, record: &Record, report: &Reporter) -> Vec<Pair> {
+/// The labels of all that a workload emits. With a name, accelc's own come before the user's.
+pub fn labels(name: Option<&Text>, record: &Record, report: &Reporter) -> Vec<Pair> {
     let own = label_overrides(record.entries(fields::LABELS), report);
-    let mut labels = vec![
-        Pair::new(Text::new_static(NAME_LABEL), name.clone()),
-        Pair::new(Text::new_static(MANAGED_BY_LABEL), Text::new_static("accelc")),
-    ];
+    let mut labels = Vec::new();
+    if let Some(name) = name {
+        labels.push(Pair::new(Text::new_static(NAME_LABEL), name.clone()));
+        labels.push(Pair::new(Text::new_static(MANAGED_BY_LABEL), Text::new_static("accelc")));
+    }
     labels.retain(|label| lookup(&own, &label.key).is_none());
     labels.extend(record.entries(fields::LABELS).filter_map(Pair::of));
     labels

@@ -13,11 +13,11 @@ use crate::kube::{Needs, Pair, resources};
 use crate::plan::fields;
 
 /// The user's go on top of what is needed.
-pub fn read(checker: &Checker<'_, '_>, part: &Part<'_>, needs: &Needs) -> (Vec<Pair>, Vec<Pair>) {
+pub fn read(checker: &Checker<'_, '_>, part: &Part<'_>, needs: &Needs, adds: bool) -> (Vec<Pair>, Vec<Pair>) {
     let record = &part.record;
     let report = checker.report();
     let mut limits = Vec::new();
-    for (resource, bytes) in [(resources::MEMORY, memory(part)), (resources::DISK, record.get(fields::DISK))] {
+    for (resource, bytes) in [(resources::MEMORY, memory(part, adds)), (resources::DISK, record.get(fields::DISK))] {
         limits.extend(bytes.map(|bytes| Pair::at(resource, size_text(bytes.value), bytes.span)));
     }
     let hardware = part.early.place(HARDWARE);
@@ -90,8 +90,8 @@ fn check_limit(checker: &Checker<'_, '_>, name: &Text, entry: &Entry, part: &Par
 }
 
 /// The main container's memory: the user's, or what the chip needs, where a pool's nodes have that much.
-fn memory(part: &Part<'_>) -> Option<Spanned<u64>> {
-    let usual = part.assignment.and_then(|assignment| {
+fn memory(part: &Part<'_>, adds: bool) -> Option<Spanned<u64>> {
+    let usual = part.assignment.filter(|_| adds).and_then(|assignment| {
         let bytes = assignment.chip.host_memory?;
         Some(assignment.pool.and_then(|pool| pool.memory).map_or(bytes, |has| bytes.min(has)))
     });

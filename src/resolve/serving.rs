@@ -209,7 +209,9 @@ pub fn serve(context: &Context<'_>, server: &mut Server, served: Option<&Served>
     }
     for pod in serving {
         let main = &mut pod.containers[0];
-        main.listen("http", server.port);
+        if context.outline.adds || server.exposure != Exposure::None {
+            main.listen("http", server.port);
+        }
         for number in further_ports.clone() {
             main.ports.retain(|listed| listed.number.value != number);
             main.ports.push(Port::numbered(Spanned::nowhere(number)));

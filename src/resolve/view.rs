@@ -43,6 +43,7 @@ fn pod_set<'w>(workload: &'w Workload, group: &'w Group, position: usize) -> Pod
         hardware: Some(hardware),
         cluster: workload.cluster.as_deref(),
         written: None,
+        operated: None,
         wording: Wording::of(Language::Accel),
     }
 }

@@ -75,7 +75,7 @@ pub fn add(pod: &mut Pod, context: &Context<'_>, framework: Framework, parts: &[
         || main.wrappers.install.is_some()
         || (!is_engine && drops_signal(main))
         || (must_linger && has_a_shell);
-    if context.record.value(fields::PASS_SIGNAL).unwrap_or(is_needed) {
+    if context.record.value(fields::PASS_SIGNAL).unwrap_or(is_needed && context.outline.adds) {
         let linger = must_linger.then_some(grace + SECONDS_TO_REPORT);
         main.wrappers.relay = Some(Wrapper::relay(shell_of(main), resumes, linger));
     }

@@ -35,10 +35,10 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
             continue;
         }
         let near = nearest(resource, chips.iter().map(|chip| chip.resource.as_str()));
-        // Vendors name a virtual or a shared part of a chip with one more letter, as in `vgpu` and `sgpu`.
+        // Vendors name a virtual, shared or passed-through chip with one more letter, as in `vgpu`.
         if let Some(near) = near
             && strsim::osa_distance(near, resource) <= 2
-            && ["/v", "/s"].iter().all(|mark| near.replace('/', mark) != resource.value)
+            && ["/v", "/s", "/p"].iter().all(|mark| near.replace('/', mark) != resource.value)
         {
             let message = format!("no vendor's own device plugin offers {}", shown(resource));
             found.push(Diagnostic::new(Code::Doubtful, resource.span, message).help(format!("did you mean `{near}`?")));

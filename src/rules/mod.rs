@@ -10,6 +10,7 @@ mod deadline;
 mod device_group;
 mod engine_flag;
 mod engine_image;
+mod engine_variable;
 mod fabric_script;
 mod few_cores;
 mod first_node_only;
@@ -46,15 +47,18 @@ mod no_launcher;
 mod nodes;
 mod not_followed;
 mod objects;
+mod one_node_disk;
 mod one_of;
 mod one_word_command;
 mod operator_default;
+mod operator_refusal;
 mod operator_variable;
 mod other_hardware;
 mod owned_label;
 mod owned_variable;
 mod parallelism;
 mod partition_limits;
+mod partly_judged;
 mod peer_service;
 mod pending;
 mod placement_policy;
@@ -105,6 +109,7 @@ mod unselected_chip;
 mod vendor_label;
 mod volume_size;
 mod weights;
+mod weights_alone;
 mod wrong_port;
 
 pub use objects::{Near, Neighbour, Objects};
@@ -147,6 +152,7 @@ pub static ALL: &[&Rule] = &[
     &one_of::RULE,
     &missing_volume::RULE,
     &claim_twice::RULE,
+    &one_node_disk::RULE,
     &volume_size::RULE,
     &renamed_object::RULE,
     &image_file::RULE,
@@ -172,7 +178,9 @@ pub static ALL: &[&Rule] = &[
     &invalid_value::RULE,
     &invalid_quantity::RULE,
     &operator_default::RULE,
+    &operator_refusal::RULE,
     &vendor_label::RULE,
+    &engine_variable::RULE,
     &engine_image::RULE,
     &killed_while_loading::RULE,
     &wrong_port::RULE,
@@ -211,6 +219,7 @@ pub static ALL: &[&Rule] = &[
     &infiniband_off::RULE,
     &partition_limits::RULE,
     &not_followed::RULE,
+    &partly_judged::RULE,
 ];
 
 /// The rules about pods that need only a command and its chips, which is all that a batch script tells.

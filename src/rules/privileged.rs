@@ -1,5 +1,6 @@
 use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
+use crate::kube::names::INSTANCE_TYPE_LABEL;
 use crate::plan::{Chips, Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -32,6 +33,8 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let node_size = match (set.hardware, set.machine()) {
         (Some(hardware), _) => hardware.node_size(),
         (None, Some(machine)) => machine.chips,
+        // The size of a machine type that is not known may be just this.
+        (None, None) if set.pod.accepted(INSTANCE_TYPE_LABEL).next().is_some() => return,
         (None, None) => set.chip().map_or(family, |only| &only.chip).node_size(),
     };
     // Vendors' own manifests run privileged on whole nodes, where there is no other pod to harm.

@@ -1,4 +1,4 @@
-use super::{Check, Findings, Rule, Surroundings, fit};
+use super::{Check, Findings, Rule, Surroundings, fit, weights_alone};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
 use crate::base::text::{or_list, shown};
@@ -30,11 +30,12 @@ spec:
       command: [vllm, serve, meta-llama/Llama-3.1-«70B|8B»]
       resources: {limits: {nvidia.com/gpu: 1}}"#;
 
-fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
+fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
+    found.extend(weights_alone::of_operator(set, around));
     let Some(served) = set.served.as_deref().filter(|served| served.checks_memory) else { return };
     if super::parallelism::fault(set, served).is_none()
         && super::context_length::fault(served).is_none()
-        && let Some(finding) = fault(set, served)
+        && let Some(finding) = weights_alone::on_any_chip(set, served, around).or_else(|| fault(set, served))
     {
         found.push(finding.label(set.size(), "on these chips"));
     }
@@ -47,9 +48,12 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
 }
 
 fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
-    let Identified { chip, share, .. } = set.chip()?;
     let model = served.model.as_deref()?;
     let span = served.name.span;
+    let Some(Identified { chip, share, .. }) = set.chip() else {
+        let message = format!("the fit of {} is not checked: its labels do not tell one chip", model.name);
+        return set.kind.map(|_| Diagnostic::new(Code::Unchecked, span, message));
+    };
     if let Some(flag) = served.unknown_weights() {
         let message = format!("the fit of {} is not checked: `--{}` changes what is loaded", model.name, flag.value);
         return Some(Diagnostic::new(Code::Unchecked, flag.span, message));

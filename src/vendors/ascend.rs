@@ -5,6 +5,7 @@ use crate::base::data::map;
 use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::source::Spanned;
 use crate::base::text::{or_list, text};
+use crate::base::value::Value;
 use crate::catalog::{Chip, Identified, Volcano};
 use crate::kube::names::{self, has_placeholder};
 use crate::kube::{Companion, Content, Mount, Needs, Pair, Pairs, Pod, Source};
@@ -146,6 +147,26 @@ fn narrow(template: &PodTemplate<'_>, pod: &Pod, candidates: &mut Vec<Identified
 }
 
 fn audit(set: &PodSet<'_>) -> Option<Diagnostic> {
+    wrong_ring(set).or_else(|| second_task(set))
+}
+
+/// Where there are hardware fields, `super_pod_block` has said so.
+fn second_task(set: &PodSet<'_>) -> Option<Diagnostic> {
+    let written = set.whole_template().filter(|_| set.hardware.is_none())?;
+    let chip = &set.chip()?.chip;
+    chip.volcano.as_ref().filter(|volcano| volcano.super_pod)?;
+    let has_chips = |task: &&Value| {
+        let mut limits = task.items_at("template.spec.containers").iter().filter_map(|own| own.at("resources.limits"));
+        limits.any(|limits| limits.get(&chip.resource).is_some())
+    };
+    let second = written.object.items_at("spec.tasks").iter().filter(has_chips).nth(1)?;
+    let message = "Volcano places the pods of a super-pod by rank, and each task's ranks start at 0";
+    let warning = Diagnostic::new(Code::MayWait, set.asked()?.span, message);
+    std::ptr::eq(second, written.holder)
+        .then(|| warning.help("give the chips to one task, whose pods tell their part by their rank"))
+}
+
+fn wrong_ring(set: &PodSet<'_>) -> Option<Diagnostic> {
     let written = set.whole_template()?;
     let chip = &set.chip()?.chip;
     let ring = &chip.volcano.as_ref()?.ring;

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::properties::{config, workload};
-use crate::support::{Sandbox, documents, of_kind, words};
+use crate::support::{Sandbox, documents, of_kind, repository};
 
 /// The program, and what it builds to.
 fn imported(yaml: &str) -> (String, Vec<Value>) {
@@ -36,15 +36,96 @@ spec: {selector: {app: chat}, ports: [{port: 80, targetPort: 8000}]}
 ";
 
 #[test]
-fn a_live_server_keeps_its_selectors_and_is_known_as_an_engine() {
+fn a_live_server_comes_back_as_it_was() {
     let (source, built) = imported(SERVER);
     let before = documents(SERVER);
-    assert!(source.contains("\"vllm\"") && source.contains("\"Qwen/Qwen3-8B\""), "{source}");
-    assert_eq!(of_kind(&built, "Service"), &before[1]);
+    assert_eq!(built, [before[1].clone(), before[0].clone()]);
+    assert!(!source.contains("patch"), "{source}");
+}
+
+/// The wrong examples are left out, since they do not build.
+#[test]
+fn every_right_example_of_the_rules_comes_back_as_it_was() {
+    let page = std::fs::read_to_string(repository("docs/rules.md")).unwrap();
+    let examples = page.split("Right:\n\n```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let mut tried = 0;
+    for yaml in examples.filter(|yaml| yaml.contains("containers") && !yaml.contains('$')) {
+        let sandbox = Sandbox::new().with("a.yaml", yaml);
+        let run = sandbox.run("import a.yaml > a.accel");
+        if run.stderr.contains("there is no workload") {
+            continue;
+        }
+        run.ok();
+        let sorted = |objects: Vec<Value>| objects.iter().map(canonical).collect::<std::collections::BTreeSet<_>>();
+        assert_eq!(sorted(sandbox.run("build a.accel").objects()), sorted(documents(yaml)), "{yaml}");
+        tried += 1;
+    }
+    assert!(tried > 30, "{tried}");
+}
+
+/// With sorted keys, and without what is empty or only a default.
+fn canonical(value: &Value) -> String {
+    match value {
+        Value::Object(entries) => {
+            let mut all: Vec<_> = entries.iter().map(|(key, part)| (key, canonical(part))).collect();
+            all.retain(|(key, part)| part != "[]" && *key != "accelc/ignore");
+            all.sort();
+            format!("{all:?}")
+        }
+        Value::Array(items) => format!("{:?}", items.iter().map(canonical).collect::<Vec<_>>()),
+        scalar => scalar.to_string().replace('"', ""),
+    }
+}
+
+#[test]
+fn what_cannot_stay_as_it_is_fails_with_the_reason() {
+    let job = "{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, metadata: {name: a}, spec: {runtimeRef: {name: torch}}}";
+    Sandbox::new().with("a.yaml", job).run("import a.yaml").fails(&["cannot be imported unchanged", "runtime `torch`"]);
+}
+
+#[test]
+fn an_input_with_a_fault_is_imported_with_it() {
+    let sandbox = Sandbox::new().with("a.yaml", SERVER.replace("--max-model-len=8192", "-tp=4"));
+    assert!(sandbox.run("import a.yaml > a.accel").stderr.contains("is imported with its fault"));
+    sandbox.run("build a.accel").fails(&["tensor parallelism 4"]);
+}
+
+#[test]
+fn a_count_that_is_left_open_becomes_a_param() {
+    let yaml = SERVER
+        .replace("gpu: 1", "gpu: '${GPUS}'")
+        .replace("spec:\n  selector", "spec:\n  replicas: ${COPIES:-3}\n  selector");
+    let sandbox = Sandbox::new().with("a.yaml", yaml);
+    assert!(sandbox.run("import a.yaml | tee a.accel").ok().contains("= GPUS"));
+    let built = sandbox.run("build a.accel --set GPUS=2").objects();
     let spec = &of_kind(&built, "Deployment")["spec"];
-    assert_eq!(spec["selector"], before[0]["spec"]["selector"]);
-    assert_eq!(spec["template"]["metadata"]["labels"]["app"], "chat");
-    assert!(words(&spec["template"]["spec"]["containers"][0]).ends_with("--max-model-len=8192"));
+    assert_eq!(spec["replicas"], 3);
+    assert_eq!(spec["template"]["spec"]["containers"][0]["resources"], json!({ "limits": { "nvidia.com/gpu": 2 } }));
+}
+
+#[test]
+fn our_own_output_comes_back_with_its_queue_its_scaler_and_its_launcher() {
+    for (keyword, fields) in [
+        (
+            "service",
+            r#"machine_type = "g4-standard-48", allocation = "dra", engine = "vllm", model = "qwen3-8b", autoscale { max = 4 }"#,
+        ),
+        ("service", r#"machine_type = "p5.48xlarge", engine = "vllm", model = "qwen3-32b", prefill { replicas = 2 }"#),
+        (
+            "job",
+            r#"accelerator = "l4", image = "a", queue = "q", scheduler_name = "kai-scheduler", files = { "/a" = "b" }"#,
+        ),
+        ("job", r#"accelerator = "b200", platform = "generic", image = "a""#),
+        (
+            "job",
+            r#"accelerator = "h100", image = "a", kind = "MPIJob", command = "python a.py", training { model = "qwen3-4b", method = "lora" }"#,
+        ),
+    ] {
+        let yaml = Sandbox::of(&format!("{keyword} \"a\" {{ {fields} }}")).run("build").ok();
+        let (source, built) = imported(&yaml);
+        let before = documents(&yaml);
+        assert!(built.len() == before.len() && before.iter().all(|object| built.contains(object)), "{source}");
+    }
 }
 
 #[test]
@@ -73,7 +154,7 @@ fn a_work_queue_does_not_become_a_job_of_peers() {
 #[test]
 fn a_name_without_a_usable_letter_is_replaced() {
     let (source, _) = imported(&SERVER.replacen("name: chat", "name: 聊天", 1));
-    assert!(source.starts_with("service \"imported\""), "{source}");
+    assert!(source.starts_with("service \"imported-1\""), "{source}");
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod lsp;
 mod machines;
 mod manifests;
 mod models;
+mod operators;
 mod pinned;
 mod properties;
 mod recommend;

@@ -1,6 +1,8 @@
 """Writes an engine's table of flags in stdlib/, from what parsers.py printed for some of its releases.
 
 usage: python write_flags.py vllm|sglang VERSION=FILE...    the oldest release first
+
+A VERSION such as 0.11 may be given once for each of its patch releases. It then has the flags that any of them has.
 """
 
 import json
@@ -30,7 +32,11 @@ def line(flag: str, releases: dict[str, dict[str, str]]) -> str:
 
 def main() -> None:
     engine, *pairs = sys.argv[1:]
-    releases = {version: json.loads(Path(path).read_text()) for version, path in (pair.split("=") for pair in pairs)}
+    releases: dict[str, dict[str, str]] = {}
+    for version, path in (pair.split("=") for pair in pairs):
+        flags = json.loads(Path(path).read_text())
+        earlier = {flag: mark for flag, mark in releases.get(version, {}).items() if mark != "removed"}
+        releases[version] = flags | earlier
     lines = [f"images {IMAGES[engine]}", f"releases {' '.join(releases)}"]
     lines += [line(flag, releases) for flag in sorted({flag for flags in releases.values() for flag in flags})]
     (Path(__file__).parents[2] / f"stdlib/{engine}-flags.txt").write_text(HEAD + "\n".join(lines) + "\n")

@@ -111,6 +111,13 @@ impl Relations<'_> {
         {
             self.found.push(Fault::Value.with(error));
         }
+        if let Some(name) = self.value.at("resourceFieldRef.resource").and_then(Value::spanned_text)
+            && !has_placeholder(&name)
+            && !name.starts_with("limits.")
+            && !name.starts_with("requests.")
+        {
+            self.refuse(name.span, format!("a container has no resource {}", shown(&name)), "write it as `limits.cpu`");
+        }
     }
 
     fn toleration(&mut self) {
@@ -145,6 +152,13 @@ impl Relations<'_> {
             && self.is("template.spec.restartPolicy", &["OnFailure"])
         {
             self.refuse(policy.span, "a `podFailurePolicy` needs `restartPolicy: Never`", "set that in the pod");
+        }
+        let rules = self.value.items_at("podFailurePolicy.rules").iter();
+        let pod = ["containers", "initContainers"].map(|list| self.value.items_at(&format!("template.spec.{list}")));
+        for name in rules.filter_map(|rule| rule.at("onExitCodes.containerName")?.spanned_text()) {
+            if !pod.iter().copied().flatten().any(|container| container.text_at("name") == Some(&name.value)) {
+                self.refuse(name.span, format!("the pod has no container {}", shown(&name)), "name one that it has");
+            }
         }
     }
 
@@ -188,12 +202,26 @@ impl Relations<'_> {
         let Some(selector) = spec.get("selector").filter(|selector| selector.as_map().is_some()) else { return };
         let wanted = selector.get("matchLabels");
         if wanted.is_none_or(|labels| labels.as_map().is_some_and(|all| all.is_empty()))
-            && selector.get("matchExpressions").is_none()
+            && selector.items_at("matchExpressions").is_empty()
         {
             let error = Diagnostic::new(Code::MissingField, selector.span, "this `selector` selects nothing");
             self.found.push(Fault::Missing.with(error.help("give it the `matchLabels` of the pods")));
         }
         let labels = spec.at("template.metadata.labels");
+        for rule in selector.items_at("matchExpressions") {
+            let own = labels.zip(rule.text_at("key")).and_then(|(labels, key)| labels.get(key));
+            let is_listed = own.is_some_and(|own| rule.items_at("values").iter().any(|value| value.equals(own)));
+            let holds = match rule.text_at("operator").map_or("", |operator| operator.as_str()) {
+                "In" => is_listed,
+                "NotIn" => !is_listed,
+                "Exists" => own.is_some(),
+                "DoesNotExist" => own.is_none(),
+                _ => true,
+            };
+            if !holds {
+                self.refuse(rule.span, "its own pods do not meet this rule of the selector", "change their labels");
+            }
+        }
         for (key, entry) in wanted.into_iter().flat_map(Value::entries) {
             if labels.and_then(|labels| labels.get(key)).is_none_or(|own| !own.equals(&entry.value)) {
                 let value = entry.value.scalar_text().unwrap_or_default();
@@ -232,7 +260,10 @@ impl Relations<'_> {
             }
         }
         for port in ports {
-            if ports.len() > 1 && port.as_map().is_some() && port.get("name").is_none() {
+            if ports.len() > 1
+                && port.as_map().is_some()
+                && port.get("name").and_then(Value::scalar_text).is_none_or(|name| name.is_empty())
+            {
                 self.refuse(port.span, "a Service with several ports needs a `name` for each", "add one");
             }
             if let Some(on_node) = port.get("nodePort").filter(|port| port.as_amount() > Some(0))

@@ -8,7 +8,7 @@ use crate::base::diagnostic::{Change, Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, nearest, or_list, shown};
 use crate::base::value::{Value, ValueKind};
-use crate::kube::merge::REPLACE_KEY;
+use crate::kube::merge::MARK_KEY;
 use crate::kube::names::{has_placeholder, may_be_filled_in};
 
 pub struct Walk {
@@ -23,7 +23,7 @@ impl Walk {
         }
         if let Some(item_type) = inside(type_name, '[', ']') {
             if self.expect(value.as_list().is_some(), "a list", value, path) {
-                for item in value.items().iter().filter(|item| item.get(REPLACE_KEY).is_none()) {
+                for item in value.items().iter().filter(|item| item.get(MARK_KEY).is_none()) {
                     self.value(item, item_type, path);
                 }
             }

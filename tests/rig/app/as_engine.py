@@ -1,4 +1,4 @@
-"""Stands in for vLLM and SGLang behind their real routers. Its "cache" is the prompt, which decode must fetch from prefill."""
+"""Stands in for vLLM and SGLang behind their routers. Its "cache" is the prompt, which decode fetches from prefill."""
 
 import json
 import os

@@ -1,0 +1,132 @@
+//! Other operators and engines are judged, and what is not judged is named.
+
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+
+/// Each finding, as its level and its rule.
+fn findings(sandbox: &Sandbox) -> Vec<String> {
+    let run = sandbox.run("lint --message-format json");
+    let all = run.stderr.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let placed = all.filter(|one| !one["file"].is_null());
+    placed.map(|one| format!("{} {}", one["severity"], one["rule"]).replace('"', "")).collect()
+}
+
+fn of_object(version: &str, kind: &str, spec: Value) -> Vec<String> {
+    let object = json!({ "apiVersion": version, "kind": kind, "metadata": { "name": "a" }, "spec": spec });
+    findings(&Sandbox::new().with("a.yaml", object.to_string()))
+}
+
+fn container(command: &str) -> Value {
+    let words: Vec<&str> = command.split(' ').collect();
+    json!({ "name": "a", "image": "a", "command": words, "resources": { "limits": { "nvidia.com/gpu": 2 } } })
+}
+
+#[test]
+fn each_operator_has_its_sizes_judged() {
+    for (tensor, is_wrong) in [(2, false), (4, true)] {
+        let flag = format!("--tensor-parallel-size={tensor}");
+        let main = container(&format!("vllm serve Qwen/Qwen3-8B {flag}"));
+        let pod = json!({ "spec": { "containers": [main] } });
+        let of_two_nodes = container(&format!("vllm serve Qwen/Qwen3-8B --nnodes=2 -pp=2 {flag}"));
+        let model = json!({ "modelFormat": { "name": "huggingface" }, "storageUri": "hf://Qwen/Qwen3-8B", "args": [flag], "resources": main["resources"] });
+        let of_dynamo = json!({ "command": ["python3", "-m", "dynamo.vllm", "--model=Qwen/Qwen3-8B", flag] });
+        for (version, kind, spec) in [
+            ("serving.kserve.io/v1beta1", "InferenceService", json!({ "predictor": { "model": model } })),
+            ("serving.kserve.io/v1alpha1", "LLMInferenceService", json!({ "template": pod["spec"] })),
+            ("serving.kserve.io/v1alpha1", "ServingRuntime", pod["spec"].clone()),
+            (
+                "ome.io/v1beta1",
+                "ServingRuntime",
+                json!({ "decoderConfig": { "leader": { "runner": of_two_nodes }, "worker": { "size": 1 } } }),
+            ),
+            (
+                "nvidia.com/v1alpha1",
+                "DynamoGraphDeployment",
+                json!({ "services": { "a": { "resources": { "limits": { "gpu": "2" } }, "extraPodSpec": { "mainContainer": of_dynamo } } } }),
+            ),
+            ("nvidia.com/v1beta1", "DynamoGraphDeployment", json!({ "components": [{ "podTemplate": pod }] })),
+            (
+                "disaggregatedset.x-k8s.io/v1",
+                "DisaggregatedSet",
+                json!({ "roles": [{ "spec": { "leaderWorkerTemplate": { "workerTemplate": pod } } }] }),
+            ),
+            (
+                "kubeai.org/v1",
+                "Model",
+                json!({ "engine": "VLLM", "url": "hf://Qwen/Qwen3-8B", "args": [flag], "resourceProfile": "nvidia-gpu-h100:2" }),
+            ),
+            (
+                "inference.sagemaker.aws.amazon.com/v1",
+                "InferenceEndpointConfig",
+                json!({ "instanceType": "ml.p5.48xlarge", "worker": main }),
+            ),
+        ] {
+            let found = of_object(version, kind, spec);
+            assert_eq!(found.contains(&"error parallelism".into()), is_wrong, "{kind}: {found:?}");
+            assert!(is_wrong || found.iter().all(|one| one.starts_with("note")), "{kind}: {found:?}");
+        }
+    }
+}
+
+#[test]
+fn other_servers_have_their_sizes_judged() {
+    for (command, is_wrong) in [
+        ("trtllm-serve serve Qwen/Qwen3-8B --backend pytorch --tp_size=2 --pp_size 2", true),
+        ("trtllm-serve Qwen/Qwen3-8B --backend pytorch --tp_size 2", false),
+        ("python -m dynamo.sglang --model-path Qwen/Qwen3-8B --tp 4", true),
+        ("python -m dynamo.vllm --model Qwen/Qwen3-8B -tp 2 --is-prefill-worker", false),
+    ] {
+        let found = of_object("v1", "Pod", json!({ "hostIPC": true, "containers": [container(command)] }));
+        assert_eq!(found.iter().any(|one| !one.starts_with("note")), is_wrong, "{command}: {found:?}");
+    }
+}
+
+#[test]
+fn what_is_not_judged_is_named() {
+    let limits = json!({ "limits": { "nvidia.com/gpu": 1 } });
+    for (version, kind, spec) in [
+        (
+            "acme.com/v1",
+            "Thing",
+            json!({ "a": { "containers": [container("a")] }, "b": { "containers": [container("b")] } }),
+        ),
+        ("apps.nvidia.com/v1alpha1", "NIMService", json!({ "resources": limits })),
+        ("kubeai.org/v1", "Model", json!({ "engine": "VLLM", "resourceProfile": "ours:1" })),
+        ("v1", "Pod", json!({ "hostIPC": true, "containers": [container("vllm serve a -tp $N")] })),
+        (
+            "v1",
+            "Pod",
+            json!({ "containers": [{ "name": "a", "image": "a", "resources": { "limits": { "acme.com/xpu": 1 } } }] }),
+        ),
+    ] {
+        assert_eq!(of_object(version, kind, spec), ["note partly-judged"], "{kind}");
+    }
+    for (name, text) in [
+        ("values.yaml", "resources:\n  limits:\n    nvidia.com/gpu: 1\n"),
+        ("compose.yaml", "services:\n  a:\n    runtime: nvidia\n"),
+        ("start.sh", "kubectl apply -f - <<END\n  amd.com/gpu: 8\nEND\n"),
+        ("job.yaml-template", "{% if a %}\n  habana.ai/gaudi: {{ n }}\n"),
+        (
+            "map.yaml",
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: \"limits:\\n  google.com/tpu: 4\"}}",
+        ),
+        ("pod-template.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a}]}}"),
+    ] {
+        let sandbox = Sandbox::new().with(name, text).with("other.sh", "# nvidia.com/gpu: 1\n");
+        assert_eq!(findings(&sandbox), ["note not-checked"], "{name}");
+        assert!(sandbox.run("lint").stderr.contains("Not fully checked: 1."));
+        assert!(sandbox.run("lint --message-format short").stderr.contains("not fully checked: 1 place"));
+    }
+}
+
+#[test]
+fn kueue_and_job_sets_have_rules_of_their_own() {
+    let pod = json!({ "metadata": { "labels": { "kueue.x-k8s.io/queue-name": "q" } }, "spec": { "restartPolicy": "Never", "containers": [{ "name": "a", "image": "a" }] } });
+    assert_eq!(of_object("batch/v1", "Job", json!({ "template": pod })), ["warning operator-refusal"]);
+    let job = json!({ "name": "a".repeat(55), "template": { "spec": { "completions": 2, "template": { "spec": pod["spec"] } } } });
+    assert_eq!(
+        of_object("jobset.x-k8s.io/v1alpha2", "JobSet", json!({ "replicatedJobs": [job] })),
+        ["error operator-refusal"]
+    );
+}
