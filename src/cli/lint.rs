@@ -98,8 +98,8 @@ pub fn lint(run: &Invocation, Lint { paths, inventories, render, tables, fixing 
     let fix::Judgement { last: tally, mut findings, diff, fixed } = fix::as_asked(fixing, &roots, report, judge_all);
     let closing = Some(closing_line(tally, &findings, fixed));
     let unchecked = unchecked_count(&findings);
-    // The other formats have no closing line.
-    if unchecked > 0 && format != MessageFormat::Human {
+    // A log in these formats has no closing line. JSON and SARIF have a record for each place, and no other records.
+    if unchecked > 0 && matches!(format, MessageFormat::Short | MessageFormat::Github) {
         let message = format!("not fully checked: {}, each of which is named above", count(unchecked, "place"));
         findings.extend(run.rendered(&[Diagnostic::general(Code::Unchecked, message).topic(Topic::NotChecked)]));
     }

@@ -32,7 +32,11 @@ pub struct Output {
 impl Output {
     /// The objects of a manifest, as data.
     pub fn objects(&self) -> Vec<Data> {
-        self.text.split("\n---\n").map(read_back).collect()
+        // A document keeps its last line end, which may be that of a file in it.
+        let documents = self.text.split_inclusive("\n---\n");
+        documents
+            .map(|text| read_back(if text.ends_with("\n---\n") { &text[..text.len() - "---\n".len()] } else { text }))
+            .collect()
     }
 
     /// Where it goes under `-o`.

@@ -46,8 +46,9 @@ impl Sample {
 }
 
 /// The keys that take only integers.
-const COUNTS: &str = "replicas minReplicas maxReplicas parallelism completions size slotsPerWorker numOfHosts minAvailable \
-    backoffLimit maxRestarts activeDeadlineSeconds ttlSecondsAfterFinished containerPort nodePort runAsUser runAsGroup fsGroup";
+const COUNTS: &str = "replicas minReplicas maxReplicas parallelism completions size slotsPerWorker numOfHosts \
+    minAvailable backoffLimit maxRestarts activeDeadlineSeconds ttlSecondsAfterFinished containerPort nodePort \
+    runAsUser runAsGroup fsGroup";
 /// Numbers from here on are legal as ports and as replicas, and rare.
 const FIRST_NUMBER: u64 = 61_000;
 

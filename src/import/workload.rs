@@ -157,7 +157,10 @@ impl Importer<'_> {
 
     /// A model of accelc's own output that does not fit was built with the check off.
     fn fault(&self, block: &mut Printed, has_additions: bool) -> Option<Diagnostic> {
-        let fault = self.trial.fault(block)?;
+        let services = self.beside().filter(|other| other.kind() == names::SERVICE && !has_additions);
+        let mut whole = block.clone();
+        whole.set("objects", services.map(|service| service.data.clone()).collect::<Data>());
+        let fault = self.trial.fault(&whole)?;
         if fault.code != Code::OutOfMemory || !has_additions {
             return Some(fault);
         }

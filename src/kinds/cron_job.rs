@@ -1,7 +1,7 @@
 //! Kubernetes' own CronJob, which makes a Job at each of its times.
 
 use super::job;
-use crate::base::data::{Data, map};
+use crate::base::data::map;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::text;
 use crate::base::value::Value;

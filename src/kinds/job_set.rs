@@ -86,32 +86,22 @@ fn refusals(object: &Value) -> Vec<Diagnostic> {
             found.push(error.suggest_name(&name, names.iter().copied()));
         }
     }
-    found.extend(long_name(object));
+    found.extend(long_coordinator(object));
     found
 }
 
-fn long_name(object: &Value) -> Option<Diagnostic> {
+fn long_coordinator(object: &Value) -> Option<Diagnostic> {
     let name = object.at("metadata.name")?.spanned_text()?;
-    let count = |holder: &Value, path: &str, usual: u64| holder.at(path).and_then(Value::as_amount).unwrap_or(usual);
-    let of_coordinator = object.at("spec.coordinator").and_then(|coordinator| {
-        let subdomain = object.text_at("spec.network.subdomain").unwrap_or(&name);
-        let [job, pod] = ["jobIndex", "podIndex"].map(|key| count(coordinator, key, 0));
-        Some((
-            "the label of its coordinator",
-            text!("{}-{}-{job}-{pod}.{subdomain}", name.value, coordinator.text_at("replicatedJob")?),
-        ))
-    });
-    let of_pods = object.items_at("spec.replicatedJobs").iter().filter_map(|job| {
-        let last = |path: &str| count(job, path, 1).saturating_sub(1);
-        let own = text!("{}-{}-{}", name.value, job.text_at("name")?, last("replicas"));
-        let is_indexed = job.text_at("template.spec.completionMode").is_none_or(|mode| mode == "Indexed");
-        Some(match job.at("template.spec.completions").filter(|_| is_indexed) {
-            Some(_) => ("the name of a pod", text!("{own}-{}-xxxxx", last("template.spec.completions"))),
-            None => ("the name of a Job", own),
-        })
-    });
-    let mut all = of_coordinator.into_iter().chain(of_pods);
-    let (what, long) = all.find(|(_, text)| text.len() > LONGEST_LABEL && !names::may_be_filled_in(text))?;
-    let message = format!("{what} would be `{long}`, which has {} characters and may have {LONGEST_LABEL}", long.len());
+    let coordinator = object.at("spec.coordinator")?;
+    let subdomain = object.text_at("spec.network.subdomain").unwrap_or(&name);
+    let [job, pod] = ["jobIndex", "podIndex"].map(|key| coordinator.get(key).and_then(Value::as_amount).unwrap_or(0));
+    let address = format!("{}-{}-{job}-{pod}.{subdomain}", name.value, coordinator.text_at("replicatedJob")?);
+    if address.len() <= LONGEST_LABEL || names::may_be_filled_in(&address) {
+        return None;
+    }
+    let message = format!(
+        "its pods get the label `{address}`, which has {} characters and may have {LONGEST_LABEL}",
+        address.len()
+    );
     Some(Diagnostic::new(Code::NameTooLong, name.span, message).help("shorten the names"))
 }

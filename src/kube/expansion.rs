@@ -81,8 +81,8 @@ pub fn for_kubelet(text: &Text) -> Text {
     out.into()
 }
 
-/// The same, but a text that the kubelet reads rightly as it stands is left alone. It passes over a `$(…)` that names no
-/// variable, and over any variable inside that.
+/// The same, but a text that the kubelet reads rightly as it stands is left alone. It passes over a `$(…)` that names
+/// no variable, and over any variable inside that.
 pub fn for_kubelet_sparingly(text: &Text) -> Text {
     let hides_variable = |rest: &str| variables(rest.split_inclusive(')').next().unwrap_or(rest)).next().is_some();
     let mut insides = text.match_indices("$(").map(|(at, _)| &text[at + "$(".len()..]);

@@ -58,7 +58,8 @@ pub fn has_pods(text: &str) -> bool {
 pub fn asks_for_accelerator(text: &str) -> bool {
     static ASKING: LazyLock<bytes::Regex> = LazyLock::new(|| {
         let pattern = concat!(
-            r#"(?m-u)^[^#\n]*(?:\.(?:com|ai)/(?:gpu|tpu|gaudi|neuron[a-z]*|Ascend\w+|mig-[\w.]+)["']? *[:=] *["']?[1-9${<]"#,
+            r#"(?m-u)^[^#\n]*(?:\.(?:com|ai)/(?:gpu|tpu|gaudi|neuron[a-z]*|Ascend\w+|mig-[\w.]+)"#,
+            r#"["']? *[:=] *["']?[1-9${<]"#,
             r#"|driver: *["']?nvidia["']?\s*$|runtime: *nvidia|capabilities: *\[ *["']?gpu)"#,
         );
         bytes::Regex::new(pattern).expect("the pattern is constant")

@@ -28,7 +28,7 @@ keys! {
     static PROBE_FIELDS;
     PATH: Text = "path", Form::TEXT, "The path to ask for. Without it, the port must only be open.";
     PORT: Text = "port", Form { ty: Type::Scalar, ..Form::TEXT }, "The number or the name of a port.";
-    COMMAND: Value = "command", Form::raw(Type::List(&Type::Scalar)), "A program that must succeed, in place of a port.";
+    COMMAND: Value = "command", Form::raw(Type::List(&Type::Scalar)), "A program to run, in place of a port.";
     DELAY: u64 = "delay", Form::DURATION, "The time before the first try.";
     PERIOD: u64 = "period", Form::DURATION, "The time between tries.";
     TIMEOUT: u64 = "timeout", Form::DURATION, "The time that one try may take.";

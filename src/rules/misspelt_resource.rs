@@ -1,6 +1,9 @@
+use std::sync::Arc;
+
 use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::{nearest, shown};
+use crate::catalog::Chip;
 use crate::kube::Device;
 use crate::plan::{Language, PodSet};
 
@@ -34,14 +37,17 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         if chips.iter().any(|chip| chip.other_names.hami_memory.as_ref() == Some(resource)) {
             continue;
         }
-        let near = nearest(resource, chips.iter().map(|chip| chip.resource.as_str()));
-        // Vendors name a virtual, shared or passed-through chip with one more letter, as in `vgpu`.
-        if let Some(near) = near
-            && strsim::osa_distance(near, resource) <= 2
-            && ["/v", "/s", "/p"].iter().all(|mark| near.replace('/', mark) != resource.value)
-        {
+        if let Some(near) = meant(resource, &chips) {
             let message = format!("no vendor's own device plugin offers {}", shown(resource));
             found.push(Diagnostic::new(Code::Doubtful, resource.span, message).help(format!("did you mean `{near}`?")));
         }
     }
+}
+
+/// The resource of which this is a slip.
+pub(super) fn meant<'c>(resource: &str, chips: &'c [Arc<Chip>]) -> Option<&'c str> {
+    let near = nearest(resource, chips.iter().map(|chip| chip.resource.as_str()))?;
+    // Vendors name a virtual, shared or passed-through chip with one more letter, as in `vgpu`.
+    let is_part = ["/v", "/s", "/p"].iter().any(|mark| near.replace('/', mark) == resource);
+    (strsim::osa_distance(near, resource) <= 2 && !is_part).then_some(near)
 }

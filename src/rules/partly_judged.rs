@@ -46,7 +46,8 @@ fn note(set: &PodSet<'_>, around: &Surroundings<'_, '_>) -> Option<Diagnostic> {
         let is_unknown = |name: &str| {
             let (_, own) = name.split_once('/').unwrap_or_default();
             let chips = around.catalog.chips(around.module);
-            let is_known = chips.iter().any(|chip| chip.other_names.hami_resource.as_deref() == Some(name));
+            let is_known = chips.iter().any(|chip| chip.other_names.hami_resource.as_deref() == Some(name))
+                || super::misspelt_resource::meant(name, &chips).is_some();
             SIGNS.iter().any(|sign| own.to_lowercase().contains(sign)) && !is_known
         };
         let resource = set.pod.devices().map(|device| device.resource).find(|name| is_unknown(name))?;
@@ -61,7 +62,10 @@ fn note(set: &PodSet<'_>, around: &Surroundings<'_, '_>) -> Option<Diagnostic> {
         return Some(unchecked(asked.span, message));
     }
     if set.operated.is_none() && set.kind.is_some_and(|kind| kind.is(&kinds::UNKNOWN)) {
-        let kind = set.written.as_ref()?.object.get("kind")?.spanned_text()?;
+        // A kind without a domain is a misspelt one of Kubernetes' own.
+        let object = set.written.as_ref()?.object;
+        object.text_at("apiVersion").filter(|version| version.contains('.'))?;
+        let kind = object.get("kind")?.spanned_text()?;
         let message =
             format!("the kind {} is not known, so only the chips of each container are checked", shown(&kind));
         return Some(unchecked(kind.span, message).help("lint the pods that its operator makes"));

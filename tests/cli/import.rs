@@ -152,9 +152,10 @@ fn a_work_queue_does_not_become_a_job_of_peers() {
 }
 
 #[test]
-fn a_name_without_a_usable_letter_is_replaced() {
-    let (source, _) = imported(&SERVER.replacen("name: chat", "name: 聊天", 1));
-    assert!(source.starts_with("service \"imported-1\""), "{source}");
+fn a_name_that_no_block_can_have_stays_the_objects() {
+    let (source, built) = imported(&SERVER.replacen("name: chat", "name: chat.v1.5", 1));
+    assert!(source.starts_with("service \"chat-v1-5\""), "{source}");
+    assert_eq!(of_kind(&built, "Deployment")["metadata"]["name"], "chat.v1.5");
 }
 
 #[test]

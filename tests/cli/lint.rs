@@ -55,7 +55,7 @@ fn what_is_no_manifest_is_counted_and_passed_over() {
         .with(".gitignore", "built/")
         .with("built/a.yaml", POD);
     let run = sandbox.run("lint");
-    let closing = "Read 1 workload in 1 file: 2 notes. Passed over 2 templates, 1 patch file and 3 other files.\n";
+    let closing = "Read 1 workload in 1 file: 2 notes. Not fully checked: 2. Passed over 2 templates, 1 patch file and 3 other files.\n";
     assert!(run.is_clean() && run.stderr.ends_with(closing), "{}", run.stderr);
     assert!(run.stderr.contains("`by-hand.yaml` is not checked") && run.stderr.contains("a.yaml` is not checked"));
     sandbox
@@ -102,7 +102,7 @@ fn pods_are_found_in_any_kind() {
     let of_kind = |spec: Value| json!({ "apiVersion": "acme.com/v1", "kind": "Thing", "metadata": { "name": "a" }, "spec": spec });
     assert_eq!(
         of_text(&of_kind(json!({ "predictor": { "model": { "resources": limits } } })).to_string()),
-        ["error chip-count"]
+        ["note partly-judged", "error chip-count"]
     );
     assert_eq!(of_text(&of_kind(json!({ "resources": { "requests": { "storage": "1Gi" } } })).to_string()), [""; 0]);
     assert_eq!(of_text(&POD.replace("Pod", "pod").replace("gpu: 2", "gpu: 1")), ["error unknown-kind"]);
@@ -116,7 +116,7 @@ fn what_can_run_is_no_error() {
     assert_eq!(alone(with("env: [{name: CUDA_VISIBLE_DEVICES, value: '1'}]")), ["warning owned-variable"]);
     assert_eq!(alone(with("env: [{name: CUDA_VISIBLE_DEVICES, value: '0'}]")), [""; 0]);
     assert_eq!(alone(POD.replace("example.com", "ko://example.com")), [""; 0]);
-    assert_eq!(alone(POD.replace("nvidia.com/gpu", "metax-tech.com/sgpu")), [""; 0]);
+    assert_eq!(alone(POD.replace("nvidia.com/gpu", "metax-tech.com/sgpu")), ["note partly-judged"]);
     // KubeRay mounts the shared memory itself.
     let group = json!({ "groupName": "a", "template": { "spec": documents(POD)[0]["spec"] } });
     let spec = json!({ "workerGroupSpecs": [group] });
@@ -207,7 +207,7 @@ fn flags_are_read_in_a_shell_line_but_not_behind_a_variable() {
         of_text(&POD.replace("gpu: 2", "gpu: 1").replace("command: [torchrun, a.py]", &line))
     };
     assert_eq!(running("4"), ["error parallelism"]);
-    assert_eq!(running("$SIZE"), [""; 0]);
+    assert_eq!(running("$SIZE"), ["note partly-judged"]);
 }
 
 #[test]

@@ -8,8 +8,7 @@ use crate::support::Sandbox;
 fn findings(sandbox: &Sandbox) -> Vec<String> {
     let run = sandbox.run("lint --message-format json");
     let all = run.stderr.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let placed = all.filter(|one| !one["file"].is_null());
-    placed.map(|one| format!("{} {}", one["severity"], one["rule"]).replace('"', "")).collect()
+    all.map(|one| format!("{} {}", one["severity"], one["rule"]).replace('"', "")).collect()
 }
 
 fn of_object(version: &str, kind: &str, spec: Value) -> Vec<String> {
@@ -124,9 +123,8 @@ fn what_is_not_judged_is_named() {
 fn kueue_and_job_sets_have_rules_of_their_own() {
     let pod = json!({ "metadata": { "labels": { "kueue.x-k8s.io/queue-name": "q" } }, "spec": { "restartPolicy": "Never", "containers": [{ "name": "a", "image": "a" }] } });
     assert_eq!(of_object("batch/v1", "Job", json!({ "template": pod })), ["warning operator-refusal"]);
-    let job = json!({ "name": "a".repeat(55), "template": { "spec": { "completions": 2, "template": { "spec": pod["spec"] } } } });
-    assert_eq!(
-        of_object("jobset.x-k8s.io/v1alpha2", "JobSet", json!({ "replicatedJobs": [job] })),
-        ["error operator-refusal"]
-    );
+    let job = json!({ "name": "head", "template": { "spec": { "template": { "spec": pod["spec"] } } } });
+    let spec =
+        json!({ "successPolicy": { "operator": "All", "targetReplicatedJobs": ["haed"] }, "replicatedJobs": [job] });
+    assert_eq!(of_object("jobset.x-k8s.io/v1alpha2", "JobSet", spec), ["error operator-refusal"]);
 }

@@ -53,7 +53,7 @@ fn a_password_is_still_quoted_by_a_fix() {
 fn import_leaves_secrets_out_and_says_so() {
     let own = format!("    env: [{{name: DB_PASSWORD, value: a{VALUE}}}, {{name: EOS_TOKEN, value: stop}}]\n");
     let text = format!("{POD}{own}    args: [--api-key=b{VALUE}]\n---\n{SECRET}stringData: {{a: c{VALUE}}}");
-    let sandbox = Sandbox::new().with("a.yaml", text);
+    let sandbox = Sandbox::new().with("a.yaml", text.replace("gpu: 2", "gpu: 1"));
     let run = sandbox.shell("accelc import a.yaml | tee a.accel");
     assert!(run.stderr.contains("the Secret `s` is left out") && run.stderr.contains("the param `DB_PASSWORD`"));
     assert!(!run.stderr.contains(VALUE) && !run.stdout.contains(VALUE), "{run:?}");
