@@ -90,7 +90,8 @@ impl Project<'_, '_> {
             return Tally { templates: 1, ..Tally::default() };
         }
         let Some(mut objects) = objects else {
-            if !is_named && !(nature::looks_like_manifest(&file.text) && super::is_manifest(file.name.as_ref())) {
+            let is_meant_as_one = nature::looks_like_manifest(&file.text) && super::is_manifest(file.name.as_ref());
+            if !is_named && !is_meant_as_one {
                 return pass_over("is no YAML");
             }
             report.extend(found);

@@ -36,6 +36,12 @@ def containers(value: Any) -> Iterator[dict[str, Any]]:
             yield from containers(inner) if key != "workerTemplate" else []
 
 
+def expanded(word: str, variables: dict[str, str]) -> str:
+    for name, value in variables.items():
+        word = word.replace(name, value)
+    return word
+
+
 def commands(accelc: str, engine: str, model: str) -> Iterator[list[str]]:
     """The words after `serve`, for all hardware on which the model builds."""
     for hardware in HARDWARE:
@@ -45,7 +51,7 @@ def commands(accelc: str, engine: str, model: str) -> Iterator[list[str]]:
             nodes = {"$(LWS_GROUP_SIZE)": str(manifest.get("spec", {}).get("leaderWorkerTemplate", {}).get("size"))}
             for words in (container["command"] for container in containers(manifest)):
                 if "serve" in words:
-                    yield [(VARIABLES | nodes).get(word, word) for word in words[words.index("serve") + 1 :]]
+                    yield [expanded(word, VARIABLES | nodes) for word in words[words.index("serve") + 1 :]]
 
 
 def check_blocks(config: Any, given: Namespace) -> None:
