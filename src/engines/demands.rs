@@ -19,7 +19,8 @@ pub struct BrokenBlocks {
 
 pub fn broken_blocks(model: &Model, parallel: Parallel, has_whole_experts: bool) -> Option<BrokenBlocks> {
     let quantized = model.quantized.filter(|own| own.packing != Some(Packing::Bitsandbytes))?;
-    let block = quantized.group.filter(|_| matches!(quantized.format, Quantization::Fp8 | Quantization::Int4))?;
+    let has_blocks = matches!(quantized.format, Quantization::Fp8 | Quantization::Int4 | Quantization::Mxfp4);
+    let block = quantized.group.filter(|_| has_blocks)?;
     let mut matrices = Vec::new();
     if !model.has_experts() {
         matrices.push(("MLP", model.intermediate, parallel.tensor, false));

@@ -45,6 +45,12 @@ fn published(text: &str) -> Option<f64> {
 }
 
 #[test]
+fn a_shared_expert_in_fp8_keeps_its_blocks_beside_experts_of_four_bits() {
+    let source = r#"service "a" { engine = "vllm", model = "deepseek-v4-pro", accelerator = "h200", nodes = 2, tensor_parallel = 16 }"#;
+    Sandbox::of(source).run("build").fails(&["shared expert", "blocks of 128"]);
+}
+
+#[test]
 fn every_count_of_parameters_is_near_a_published_one() {
     let recipes = include_str!("../engines/recipes.csv").lines().chain(include_str!("../engines/cards.csv").lines());
     let recipes: Vec<Vec<&str>> = recipes.map(|line| line.split(',').collect()).collect();

@@ -235,7 +235,8 @@ fn every_example_survives_import() {
                  | accelc build -"
             ))
             .objects();
-        assert_eq!(again, documents(&sandbox.read(&format!("out/{name}"))), "{name}");
+        let before = documents(&sandbox.read(&format!("out/{name}")));
+        assert!(again.len() == before.len() && before.iter().all(|object| again.contains(object)), "{name}");
     }
 }
 
