@@ -90,6 +90,7 @@ pub struct SourceFile {
     continuations: OnceCell<Vec<u32>>,
     secrets: OnceCell<Vec<Range<usize>>>,
     fingerprint: OnceCell<u64>,
+    may_ignore: OnceCell<bool>,
 }
 
 /// What tells a text from an edited one, within one run.
@@ -139,6 +140,11 @@ impl SourceFile {
 
     pub fn fingerprint(&self) -> u64 {
         *self.fingerprint.get_or_init(|| fingerprint(&self.text))
+    }
+
+    /// Whether a comment in it may silence a rule. Without this, each finding would search a line that may be the file.
+    pub fn may_ignore(&self) -> bool {
+        *self.may_ignore.get_or_init(|| self.text.contains("ignore["))
     }
 
     /// The values of secrets that a range touches.

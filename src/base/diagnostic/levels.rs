@@ -42,6 +42,9 @@ impl Levels {
 fn is_ignored(finding: &Diagnostic, sources: &Sources) -> bool {
     let Some(span) = finding.span else { return false };
     let file = sources.get(span.file);
+    if !file.may_ignore() {
+        return false;
+    }
     let own = file.locate(span.range().start).0;
     for number in (0..=own).rev() {
         let line = &file.text[file.line_range(number)];
