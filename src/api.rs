@@ -78,7 +78,8 @@ pub fn check(host: &dyn Host, request: &Request) -> Outcome<()> {
     let manifests: Vec<_> = programs.extract_if(.., |path| project::is_manifest(path)).collect();
     let script = |path: &PathBuf| {
         let text = host::read_text(host, path, "", limits::SOURCE_BYTES).ok()?;
-        project::is_batch_script(&text).then(|| (path.clone(), text))
+        let is_so_called = path.extension().is_some_and(|ending| ending == "sbatch");
+        (is_so_called || project::is_batch_script(&text)).then(|| (path.clone(), text))
     };
     let scripts: Vec<_> = programs.iter().filter_map(script).collect();
     programs.retain(|path| scripts.iter().all(|(own, _)| own != path));

@@ -45,6 +45,10 @@ class Estimate(TypedDict):
     available_bytes: int | None
     parts: dict[str, int] | None
     tokens_per_second: float | None
+    tokens_per_second_range: list[float] | None
+    ttft_ms: float | None
+    tpot_ms: float | None
+    replicas_needed: int | None
     seconds: float | None
     cost: float | None
     cost_per_million_tokens: float | None

@@ -9,6 +9,13 @@ use crate::base::units::{duration_text, parse_size, size_text};
 use crate::lang::syntax::quote;
 
 const WIDEST: usize = 80;
+const RAW: [&str; 2] = ["patch", "objects"];
+
+/// The position of a field, or of an inner block.
+enum Item {
+    Field(usize),
+    Block(usize),
+}
 
 #[derive(Debug, Clone, Default)]
 pub struct Printed {
@@ -54,40 +61,49 @@ impl Printed {
     pub fn set_seconds(&mut self, field: &'static str, seconds: &Data) {
         self.write(field, seconds.count().map(|seconds| duration_text(seconds).into()));
     }
-}
 
-impl Printed {
     /// The text of a field.
     pub fn source_of(&self, field: &str) -> Option<&str> {
         self.fields.iter().find(|(name, _)| *name == field).map(|(_, source)| source.as_str())
     }
 
-    fn items(&self) -> Vec<String> {
-        let fields = self.fields.iter().map(|(name, source)| format!("{name} = {source}"));
-        fields.chain(self.blocks.iter().map(|block| block.to_string().trim_end().into())).collect()
+    /// Each field and inner block with its text. What is raw Kubernetes comes last, since it can be long.
+    fn items(&self) -> Vec<(Item, String)> {
+        let field = |(at, (name, source)): (usize, &(&str, String))| (Item::Field(at), format!("{name} = {source}"));
+        let (raw, own): (Vec<_>, Vec<_>) =
+            self.fields.iter().enumerate().partition(|(_, (name, _))| RAW.contains(name));
+        let blocks =
+            self.blocks.iter().enumerate().map(|(at, block)| (Item::Block(at), block.to_string().trim_end().into()));
+        own.into_iter().map(field).chain(blocks).chain(raw.into_iter().map(field)).collect()
     }
 
     /// The block without the field or the inner block that has this place in its text, and the name of that.
     pub fn without_item_at(&self, offset: usize) -> Option<(&'static str, Self)> {
         let text = self.to_string();
         let mut start = text.find('{')?;
-        let mut rest = self.clone();
-        for (index, item) in self.items().iter().enumerate() {
-            start += text[start..].find(item.as_str())?;
-            if (start..start + item.len()).contains(&offset) {
-                let Some(inner) = index.checked_sub(self.fields.len()) else {
-                    return Some((rest.fields.remove(index).0, rest));
-                };
-                if self.blocks[inner].keyword != "role" {
-                    return Some((rest.blocks.remove(inner).keyword, rest));
-                }
-                let (name, role) = self.blocks[inner].without_item_at(offset - start)?;
-                rest.blocks[inner] = role;
-                return Some((name, rest));
+        for (item, source) in self.items() {
+            start += text[start..].find(&source)?;
+            if (start..start + source.len()).contains(&offset) {
+                return self.without(item, offset - start);
             }
-            start += item.len();
+            start += source.len();
         }
         None
+    }
+
+    /// A role stays, and loses what is at `offset` in its own text.
+    fn without(&self, item: Item, offset: usize) -> Option<(&'static str, Self)> {
+        let mut rest = self.clone();
+        let name = match item {
+            Item::Field(at) => rest.fields.remove(at).0,
+            Item::Block(at) if self.blocks[at].keyword != "role" => rest.blocks.remove(at).keyword,
+            Item::Block(at) => {
+                let (name, role) = self.blocks[at].without_item_at(offset)?;
+                rest.blocks[at] = role;
+                name
+            }
+        };
+        Some((name, rest))
     }
 }
 
@@ -95,7 +111,12 @@ impl fmt::Display for Printed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = if self.name.is_empty() { String::new() } else { quote(&self.name) };
         let is_tall = matches!(self.keyword, "job" | "service" | "role" | "cluster");
-        writeln!(f, "{} {name} {}", self.keyword, enclose('{', self.items(), '}', is_tall))
+        writeln!(
+            f,
+            "{} {name} {}",
+            self.keyword,
+            enclose('{', self.items().into_iter().map(|(_, source)| source).collect(), '}', is_tall)
+        )
     }
 }
 

@@ -57,6 +57,8 @@ const LAUNCHER: &str = "spec.mpiReplicaSpecs.Launcher.template";
 
 /// Each pod is new, so no host key can be known.
 const SSH: &str = "ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR";
+/// On the node's network, port 22 belongs to the node's own sshd.
+const PORT_ON_HOST: u16 = 2_222;
 /// The operator sets only Open MPI 4's variables. Those of version 5 start with `PRTE_`.
 const OF_LAUNCHER: [(&str, &str); 6] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
@@ -87,12 +89,6 @@ fn obstacle(object: WorkloadObject<'_>, Group { pod, .. }: &Group) -> Option<(Sp
         return Some((
             pod.settings.restricted.unwrap_or(user.span),
             "must run as root, since its workers run sshd".into(),
-        ));
-    }
-    if pod.settings.host_network {
-        return Some((
-            object.outline.name.span,
-            "cannot use `host_network`: its workers' sshd would meet the node's own".into(),
         ));
     }
     if !main.env_from.is_empty() {
@@ -132,7 +128,9 @@ fn take_program(object: WorkloadObject<'_>, launcher: &mut Pod) -> Data {
         main.run(flags.split(' ').map(Text::new).chain(exports).chain(worker.start_of_task()));
     }
     for (name, value) in OF_LAUNCHER.into_iter().filter(|(name, _)| !worker.env.has(name)) {
-        main.env.set(name, Content::text(value));
+        let port =
+            if value == SSH && pod.settings.host_network { format!(" -p {PORT_ON_HOST}") } else { String::new() };
+        main.env.set(name, Content::text(format!("{value}{port}")));
     }
     let purpose = "waits for the workers, and has them stop their ranks when this pod is stopped.";
     main.wrappers.launch = Some(Wrapper::new("sh", purpose, &[include_str!("../../stdlib/shell/mpi-launcher.sh")]));
@@ -142,7 +140,11 @@ fn take_program(object: WorkloadObject<'_>, launcher: &mut Pod) -> Data {
 
 fn prepare_worker(pod: &mut Pod) {
     let purpose = "runs sshd for mpirun, and gives the ranks their grace when the job is stopped.";
-    let parts = [PASS_ON, include_str!("../../stdlib/shell/mpi-worker.sh")];
+    let mut script = include_str!("../../stdlib/shell/mpi-worker.sh").to_owned();
+    if pod.settings.host_network {
+        script = script.replace("sshd -De", &format!("sshd -De -p {PORT_ON_HOST}"));
+    }
+    let parts = [PASS_ON, &script];
     pod.containers[0].wrappers.launch = Some(Wrapper::new("sh", purpose, &parts));
 }
 

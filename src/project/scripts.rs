@@ -1,13 +1,17 @@
 //! Shows the rules a batch script, and the pods that its commands amount to.
 
 use super::Project;
-use crate::base::diagnostic::Verdict;
+use crate::base::diagnostic::{Code, Diagnostic, Topic, Verdict};
 use crate::base::source::SourceFile;
 use crate::rules::{self, Objects, Surroundings};
 use crate::{engines, script};
 
 impl Project<'_, '_> {
     pub fn check_script(&self, name: String, text: String) {
+        if !script::is_batch_script(&text) {
+            let message = format!("`{name}` has no `#SBATCH` line, so nothing was checked");
+            return self.report().push(Diagnostic::general(Code::Unchecked, message).topic(Topic::NotChecked));
+        }
         let catalog = self.catalog;
         let module = &self.modules[0];
         let id = catalog.evaluator.sources.add(SourceFile::new(name, None, text));

@@ -91,6 +91,17 @@ impl<'p> Peers<'p> {
         (rendezvous.leader_has_service && self.hardware.shape.nodes > 1).then_some(port)
     }
 
+    /// An operator that introduces the pods names rank 0 in a variable of its own, so ours is there only on demand.
+    fn wants_coordinator(&self) -> bool {
+        let is_introduced = self.kind().is_some_and(|kind| kind.rendezvous.port.is_some());
+        let mut values = self.context.record.fields.iter().filter_map(|field| field.value.to_data().ok());
+        let mut variables = self.context.record.entries(fields::ENV).filter_map(|(_, entry)| entry.value.as_text());
+        !is_introduced
+            || self.hardware.shape.nodes == 1
+            || variables.any(|text| text.contains("ACCEL_COORDINATOR"))
+            || values.any(|value| value.to_json().contains("ACCEL_COORDINATOR"))
+    }
+
     /// The `ACCEL_` variables, which every container of a pod gets.
     pub fn description(&self) -> Variables {
         let mut variables = Variables::default();
@@ -119,7 +130,7 @@ impl<'p> Peers<'p> {
         }
         variables.set("ACCEL_NUM_NODES", Content::number(shape.nodes));
         variables.set("ACCEL_CHIPS_PER_NODE", Content::number(shape.chips_per_node));
-        if self.tells() >= Tells::Coordinator {
+        if self.tells() >= Tells::Coordinator && self.wants_coordinator() {
             variables.set("ACCEL_COORDINATOR", Content::text(self.coordinator.clone()));
         }
         if self.owner.is_some() {

@@ -126,8 +126,13 @@ fn lint_finds_nothing_in_the_output_that_the_build_did_not() {
 
     // tests/system gives these to a real API server.
     if let Some(path) = std::env::var_os("ACCELC_PATCHED") {
-        std::fs::write(path, files.iter().map(|file| sandbox.read(&format!("out/{file}"))).collect::<String>())
-            .unwrap();
+        // A field that an operator is not known to have is only a warning, since a newer one may have it.
+        let is_known = |file: &&String| !of_build.contains(&(file.replace(".yaml", ""), "unknown-field".into()));
+        std::fs::write(
+            path,
+            files.iter().filter(is_known).map(|file| sandbox.read(&format!("out/{file}"))).collect::<String>(),
+        )
+        .unwrap();
     }
 }
 

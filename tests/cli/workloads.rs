@@ -5,6 +5,18 @@ use serde_json::json;
 use crate::support::{BASE, Sandbox, env, job};
 
 #[test]
+fn an_mpi_job_on_the_nodes_network_keeps_clear_of_the_nodes_sshd() {
+    let yaml = crate::support::build("job", r#"kind = "MPIJob", machine_type = "BM.GPU.H100.8", nodes = 2"#).ok();
+    assert!(yaml.contains("sshd -De -p 2222") && yaml.matches("LogLevel=ERROR -p 2222").count() == 2, "{yaml}");
+}
+
+#[test]
+fn a_pytorch_job_gets_the_coordinator_that_it_names() {
+    let fields = r#"kind = "PyTorchJob", accelerator = "l4", nodes = 2, args = ["--at=$(ACCEL_COORDINATOR)"]"#;
+    assert!(crate::support::build("job", fields).ok().contains("value: a-master-0"));
+}
+
+#[test]
 fn every_example_builds_without_a_warning() {
     let sandbox = Sandbox::new();
     sandbox.run("build \"$REPOSITORY/examples\" --deny-warnings -o out").ok();
@@ -90,7 +102,7 @@ fn each_launcher_finds_its_peers() {
     assert_eq!(
         env(&main("accelerator = \"h100\", kind = \"PyTorchJob\"", "/spec/pytorchReplicaSpecs/Worker")),
         json!({
-            "ACCEL_NUM_NODES": "2", "ACCEL_CHIPS_PER_NODE": "8", "ACCEL_COORDINATOR": "a-master-0", "ACCEL_PORT": "23456"
+            "ACCEL_NUM_NODES": "2", "ACCEL_CHIPS_PER_NODE": "8", "ACCEL_PORT": "23456"
         })
     );
     let mindspore =

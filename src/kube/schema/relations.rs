@@ -169,6 +169,17 @@ impl Relations<'_> {
         if mode == "Indexed" && spec.get("completions").is_none() && spec.get("parallelism").is_some() {
             self.refuse(spec.span, "an indexed Job needs `completions`", "set it to the number of pods");
         }
+        // One that was read back from a cluster has the selector that it got there.
+        let mut selected = spec.at("selector.matchLabels").into_iter().flat_map(Value::entries);
+        if let Some((_, label)) =
+            selected.find(|(key, _)| !key.ends_with("controller-uid") && !key.ends_with("job-name"))
+            && spec.get("manualSelector").is_none()
+            && spec
+                .at("template.metadata.labels")
+                .is_none_or(|own| own.entries().all(|(_, entry)| !entry.value.equals(&label.value)))
+        {
+            self.refuse(label.key, "a Job's selector is made by Kubernetes, and its pods lack this label", "remove it");
+        }
         if let Some(limit) = spec.get("backoffLimitPerIndex")
             && matches!(mode, "" | "NonIndexed")
         {
