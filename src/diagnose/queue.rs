@@ -234,7 +234,7 @@ impl Folder {
 
 fn live_state(live: &[&Row]) -> (State, Option<String>) {
     let has = |state: &str| live.iter().any(|row| row.state == state);
-    if has("RUNNING") || has("COMPLETING") {
+    if has("RUNNING") || has("COMPLETING") || has("SIGNALING") {
         return (State::Running, None);
     }
     if has("CONFIGURING") {

@@ -19,7 +19,7 @@ from .scope import ending
 from .site import Hpc
 from .store import name_of
 
-ALIVE_ON_SLURM = {"PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "REQUEUED"}
+ALIVE_ON_SLURM = {"PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "REQUEUED", "SIGNALING"}
 
 
 def how_it_ended(item: Json) -> str | None:
