@@ -127,7 +127,8 @@ fn lint_finds_nothing_in_the_output_that_the_build_did_not() {
     // tests/system gives these to a real API server.
     if let Some(path) = std::env::var_os("ACCELC_PATCHED") {
         // A field that an operator is not known to have is only a warning, since a newer one may have it.
-        let is_known = |file: &&String| !of_build.contains(&(file.replace(".yaml", ""), "unknown-field".into()));
+        let is_known =
+            |file: &&String| !sandbox.run(&format!("lint out/{file}")).stderr.contains("is not known to have");
         std::fs::write(
             path,
             files.iter().filter(is_known).map(|file| sandbox.read(&format!("out/{file}"))).collect::<String>(),
