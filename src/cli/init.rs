@@ -25,7 +25,7 @@ const CLUSTER_FILE: &str = "cluster.accel";
 
 pub fn init(call: &Invocation, folder: &Path, reach: &Reach) -> Result<ExitCode, Stop> {
     let exists = |name: &str| fs::symlink_metadata(folder.join(name)).is_ok();
-    let wants_cluster = reach.context.is_some() || reach.login.is_some();
+    let wants_cluster = reach.is_given();
     let essential = if wants_cluster { CLUSTER_FILE } else { JOB.0 };
     if exists(essential) {
         let name = disk::name_of(&folder.join(essential));

@@ -90,7 +90,7 @@ impl Choice<'_> {
     /// Whether nothing in the sizes keeps it from starting.
     pub fn starts(&self, given: &Serve) -> bool {
         let Parallel { tensor, pipeline, expert_shards, .. } = self.of(given);
-        let has_whole_experts = given.expert_parallel.is_some_and(|is_on| is_on.value);
+        let has_whole_experts = given.has_whole_experts();
         let suits = |model: &Model| {
             model.splits_over(tensor)
                 && model.layers.is_none_or(|layers| pipeline <= layers)
@@ -112,7 +112,7 @@ impl Choice<'_> {
     }
 
     fn has_broken_blocks(&self, given: &Serve) -> bool {
-        let has_whole_experts = given.expert_parallel.is_some_and(|is_on| is_on.value);
+        let has_whole_experts = given.has_whole_experts();
         self.model.is_some_and(|model| broken_blocks(model, self.of(given), has_whole_experts).is_some())
     }
 

@@ -175,7 +175,7 @@ fn split(given: &Serve, nodes: u64, per_node: u64) -> Parallel {
     let rest = |taken: u64| (per_node * nodes / data / taken).max(1);
     let pipeline = given.pipeline.map_or(given.tensor.map_or(1, |tensor| rest(tensor.value)), |stages| stages.value);
     let tensor = given.tensor.map_or(rest(pipeline), |tensor| tensor.value);
-    let is_inside = nodes > 1 || given.expert_parallel.is_some_and(|is_on| is_on.value);
+    let is_inside = nodes > 1 || given.has_whole_experts();
     let sharing = given.sharing_experts.map_or(if is_inside { data } else { 1 }, |copies| copies.value);
     Parallel { tensor, pipeline, data, expert_shards: tensor.saturating_mul(sharing) }
 }

@@ -14,7 +14,7 @@ use crate::resolve::Flags;
 
 /// Without these a block says something else, or nothing.
 const ESSENTIAL: [&str; 5] = ["additions", "accelerator", "image", "kind", "nodes"];
-/// Each costs a build for every field, and a guess with more faults is a poor one.
+/// Each costs a build, and a guess with more faults is a poor one.
 const MOST_DROPPED: usize = 12;
 
 #[derive(Clone, Copy)]

@@ -100,6 +100,11 @@ impl Container {
         self.command.iter().chain(&self.args)
     }
 
+    /// Whether it sets a variable, or has its name in a word, where a shell or a program may set it.
+    pub fn mentions(&self, name: &str) -> bool {
+        self.env.has(name) || self.words().any(|word| word.contains(name))
+    }
+
     /// Its command as it is written out, behind all of accelc's scripts.
     pub fn start(&self) -> Vec<Text> {
         let Wrappers { relay, install, launch } = self.wrappers.clone();

@@ -1,4 +1,4 @@
-//! Submits, watches and cancels runs, through the user's own kubectl, ssh and Slurm. No other folder starts a process.
+//! Submits, watches and cancels runs, through the user's own kubectl, ssh and Slurm.
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod kubernetes;

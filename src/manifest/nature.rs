@@ -67,10 +67,15 @@ pub fn asks_for_accelerator(text: &str) -> bool {
     ASKING.is_match(text.as_bytes())
 }
 
+/// As `job.yaml` has, and `job.yaml.tmpl`.
+pub fn has_yaml_in_name(name: &str) -> bool {
+    name.contains(".yaml") || name.contains(".yml")
+}
+
 /// Whether a file that is no manifest may hold one, or make one.
 pub fn may_hold_manifest(name: &str) -> bool {
     let endings = [".sh", ".tf", ".tpl", ".tftpl", ".j2", ".jinja", ".jsonnet", ".libsonnet"];
-    name.contains(".yaml") || name.contains(".yml") || endings.iter().any(|ending| name.ends_with(ending))
+    has_yaml_in_name(name) || endings.iter().any(|ending| name.ends_with(ending))
 }
 
 fn has_key(text: &str, key: &str) -> bool {

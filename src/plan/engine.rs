@@ -176,6 +176,14 @@ impl Serve {
         self.quantization = self.quantization.or(fields.quantization);
     }
 
+    pub fn has_whole_experts(&self) -> bool {
+        self.expert_parallel.is_some_and(|is_on| is_on.value)
+    }
+
+    pub fn caches_in_fp8(&self) -> bool {
+        self.has_fp8_cache.is_some_and(|is_fp8| is_fp8.value)
+    }
+
     /// It receives caches by NIXL, which can fill only one stage.
     pub fn takes_one_stage(&self) -> bool {
         self.transfer.as_ref().is_some_and(|transfer| transfer.is_nixl() && transfer.side.value != Side::Prefill)
@@ -301,7 +309,7 @@ impl Served {
         let own_layer = given.speculation.as_ref().filter(|how| how.uses_own_layer).map(|_| Draft::OwnLayer);
         Some(Inference {
             quantized: self.quantized(),
-            cache_bytes: if given.has_fp8_cache.is_some_and(|is_fp8| is_fp8.value) { 1.0 } else { usual.cache_bytes },
+            cache_bytes: if given.caches_in_fp8() { 1.0 } else { usual.cache_bytes },
             context: self.context(),
             batch_sequences: given.batch_sequences,
             batch_tokens: given.batch_tokens,

@@ -103,6 +103,11 @@ pub struct Chips {
 }
 
 impl Chips {
+    /// Their model if only one is possible, and else their family.
+    pub fn nearest(&self) -> &Arc<Chip> {
+        if let [only] = &self.candidates[..] { &only.chip } else { &self.family }
+    }
+
     /// The most devices that a program can see in one of them.
     pub fn processes_per_chip(&self) -> u64 {
         let of_models = self.candidates.iter().map(|candidate| candidate.chip.processes_per_chip);

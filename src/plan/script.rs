@@ -26,6 +26,11 @@ pub struct BatchScript {
 }
 
 impl BatchScript {
+    /// That of its step, or else the job's.
+    pub fn size_of(&self, call: &Call) -> JobSize {
+        call.step.as_ref().map_or(self.size, |step| step.size)
+    }
+
     pub fn flaws_of(&self, wanted: Flaw) -> impl Iterator<Item = Diagnostic> {
         self.flaws.iter().filter(move |(flaw, _)| *flaw == wanted).map(|(_, finding)| finding.clone())
     }
@@ -122,6 +127,10 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn is_known_work(&self) -> bool {
+        matches!(self.program, Program::Launcher | Program::Worker)
+    }
+
     /// Whether it has a set of pods among those that the rules see, which are in the order of the calls.
     pub fn is_judged(&self) -> bool {
         self.program != Program::Opaque && (self.program != Program::Spreader || self.step.is_some())

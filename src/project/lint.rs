@@ -71,11 +71,7 @@ impl Project<'_, '_> {
             }
             Tally { others: 1, ..Tally::default() }
         };
-        if !is_named
-            && !file.name.contains(".yaml")
-            && !file.name.contains(".yml")
-            && !super::is_manifest(file.name.as_ref())
-        {
+        if !is_named && !nature::has_yaml_in_name(&file.name) && !super::is_manifest(file.name.as_ref()) {
             return pass_over("is no manifest");
         }
         let (objects, found) = report.capture(|| read::objects(&file.text, id, report));

@@ -45,8 +45,7 @@ fn on_localhost(set: &PodSet<'_>) -> Option<Diagnostic> {
     let transfer =
         given.transfer.as_ref().filter(|transfer| transfer.is_nixl() && transfer.side.value != Side::Decode)?;
     let name = engine.address_variable?;
-    let may_be_set =
-        container.env.has(name) || !container.env_from.is_empty() || container.words().any(|word| word.contains(name));
+    let may_be_set = container.mentions(name) || !container.env_from.is_empty();
     // Two engines in one pod do reach each other.
     if may_be_set || !set.is_whole || set.engines.len() > 1 {
         return None;

@@ -44,7 +44,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         if let Some(other) = meant_for.first()
             && meant_for.iter().all(|chip| chip.vendor != chips.family.vendor)
         {
-            let own = set.chip().map_or(&chips.family, |only| &only.chip);
+            let own = chips.nearest();
             let help =
                 image_of(own, engine).map_or("use the vendor's own build".into(), |image| format!("use {image}"));
             let message =

@@ -31,8 +31,8 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     for (container, Started { engine, given, .. }) in
         set.started().filter(|(container, _)| container.env_from.is_empty())
     {
-        let lacks = |name: &str| !container.env.has(name) && container.words().all(|word| !word.contains(name));
-        let chip = set.chip().map_or(&chips.family, |only| &only.chip);
+        let lacks = |name: &str| !container.mentions(name);
+        let chip = chips.nearest();
         if let Some(tensor) = given.tensor.filter(|size| size.value > 1)
             && let Some(setup) = chip.engine(engine.name)
             && let Some((name, value)) = setup.parallel_env.iter().find(|(name, _)| lacks(name))

@@ -2,7 +2,7 @@ use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::count;
 use crate::engines::flags::CommandLine;
-use crate::plan::{BatchScript, Language, Program};
+use crate::plan::{BatchScript, Language};
 
 pub static RULE: Rule = Rule {
     name: "few-cores",
@@ -22,8 +22,8 @@ const OF_LOADERS: [&str; 4] = ["--num-workers", "--dataloader-num-workers", "--d
 
 fn check(script: &BatchScript, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(gpus) = script.size.gpus_per_node.filter(|gpus| gpus.value > 0) else { return };
-    for call in script.calls.iter().filter(|call| matches!(call.program, Program::Launcher | Program::Worker)) {
-        let size = call.step.as_ref().map_or(script.size, |step| step.size);
+    for call in script.calls.iter().filter(|call| call.is_known_work()) {
+        let size = script.size_of(call);
         // Many tasks are an old way to ask for many cores.
         let has_few = script.size.tasks_per_node.is_some_and(|tasks| tasks.value <= gpus.value);
         if has_few && !script.options.is_open && !script.options.has_any(&WAYS_TO_ASK) {

@@ -20,7 +20,7 @@ const IN_SCRIPT: &str = r#"
 «|srun »torchrun --nnodes=2 --nproc-per-node=4 --rdzv-backend=c10d --rdzv-endpoint="$(hostname)" train.py"#;
 
 fn check(script: &BatchScript, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let mut works = script.calls.iter().filter(|call| matches!(call.program, Program::Launcher | Program::Worker));
+    let mut works = script.calls.iter().filter(|call| call.is_known_work());
     let may_spread = |call: &Call| call.step.is_some() || matches!(call.program, Program::Spreader | Program::Opaque);
     if !script.is_whole || script.has_host_file {
         return;

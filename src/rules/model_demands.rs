@@ -41,7 +41,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     found.extend(remote_code(served, model, started));
     found.extend(plain_cache(served, model));
     // Where the model of the chip is open, its family may still have one image.
-    if let Some(chip) = set.chip().map(|only| &only.chip).or(set.chips.as_ref().map(|chips| &chips.family)) {
+    if let Some(chip) = set.chips.as_ref().map(|chips| chips.nearest()) {
         let image = Image { chip, container, started };
         found.extend(image.lacks_format(served, model).or_else(|| image.refuses_latent(served, model)));
     }
@@ -81,7 +81,7 @@ fn remote_code(served: &Served, model: &Model, started: &Started) -> Option<Diag
 }
 
 fn plain_cache(served: &Served, model: &Model) -> Option<Diagnostic> {
-    let is_fp8 = served.given.has_fp8_cache.is_some_and(|is_fp8| is_fp8.value);
+    let is_fp8 = served.given.caches_in_fp8();
     let message = format!("{} keeps its KV cache only in fp8", model.name);
     let warning = Diagnostic::new(Code::Doubtful, served.name.span, message).help("pass `--kv-cache-dtype fp8`");
     (model.needs_fp8_cache && !is_fp8).then_some(warning)
@@ -127,9 +127,7 @@ impl Image<'_> {
 
     fn refuses_latent(&self, served: &Served, model: &Model) -> Option<Diagnostic> {
         let needs = &self.chip.engine(served.engine.name).filter(|_| model.latent.is_some())?.latent_needs;
-        let is_given =
-            |name: &str| self.container.env.has(name) || self.container.words().any(|word| word.contains(name));
-        if needs.iter().all(|name| is_given(name)) || !self.container.env_from.is_empty() {
+        if needs.iter().all(|name| self.container.mentions(name)) || !self.container.env_from.is_empty() {
             return None;
         }
         let message = format!(

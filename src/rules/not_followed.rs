@@ -20,7 +20,7 @@ fn check(script: &BatchScript, _: &Surroundings<'_, '_>, found: &mut Findings) {
     if let Some(note) = script.flaws_of(Flaw::NotFollowed).next() {
         return found.push(note);
     }
-    let has_known_work = script.calls.iter().any(|call| matches!(call.program, Program::Launcher | Program::Worker));
+    let has_known_work = script.calls.iter().any(|call| call.is_known_work());
     let mut hidden = script.calls.iter().filter(|call| {
         matches!(call.program, Program::Opaque | Program::Spreader) && (call.step.is_some() || !has_known_work)
     });

@@ -2,6 +2,7 @@ use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::shown;
 use crate::kube::Source;
+use crate::kube::names::VOLUME_CLAIM;
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -36,12 +37,11 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     let Some(written) = set.whole_template() else { return };
     let Some(asked) = set.asked().filter(|_| set.pods > 1) else { return };
     let Some(chips) = &set.chips else { return };
-    let of_chip = set.chip().map_or(&chips.family, |only| &only.chip);
-    let node = set.machine().map_or(of_chip.node_size(), |machine| machine.chips);
+    let node = set.machine().map_or(chips.nearest().node_size(), |machine| machine.chips);
     let needs_nodes = asked.saturating_mul(set.pods) > node;
     for mount in set.pod.all_containers().flat_map(|container| &container.mounts) {
         let Source::Claim(name) = &mount.source else { continue };
-        let Some(claim) = around.objects.beside(written.object, "PersistentVolumeClaim", name) else { continue };
+        let Some(claim) = around.objects.beside(written.object, VOLUME_CLAIM, name) else { continue };
         let [mode] = claim.items_at("spec.accessModes") else { continue };
         let holder = match mode.as_text().map(|mode| mode.as_str()) {
             Some("ReadWriteOnce") if needs_nodes => "one node",

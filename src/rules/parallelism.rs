@@ -151,7 +151,7 @@ pub(super) fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
 fn broken_blocks(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
     let model = served.model.as_deref().filter(|_| served.is_launched)?;
     let given = &served.given;
-    let has_whole_experts = given.expert_parallel.is_some_and(|is_on| is_on.value);
+    let has_whole_experts = given.has_whole_experts();
     let BrokenBlocks { what, width, parts, block, is_of_experts } =
         demands::broken_blocks(model, served.parallel, has_whole_experts)?;
     let message = format!(

@@ -45,10 +45,13 @@ fn note(set: &PodSet<'_>, around: &Surroundings<'_, '_>) -> Option<Diagnostic> {
     let Some(asked) = set.asked() else {
         let is_unknown = |name: &str| {
             let (_, own) = name.split_once('/').unwrap_or_default();
+            if !SIGNS.iter().any(|sign| own.to_lowercase().contains(sign)) {
+                return false;
+            }
             let chips = around.catalog.chips(around.module);
             let is_known = chips.iter().any(|chip| chip.other_names.hami_resource.as_deref() == Some(name))
                 || super::misspelt_resource::meant(name, &chips).is_some();
-            SIGNS.iter().any(|sign| own.to_lowercase().contains(sign)) && !is_known
+            !is_known
         };
         let resource = set.pod.devices().map(|device| device.resource).find(|name| is_unknown(name))?;
         let message = format!("no chip is known to have the resource {}, so it is not checked", shown(resource));

@@ -1,7 +1,7 @@
 use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::kube::names::INSTANCE_TYPE_LABEL;
-use crate::plan::{Chips, Language, PodSet};
+use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "privileged",
@@ -28,17 +28,17 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     if set.pod.running().all(|container| container.privileged.is_none()) {
         return;
     }
-    let Some(Chips { family, .. }) = &set.chips else { return };
+    let Some(chips) = &set.chips else { return };
     let Some(asked) = set.asked() else { return };
     let node_size = match (set.hardware, set.machine()) {
         (Some(hardware), _) => hardware.node_size(),
         (None, Some(machine)) => machine.chips,
         // The size of a machine type that is not known may be just this.
         (None, None) if set.pod.accepted(INSTANCE_TYPE_LABEL).next().is_some() => return,
-        (None, None) => set.chip().map_or(family, |only| &only.chip).node_size(),
+        (None, None) => chips.nearest().node_size(),
     };
     // Vendors' own manifests run privileged on whole nodes, where there is no other pod to harm.
-    if family.torus.is_some() || asked.value >= node_size {
+    if chips.family.torus.is_some() || asked.value >= node_size {
         return;
     }
     for span in set.chip_devices().filter_map(|device| device.container.privileged).filter(|span| span.is_written()) {

@@ -34,7 +34,7 @@ pub fn pod_sets<'s, 'a>(
 
     let mut sets = Vec::new();
     for call in script.calls.iter().filter(|call| call.is_judged()) {
-        let size = call.step.as_ref().map_or(script.size, |step| step.size);
+        let size = script.size_of(call);
         let gpus = whole_node.or(size.gpus_per_node).filter(|gpus| gpus.value > 0);
         let chips = gpus.and_then(|_| chips(chip.clone(), catalog, module));
         let mut set = pod_set(call, gpus, chips);

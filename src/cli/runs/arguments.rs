@@ -19,6 +19,12 @@ pub struct Reach {
     pub login: Option<Text>,
 }
 
+impl Reach {
+    pub fn is_given(&self) -> bool {
+        self.context.is_some() || self.login.is_some()
+    }
+}
+
 // Where to look for runs. By default, on the clusters of this folder's .accel files.
 #[derive(Debug, Args, Default, Clone)]
 pub struct Where {

@@ -158,8 +158,7 @@ impl Survey {
     /// Where to look for a run of some name, or for all runs.
     pub fn places(&self, asked: &Where, name: Option<&str>) -> Result<Vec<Place>, Diagnostic> {
         let Where { reach, namespace, cluster: only } = asked;
-        let is_told = reach.context.is_some() || reach.login.is_some();
-        if let Some(obstacle) = self.obstacle.as_ref().filter(|_| !is_told) {
+        if let Some(obstacle) = self.obstacle.as_ref().filter(|_| !reach.is_given()) {
             return Err(obstacle.clone().help("mend this, or name the cluster with --context or --login"));
         }
         if let Some(only) = only.as_ref().filter(|only| self.clusters.iter().all(|cluster| cluster.name != **only)) {

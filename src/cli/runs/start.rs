@@ -77,8 +77,10 @@ fn compile(call: &Invocation, request: &Start) -> Result<Option<Compiled>, Diagn
     }
     let id = sources.run.get_or_insert_with(launch::new_run_id).clone();
     sources.submission = Some(Arc::new(Submission { id, words: request.words.clone() }));
-    let is_told = request.reach.context.is_some() || request.reach.login.is_some();
-    if is_told && sources.cluster.is_none() && sources.paths.iter().all(|path| path.is_dir() || path.is_file()) {
+    if request.reach.is_given()
+        && sources.cluster.is_none()
+        && sources.paths.iter().all(|path| path.is_dir() || path.is_file())
+    {
         let (clusters, _) = call.session.report.capture(|| call.open(sources.clone(), |project| project.clusters()));
         sources.cluster = places::named_by(&request.reach, &clusters).map(|cluster| cluster.name.clone());
     }

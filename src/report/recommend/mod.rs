@@ -15,7 +15,6 @@ use super::{Report, Spread, about_dollars, dollars, or_dash, table, time_span};
 use crate::base::text::{Text, and_list};
 use crate::base::units::{gib, latency_text};
 use crate::catalog::{Chip, Cluster, Fabric, Model, Shape};
-use crate::estimate::Quantity;
 use crate::lang::syntax::quote;
 use hosts::Host;
 use way::Way;
@@ -178,7 +177,7 @@ impl Candidate {
 
     fn of(way: &Way<'_>, wish: &Wish) -> Self {
         let chip = &way.host.chip;
-        let quantity = if wish.purpose == Purpose::Training { Quantity::Training } else { Quantity::Serving };
+        let quantity = wish.quantity();
         let rate = wish.load.rate().filter(|_| wish.purpose == Purpose::Inference);
         // With a rate the speed is given, and what is uncertain is the number of replicas.
         let range = way.tokens_per_second.map(|speed| if rate.is_some() { [speed; 2] } else { quantity.range(speed) });

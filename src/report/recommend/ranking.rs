@@ -78,7 +78,7 @@ pub fn rank<'h>(of_chips: &[Vec<Way<'h>>], wish: &Wish) -> Ranked<'h> {
         }
     }
     if wish.priority != Priority::Ecosystem {
-        let quantity = if wish.purpose == Purpose::Training { Quantity::Training } else { Quantity::Serving };
+        let quantity = wish.quantity();
         by_fewer_chips(&mut ways[leaders..], figure, quantity);
     }
     Ranked { left_out: count.saturating_sub(ways.len()), ways }

@@ -105,7 +105,7 @@ impl<'s, 'h> Search<'s, 'h> {
             let usual = Inference::new(model, precision, parallel, 0.9);
             let inference = Inference { context: wish.context.or(model.context), ..usual };
             let careful = Inference { memory_fraction: inference.memory_fraction - SPARE_MEMORY, ..inference };
-            let has_whole_experts = given.expert_parallel.is_some_and(|is_on| is_on.value);
+            let has_whole_experts = given.has_whole_experts();
             (choice.starts(&given) && careful.is_likely_to_start(&devices)).then_some(Replica {
                 shape,
                 devices,

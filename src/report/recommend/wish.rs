@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::base::text::Text;
 use crate::catalog::{Chip, Platform, Precision};
 use crate::engines;
-use crate::estimate::{Load, Method, Trainer};
+use crate::estimate::{Load, Method, Quantity, Trainer};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -50,6 +50,10 @@ pub struct Wish {
 }
 
 impl Wish {
+    pub fn quantity(&self) -> Quantity {
+        if self.purpose == Purpose::Training { Quantity::Training } else { Quantity::Serving }
+    }
+
     /// Whether a chip can do such work at all.
     pub fn suits(&self, chip: &Chip, has_model: bool) -> bool {
         let setup = chip.engine(engines::ALL[0].name);
