@@ -13,7 +13,8 @@ keys! {
     SECRET: Text = "secret", Form::TEXT, "A Secret.";
     CONFIG_MAP: Text = "config_map", Form::TEXT, "A ConfigMap.";
     NFS: Text = "nfs", Form::TEXT, "An NFS export, as \"server:/path\".";
-    BUCKET: Text = "bucket", Form::TEXT, "A Cloud Storage bucket, as \"gs://name\", through GKE's FUSE driver.";
+    BUCKET: Text = "bucket", Form::TEXT,
+        "A bucket or a folder in it: \"gs://name\" through GKE's FUSE driver, or \"s3://name\" through Mountpoint's.";
     SCRATCH: u64 = "scratch", Form::SIZE, "An empty folder of at most this size.";
     EMPTY: Text = "empty", Form::word(|| vec!["disk", "memory"]), "An empty folder on this medium.";
     SIZE: u64 = "size", Form::SIZE, "The most that an `empty` folder may hold.";

@@ -8,7 +8,7 @@ use crate::base::text::{Text, text};
 use crate::base::units::GIB;
 use crate::base::value::{Reference, Value};
 use crate::kube::wrapper::{self, PASS_ON, Wrapper};
-use crate::kube::{Content, Pod, names};
+use crate::kube::{Content, Pod, Port, names};
 use crate::lang::schema::Record;
 use crate::plan::{
     Abilities, Derived, Driver, Framework, Group, Kind, Paths, PodSet, Rendezvous, Retries, Size, Tells, UNPACKER,
@@ -57,8 +57,9 @@ const LAUNCHER: &str = "spec.mpiReplicaSpecs.Launcher.template";
 
 /// Each pod is new, so no host key can be known.
 const SSH: &str = "ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR";
-/// On the node's network, port 22 belongs to the node's own sshd.
-const PORT_ON_HOST: u16 = 2_222;
+const USUAL_PORT: u64 = 22;
+/// On the node's network, the usual port belongs to the node's own sshd.
+const PORT_ON_HOST: u64 = 2_222;
 /// The operator sets only Open MPI 4's variables. Those of version 5 start with `PRTE_`.
 const OF_LAUNCHER: [(&str, &str); 6] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
@@ -140,12 +141,14 @@ fn take_program(object: WorkloadObject<'_>, launcher: &mut Pod) -> Data {
 
 fn prepare_worker(pod: &mut Pod) {
     let purpose = "runs sshd for mpirun, and gives the ranks their grace when the job is stopped.";
-    let mut script = include_str!("../../stdlib/shell/mpi-worker.sh").to_owned();
-    if pod.settings.host_network {
-        script = script.replace("sshd -De", &format!("sshd -De -p {PORT_ON_HOST}"));
+    let port = format!("port={}\n", if pod.settings.host_network { PORT_ON_HOST } else { USUAL_PORT });
+    let parts = [PASS_ON, &port, include_str!("../../stdlib/shell/mpi-worker.sh")];
+    let main = &mut pod.containers[0];
+    main.wrappers.launch = Some(Wrapper::new("sh", purpose, &parts));
+    // The scheduler then puts no second worker on the node.
+    if pod.settings.host_network && main.ports.iter().all(|port| port.number.value != PORT_ON_HOST) {
+        main.ports.push(Port::numbered(Spanned::nowhere(PORT_ON_HOST)));
     }
-    let parts = [PASS_ON, &script];
-    pod.containers[0].wrappers.launch = Some(Wrapper::new("sh", purpose, &parts));
 }
 
 fn caveats(object: WorkloadObject<'_>, whole: &Record) -> Vec<Diagnostic> {

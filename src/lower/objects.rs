@@ -94,6 +94,8 @@ fn of_user(outline: &Outline, object: &Data) -> Object {
     {
         metadata.set("namespace", namespace);
     }
+    // Workloads that share an object may ignore different rules.
+    let content = Some(digest([object.to_json().as_str()], 16));
     if let Some((key, names)) = choices::silenced(outline.silenced.clone())
         && let Some(metadata) = object.at_mut("metadata")
     {
@@ -103,7 +105,7 @@ fn of_user(outline: &Outline, object: &Data) -> Object {
     }
     let name = object.at("metadata.name").scalar().unwrap_or_default();
     let name = elsewhere.map_or(name.clone(), |namespace| text!("{namespace}/{name}"));
-    let identity = Derived { content: Some(digest([object.to_json().as_str()], 16)), ..Derived::one(kind, name) };
+    let identity = Derived { content, ..Derived::one(kind, name) };
     Object { identity, fragment: Fragment::new("object", map! { "object" => object }), is_held: false }
 }
 

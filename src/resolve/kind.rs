@@ -238,7 +238,8 @@ impl KindCheck<'_> {
                     .help(help + " if the pods need them"),
             );
         }
-        for bucket in record.blocks(&mount::BLOCK).filter_map(|block| block.span(mount::BUCKET)) {
+        let annotated = record.blocks(&mount::BLOCK).filter(|block| !super::buckets::is_in_s3(block));
+        for bucket in annotated.filter_map(|block| block.span(mount::BUCKET)) {
             self.refuse(bucket, "cannot annotate its pods, which mounting a bucket needs", "mount a claim with `pvc`");
         }
     }

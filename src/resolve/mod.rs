@@ -6,6 +6,7 @@
 mod assemble;
 mod assignment;
 pub mod blocks;
+mod buckets;
 mod checker;
 mod code;
 mod defaults;

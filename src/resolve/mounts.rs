@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::buckets;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::limits;
 use crate::base::source::Spanned;
@@ -135,7 +136,7 @@ fn source(block: &Record, platform: Option<Platform>) -> Result<Source, Diagnost
             _ => Err(misshapen(block, mount::NFS.name, "\"server:/path\"")),
         }
     } else if let Some(address) = block.get(mount::BUCKET) {
-        bucket(&address, block, platform)
+        buckets::source(&address, block, platform)
     } else if let Some(medium) = block.value(mount::EMPTY) {
         let size = block.value(mount::SIZE).filter(|&bytes| bytes > 0);
         Ok(if medium == "memory" { Source::SharedMemory(size) } else { size.map_or(Source::Empty, Source::Scratch) })
@@ -143,24 +144,6 @@ fn source(block: &Record, platform: Option<Platform>) -> Result<Source, Diagnost
         let bytes = block.value(mount::SCRATCH).filter(|&bytes| bytes > 0);
         bytes.map(Source::Scratch).ok_or_else(|| misshapen(block, mount::SCRATCH.name, "as a size above zero"))
     }
-}
-
-fn bucket(address: &Spanned<Text>, block: &Record, platform: Option<Platform>) -> Result<Source, Diagnostic> {
-    let Some(place) = address.strip_prefix("gs://").filter(|place| !place.is_empty() && !place.starts_with('/')) else {
-        let help = "only Cloud Storage is mounted this way; for another store, mount its claim with `pvc`";
-        return Err(misshapen(block, mount::BUCKET.name, "\"gs://name\"").help(help));
-    };
-    if let Some(platform) = platform.filter(|platform| !platform.mounts_buckets) {
-        let message = format!("a bucket is mounted by GKE's driver, and this is {platform}");
-        return Err(Diagnostic::new(Code::Platform, address.span, message).help("mount a claim with `pvc`"));
-    }
-    let mut name = place.trim_end_matches('/');
-    let mut options = block.texts(mount::OPTIONS);
-    if let Some((bucket, folder)) = name.split_once('/') {
-        name = bucket;
-        options.push(text!("only-dir={folder}"));
-    }
-    Ok(Source::Bucket { name: name.into(), options })
 }
 
 /// A path may also start with a variable, which only Slurm expands.

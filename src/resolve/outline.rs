@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::checker::Checker;
 use super::part::Part;
-use super::{code, keys, kind, objects, patch, pod, running, slurm};
+use super::{buckets, code, keys, kind, objects, patch, pod, running, slurm};
 use crate::base::diagnostic::{Code, Diagnostic, Reporter};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
@@ -61,7 +61,7 @@ pub fn read(
         labels: pod::labels(adds.then_some(&whole.name), whole, report),
         annotations: pod::annotations(whole, report),
         running,
-        objects: objects::read(whole, report),
+        objects: objects::read(whole, report).into_iter().chain(buckets::objects(parts, namespace, report)).collect(),
         silenced: Vec::new(),
         cluster: cluster.cloned(),
         code: code::read(checker, whole),

@@ -1,7 +1,7 @@
 mkdir -p /run/sshd
 # A session of ssh has none of its container's variables, and sshd takes the folder of the operator's key for unsafe.
 (umask 077 && export ACCEL_WORKER=$$ && export -p >/run/sshd/variables)
-/usr/sbin/sshd -De -h /root/.ssh/id_rsa -o StrictModes=no -o PermitRootLogin=prohibit-password -o LogLevel=ERROR \
+/usr/sbin/sshd -De -p "$port" -h /root/.ssh/id_rsa -o StrictModes=no -o PermitRootLogin=prohibit-password -o LogLevel=ERROR \
   -o 'ForceCommand=. /run/sshd/variables; eval "$SSH_ORIGINAL_COMMAND"' &
 server=$!
 is_daemon() { read -r name <"/proc/$1/comm" && { [ "$name" = orted ] || [ "$name" = prted ]; }; }

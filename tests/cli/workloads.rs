@@ -2,12 +2,13 @@
 
 use serde_json::json;
 
-use crate::support::{BASE, Sandbox, env, job};
+use crate::support::{BASE, Sandbox, env, job, of_kind};
 
 #[test]
 fn an_mpi_job_on_the_nodes_network_keeps_clear_of_the_nodes_sshd() {
     let yaml = crate::support::build("job", r#"kind = "MPIJob", machine_type = "BM.GPU.H100.8", nodes = 2"#).ok();
-    assert!(yaml.contains("sshd -De -p 2222") && yaml.matches("LogLevel=ERROR -p 2222").count() == 2, "{yaml}");
+    assert_eq!(yaml.matches("containerPort: 2222").count(), 1, "{yaml}");
+    assert!(yaml.contains("port=2222") && yaml.matches("LogLevel=ERROR -p 2222").count() == 2, "{yaml}");
 }
 
 #[test]
@@ -163,4 +164,31 @@ fn shares_follow_the_platform() {
         ]),
         json!([{ "nvidia.com/gpu": 1 }, "1g.10gb"])
     );
+}
+
+#[test]
+fn a_bucket_of_s3_is_a_claim_that_workloads_share() {
+    let mount = "mount \"/data\" { bucket = \"s3://ml.data/text/\", options = \"region=us-east-1\" }";
+    let jobs = format!(
+        "{BASE}for name in [\"a\", \"b\"] {{ job \"\\(name)\" extends \"t\" {{ accelerator = \"l4\"\n{mount} }} }}"
+    );
+    let sandbox = Sandbox::of(&jobs);
+    sandbox.run("build").fails(&["E202", "--namespace"]);
+    let objects = sandbox.run("build --namespace ml").objects();
+    let (volume, claim) = (of_kind(&objects, "PersistentVolume"), of_kind(&objects, "PersistentVolumeClaim"));
+    assert_eq!(volume["spec"]["csi"]["volumeAttributes"]["bucketName"], "ml.data");
+    assert_eq!(volume["spec"]["mountOptions"], json!(["region=us-east-1", "prefix=text/", "allow-other"]));
+    assert_eq!(volume["spec"]["claimRef"], json!({ "namespace": "ml", "name": claim["metadata"]["name"] }));
+    assert!(volume["metadata"]["namespace"].is_null());
+    assert_eq!(
+        (&claim["spec"]["volumeName"], &claim["spec"]["storageClassName"]),
+        (&volume["metadata"]["name"], &json!(""))
+    );
+    for job in objects.iter().filter(|object| object["kind"] == "Job") {
+        let volumes = &job["spec"]["template"]["spec"]["volumes"];
+        assert_eq!(volumes[1]["persistentVolumeClaim"]["claimName"], claim["metadata"]["name"]);
+    }
+    let elsewhere = sandbox.run("build --namespace other").objects();
+    assert_ne!(of_kind(&elsewhere, "PersistentVolume")["metadata"]["name"], volume["metadata"]["name"]);
+    assert!(sandbox.run("build --namespace ml | accelc lint -").stderr.contains("no findings"));
 }

@@ -6,6 +6,9 @@ import shlex
 import subprocess
 from itertools import product
 
+from harness.plane import control_plane
+from harness.processes import eventually
+
 
 def test_examples(accelc, accepted, root, tmp_path):
     accelc("build", root / "examples", "-o", "out")
@@ -74,3 +77,13 @@ def test_a_schedule_builds_exactly_if_the_server_takes_it(binary, plane):
         built = subprocess.run([binary, "build", "-"], input=source, capture_output=True, text=True)
         command = ["create", "cronjob", "a", "--image=a", f"--schedule={schedule}", "--dry-run=server"]
         assert (built.returncode == 0) == (plane.attempt(shlex.join(command)).returncode == 0), schedule
+
+
+def test_the_claim_of_a_bucket_binds(accelc, schemas, tmp_path):
+    source = """job "a" {
+      accelerator = "l4", image = "a", namespace = "default"
+      mount "/data" { bucket = "s3://ml.data/text", read_only = true }
+    }"""
+    with control_plane(tmp_path, schemas, "persistentvolume-binder-controller") as plane:
+        plane.apply(accelc("build", "-", text=source))
+        assert eventually(lambda: plane.kubectl("get pvc --output=jsonpath={..phase}") == "Bound")
