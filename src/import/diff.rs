@@ -3,7 +3,7 @@
 use crate::base::data::Data;
 use crate::base::units::{parse_millicores, parse_size};
 use crate::kube::merge::{ListMark, is_replaced, is_same_item, merge};
-use crate::kube::names::{IGNORE_ANNOTATION, SERVICE_LABEL};
+use crate::kube::names::IGNORE_ANNOTATION;
 
 /// What to merge into `built` so that it is `original`; null if nothing.
 pub fn patch(original: &Data, built: &Data) -> Data {
@@ -86,7 +86,7 @@ pub fn is_equal(original: &Data, built: &Data) -> bool {
 
 /// Whether the original may lack this.
 fn is_own(key: &str, value: &Data) -> bool {
-    let holds_only_own = || value.entries().iter().all(|(key, _)| key == IGNORE_ANNOTATION || key == SERVICE_LABEL);
+    let holds_only_own = || value.entries().iter().all(|(key, _)| key == IGNORE_ANNOTATION);
     *value == Data::Null || key == IGNORE_ANNOTATION || (matches!(key, "annotations" | "resources") && holds_only_own())
 }
 

@@ -9,6 +9,7 @@ pub mod cluster;
 mod credentials;
 mod diff;
 mod engine;
+mod gaps;
 mod goal;
 mod hardware;
 mod marks;

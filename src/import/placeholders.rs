@@ -1,4 +1,4 @@
-//! Turns `${NAME}`, `<NAME>` and the capitals in an image's path, which someone was meant to fill in, into params.
+//! Turns the gaps that someone was meant to fill in into params.
 //!
 //! Such text is no valid name or label. So while the object is imported and built, a plain word stands in for each,
 //! or where a count must be, a number that the input does not have.
@@ -8,9 +8,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use regex::Regex;
 
+use super::gaps::{leading, marked_capitals, with_default};
 use super::source::Printed;
 use crate::base::data::Data;
-use crate::base::text::is_identifier;
 use crate::catalog::Chip;
 use crate::lang::syntax::quote;
 
@@ -57,44 +57,6 @@ const PROGRAMS: [&str; 7] = ["command", "args", "entrypoint", "data", "stringDat
 
 fn stand_in(index: usize) -> String {
     format!("accelparam{index}x")
-}
-
-/// The name of the placeholder that `text` starts with, and the length of all of it.
-fn leading(text: &str) -> Option<(&str, usize)> {
-    let is_name = |name: &str| {
-        name.starts_with(|c: char| c.is_ascii_alphabetic())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-    };
-    let enclosed = |open: &str, close: char| {
-        Some(text.strip_prefix(open)?.split_once(close)?.0)
-            .filter(|name| is_name(name))
-            .map(|name| (name, open.len() + name.len() + 1))
-    };
-    let bare = || {
-        let name = text
-            .strip_prefix('$')?
-            .split(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != '_')
-            .next()?;
-        (name.len() > 2 && is_name(name)).then_some((name, name.len() + 1))
-    };
-    enclosed("${", '}').or_else(|| enclosed("<", '>')).or_else(bare)
-}
-
-/// The name and the default of a whole `${NAME:-default}`.
-fn with_default(text: &str) -> Option<(&str, &str)> {
-    let (name, default) = text.strip_prefix("${")?.strip_suffix('}')?.split_once(":-")?;
-    (is_identifier(name) && !default.contains(['$', '}'])).then_some((name, default))
-}
-
-/// Only an image's tag may have capitals, so a word of them before that is one to fill in.
-fn marked_capitals(image: &str) -> String {
-    let tag = image.rfind(':').filter(|&colon| !image[colon..].contains('/')).unwrap_or(image.len());
-    let mark = |piece: &str| {
-        let word = piece.trim_end_matches(['/', '-', '.']);
-        let is_capitals = word.starts_with(|c: char| c.is_ascii_uppercase()) && word == word.to_uppercase();
-        if is_capitals { format!("<{word}>{}", &piece[word.len()..]) } else { piece.into() }
-    };
-    image[..tag].split_inclusive(['/', '-', '.']).map(mark).collect::<String>() + &image[tag..]
 }
 
 impl Placeholders {

@@ -20,6 +20,9 @@ pub use local::Local;
 pub use process::{catch_interrupts, is_interrupted};
 pub use slurm::Slurm;
 
+/// The nodes whose logs `why` reads.
+const MOST_WITNESSES: usize = 8;
+
 pub trait Scheduler {
     /// Which cluster this is, in the words by which its user reaches it.
     fn describe(&self) -> String;

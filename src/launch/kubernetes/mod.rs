@@ -8,7 +8,9 @@ use std::thread;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Evidence, Failure, Job, Line, Outcome, Pace, Scheduler, Submitted, Wanted, Which, now, owner};
+use super::{
+    Evidence, Failure, Job, Line, MOST_WITNESSES, Outcome, Pace, Scheduler, Submitted, Wanted, Which, now, owner,
+};
 use crate::base::data::Data;
 use crate::base::text::Text;
 use crate::diagnose::pods::{self, Live};
@@ -35,7 +37,6 @@ const COMPANIONS: [&str; 12] = [
     "replicasets.apps",
 ];
 const KUEUE_WORKLOADS: &str = "workloads.kueue.x-k8s.io";
-const MOST_WITNESSES: usize = 8;
 
 pub struct Kubernetes {
     kubectl: Kubectl,

@@ -9,7 +9,9 @@ use base64::engine::general_purpose::STANDARD;
 use rustc_hash::FxHashMap;
 
 use super::log_files::{self, BATCH_LOG, LogFiles};
-use super::{Evidence, Failure, Job, Line, Outcome, Pace, Scheduler, Submitted, Wanted, Which, owner, persist};
+use super::{
+    Evidence, Failure, Job, Line, MOST_WITNESSES, Outcome, Pace, Scheduler, Submitted, Wanted, Which, owner, persist,
+};
 use crate::base::text::Text;
 use crate::diagnose::queue::{Folder, ROW_FORMAT, Row};
 use crate::diagnose::{Run, tame};
@@ -21,7 +23,6 @@ const BROKEN: [&str; 3] = ["Unable to contact slurm controller", "Socket timed o
 
 /// Of one file, in one answer.
 const BYTES_OF_A_READ: u64 = 1 << 20;
-const MOST_WITNESSES: usize = 8;
 
 pub struct Slurm {
     shell: Shell,
