@@ -1,3 +1,5 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
 import { window, workspace, type ExtensionContext } from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
 
@@ -5,6 +7,13 @@ let client: LanguageClient | undefined;
 
 export async function activate(context: ExtensionContext): Promise<void> {
   const command: string = workspace.getConfiguration("accel").get("path", "accelc");
+  try {
+    // The client itself would only say that it could not connect.
+    await promisify(execFile)(command, ["--version"]);
+  } catch {
+    void window.showErrorMessage(`Cannot run ${command}. Install accelc, or name it in the setting accel.path.`);
+    return;
+  }
   // A file that is not open can still be imported by one that is.
   const watcher = workspace.createFileSystemWatcher("**/*.accel");
   context.subscriptions.push(watcher);
@@ -22,12 +31,7 @@ export async function activate(context: ExtensionContext): Promise<void> {
       synchronize: { fileEvents: watcher },
     },
   );
-  try {
-    await client.start();
-  } catch {
-    client = undefined;
-    void window.showErrorMessage(`Cannot run \`${command} lsp\`. Install accelc, or name it in the setting accel.path.`);
-  }
+  await client.start();
 }
 
 export async function deactivate(): Promise<void> {

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 from harness.plane import control_plane
+from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).resolve().parents[2]
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 OF_GKE_ALONE = {"monitoring.googleapis.com/v1"}
 
 
@@ -56,6 +58,12 @@ def exported(tmp_path):
 def quick_build():
     """The environment for building a copy of the project: unoptimised, and with the dependencies that are built."""
     return os.environ | {"CARGO_PROFILE_DEV_OPT_LEVEL": "0", "CARGO_TARGET_DIR": str(ROOT / "target")}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
 
 
 @pytest.fixture(scope="session")

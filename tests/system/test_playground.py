@@ -1,22 +1,14 @@
 """The playground in a real browser, opened as a file. `playground/build` must have run."""
 
 import re
-import shutil
 import urllib.parse
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 JOB = 'job "a" { accelerator = "tpu-v5e", topology = 4x4, image = "example.com/a:1" }'
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
 
 
 @pytest.fixture
