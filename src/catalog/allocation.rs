@@ -6,7 +6,7 @@ use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, text};
 use crate::base::units::{MIB, gib, size_text};
-use crate::kube::Claim;
+use crate::kube::{Claim, ClaimedChips};
 
 choices! {
     pub enum Allocation { Plugin = "plugin", Dra = "dra", Hami = "hami" }
@@ -81,11 +81,12 @@ impl Chip {
     }
 
     /// The claim for the chips of one pod. It compares whole names, since `H20` is a part of `H200`.
-    pub fn claim(&self, count: u64, share: Option<&Share>) -> Option<Claim> {
+    pub fn claim(&self, count: Spanned<u64>, share: Option<&Share>) -> Option<Claim> {
         let names = &self.other_names;
         let driver = names.device_class.as_ref()?;
         let class = names.share_class.as_ref().filter(|_| share.is_some()).unwrap_or(driver);
-        let mut claim = Claim::of_class("chips".into(), class.clone(), count);
+        let mut claim = Claim::of_class("chips".into(), class.clone(), count.value);
+        claim.chips = Some(ClaimedChips::alone(class, count));
         let products: Vec<String> = self.products().map(|product| format!("'{product}'")).collect();
         if let Some(model) = names.device_model.as_ref().filter(|_| !products.is_empty()) {
             claim
@@ -93,8 +94,8 @@ impl Chip {
                 .push(text!("device.attributes['{driver}'].{model}.replace(' ', '-') in [{}]", products.join(", ")));
         }
         claim.selectors.extend(share.map(|share| text!("device.attributes['{driver}'].profile == '{}'", share.name)));
-        claim.shared_attribute =
-            names.device_group.as_ref().filter(|_| count > 1).map(|name| name.replace('N', &count.to_string()).into());
+        let group = names.device_group.as_ref().filter(|_| count.value > 1);
+        claim.shared_attribute = group.map(|name| name.replace('N', &count.value.to_string()).into());
         Some(claim)
     }
 }

@@ -17,7 +17,7 @@ use crate::base::text::{Text, and_list, count};
 use crate::disk::{self, Disk, Excluded};
 use crate::kube::read;
 use crate::lang::eval::{Inputs, Session};
-use crate::manifest::nature;
+use crate::manifest::{asking, nature};
 use crate::project::lint::{self, LintedFile, Tally};
 use crate::project::{self, Input, Options, Project};
 use crate::rules::{Near, Neighbour};
@@ -98,9 +98,9 @@ pub fn lint(run: &Invocation, Lint { paths, inventories, render, tables, fixing 
     let fix::Judgement { last: tally, mut findings, diff, fixed } = fix::as_asked(fixing, &roots, report, judge_all);
     let closing = Some(closing_line(tally, &findings, fixed));
     let unchecked = unchecked_count(&findings);
-    // A log in these formats has no closing line. JSON and SARIF have a record for each place, and no other records.
-    if unchecked > 0 && matches!(format, MessageFormat::Short | MessageFormat::Github) {
-        let message = format!("not fully checked: {}, each of which is named above", count(unchecked, "place"));
+    // The closing line has this count, and so has a SARIF log, whose results must each have a place.
+    if unchecked > 0 && !matches!(format, MessageFormat::Human | MessageFormat::Sarif) {
+        let message = format!("not fully checked: {}", count(unchecked, "place"));
         findings.extend(run.rendered(&[Diagnostic::general(Code::Unchecked, message).topic(Topic::NotChecked)]));
     }
     Effect::Judged { findings, diff, closing }
@@ -246,7 +246,7 @@ fn judge_batch(project: &Project<'_, '_>, batch: &[Linted], neighbours: &Neighbo
         for file in files {
             match file.text() {
                 text if file.rendered.is_none() && neighbours.patches.contains(&host::tidy(&file.path)) => {
-                    if text.is_ok_and(|text| nature::asks_for_accelerator(&text)) && !neighbours.are_rendered {
+                    if text.is_ok_and(|text| asking::in_text(&text)) && !neighbours.are_rendered {
                         let note = lint::unchecked(&disk::name_of(&file.path), "it is a patch of a kustomization");
                         project.report().push(note.help("`--render` lints the whole"));
                     }

@@ -72,9 +72,10 @@ pub fn draft<'a>(given: &Serve, catalog: &Catalog<'_, 'a>, module: &Module<'a>) 
 
 /// The model that the engine with the chips loads, where its flags tell all that matters.
 fn served<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Option<Served> {
-    let own = set.started().find_map(|(container, started)| Some((started, chips_of(container, set)?)));
+    let chips_of = |container| set.chips_of(container).map(|device| device.count.value);
+    let own = set.started().find_map(|(container, started)| Some((started, chips_of(container)?)));
     let other =
-        || set.pod.running().find_map(|container| Some((chips_of(container, set)?, super::others::find(container)?)));
+        || set.pod.running().find_map(|container| Some((chips_of(container)?, super::others::find(container)?)));
     let (chips, (engine, given)) = &own.map(|(own, chips)| (chips, (own.engine, own.given.clone()))).or_else(other)?;
     if given.is_opaque {
         return None;
@@ -111,14 +112,6 @@ fn served<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) 
         budget: launched.map_or((engine.budget)(None), |launched| launched.budget),
         checks_memory: described.is_none_or(|described| described.checks_memory),
     })
-}
-
-fn chips_of(container: &Container, set: &PodSet<'_>) -> Option<u64> {
-    match container.device(&set.chips.as_ref()?.resource) {
-        Some(device) => Some(device.count.value),
-        None if container.claims.is_empty() => None,
-        None => Some(set.asked()?.value),
-    }
 }
 
 /// The name of the model, and the model if that is known.

@@ -13,7 +13,8 @@ pub fn claimed(pod: &Pod, chips: &[Arc<Chip>]) -> Option<(Identified, u64)> {
     for chip in chips {
         let parts = chip.shares.iter().map(|share| (1, Some(share)));
         for (count, share) in (1..=chip.largest_node()).map(|count| (count, None)).chain(parts) {
-            if chip.claim(count, share).is_some_and(|claim| template.ends_with(claim.template_name("").as_str())) {
+            let claim = chip.claim(Spanned::nowhere(count), share);
+            if claim.is_some_and(|claim| template.ends_with(claim.template_name("").as_str())) {
                 let identified =
                     Identified { chip: chip.clone(), share: share.cloned(), keys: Vec::new(), platform: None };
                 return Some((identified, count));

@@ -1,5 +1,6 @@
 //! Devices that a pod claims through dynamic resource allocation.
 
+use crate::base::source::Spanned;
 use crate::base::text::{Text, digest, text};
 
 #[derive(Clone, Debug, Default)]
@@ -14,6 +15,22 @@ pub struct Claim {
     pub selectors: Vec<Text>,
     /// An attribute that all its devices must have the same value of.
     pub shared_attribute: Option<Text>,
+    /// The accelerators among its devices, if it is known to have any.
+    pub chips: Option<ClaimedChips>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ClaimedChips {
+    pub class: Spanned<Text>,
+    pub count: Spanned<u64>,
+    /// The claim has no other device, such as a network card.
+    pub are_alone: bool,
+}
+
+impl ClaimedChips {
+    pub fn alone(class: &Text, count: Spanned<u64>) -> Self {
+        Self { class: Spanned::new(class.clone(), count.span), count, are_alone: true }
+    }
 }
 
 impl Claim {

@@ -22,7 +22,7 @@ mod variables;
 pub mod wrapper;
 pub mod write;
 
-pub use claim::Claim;
+pub use claim::{Claim, ClaimedChips};
 pub use container::{Container, Port, Stage, capability};
 pub use merge::Patch;
 pub use mount::{Mount, SHARED_MEMORY, Source};

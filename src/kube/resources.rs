@@ -27,6 +27,15 @@ pub fn is_bytes(resource: &str) -> bool {
     matches!(resource, MEMORY | DISK) || resource.starts_with(HUGE_PAGES)
 }
 
+/// Whether the name of a resource, such as `gpu.intel.com/xe`, is that of an accelerator.
+pub fn is_accelerator(resource: &str) -> bool {
+    let signs = include_str!("../../stdlib/accelerator-words.txt").split_whitespace();
+    let name = resource.to_lowercase();
+    let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
+    let is_sign = |word: &str| signs.clone().any(|sign| word.starts_with(sign) || word.ends_with(sign));
+    name.contains("/mig-") || (name.contains('/') && words.any(is_sign))
+}
+
 /// Thousandths of a core, bytes, or a count. A placeholder is no amount.
 pub fn amount(resource: &str, quantity: &str) -> Option<u64> {
     if resource == CPU { parse_millicores(quantity) } else { parse_size(quantity) }
@@ -41,7 +50,7 @@ pub fn describe(resource: &str, amount: u64) -> String {
     }
 }
 
-/// What one container asks for of a resource that a device plugin offers.
+/// What one container asks for of a resource that a device plugin offers, or of a class of devices.
 #[derive(Clone, Copy)]
 pub struct Device<'p> {
     pub container: &'p Container,
@@ -107,6 +116,15 @@ impl Pod {
         demands
     }
 
+    /// The chips that one of its containers gets through claims.
+    pub fn claimed_by<'p>(&'p self, container: &'p Container) -> Option<Device<'p>> {
+        let own = self.claims.iter().filter(|claim| container.claims.contains(&claim.name));
+        let mut all = own.filter_map(|claim| claim.chips.as_ref());
+        let first = all.next()?;
+        let count = all.fold(first.count.value, |sum, chips| sum.saturating_add(chips.count.value));
+        Some(Device { container, resource: &first.class, count: Spanned::new(count, first.count.span) })
+    }
+
     /// The sum of its running containers' limits.
     pub fn limit(&self, resource: &str) -> u64 {
         let limits = self.running().filter_map(|container| Pair::find(&container.limits, resource));
@@ -139,7 +157,7 @@ impl Pod {
         let mounts = self.containers.iter().flat_map(|container| self.mounts_of(container));
         let sees_cards = self.containers.iter().any(|container| container.privileged.is_some())
             || mounts.into_iter().any(|mount| is_card(&mount.path));
-        let is_claimed = self.claims.iter().any(|claim| claim.name != "chips");
+        let is_claimed = self.claims.iter().any(|claim| claim.chips.as_ref().is_none_or(|chips| !chips.are_alone));
         is_attached
             || is_claimed
             || sees_cards

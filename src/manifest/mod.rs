@@ -1,5 +1,7 @@
 //! Reads Kubernetes objects into the model that rules see.
 
+pub mod asking;
+pub mod claims;
 pub mod nature;
 mod operators;
 mod pod;

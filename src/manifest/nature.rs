@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::{Regex, bytes};
+use regex::Regex;
 
 use crate::base::diagnostic::Reporter;
 use crate::base::source::FileId;
@@ -54,28 +54,15 @@ pub fn has_pods(text: &str) -> bool {
     has_key(text, "containers") || has_key(text, "resources") && looks_like_manifest(text)
 }
 
-/// Whether text in any format asks for an accelerator, as a chart's values, a script or a Compose file may.
-pub fn asks_for_accelerator(text: &str) -> bool {
-    static ASKING: LazyLock<bytes::Regex> = LazyLock::new(|| {
-        let pattern = concat!(
-            r#"(?m-u)^[^#\n]*(?:\.(?:com|ai)/(?:gpu|tpu|gaudi|neuron[a-z]*|Ascend\w+|mig-[\w.]+)"#,
-            r#"["']? *[:=] *["']?[1-9${<]"#,
-            r#"|driver: *["']?nvidia["']?\s*$|runtime: *nvidia|capabilities: *\[ *["']?gpu)"#,
-        );
-        bytes::Regex::new(pattern).expect("the pattern is constant")
-    });
-    ASKING.is_match(text.as_bytes())
-}
-
 /// As `job.yaml` has, and `job.yaml.tmpl`.
 pub fn has_yaml_in_name(name: &str) -> bool {
     name.contains(".yaml") || name.contains(".yml")
 }
 
-/// Whether a file that is no manifest may hold one, or make one.
+/// Whether a file that is no manifest may hold one, make one, or start a job in some other way.
 pub fn may_hold_manifest(name: &str) -> bool {
-    let endings = [".sh", ".tf", ".tpl", ".tftpl", ".j2", ".jinja", ".jsonnet", ".libsonnet"];
-    has_yaml_in_name(name) || endings.iter().any(|ending| name.ends_with(ending))
+    const ENDINGS: &str = "sh bash pbs lsf sge py tf hcl nomad tpl tftpl tmpl j2 jinja jsonnet libsonnet cue pkl k";
+    has_yaml_in_name(name) || name.rsplit_once('.').is_some_and(|(_, own)| ENDINGS.split(' ').any(|one| one == own))
 }
 
 fn has_key(text: &str, key: &str) -> bool {

@@ -7,7 +7,7 @@ use super::forecast::Work;
 use super::{Framework, Hardware, Kind, PodTemplate, Running, Served, Server, Started, Trained};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
-use crate::catalog::{Allocation, Chip, Cluster, Identified, Machine, Platform, Pool};
+use crate::catalog::{Chip, Cluster, Identified, Machine, Platform, Pool};
 use crate::kube::names::has_placeholder;
 use crate::kube::{Container, Device, Pair, Pod};
 
@@ -168,10 +168,13 @@ impl PodSet<'_> {
         self.chip()?.platform
     }
 
-    /// What each container asks for of its chips.
+    /// What a container asks for of the pod's chips, by a resource or through claims.
+    pub fn chips_of<'s>(&'s self, container: &'s Container) -> Option<Device<'s>> {
+        container.device(&self.chips.as_ref()?.resource).or_else(|| self.pod.claimed_by(container))
+    }
+
     pub fn chip_devices(&self) -> impl Iterator<Item = Device<'_>> + Clone {
-        let resource = self.chips.as_ref().map(|chips| &chips.resource);
-        self.pod.running().filter_map(move |container| container.device(resource?))
+        self.pod.running().filter_map(|container| self.chips_of(container))
     }
 
     /// The devices that the user asks for beside the chips.
@@ -202,15 +205,13 @@ impl PodSet<'_> {
         self.engines.iter().filter_map(|started| Some((self.pod.running().nth(started.container)?, started)))
     }
 
-    /// The chips of one pod.
+    /// The chips of one pod. Containers may share a claim, so each is counted once.
     pub fn asked(&self) -> Option<Spanned<u64>> {
-        let counts = self.chip_devices().map(|device| device.count);
-        if let Some(sum) = counts.reduce(|sum, next| Spanned::new(sum.value + next.value, sum.span)) {
-            return Some(sum);
-        }
-        let hardware = self.hardware?;
-        let is_claimed = hardware.allocation == Allocation::Dra && !hardware.chip.is_cpu();
-        is_claimed.then(|| Spanned::new(hardware.shape.chips_per_node, hardware.request.node_size()))
+        let resource = &self.chips.as_ref()?.resource;
+        let devices = self.pod.running().filter_map(|container| container.device(resource));
+        let claimed = self.pod.claims.iter().filter_map(|claim| Some(claim.chips.as_ref()?.count));
+        let counts = devices.map(|device| device.count).chain(claimed);
+        counts.reduce(|sum, next| Spanned::new(sum.value.saturating_add(next.value), sum.span))
     }
 
     /// The place that gives its size.

@@ -7,6 +7,7 @@ use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::Text;
 use crate::emit;
 use crate::lower::infra::{self, Demands};
+use crate::rules::Objects;
 
 /// The files of one cluster, each with its name.
 pub struct ClusterFiles {
@@ -26,7 +27,7 @@ impl Project<'_, '_> {
             self.check(|_, workload| {
                 if let Some(cluster) = &workload.cluster {
                     let objects = read_back::objects(&workload);
-                    let sets = read_back::pod_sets(&workload, &objects, self.catalog, &self.modules[0]);
+                    let sets = read_back::pod_sets(&workload, &Objects::new(&objects), self.catalog, &self.modules[0]);
                     demands.entry(cluster.name.clone()).or_default().add(&workload, &sets);
                 }
             });

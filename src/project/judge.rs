@@ -9,7 +9,6 @@ use crate::base::limits;
 use crate::base::source::SourceFile;
 use crate::base::text::nearest;
 use crate::base::value::Value;
-use crate::engines;
 use crate::kube::{fix, read};
 use crate::lang::eval::{Inputs, Module, Session};
 use crate::manifest::{self, nature};
@@ -25,11 +24,12 @@ impl<'a> Project<'_, 'a> {
             return Verdict::default();
         }
         let written = if is_sound { read_back::objects(workload) } else { Vec::new() };
-        let sets = read_back::pod_sets(workload, &written, catalog, module);
+        let objects = &Objects::new(&written);
+        let sets = read_back::pod_sets(workload, objects, catalog, module);
         let around = Surroundings {
             catalog,
             module,
-            objects: &Objects::new(&written),
+            objects,
             made_together: written.get(workload.objects.len()..).unwrap_or_default(),
             sets: &sets,
             earlier: &[],
@@ -65,7 +65,8 @@ impl<'a> Project<'_, 'a> {
         if !workload.groups.iter().any(hands_over) {
             return Vec::new();
         }
-        read_back::pod_sets(workload, &[], self.catalog, module).iter().filter_map(Handshake::of).collect()
+        let sets = read_back::pod_sets(workload, &Objects::default(), self.catalog, module);
+        sets.iter().filter_map(Handshake::of).collect()
     }
 
     /// Checks the objects of the files that the user named, and says so if they have nothing to check.
@@ -88,7 +89,7 @@ impl<'a> Project<'_, 'a> {
         for value in objects.all() {
             let mut sets = manifest::pod_sets(value, catalog, module);
             for set in &mut sets {
-                engines::fill_in(set, catalog, module);
+                read_back::fill_in(set, objects, catalog, module);
             }
             let around = Surroundings {
                 catalog,

@@ -5,11 +5,11 @@ use rustc_hash::FxHashSet;
 use super::Project;
 
 use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
-use crate::base::source::{SourceFile, Span};
+use crate::base::source::SourceFile;
 use crate::base::text::Text;
 use crate::base::value::Value;
 use crate::kube::read;
-use crate::manifest::{self, nature};
+use crate::manifest::{self, asking, nature};
 use crate::rules::{Near, Neighbour, Objects};
 
 /// What became of some files.
@@ -66,7 +66,7 @@ impl Project<'_, '_> {
         let id = sources.add(SourceFile::new(name, None, text));
         let file = sources.get(id);
         let pass_over = |why: &str| {
-            if nature::asks_for_accelerator(&file.text) {
+            if asking::in_text(&file.text) {
                 report.push(unchecked(&file.name, &format!("it asks for an accelerator, but {why}")));
             }
             Tally { others: 1, ..Tally::default() }
@@ -79,7 +79,7 @@ impl Project<'_, '_> {
         let is_template = nature::is_of_chart(&file.name, &file.text)
             || error.is_some_and(|error| nature::is_template(&file.text, error.range().start));
         if !is_named && is_template {
-            if nature::has_pods(&file.text) || nature::asks_for_accelerator(&file.text) {
+            if nature::has_pods(&file.text) || asking::in_text(&file.text) {
                 let note = unchecked(&file.name, "it is a template");
                 report.push(note.help("lint what it renders to; for a chart, `--render` does that"));
             }
@@ -132,18 +132,8 @@ pub fn unchecked(name: &str, why: &str) -> Diagnostic {
 
 /// The note about an object that holds a manifest or a chart's values, such as a ConfigMap or a HelmRelease.
 fn hidden_pods(object: &Value) -> Option<Diagnostic> {
-    fn asking(value: &Value) -> Option<Span> {
-        let in_text = value.as_text().filter(|text| text.contains('\n') && nature::asks_for_accelerator(text));
-        let mut sides = ["limits", "requests"].into_iter().filter_map(|side| value.get(side)).flat_map(Value::entries);
-        let in_map = sides.find(|(key, _)| nature::asks_for_accelerator(&format!("{key}: 1")));
-        let mut parts = value.items().iter().chain(value.entries().map(|(_, entry)| &entry.value));
-        in_text.map(|_| value.span).or(in_map.map(|(_, entry)| entry.key)).or_else(|| parts.find_map(asking))
-    }
-    // The limits of a pool of nodes ask for nothing.
-    let kind = object
-        .text_at("kind")
-        .filter(|kind| !["NodePool", "Provisioner", "CustomResourceDefinition"].contains(&kind.as_str()))?;
+    let kind = object.text_at("kind")?;
     let message =
         format!("this {kind} asks for an accelerator outside any pod that accelc can read, so that is not checked");
-    Some(Diagnostic::new(Code::Unchecked, asking(object)?, message).topic(Topic::NotChecked))
+    Some(Diagnostic::new(Code::Unchecked, asking::in_object(object)?, message).topic(Topic::NotChecked))
 }

@@ -14,6 +14,7 @@ use crate::catalog::Catalog;
 use crate::kube::{Container, Pair, Patch, Pod};
 use crate::lang::eval::Module;
 use crate::plan::{Group, PodSet, Workload, WorkloadObject};
+use crate::rules::Objects;
 use crate::{emit, engines, manifest, resolve};
 
 /// The user's `objects` and then accelc's own. There are none where fields alone decide the output, which is then
@@ -57,12 +58,12 @@ fn placed(key: &Text, data: &Data, patches: &[&Patch]) -> Entry {
 /// `objects` are those of [`objects`].
 pub fn pod_sets<'v, 'a>(
     workload: &'v Workload,
-    objects: &'v [Value],
+    objects: &Objects<'v>,
     catalog: &Catalog<'_, 'a>,
     module: &Module<'a>,
 ) -> Vec<PodSet<'v>> {
     let planned = resolve::pod_sets(workload);
-    let (of_user, own) = objects.split_at(workload.objects.len().min(objects.len()));
+    let (of_user, own) = objects.all().split_at(workload.objects.len().min(objects.all().len()));
     let read = own.iter().map(|object| manifest::pod_sets(object, catalog, module));
     let with_templates = read.filter(|sets| sets.iter().any(|set| set.written.is_some()));
 
@@ -85,9 +86,21 @@ pub fn pod_sets<'v, 'a>(
         sets.extend(read.into_iter().map(|set| PodSet { is_final: true, ..set }));
     }
     for set in &mut sets {
-        engines::fill_in(set, catalog, module);
+        fill_in(set, objects, catalog, module);
     }
     sets
+}
+
+/// Adds what its template does not say outright: the chips that it claims, and the engines that it starts.
+pub fn fill_in<'a>(set: &mut PodSet<'_>, objects: &Objects<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) {
+    if let Some(object) = set.written.as_ref().map(|written| written.object)
+        && set.asked().is_none()
+        && !set.pod.claims.is_empty()
+    {
+        let template = |name: &str| objects.beside(object, "ResourceClaimTemplate", name);
+        manifest::claims::fill_in(set, &catalog.chips(module), template);
+    }
+    engines::fill_in(set, catalog, module);
 }
 
 /// Adds to the templates of one object what the plans of its groups know.

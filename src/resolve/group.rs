@@ -216,7 +216,10 @@ fn of_allocation(hardware: &Hardware) -> Needs {
     let mut needs = Needs::default();
     match hardware.allocation {
         Allocation::Plugin => {}
-        Allocation::Dra => needs.claims.extend(chip.claim(shape.chips_per_node, share.as_ref())),
+        Allocation::Dra => {
+            let count = Spanned::new(shape.chips_per_node, hardware.request.node_size());
+            needs.claims.extend(chip.claim(count, share.as_ref()));
+        }
         Allocation::Hami => {
             let mebibytes = share.as_ref().and_then(|share| share.memory).map(|bytes| text!("{}", bytes / MIB));
             needs.resources.extend(chip.other_names.hami_memory.clone().zip(mebibytes));

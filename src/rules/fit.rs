@@ -38,6 +38,9 @@ pub fn unchecked(model: &Model, chip: &Chip, span: Span) -> Diagnostic {
             format!("the formulas do not cover its architecture, {}", shown(architecture)),
             "give the model's `parameters` to have its weights checked",
         ),
+        _ if chip.name == chip.vendor => {
+            (format!("it may get any chip of {}", chip.vendor), "name the exact chip, or select its nodes")
+        }
         _ => (
             format!("the memory of {} is not known", chip.name),
             "name the exact chip, or give `memory` in an `accelerator` block",

@@ -28,9 +28,7 @@ spec:
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(chips) = &set.chips else { return };
     for container in set.pod.all_containers() {
-        let own = container.device(&chips.resource).map(|device| device.count.value);
-        let own =
-            own.or(set.asked().map(|asked| asked.value).filter(|asked| *asked > 0 && !container.claims.is_empty()));
+        let own = set.chips_of(container).map(|device| device.count.value);
         for Variable { name, content } in &container.env.0 {
             // Volcano's own form is a reference to the pod's annotation.
             let Some(value) = content.as_text() else { continue };

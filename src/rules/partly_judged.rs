@@ -1,7 +1,9 @@
 use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::source::Span;
 use crate::base::text::shown;
 use crate::kinds;
+use crate::kube::{Pair, resources};
 use crate::plan::{Language, Operated, PodSet};
 
 pub static RULE: Rule = Rule {
@@ -24,9 +26,6 @@ spec:
       command: [vllm, serve, Qwen/Qwen3-4B, «--config=/etc/vllm.yaml|--max-model-len=8192»]
       resources: {limits: {nvidia.com/gpu: 1}}"#;
 
-/// What the resources of accelerators have in their names.
-const SIGNS: [&str; 7] = ["gpu", "npu", "tpu", "xpu", "mlu", "hpu", "dcu"];
-
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     // One note is enough for the pods of one object.
     let mut of_object = around.sets.iter().filter(|other| other.origin == set.origin);
@@ -35,7 +34,6 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
 }
 
 fn note(set: &PodSet<'_>, around: &Surroundings<'_, '_>) -> Option<Diagnostic> {
-    let unchecked = |span, message: String| Diagnostic::new(Code::Unchecked, span, message);
     if let Some(name) = set.operated.as_ref().and_then(|operated| operated.unknown_hardware.as_ref()) {
         return Some(unchecked(
             name.span,
@@ -43,19 +41,7 @@ fn note(set: &PodSet<'_>, around: &Surroundings<'_, '_>) -> Option<Diagnostic> {
         ));
     }
     let Some(asked) = set.asked() else {
-        let is_unknown = |name: &str| {
-            let (_, own) = name.split_once('/').unwrap_or_default();
-            if !SIGNS.iter().any(|sign| own.to_lowercase().contains(sign)) {
-                return false;
-            }
-            let chips = around.catalog.chips(around.module);
-            let is_known = chips.iter().any(|chip| chip.other_names.hami_resource.as_deref() == Some(name))
-                || super::misspelt_resource::meant(name, &chips).is_some();
-            !is_known
-        };
-        let resource = set.pod.devices().map(|device| device.resource).find(|name| is_unknown(name))?;
-        let message = format!("no chip is known to have the resource {}, so it is not checked", shown(resource));
-        return Some(unchecked(resource.span, message).help("describe it in an `accelerator` block"));
+        return unread_resource(set, around).or_else(|| unread_claim(set)).or_else(|| annotated_share(set));
     };
     if set.served.is_some() || asked.value == 0 {
         return None;
@@ -80,4 +66,45 @@ fn note(set: &PodSet<'_>, around: &Surroundings<'_, '_>) -> Option<Diagnostic> {
     };
     let message = format!("the fit and the parallelism of this {} are not checked: {why}", started.engine.title);
     Some(unchecked(container.words().fold(asked.span, |span, word| word.span.or(span)), message))
+}
+
+fn unread_resource(set: &PodSet<'_>, around: &Surroundings<'_, '_>) -> Option<Diagnostic> {
+    let pairs = set.pod.all_containers().flat_map(|container| container.limits.iter().chain(&container.requests));
+    for Pair { key, value } in pairs.filter(|pair| resources::is_accelerator(&pair.key) || set.is_open(&pair.key)) {
+        if set.is_open(key) || set.is_open(value) {
+            let message = "the chips are not checked, since a placeholder stands for their name or their number";
+            return Some(unchecked(key.span, message.into()).help("lint the file once it is filled in"));
+        }
+        let chips = around.catalog.chips(around.module);
+        // `missing-share` judges the profiles of MIG.
+        let is_known = key.contains("/mig-")
+            || around.catalog.chip_with_resource(around.module, key).is_some()
+            || chips.iter().any(|chip| chip.other_names.hami_resource.as_ref() == Some(&key.value))
+            || super::misspelt_resource::meant(key, &chips).is_some();
+        if !is_known && value.value != "0" {
+            let message = format!("no chip is known to have the resource {}, so it is not checked", shown(key));
+            return Some(unchecked(key.span, message).help("describe it in an `accelerator` block"));
+        }
+    }
+    None
+}
+
+/// KAI and Run:ai hand out parts of a chip by an annotation.
+fn annotated_share(set: &PodSet<'_>) -> Option<Diagnostic> {
+    let mut annotations = set.written.as_ref()?.template.at("metadata.annotations")?.entries();
+    let (key, entry) = annotations.find(|(key, _)| matches!(key.as_str(), "gpu-fraction" | "gpu-memory"))?;
+    Some(unchecked(entry.key, format!("the part of a chip that `{key}` asks for is not checked")))
+}
+
+fn unread_claim(set: &PodSet<'_>) -> Option<Diagnostic> {
+    let claims = set.written.as_ref()?.spec.items_at("resourceClaims");
+    let name =
+        claims.iter().filter_map(|claim| claim.get("name")?.spanned_text()).find(|name| name.span.is_written())?;
+    let message = format!("it is not known which chips the claim {} gives, so they are not checked", shown(&name));
+    let help = "accelc reads a ResourceClaimTemplate in the same folder that asks for a number of known chips";
+    Some(unchecked(name.span, message).help(help))
+}
+
+fn unchecked(span: Span, message: String) -> Diagnostic {
+    Diagnostic::new(Code::Unchecked, span, message)
 }

@@ -34,5 +34,6 @@ mod serving;
 mod slurm;
 mod support;
 mod totals;
+mod unjudged;
 mod why;
 mod workloads;

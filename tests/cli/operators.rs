@@ -6,9 +6,8 @@ use crate::support::Sandbox;
 
 /// Each finding, as its level and its rule.
 fn findings(sandbox: &Sandbox) -> Vec<String> {
-    let run = sandbox.run("lint --message-format json");
-    let all = run.stderr.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    all.map(|one| format!("{} {}", one["severity"], one["rule"]).replace('"', "")).collect()
+    let all = sandbox.run("lint --message-format json").diagnostics();
+    all.iter().map(|one| format!("{} {}", one["severity"], one["rule"]).replace('"', "")).collect()
 }
 
 fn of_object(version: &str, kind: &str, spec: Value) -> Vec<String> {

@@ -123,10 +123,11 @@ impl Run {
         documents(&self.ok())
     }
 
-    /// What `--message-format json` wrote.
+    /// What `--message-format json` wrote, but for the count at the end.
     pub fn diagnostics(&self) -> Vec<Value> {
         self.stderr
             .lines()
+            .filter(|line| !line.contains("not fully checked: "))
             .map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("{}", self.stderr)))
             .collect()
     }

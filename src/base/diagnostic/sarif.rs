@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Edit, Located};
+use super::{Code, Edit, Located};
 
 /// `describe` gives the text of a rule or a code.
 pub fn log<'l>(all: impl Iterator<Item = &'l Located> + Clone, describe: impl Fn(&str) -> String) -> String {
@@ -16,8 +16,14 @@ pub fn log<'l>(all: impl Iterator<Item = &'l Located> + Clone, describe: impl Fn
     };
     let rules: Value = ids.iter().map(rule).collect();
     let driver = json!({ "name": "accelc", "version": env!("CARGO_PKG_VERSION"), "rules": rules });
+    let unchecked = all.clone().filter(|entry| entry.code == Code::Unchecked.as_str()).count();
     let results: Value = all.map(|entry| result(entry, ids.get_index_of(id(entry)))).collect();
-    let run = json!({ "tool": { "driver": driver }, "columnKind": "unicodeCodePoints", "results": results });
+    let run = json!({
+        "tool": { "driver": driver },
+        "columnKind": "unicodeCodePoints",
+        "results": results,
+        "properties": { "notFullyChecked": unchecked },
+    });
     format!(
         "{:#}\n",
         json!({ "$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run] })
