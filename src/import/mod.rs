@@ -104,7 +104,7 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
             for taken in companions {
                 is_taken[taken] = true;
             }
-            blocks.push((block, original.data.at("metadata.namespace")));
+            blocks.push((block, original));
         }
     }
     if report.has_errors() {
@@ -112,23 +112,17 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
     }
     let mut carried: Vec<Vec<Data>> = vec![Vec::new(); blocks.len()];
     for (original, _) in originals.iter().zip(is_taken).filter(|(_, is_taken)| !is_taken) {
-        // An object gets the namespace of its workload, unless it has its own.
-        let suits = |(_, namespace): &(Printed, &Data)| {
-            namespace.is_empty()
-                || !original.data.at("metadata.namespace").is_empty()
-                || names::has_no_namespace(original.kind())
-        };
         let is_plain = nature::is_object(original.value)
             && !original.name().is_empty()
             && too_long(original.value).is_none()
             && manifest::templates(original.value).is_empty();
-        match blocks.iter().position(suits).filter(|_| is_plain) {
-            Some(index) => carried[index].push(original.data.clone()),
-            None => original.warn(
-                format!("the {} {} is not imported", original.kind(), shown(original.name())),
-                "keep it as YAML beside the .accel file",
-                report,
-            ),
+        let carriers = if is_plain { carriers(original, &blocks) } else { Vec::new() };
+        if carriers.is_empty() {
+            let message = format!("the {} {} is not imported", original.kind(), shown(original.name()));
+            original.warn(message, "keep it as YAML beside the .accel file", report);
+        }
+        for index in carriers {
+            carried[index].push(original.data.clone());
         }
     }
     for ((block, _), objects) in blocks.iter_mut().zip(carried) {
@@ -142,6 +136,22 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
     }
     let texts: Vec<String> = blocks.iter().map(|(block, _)| block.to_string()).collect();
     syntax::format(&placeholders.restore(&texts.join("\n")))
+}
+
+/// The workloads in whose `objects` another object goes: all whose pods get their names from it, or else the first.
+fn carriers(object: &Original<'_>, blocks: &[(Printed, &Original<'_>)]) -> Vec<usize> {
+    // An object gets the namespace of its workload, unless it has its own.
+    let keeps_namespace = !object.data.at("metadata.namespace").is_empty() || names::has_no_namespace(object.kind());
+    let suited =
+        (0..blocks.len()).filter(|&at| keeps_namespace || blocks[at].1.data.at("metadata.namespace").is_empty());
+    let is_subdomain_of = |&at: &usize| {
+        let (_, workload) = blocks[at];
+        let name = object.value.text_at("metadata.name");
+        object.kind() == names::SERVICE
+            && manifest::templates(workload.value).iter().any(|template| template.spec.text_at("subdomain") == name)
+    };
+    let named: Vec<usize> = suited.clone().filter(is_subdomain_of).collect();
+    if named.is_empty() { suited.take(1).collect() } else { named }
 }
 
 /// A list or a map in `value` that is past the limit.

@@ -33,6 +33,7 @@ pub static KIND: Kind = Kind {
         submitter: |_| None,
     }),
     rendezvous: Rendezvous { tells: Tells::Size, ..Rendezvous::PLAIN },
+    added_volumes: &["mpi-job-config", "ssh-auth"],
     caveats,
     can: Abilities {
         frameworks: &[Framework::Mpi],

@@ -17,6 +17,7 @@ const fn of_ray(name: &'static str, pods: &'static [&'static str]) -> Kind {
         can: Abilities { span_tpu_hosts: true, ..Abilities::PLAIN },
         paths,
         mounts_shared_memory: true,
+        added_volumes: super::ray_pods::ADDED_VOLUMES,
         ..READ
     }
 }

@@ -30,6 +30,7 @@ pub static KIND: Kind = Kind {
     paths: Paths {
         pods: &["spec.pytorchReplicaSpecs.*.template"],
         size: Size::OfAllRoles("spec.pytorchReplicaSpecs"),
+        processes: &["spec.nprocPerNode", "spec.elasticPolicy.nProcPerNode"],
         retries: Some(("spec.runPolicy.backoffLimit", 1)),
         ..kubeflow::PATHS
     },

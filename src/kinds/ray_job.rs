@@ -44,6 +44,7 @@ pub static KIND: Kind = Kind {
         _ => None,
     },
     mounts_shared_memory: true,
+    added_volumes: ray_pods::ADDED_VOLUMES,
     audit,
     refusals,
     // Its own time to live delays the end of the cluster, and so holds the chips.

@@ -8,6 +8,8 @@ use crate::kube::expansion::verbatim;
 use crate::kube::wrapper::PASS_ON;
 use crate::kube::{Container, Pod, PodSettings};
 
+pub const ADDED_VOLUMES: &[&str] = &["shared-mem", "ray-logs", "ray-token", "ray-tls"];
+
 /// Ray has tokens since this version, and KubeRay gives one only to a cluster that names it or a later one.
 const FIRST_WITH_TOKENS: [u64; 2] = [2, 52];
 /// KubeRay leaves these out of the head's Service as soon as the head lists a port of its own.

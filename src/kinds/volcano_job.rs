@@ -33,6 +33,7 @@ pub static KIND: Kind = Kind {
         "Failed" | "Aborted" | "Terminated" => Some(false),
         _ => None,
     },
+    added_volumes: &["-svc", "-ssh"],
     ..Kind::PLAIN
 };
 

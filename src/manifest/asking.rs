@@ -12,18 +12,9 @@ use crate::kube::resources::is_accelerator;
 const COUNT_KEY: &str =
     r"(?i:(?:(?:num|request|n)[_-]?)?(?:gpu|tpu|accelerator)s?(?:[_-]?(?:count|num|fraction|per[_-]?(?:node|pod)))?)";
 
-/// Objects of these kinds offer chips or limit them, and ask for none.
-const OFFERING: [&str; 9] = [
-    "Node",
-    "NodePool",
-    "NodeClaim",
-    "Provisioner",
-    "ComputeClass",
-    "CustomResourceDefinition",
-    "LimitRange",
-    "ResourceQuota",
-    "Queue",
-];
+/// Objects of these kinds offer chips, limit them, or describe them for a pod to claim.
+const OFFERING: &str = "Node NodePool NodeClaim Provisioner ComputeClass CustomResourceDefinition LimitRange \
+    ResourceQuota Queue ResourceClaim ResourceClaimTemplate ResourceSlice";
 
 /// The end of a resource's name, and a count or a placeholder. JSON inside a string has its quotes escaped.
 static RESOURCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -38,7 +29,7 @@ static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
     let others = [
         r#"^[^#\n]*(?:driver: *["']?nvidia["']?\s*$|runtime: *nvidia|capabilities: *\[ *["']?gpu)"#,
         r#"^[^#\n]*(?:--gpus[ =-]|--gres[ =]["']?gpu|device "\w+/gpu")"#,
-        r"^#(?:PBS|BSUB|\$) .*gpu",
+        r"^#(?:SBATCH|PBS|BSUB|\$) .*gpu",
     ];
     regex(&format!("{counted}|{}", others.join("|")))
 });
@@ -63,7 +54,7 @@ pub fn in_text(text: &str) -> bool {
 
 /// The place where an object without pods does, as a HelmRelease, a SparkApplication or a ConfigMap may.
 pub fn in_object(object: &Value) -> Option<Span> {
-    object.text_at("kind").filter(|kind| !OFFERING.contains(&kind.as_str()))?;
+    object.text_at("kind").filter(|kind| OFFERING.split(' ').all(|offering| offering != *kind))?;
     let mut parts = object.entries().filter(|(key, _)| !matches!(key.as_str(), "metadata" | "status"));
     parts.find_map(|(_, entry)| in_value(&entry.value))
 }

@@ -37,6 +37,8 @@ pub struct Kind {
     pub runs_as_jobs: bool,
     /// Its operator gives every pod a /dev/shm in memory.
     pub mounts_shared_memory: bool,
+    /// How the names end of the volumes that its operator may add to a pod.
+    pub added_volumes: &'static [&'static str],
     /// Its name among Kueue's integrations, if that one is off by default.
     pub kueue_integration: Option<&'static str>,
     pub can: Abilities,
@@ -221,6 +223,8 @@ pub struct Paths {
     pub driver: &'static str,
     /// In the list item that holds a template: the pods of each of its replicas.
     pub hosts: &'static str,
+    /// The fields from which its operator tells torchrun how many processes a pod has.
+    pub processes: &'static [&'static str],
     /// What is there only if its pods are runs of their own.
     pub independent: &'static str,
     /// What must hold this value for its pods to have an index.
@@ -294,6 +298,7 @@ impl Kind {
         uses_volcano: false,
         runs_as_jobs: false,
         mounts_shared_memory: false,
+        added_volumes: &[],
         kueue_integration: None,
         can: Abilities::PLAIN,
         rendezvous: Rendezvous::PLAIN,
@@ -399,6 +404,7 @@ impl Paths {
         selector: "",
         strategy: "",
         hosts: "",
+        processes: &[],
         independent: "",
         indexed: None,
         retries: None,

@@ -1,8 +1,10 @@
 //! One pod template of an object, as it is written.
 
 use super::{Kind, SCHEDULER_ROLE};
+use crate::base::text::Text;
 use crate::base::value::Value;
 use crate::kube::Container;
+use crate::kube::names::QUEUE_LABEL;
 
 #[derive(Clone)]
 pub struct PodTemplate<'v> {
@@ -36,6 +38,13 @@ impl<'v> PodTemplate<'v> {
     pub fn text_of(&self, container: &Container) -> Option<&'v Value> {
         let mut all = self.containers().chain(self.spec.items_at("initContainers"));
         all.find(|item| item.text_at("name") == Some(&container.name.value))
+    }
+
+    /// The queue of Kueue that it names.
+    pub fn queue(&self) -> Option<&'v Text> {
+        [self.object, self.template]
+            .into_iter()
+            .find_map(|part| part.at("metadata.labels")?.get(QUEUE_LABEL)?.as_text())
     }
 
     /// Whether it is that of a pod that only directs the workers, and follows from them.

@@ -40,7 +40,10 @@ pub fn companions(text: &str) -> Vec<Neighbour> {
         return Vec::new();
     }
     let objects = read::objects(text, Default::default(), &Reporter::default()).unwrap_or_default();
-    objects.iter().filter_map(Neighbour::of).collect()
+    // Queues that stand beside a workload are a sample's own, and other samples use their names too.
+    let is_sample = objects.iter().any(manifest::is_workload);
+    let is_queue = |object: &Value| object.text_at("kind").is_some_and(|kind| kind.ends_with("Queue"));
+    objects.iter().filter(|object| !is_sample || !is_queue(object)).filter_map(Neighbour::of).collect()
 }
 
 pub struct LintedFile<'c> {

@@ -53,10 +53,10 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         }
         let names = launch.launcher.flags_for(Meaning::ProcessesOfNode);
         // The processes of a TPU are not counted by its chips.
-        if set.chips.as_ref().is_none_or(|chips| chips.family.torus.is_none())
-            && let Some(each) = CommandLine::new(launch.own_words).count(&names)
-        {
-            found.extend(too_many(set, each, spelling(&launch, names[0]), devices));
+        if set.chips.as_ref().is_none_or(|chips| chips.family.torus.is_none()) {
+            let by_flag = CommandLine::new(launch.own_words).count(&names);
+            let told = by_flag.map(|each| (each, spelling(&launch, names[0]))).or_else(|| by_operator(set, &launch));
+            found.extend(told.and_then(|(each, name)| too_many(set, each, name, devices)));
         }
         if let Some(peers) = set.peers
             && let Some(warning) =
@@ -79,6 +79,16 @@ fn once_for_each_task(launch: &Launch<'_>, tasks: Spanned<u64>, span: Span) -> O
     Some(warning.help(format!("start one task on each node, or start the program without {name}")))
 }
 
+/// The processes of a pod as a field of its object gives them to torchrun, and that field's name.
+fn by_operator(set: &PodSet<'_>, launch: &Launch<'_>) -> Option<(Spanned<u64>, &'static str)> {
+    let written = set.written.as_ref().filter(|_| launch.launcher.name == "torchrun")?;
+    if launch.launcher.flags_for(Meaning::ProcessesOfNode).iter().any(|flag| spelling_of(launch, flag).is_some()) {
+        return None;
+    }
+    let (path, given) = written.kind.paths.processes.iter().find_map(|path| Some((path, written.object.at(path)?)))?;
+    Some((given.spanned(given.scalar_text()?.parse().ok()?), path.rsplit('.').next()?))
+}
+
 fn gpus_told_to_ray(written: &PodTemplate<'_>) -> Option<Spanned<u64>> {
     let head = written.path.strip_suffix(".template").and_then(|path| written.object.at(path));
     let given = head.unwrap_or(written.holder).at("rayStartParams.num-gpus")?;
@@ -87,8 +97,12 @@ fn gpus_told_to_ray(written: &PodTemplate<'_>) -> Option<Spanned<u64>> {
 
 /// A flag as the user spelt it.
 fn spelling<'w>(launch: &Launch<'w>, flag: &'w str) -> &'w str {
+    spelling_of(launch, flag).unwrap_or(flag)
+}
+
+fn spelling_of<'w>(launch: &Launch<'w>, flag: &str) -> Option<&'w str> {
     let mut names = launch.own_words.iter().filter_map(|word| word.split('=').next());
-    names.find(|name| name.replace('_', "-") == flag.replace('_', "-")).unwrap_or(flag)
+    names.find(|name| name.replace('_', "-") == flag.replace('_', "-"))
 }
 
 fn too_many(set: &PodSet<'_>, told: Spanned<u64>, flag: &str, devices: Option<Spanned<u64>>) -> Option<Diagnostic> {

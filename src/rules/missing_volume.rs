@@ -46,8 +46,9 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     if volumes.iter().any(|name| set.is_open(name)) || spec.get("volumes").is_some_and(|all| all.as_list().is_none()) {
         return;
     }
+    let is_there = |name: &str| volumes.contains(name) || kind.added_volumes.iter().any(|end| name.ends_with(end));
     for mount in set.pod.all_containers().flat_map(|container| &container.mounts) {
-        if let Some(name) = mount.name.as_ref().filter(|name| !volumes.contains(name.as_str()) && !set.is_open(name)) {
+        if let Some(name) = mount.name.as_ref().filter(|name| !is_there(name) && !set.is_open(name)) {
             let error = Diagnostic::new(
                 Code::UnknownName,
                 mount.path.span,

@@ -3,7 +3,7 @@ use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::{Text, shown};
 use crate::base::value::Value;
-use crate::kube::names::{self, has_placeholder};
+use crate::kube::names::has_placeholder;
 use crate::kube::{Pair, Pod, resources};
 use crate::plan::{Language, PodSet, PodTemplate};
 
@@ -108,9 +108,7 @@ fn unsuited(
 }
 
 fn queue_of<'q>(written: &PodTemplate<'q>, around: &Surroundings<'q, '_>) -> Option<(&'q Text, &'q Value)> {
-    let name = [written.object, written.template]
-        .into_iter()
-        .find_map(|part| part.at("metadata.labels")?.get(names::QUEUE_LABEL)?.as_text())?;
+    let name = written.queue()?;
     let local = around.objects.beside(written.object, "LocalQueue", name)?;
     Some((name, around.objects.named("ClusterQueue", local.text_at("spec.clusterQueue")?).next()?))
 }

@@ -1,6 +1,8 @@
 use super::{Check, Findings, Rule, Surroundings};
 use crate::base::data::map;
 use crate::base::diagnostic::{Change, Code, Diagnostic};
+use crate::base::source::Spanned;
+use crate::base::text::Text;
 use crate::catalog::Launcher;
 use crate::kube::{Container, Device, SHARED_MEMORY};
 use crate::plan::{Language, PodSet};
@@ -40,8 +42,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     }
     for Device { container, count, .. } in set.chip_devices() {
         let is_mounted = set.pod.mounts_of(container).any(|mount| mount.is_at(SHARED_MEMORY));
-        let only_holds = container.image.as_ref().is_some_and(|image| image.contains("/pause"));
-        if count.value <= 1 || is_mounted || only_holds {
+        if count.value <= 1 || is_mounted || only_holds_chips(container) {
             continue;
         }
         let message =
@@ -51,6 +52,18 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             .safe_fix(mounted(set, container).into_iter().flatten());
         found.push(if has_several_processes(set, container) { error } else { error.into_warning() });
     }
+}
+
+/// One that sleeps for ever is meant to be entered, and then runs anything.
+fn only_holds_chips(container: &Container) -> bool {
+    let lines = container.command_lines();
+    let is_idle = |line: &[Spanned<Text>]| match line {
+        [program, time] if program.value == "sleep" => !time.starts_with("inf"),
+        [program, ..] => program.value == "echo",
+        [] => false,
+    };
+    container.image.as_ref().is_some_and(|image| image.contains("/pause"))
+        || (!lines.is_empty() && lines.iter().all(|line| is_idle(line)))
 }
 
 /// Whether something shows that a process runs on each GPU. One that drives them all needs no shared memory.

@@ -7,7 +7,7 @@ use crate::base::source::Spanned;
 use crate::base::text::{Text, or_list, shown};
 use crate::catalog::Chip;
 use crate::kube::names::{TPU_ACCELERATOR_LABEL, TPU_TOPOLOGY_LABEL};
-use crate::plan::{Language, PodSet};
+use crate::plan::{Language, PodSet, PodTemplate, Queueing};
 
 pub static RULE: Rule = Rule {
     name: "tpu-selector",
@@ -48,6 +48,12 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         if set.pod.accepted(key).next().is_none() {
             let selector = set.written.as_ref().and_then(|written| written.spec.as_map()?.get("nodeSelector"));
             let span = selector.map_or(device.resource.span, |selector| selector.key.or(device.resource.span));
+            if is_queued(set) {
+                let message =
+                    format!("this pod does not select `{key}`, and whether its Kueue flavor does is not checked");
+                found.push(Diagnostic::new(Code::Unchecked, span, message));
+                continue;
+            }
             let help = set
                 .wording
                 .choose("do not set it to null", format!("add it to `nodeSelector`, with a value such as {example}"));
@@ -64,6 +70,12 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
             found.push(wrong_label(label, &chips));
         }
     }
+}
+
+/// Kueue adds its flavor's labels to what a pod selects.
+fn is_queued(set: &PodSet<'_>) -> bool {
+    set.written.as_ref().and_then(PodTemplate::queue).is_some()
+        || set.running.is_some_and(|running| running.queue_of(Queueing::Kueue).is_some())
 }
 
 fn wrong_label(label: &Spanned<Text>, chips: &[Arc<Chip>]) -> Diagnostic {

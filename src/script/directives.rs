@@ -29,7 +29,9 @@ fn near_miss(line: &str) -> Option<&str> {
 /// The start of a file is enough to tell.
 pub fn is_batch_script(text: &str) -> bool {
     let is_directive = |line: &str| line.starts_with(MARK) || near_miss(line).is_some();
-    text.lines().take_while(|line| text.starts_with("#!") || is_comment_or_blank(line)).any(is_directive)
+    // Further down in another language, such a line is in a string.
+    let is_shell = text.starts_with("#!") && super::is_for_shell(text);
+    text.lines().take_while(|line| is_shell || is_comment_or_blank(line)).any(is_directive)
 }
 
 pub fn read(name: &str, text: &str, file: FileId) -> BatchScript {

@@ -20,12 +20,16 @@ pub use pods::pod_sets;
 
 const SHELLS: [&str; 6] = ["bash", "sh", "dash", "ash", "ksh", "zsh"];
 
+fn is_for_shell(text: &str) -> bool {
+    let interpreter = text.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or("sh");
+    interpreter.split(['/', ' ', '\t']).any(|word| SHELLS.contains(&word))
+}
+
 pub fn read(name: &str, text: &str, file: FileId) -> BatchScript {
     let mut script = directives::read(name, text, file);
     let mut commands = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     script.has_host_file = commands.any(|line| line.to_ascii_lowercase().contains("hostfile"));
-    let interpreter = text.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or("sh");
-    let problem = if !interpreter.split(['/', ' ', '\t']).any(|word| SHELLS.contains(&word)) {
+    let problem = if !is_for_shell(text) {
         Some("it is no shell script")
     } else if script.options.is_open && script.options.given.is_empty() {
         Some("its size is not in its directives")

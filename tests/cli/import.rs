@@ -181,3 +181,14 @@ proptest! {
         prop_assert!(built == documents(&yaml), "{fields}\n\n{source}");
     }
 }
+
+#[test]
+fn each_pod_keeps_the_service_that_gives_it_a_name() {
+    let pair = "\
+--- {apiVersion: v1, kind: Service, metadata: {name: NAME}, spec: {clusterIP: None, selector: {a: NAME}}}
+--- {apiVersion: v1, kind: Pod, metadata: {name: NAME-0, labels: {a: NAME}},
+  spec: {subdomain: NAME, containers: [{name: a, image: a}]}}
+";
+    let sandbox = Sandbox::new().with("a.yaml", pair.replace("NAME", "one") + &pair.replace("NAME", "two"));
+    assert_eq!(sandbox.run("import a.yaml | accelc build -").objects().len(), 4);
+}

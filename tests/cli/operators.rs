@@ -127,3 +127,71 @@ fn kueue_and_job_sets_have_rules_of_their_own() {
         json!({ "successPolicy": { "operator": "All", "targetReplicatedJobs": ["haed"] }, "replicatedJobs": [job] });
     assert_eq!(of_object("jobset.x-k8s.io/v1alpha2", "JobSet", spec), ["error operator-refusal"]);
 }
+
+#[test]
+fn a_volume_that_the_operator_adds_is_not_missing() {
+    let with_mount = |name: &str| {
+        let mounts = json!([{ "name": name, "mountPath": "/a" }]);
+        let pod = json!({ "spec": { "containers": [{ "name": "a", "image": "a", "volumeMounts": mounts }] } });
+        let spec = json!({ "mpiReplicaSpecs": { "Launcher": { "template": pod } } });
+        of_object("kubeflow.org/v2beta1", "MPIJob", spec).contains(&"error missing-volume".into())
+    };
+    assert!(with_mount("data") && !with_mount("mpi-job-config") && !with_mount("ssh-auth"));
+}
+
+#[test]
+fn the_processes_that_a_pytorch_job_names_are_held_to_its_chips() {
+    for (processes, command, is_wrong) in [
+        ("4", "torchrun a.py", true),
+        ("2", "torchrun a.py", false),
+        ("auto", "torchrun a.py", false),
+        ("4", "torchrun --nproc_per_node=gpu a.py", false),
+        ("4", "python a.py", false),
+    ] {
+        let master = json!({ "template": { "spec": { "containers": [container(command)] } } });
+        let spec = json!({ "nprocPerNode": processes, "pytorchReplicaSpecs": { "Master": master } });
+        let found = of_object("kubeflow.org/v1", "PyTorchJob", spec);
+        assert_eq!(found.contains(&"warning launcher-flag".into()), is_wrong, "{command}: {found:?}");
+    }
+}
+
+#[test]
+fn kueue_may_add_the_label_of_a_tpu() {
+    let of_labels = |labels: Value| {
+        let main = json!({ "name": "a", "image": "a", "resources": { "limits": { "google.com/tpu": 4 } } });
+        let spec = json!({ "nodeSelector": { "cloud.google.com/gke-tpu-topology": "2x2" }, "containers": [main] });
+        let metadata = json!({ "name": "a", "labels": labels });
+        let pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec });
+        findings(&Sandbox::new().with("a.yaml", pod.to_string()))
+    };
+    assert_eq!(of_labels(json!({})), ["error tpu-selector"]);
+    assert_eq!(of_labels(json!({ "kueue.x-k8s.io/queue-name": "q" })), ["note tpu-selector"]);
+}
+
+#[test]
+fn a_pod_that_only_sleeps_needs_no_shared_memory() {
+    let of = |command: &str| of_object("v1", "Pod", json!({ "containers": [container(command)] }));
+    assert_eq!(of("sleep 600"), [""; 0]);
+    assert_eq!(of("sleep infinity"), ["warning shared-memory"]);
+}
+
+#[test]
+fn the_queue_of_one_sample_is_not_that_of_another() {
+    let object = |version: &str, kind: &str, spec: Value| {
+        let metadata = json!({ "name": "q", "labels": { "kueue.x-k8s.io/queue-name": "q" } });
+        json!({ "apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec }).to_string() + "\n---\n"
+    };
+    let covering = json!({ "resourceGroups": [{ "coveredResources": ["cpu"], "flavors": [] }] });
+    let queues = object("kueue.x-k8s.io/v1beta2", "LocalQueue", json!({ "clusterQueue": "q" }))
+        + &object("kueue.x-k8s.io/v1beta2", "ClusterQueue", covering);
+    let pod = |main: Value| object("v1", "Pod", json!({ "hostIPC": true, "containers": [main] }));
+    let beside = |text: &str| findings(&Sandbox::new().with("a.yaml", pod(container("a"))).with("b.yaml", text));
+    assert_eq!(beside(&queues), ["warning queue-coverage"]);
+    assert_eq!(beside(&(queues.clone() + &pod(json!({ "name": "a", "image": "a" })))), [""; 0]);
+}
+
+#[test]
+fn a_program_that_writes_a_batch_script_is_none_itself() {
+    let program = "#!/usr/bin/env python3\nimport os\nSCRIPT = '''\n#SBATCH --nodes=2\n'''\n";
+    assert_eq!(findings(&Sandbox::new().with("a.py", program)), [""; 0]);
+}
