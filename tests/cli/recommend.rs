@@ -49,6 +49,8 @@ fn bounds_and_priorities_are_kept() {
     assert!(
         services.iter().any(|plan| plan["prefill"] == true) && services.iter().any(|plan| plan["prefill"] == false)
     );
+    assert!(services.iter().all(|plan| plan["title"] != "the fastest"));
+    assert!(services.iter().is_sorted_by_key(|plan| plan["cost_per_hour"].is_null()));
     // Plans whose ranges overlap the best one's are ordered by their chips.
     let by_cost = of("--for training --priority cost");
     let best = by_cost.iter().map(|plan| figure(plan, "cost")).fold(f64::INFINITY, f64::min);

@@ -42,23 +42,26 @@ pub fn rank<'h>(of_chips: &[Vec<Way<'h>>], wish: &Wish) -> Ranked<'h> {
         _ => (cheap, |way| way.expense()),
     };
     let is_late = |way: &Way<'_>| wish.priority == Priority::Balanced && way.slowness() > patience;
-    all.sort_by(|one, other| {
+    let order = |one: &Way<'_>, other: &Way<'_>| {
         let by_figure = figure(one).total_cmp(&figure(other)).then(one.slowness().total_cmp(&other.slowness()));
         is_late(one).cmp(&is_late(other)).then(by_figure)
-    });
+    };
+    all.sort_by(|one, other| order(one, other));
     let count = all.len();
     let mut ways = Vec::new();
     if wish.priority == Priority::Balanced {
         let cheapest =
             least(all.iter().copied().filter(|way| !is_late(way)), figure).filter(|way| way.expense().is_finite());
-        let quickest = least(fast, |way| way.slowness()).filter(|way| way.slowness().is_finite());
+        // Every service meets a rate, and more chips would only answer sooner than anyone asked for.
+        let quickest =
+            least(fast, |way| way.slowness()).filter(|way| way.slowness().is_finite() && wish.load.rate().is_none());
         let other_form =
             all.iter().copied().find(|way| cheapest.is_some_and(|first| first.has_prefill != way.has_prefill));
         for (way, title) in [(cheapest, Some("the cheapest")), (quickest, Some("the fastest")), (other_form, None)] {
             ways.extend(way.filter(|way| is_new(way, &ways)).map(|way| (way.clone(), title)));
         }
     }
-    let leaders = ways.len();
+    let leaders = ways.iter().take_while(|(_, title)| title.is_some()).count();
     if wish.priority == Priority::Ecosystem {
         let opinion = |way: &Way<'_>| way.host.chip.ecosystem.unwrap_or(-1.0);
         all.sort_by(|one, other| opinion(other).total_cmp(&opinion(one)));
@@ -78,8 +81,8 @@ pub fn rank<'h>(of_chips: &[Vec<Way<'h>>], wish: &Wish) -> Ranked<'h> {
         }
     }
     if wish.priority != Priority::Ecosystem {
-        let quantity = wish.quantity();
-        by_fewer_chips(&mut ways[leaders..], figure, quantity);
+        ways[leaders..].sort_by(|(one, _), (other, _)| order(one, other));
+        by_fewer_chips(&mut ways[leaders..], figure, wish.quantity());
     }
     Ranked { left_out: count.saturating_sub(ways.len()), ways }
 }
