@@ -1,7 +1,5 @@
 """Fits a line on several ranks, which average their gradients. It needs only Python: put your own program here."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import random

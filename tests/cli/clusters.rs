@@ -172,3 +172,16 @@ fn node_pools_come_in_every_form() {
     sandbox.run("infra \"$REPOSITORY/examples/team\" -o out --prune").ok();
     assert!(sandbox.list("out/gke").is_empty() && !sandbox.list("out/us-gke").is_empty());
 }
+
+#[test]
+fn a_job_that_imports_no_cluster_does_not_go_to_kubectls_current_one() {
+    let cluster = |name: &str| {
+        format!("cluster \"{name}\" {{ context = \"{name}\", pool \"p\" {{ accelerator = \"l4\", nodes = 1 }} }}")
+    };
+    let sandbox = Sandbox::of("job \"a\" { accelerator = \"l4\", image = \"a\" }")
+        .with("bin/kubectl", "#!/bin/sh\necho \"$@\" >>calls; exit 1")
+        .with("one.accel", cluster("one"));
+    sandbox.shell("chmod +x bin/kubectl; accelc run");
+    assert!(sandbox.read("calls").lines().all(|call| call.contains("--context=one")), "{}", sandbox.read("calls"));
+    sandbox.with("two.accel", cluster("two")).run("run").fails(&["imports none"]);
+}

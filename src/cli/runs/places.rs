@@ -209,6 +209,24 @@ pub fn named_by<'c>(reach: &Reach, clusters: &'c [Arc<Cluster>]) -> Option<&'c A
     clusters.iter().find(is_named)
 }
 
+/// A job whose file imports no cluster goes to that of the other files, and not to whatever kubectl is set to.
+pub fn meant<'c>(
+    own: Option<&'c Cluster>,
+    all: &'c [Arc<Cluster>],
+    reach: &Reach,
+) -> Result<Option<&'c Cluster>, Diagnostic> {
+    match all {
+        _ if own.is_some() || reach.is_given() => Ok(own),
+        [] => Ok(None),
+        [only] if !only.is_slurm() => Ok(Some(only)),
+        [first, ..] => {
+            let message = "other files declare a cluster, and the file of this job imports none";
+            let help = "`import` that file to run the job there, or name another cluster with --context";
+            Err(Diagnostic::general(Code::Flag, message).at_any(first.span).help(help))
+        }
+    }
+}
+
 /// Refuses a job whose cluster could be another one than the files mean.
 pub fn check_route(
     own: Option<&Cluster>,

@@ -26,7 +26,7 @@ pub fn run(call: &Invocation, request: &Start) -> Result<ExitCode, Stop> {
     }
     let mut places = Vec::new();
     for Launchable { workload, .. } in &all {
-        let cluster = workload.cluster.as_deref();
+        let cluster = places::meant(workload.cluster.as_deref(), &clusters, &request.reach)?;
         places::check_route(cluster, &clusters, &request.reach, request.sources.cluster.is_some())?;
         places.push(Place::of(cluster, workload.namespace(), &request.reach));
     }
