@@ -1,6 +1,6 @@
 //! JobSet: a Job for each slice of each role, which restart together.
 
-use super::job;
+use super::{bounds, job};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::text::{Text, shown, text};
 use crate::base::value::Value;
@@ -87,7 +87,17 @@ fn refusals(object: &Value) -> Vec<Diagnostic> {
         }
     }
     found.extend(long_coordinator(object));
+    found.extend(absent_coordinator(object));
     found
+}
+
+fn absent_coordinator(object: &Value) -> Option<Diagnostic> {
+    let coordinator = object.at("spec.coordinator")?;
+    let name = coordinator.text_at("replicatedJob")?;
+    let job = object.items_at("spec.replicatedJobs").iter().find(|job| job.text_at("name") == Some(name))?;
+    let above = |field, count: Option<u64>, what| bounds::above(coordinator, field, count?.checked_sub(1)?, what);
+    above("jobIndex", bounds::count_or(job, "replicas", 1), "the index of the last Job")
+        .or_else(|| above("podIndex", job.at("template.spec.completions")?.as_amount(), "the index of the last pod"))
 }
 
 fn long_coordinator(object: &Value) -> Option<Diagnostic> {

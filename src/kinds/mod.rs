@@ -2,6 +2,7 @@
 //! show; docs/kinds.md names the files.
 
 mod ascend_job;
+mod bounds;
 mod cron_job;
 mod deployment;
 mod job;
@@ -13,6 +14,7 @@ mod ms_job;
 mod others;
 mod pod;
 mod pytorch_job;
+mod ray_cluster;
 mod ray_job;
 mod ray_pods;
 mod train_job;

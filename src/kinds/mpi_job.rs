@@ -1,6 +1,6 @@
 //! The MPI Operator's MPIJob: a launcher that starts the program through ssh, once for each chip of the workers.
 
-use super::kubeflow;
+use super::{bounds, kubeflow};
 use crate::base::data::{Data, map};
 use crate::base::diagnostic::{Code, Diagnostic, Topic};
 use crate::base::source::{Span, Spanned};
@@ -183,9 +183,10 @@ fn program(object: &Data) -> Data {
 }
 
 fn audit(set: &PodSet<'_>) -> Vec<Diagnostic> {
-    let Some(written) = set.written.as_ref().filter(|written| !written.is_driver()) else {
-        return Vec::new();
-    };
+    let Some(written) = &set.written else { return Vec::new() };
+    if written.is_driver() {
+        return too_few_slots(written.object, &set.pod).into_iter().collect();
+    }
     let Some(chips) = set.asked() else {
         return Vec::new();
     };
@@ -211,4 +212,26 @@ fn audit(set: &PodSet<'_>) -> Vec<Diagnostic> {
         found.push(warning.help("set `runPolicy.cleanPodPolicy: Running`"));
     }
     found
+}
+
+/// Open MPI stops when it has more processes than its hosts have slots, unless it is told where to put them.
+fn too_few_slots(object: &Value, launcher: &Pod) -> Option<Diagnostic> {
+    const PLACING: [&str; 8] = ["oversubscribe", "ppr:", "npernode", "-N", "-H", "host", "machinefile", "hwthread"];
+    let main = launcher.containers.first()?;
+    let lines = main.command_lines();
+    let words = lines.iter().find(|line| line.first().is_some_and(|program| program.ends_with("mpirun")))?;
+    let is_placed = words
+        .iter()
+        .chain(main.env.0.iter().map(|variable| &variable.name))
+        .any(|word| PLACING.iter().any(|sign| word.contains(sign)));
+    if is_placed || object.text_at("spec.mpiImplementation").is_some_and(|own| own != "OpenMPI") {
+        return None;
+    }
+    let told = words.iter().skip_while(|word| !matches!(word.as_str(), "-np" | "--np")).nth(1)?;
+    let workers = object.at("spec.mpiReplicaSpecs.Worker.replicas")?.as_amount()?;
+    let hosts = workers.saturating_add(object.at("spec.runLauncherAsWorker").is_some().into());
+    let slots = hosts.saturating_mul(bounds::count_or(object, "spec.slotsPerWorker", 1)?);
+    let count = told.parse::<u64>().ok().filter(|&count| count > slots)?;
+    let message = format!("mpirun is asked for {count} processes, and the workers have {slots} slots");
+    Some(Diagnostic::new(Code::Doubtful, told.span, message).help("raise `slotsPerWorker`, or the workers' `replicas`"))
 }

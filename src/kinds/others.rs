@@ -16,6 +16,7 @@ const fn of_ray(name: &'static str, pods: &'static [&'static str]) -> Kind {
         object: name,
         can: Abilities { span_tpu_hosts: true, ..Abilities::PLAIN },
         paths,
+        refusals: super::ray_cluster::refusals,
         mounts_shared_memory: true,
         added_volumes: super::ray_pods::ADDED_VOLUMES,
         ..READ

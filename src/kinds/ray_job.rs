@@ -1,5 +1,6 @@
 //! KubeRay's RayJob: a cluster that lives as long as its program, with a worker group for each role.
 
+use super::ray_cluster;
 use super::ray_pods::{self, prepare_worker, submitter};
 use crate::base::data::{Data, map, variables};
 use crate::base::diagnostic::{Change, Code, Diagnostic, Topic};
@@ -46,7 +47,7 @@ pub static KIND: Kind = Kind {
     mounts_shared_memory: true,
     added_volumes: ray_pods::ADDED_VOLUMES,
     audit,
-    refusals,
+    refusals: |object| [ray_cluster::refusals(object), refusals_of_kueue(object)].concat(),
     // Its own time to live delays the end of the cluster, and so holds the chips.
     can: Abilities {
         frameworks: &[Framework::None, Framework::Ray],
@@ -185,7 +186,7 @@ fn audit(set: &PodSet<'_>) -> Vec<Diagnostic> {
 }
 
 /// After Kueue's webhook, in pkg/controller/jobs/rayjob/rayjob_webhook.go.
-fn refusals(object: &Value) -> Vec<Diagnostic> {
+fn refusals_of_kueue(object: &Value) -> Vec<Diagnostic> {
     let queue = object.at("metadata.labels").and_then(|labels| labels.get(QUEUE_LABEL));
     let Some((queue, spec)) = queue.zip(object.get("spec")) else { return Vec::new() };
     if spec.get("clusterSelector").is_some() || spec.get(SHUTDOWN).is_some_and(|ends| ends.as_flag() != Some(false)) {

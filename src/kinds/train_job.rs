@@ -24,7 +24,7 @@ pub static KIND: Kind = Kind {
         launches: Some(Framework::PyTorch),
         ..Rendezvous::PLAIN
     },
-    paths: Paths { pods: &[], ..Paths::PLAIN },
+    paths: Paths { pods: &[], processes: &["spec.trainer.numProcPerNode"], ..Paths::PLAIN },
     holder: Some(Holder {
         kind: &RUNTIME,
         name: "spec.runtimeRef.name",

@@ -1,6 +1,9 @@
 //! Volcano's Job: a task for each role.
 
+use super::bounds;
+use crate::base::diagnostic::Diagnostic;
 use crate::base::text::text;
+use crate::base::value::Value;
 use crate::kube::names;
 use crate::plan::{Abilities, Derived, Group, Kind, Paths, Rendezvous, Retries, Size, WorkloadObject};
 
@@ -33,6 +36,7 @@ pub static KIND: Kind = Kind {
         "Failed" | "Aborted" | "Terminated" => Some(false),
         _ => None,
     },
+    refusals,
     added_volumes: &["-svc", "-ssh"],
     ..Kind::PLAIN
 };
@@ -44,4 +48,14 @@ fn derives(object: WorkloadObject<'_>) -> Vec<Derived> {
     };
     let of_plugin = [Derived::one(names::SERVICE, name.clone()), Derived::one(names::CONFIG_MAP, text!("{name}-svc"))];
     object.groups.iter().map(pods).chain(of_plugin).collect()
+}
+
+/// After its webhook, in pkg/webhooks/admission/jobs/validate/admit_job.go.
+fn refusals(object: &Value) -> Vec<Diagnostic> {
+    let tasks = object.items_at("spec.tasks");
+    let replicas = |task: &Value| task.get("replicas")?.as_amount();
+    let of_tasks = tasks.iter().filter_map(|task| bounds::above(task, "minAvailable", replicas(task)?, "`replicas`"));
+    let all = tasks.iter().try_fold(0, |sum: u64, task| sum.checked_add(replicas(task)?));
+    let of_job = object.get("spec").and_then(|spec| bounds::above(spec, "minAvailable", all?, "the number of pods"));
+    of_tasks.chain(of_job).collect()
 }

@@ -23,6 +23,7 @@ pub const SERVICE_LABEL: &str = "accelc/service";
 /// rules whose findings are turned down.
 pub const NETWORK_ANNOTATION: &str = "accelc/network";
 pub const IGNORE_ANNOTATION: &str = "accelc/ignore";
+pub const PROCESSES_VARIABLE: &str = "PET_NPROC_PER_NODE";
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const TPU_ACCELERATOR_LABEL: &str = "cloud.google.com/gke-tpu-accelerator";
 pub const TPU_TOPOLOGY_LABEL: &str = "cloud.google.com/gke-tpu-topology";

@@ -14,8 +14,8 @@ use std::borrow::Cow;
 use crate::base::source::Span;
 use crate::base::value::Value;
 use crate::catalog::{Catalog, candidates, identify};
-use crate::kube::names::NETWORK_ANNOTATION;
-use crate::kube::{Pod, Stage};
+use crate::kube::names::{NETWORK_ANNOTATION, PROCESSES_VARIABLE};
+use crate::kube::{Content, Pod, Stage};
 use crate::lang::eval::Module;
 use crate::plan::{Chips, PodSet, PodTemplate};
 use crate::{kinds, vendors};
@@ -70,7 +70,10 @@ fn own_part(object: &Value) -> Option<PodSet<'_>> {
     let kind = kinds::of_object(object)?;
     let own = &kind.holder.as_ref()?.own;
     let part = object.at(own.path)?;
-    let container = pod::container(part, part.get(own.resources), Stage::Main, &Default::default());
+    let mut container = pod::container(part, part.get(own.resources), Stage::Main, &Default::default());
+    if let Some(count) = kind.paths.processes.iter().find_map(|path| object.at(path)?.spanned_text()) {
+        container.env.set(PROCESSES_VARIABLE, Content::Text(count));
+    }
     let peers = sizes::size_at(part, own.nodes, part.span);
     Some(PodSet {
         origin: part.span,

@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::{Context, FlagTable, Side, Wording};
+use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::{Span, Spanned};
 use crate::base::text::Text;
 use crate::catalog::{Model, Precision, Quantization, Quantized, Version};
@@ -163,6 +164,13 @@ pub struct Serve {
 }
 
 impl Serve {
+    /// The error for a part of the memory that is none.
+    pub fn wrong_fraction(fraction: Spanned<f64>) -> Option<Diagnostic> {
+        let message = "the part of the memory must be above 0, and at most 1";
+        let error = || Diagnostic::new(Code::InvalidValue, fraction.span, message).help("write 90% as 0.9");
+        (fraction.value <= 0.0 || fraction.value > 1.0).then(error)
+    }
+
     /// Gives each setting that has no place that of the same setting in `fields`, which it was written from.
     pub fn place_at(&mut self, fields: &Self) {
         place(&mut self.port, fields.port);

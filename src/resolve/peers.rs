@@ -6,7 +6,7 @@ use super::{code, keys};
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
 use crate::catalog::{Launcher, Shape};
-use crate::kube::{Container, Content, Needs, Variable, Variables};
+use crate::kube::{Container, Content, Needs, Variable, Variables, names};
 use crate::plan::{
     Context, Framework, Hardware, Kind, Member, Outline, Owner, Rendezvous, Served, Server, Tells, USUAL_GRACE, fields,
     role_variable,
@@ -245,7 +245,7 @@ impl<'p> Peers<'p> {
     fn torchrun(&self, env: &mut Variables) {
         let nodes = self.hardware.shape.nodes;
         env.set("PET_NNODES", Content::number(nodes));
-        env.set("PET_NPROC_PER_NODE", Content::number(self.hardware.processes_per_node()));
+        env.set(names::PROCESSES_VARIABLE, Content::number(self.hardware.processes_per_node()));
         env.set("PET_NODE_RANK", self.rank.clone());
         match self.port_of_leader() {
             Some(port) => env.set("PET_RDZV_ENDPOINT", Content::text(text!("{}:{port}", self.coordinator))),

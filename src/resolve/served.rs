@@ -138,9 +138,9 @@ fn load(block: &Record, context: Option<u64>, report: &Reporter) -> Load {
 fn settings(record: &Record, flags: Serve, report: &Reporter) -> Serve {
     let both = FlagsAndFields { record, report };
     let mut fraction = both.winner(flags.memory_fraction, fields::MEMORY_FRACTION);
-    if let Some(wrong) = fraction.take_if(|fraction| fraction.value <= 0.0 || fraction.value > 1.0) {
-        let message = "the part of the memory must be above 0, and at most 1";
-        report.push(Diagnostic::new(Code::InvalidValue, wrong.span, message).help("write 90% as 0.9"));
+    if let Some(error) = fraction.and_then(Serve::wrong_fraction) {
+        report.push(error);
+        fraction = None;
     }
     let in_fp8 = record.span(fields::KV_PRECISION).map(|span| Spanned::new(true, span));
     Serve {

@@ -3,7 +3,7 @@ use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::text::count;
 use crate::kube::Container;
-use crate::plan::{Language, PodSet, Served, Started};
+use crate::plan::{Language, PodSet, Serve, Served, Started};
 
 pub static RULE: Rule = Rule {
     name: "engine-flag",
@@ -34,6 +34,7 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         for (flag, value) in &given.flags {
             found.extend(known_flags::fault(flag, value.as_deref(), started, container, set));
         }
+        found.extend(given.memory_fraction.and_then(Serve::wrong_fraction));
         for refusal in &given.refusals {
             let message = format!("{} refuses this: {}", engine.title, refusal.value);
             found.push(Diagnostic::new(Code::Conflict, refusal.span, message));

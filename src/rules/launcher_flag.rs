@@ -5,6 +5,7 @@ use crate::base::text::count;
 use crate::catalog::{Launch, Launcher, Meaning};
 use crate::engines::flags::CommandLine;
 use crate::kube::Container;
+use crate::kube::names::PROCESSES_VARIABLE;
 use crate::plan::{Language, OWN_HOST, PodSet, PodTemplate};
 
 pub static RULE: Rule = Rule {
@@ -46,7 +47,8 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     if let Some(told) = set.written.as_ref().and_then(gpus_told_to_ray) {
         found.extend(too_many(set, told, "num-gpus", devices));
     }
-    for line in set.pod.containers.iter().flat_map(Container::command_lines) {
+    let lines = set.pod.containers.iter().flat_map(|own| own.command_lines().into_iter().map(move |line| (own, line)));
+    for (container, line) in lines {
         let Some(launch) = Launcher::find(&line) else { continue };
         if let Some(tasks) = set.tasks.filter(|tasks| tasks.value > 1) {
             found.extend(once_for_each_task(&launch, tasks, line[launch.end - 1].span));
@@ -55,7 +57,9 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
         // The processes of a TPU are not counted by its chips.
         if set.chips.as_ref().is_none_or(|chips| chips.family.torus.is_none()) {
             let by_flag = CommandLine::new(launch.own_words).count(&names);
-            let told = by_flag.map(|each| (each, spelling(&launch, names[0]))).or_else(|| by_operator(set, &launch));
+            let told = by_flag
+                .map(|each| (each, spelling(&launch, names[0])))
+                .or_else(|| by_variable(set, container, &launch));
             found.extend(told.and_then(|(each, name)| too_many(set, each, name, devices)));
         }
         if let Some(peers) = set.peers
@@ -79,14 +83,18 @@ fn once_for_each_task(launch: &Launch<'_>, tasks: Spanned<u64>, span: Span) -> O
     Some(warning.help(format!("start one task on each node, or start the program without {name}")))
 }
 
-/// The processes of a pod as a field of its object gives them to torchrun, and that field's name.
-fn by_operator(set: &PodSet<'_>, launch: &Launch<'_>) -> Option<(Spanned<u64>, &'static str)> {
-    let written = set.written.as_ref().filter(|_| launch.launcher.name == "torchrun")?;
-    if launch.launcher.flags_for(Meaning::ProcessesOfNode).iter().any(|flag| spelling_of(launch, flag).is_some()) {
+/// The processes of a pod as torchrun is told them without its flag, and the name of that field or variable.
+fn by_variable(set: &PodSet<'_>, container: &Container, launch: &Launch<'_>) -> Option<(Spanned<u64>, &'static str)> {
+    let flags = launch.launcher.flags_for(Meaning::ProcessesOfNode);
+    if launch.launcher.name != "torchrun" || flags.iter().any(|flag| spelling_of(launch, flag).is_some()) {
         return None;
     }
-    let (path, given) = written.kind.paths.processes.iter().find_map(|path| Some((path, written.object.at(path)?)))?;
-    Some((given.spanned(given.scalar_text()?.parse().ok()?), path.rsplit('.').next()?))
+    let of_object = set.written.as_ref().and_then(|written| {
+        written.kind.paths.processes.iter().find_map(|path| Some((written.object.at(path)?.spanned_text()?, *path)))
+    });
+    let own = container.env.text_of(PROCESSES_VARIABLE).map(|text| (text.clone(), PROCESSES_VARIABLE));
+    let (given, name) = of_object.or(own).filter(|(given, _)| given.span.is_written())?;
+    Some((Spanned::new(given.parse().ok()?, given.span), name.rsplit('.').next()?))
 }
 
 fn gpus_told_to_ray(written: &PodTemplate<'_>) -> Option<Spanned<u64>> {
@@ -152,9 +160,11 @@ fn against_peers(set: &PodSet<'_>, launch: &Launch<'_>, pods: u64) -> Option<Dia
         let message = format!("with `{}` each of the {pods} {noun}s trains alone", alone_flags[0]);
         return Some(Diagnostic::new(Code::Doubtful, span, message).help("remove it"));
     }
+    // A Job starts its later pods only when the first have ended.
+    let completions = set.written.as_ref().and_then(|written| written.object.at("spec.completions")?.as_amount());
     // Several objects may make up one job, and several tasks of a node may each count as a node.
     let agrees = |told: u64| match set.kind {
-        Some(_) => told.is_multiple_of(pods),
+        Some(_) => told == pods || told.is_multiple_of(pods) && completions != Some(told),
         None => {
             told == pods || set.tasks.is_some_and(|tasks| told == pods * tasks.value) || set.roles_of_script.len() > 1
         }

@@ -59,6 +59,7 @@ mod owned_variable;
 mod parallelism;
 mod partition_limits;
 mod partly_judged;
+mod peer_name;
 mod peer_service;
 mod pending;
 mod placement_policy;
@@ -121,6 +122,7 @@ pub use training_memory::ways_to_save;
 pub static ALL: &[&Rule] = &[
     &retyped_text::RULE,
     &peer_service::RULE,
+    &peer_name::RULE,
     &container_name::RULE,
     &misspelt_resource::RULE,
     &two_vendors::RULE,

@@ -32,6 +32,12 @@ fn check(object: &Object<'_>, around: &Surroundings<'_, '_>, found: &mut Finding
     let queue_of = |part: &Value| part.at("metadata.labels")?.get(QUEUE_LABEL).map(|queue| queue.span);
     let written = around.sets.iter().filter_map(|set| set.written.as_ref());
     let mut templates = written.filter(|template| std::ptr::eq(template.object, object.value));
+    if queue_of(object.value).is_some() {
+        found.extend(templates.clone().filter_map(|pods| two_topologies(pods.template)));
+    } else if let Some(queue) = object.value.at("metadata.annotations").and_then(|all| all.get(QUEUE_LABEL)) {
+        let message = "Kueue reads the queue from a label, and not from an annotation";
+        found.push(Diagnostic::new(Code::Doubtful, queue.span, message).help("move it to the labels"));
+    }
     match queue_of(object.value) {
         Some(queue) if templates.clone().count() > MOST_QUEUED_TEMPLATES => {
             let message = format!("Kueue takes at most {MOST_QUEUED_TEMPLATES} sorts of pod in one workload");
@@ -45,4 +51,12 @@ fn check(object: &Object<'_>, around: &Surroundings<'_, '_>, found: &mut Finding
         }
         _ => {}
     }
+}
+
+fn two_topologies(template: &Value) -> Option<Diagnostic> {
+    let annotations = template.at("metadata.annotations")?;
+    let given = |how: &&str| annotations.get(&format!("kueue.x-k8s.io/podset-{how}-topology"));
+    let second = ["required", "preferred", "unconstrained"].iter().filter_map(given).nth(1)?;
+    let message = "Kueue takes only one of a required, a preferred and an unconstrained topology";
+    Some(Diagnostic::new(Code::Conflict, second.span, message).help("keep one"))
 }

@@ -4,13 +4,13 @@ use rustc_hash::FxHashSet;
 
 use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
-use crate::kube::Variable;
+use crate::kube::{Container, Variable};
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "shell-variable",
-    doc: "No shell reads the value of a variable, so `$NAME` in it stays as text. For `PATH` that also hides the \
-        image's own value.",
+    doc: "No shell reads the value of a variable or the words of a command, so `$NAME` there stays as text. For `PATH` \
+        that also hides the image's own value.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     check: Check::Pods(check),
 };
@@ -34,8 +34,15 @@ spec:
 /// Variables that images and shells set, and that people expect to be able to extend.
 const OF_IMAGES: [&str; 5] = ["PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "LD_PRELOAD", "CPATH"];
 
+/// These give none of their words to a shell, and neither does an engine.
+const WITHOUT_A_SHELL: [&str; 3] = ["python", "torchrun", "accelerate"];
+/// Variables that get their values only in a running pod.
+const OF_OPERATORS: [&str; 5] =
+    ["RANK", "MASTER_ADDR", "JOB_COMPLETION_INDEX", "LWS_WORKER_INDEX", "LWS_LEADER_ADDRESS"];
+
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
     for container in set.pod.all_containers() {
+        found.extend(in_words(set, container));
         let defined: LazyCell<FxHashSet<&str>, _> =
             LazyCell::new(|| container.env.0.iter().map(|variable| variable.name.as_str()).collect());
         for Variable { name, content } in &container.env.0 {
@@ -69,6 +76,25 @@ fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
             found.push(Diagnostic::new(Code::UndefinedVariable, value.span, message).help(help));
         }
     }
+}
+
+/// A program that is started without a shell gets `$RANK` as those five characters.
+fn in_words(set: &PodSet<'_>, container: &Container) -> Option<Diagnostic> {
+    let program = container.command.first()?.rsplit('/').next()?;
+    let is_engine = set.engines.iter().any(|started| started.engine.name == program);
+    if set.kind.is_none() || !(is_engine || WITHOUT_A_SHELL.iter().any(|name| program.starts_with(name))) {
+        return None;
+    }
+    // A variable whose own value is still to be filled in may be a placeholder in both places.
+    let is_set = |name: &str| {
+        OF_OPERATORS.contains(&name)
+            || container.env.has(name) && container.env.text_of(name).is_none_or(|value| !set.is_open(value))
+    };
+    let plain = container.words().filter(|word| word.span.is_written() && !word.contains(char::is_whitespace));
+    let (word, used) =
+        plain.flat_map(|word| shell_variables(word).map(move |used| (word, used))).find(|(_, used)| is_set(used))?;
+    let message = format!("`${used}` stays as text: no shell reads the words of this command");
+    Some(Diagnostic::new(Code::UndefinedVariable, word.span, message).help(format!("write `$({used})`")))
 }
 
 fn is_upper_case(name: &str) -> bool {

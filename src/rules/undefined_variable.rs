@@ -32,10 +32,12 @@ spec:
 /// Each warning looks through all variables for a near name, and a pod with more has been told enough.
 const MOST_WARNINGS: usize = 100;
 
+const INDEX: &str = "JOB_COMPLETION_INDEX";
+
 /// How the variables start that the kubelet, the clouds' webhooks and the operators may add to a pod.
 const ADDED_BY_OTHERS: [&str; 14] = [
     "KUBERNETES_",
-    "JOB_COMPLETION_INDEX",
+    INDEX,
     "TPU_",
     "MEGASCALE_",
     "AWS_",
@@ -59,7 +61,23 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         if texts.chain(container.words()).any(|text| text.span.is_written() && text.contains("$(")) {
             check_container(set, container, found);
         }
+        found.extend(missing_index(set, container));
     }
+}
+
+/// Only the pods of an indexed Job are told their index.
+fn missing_index(set: &PodSet<'_>, container: &Container) -> Option<Diagnostic> {
+    let written = set.written.as_ref()?;
+    let (path, mode) = written.kind.paths.indexed?;
+    let is_indexed = written.object.text_at(path).is_some_and(|given| given == mode || set.is_open(given));
+    if is_indexed || container.env.has(INDEX) || !container.env_from.is_empty() {
+        return None;
+    }
+    let values = container.env.0.iter().filter_map(|variable| variable.content.as_text());
+    let uses = [format!("${INDEX}"), format!("${{{INDEX}}}"), format!("$({INDEX})")];
+    let text = values.chain(container.words()).find(|text| uses.iter().any(|form| text.contains(form)))?;
+    let message = format!("nothing defines `{INDEX}`, since this Job is not indexed");
+    Some(Diagnostic::new(Code::UndefinedVariable, text.span, message).help("set `completionMode: Indexed`"))
 }
 
 fn check_container(set: &PodSet<'_>, container: &Container, found: &mut Findings) {
