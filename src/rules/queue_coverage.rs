@@ -49,6 +49,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
                     Spanned::new(asks.value.saturating_mul(set.peers.map_or(1, |peers| peers.value)), asks.span);
                 [above_quota(queue, name, flavors, resource, needed), unsuited(name, flavors, set, around, asks.span)]
             }
+            None if is_summed(groups, resource) => continue,
             None => {
                 let message = format!("queue {} does not cover `{resource}`, so Kueue never admits this", shown(name));
                 let help = "add it to the ClusterQueue's `coveredResources`, with a quota";
@@ -67,6 +68,11 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
 fn covers(group: &Value, resource: &str) -> bool {
     let mut covered = group.items_at("coveredResources").iter().filter_map(Value::as_text);
     covered.any(|covered| covered == resource || has_placeholder(covered))
+}
+
+/// Kueue can be set to count a resource for each chip, as HAMi's are, under a name such as `nvidia.com/total-gpumem`.
+fn is_summed(groups: &[Value], resource: &str) -> bool {
+    resource.contains('/') && groups.iter().any(|group| covers(group, &resource.replacen('/', "/total-", 1)))
 }
 
 fn above_quota(

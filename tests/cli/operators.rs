@@ -187,6 +187,7 @@ fn the_queue_of_one_sample_is_not_that_of_another() {
     let pod = |main: Value| object("v1", "Pod", json!({ "hostIPC": true, "containers": [main] }));
     let beside = |text: &str| findings(&Sandbox::new().with("a.yaml", pod(container("a"))).with("b.yaml", text));
     assert_eq!(beside(&queues), ["warning queue-coverage"]);
+    assert_eq!(beside(&queues.replace("cpu", "nvidia.com/total-gpu")), [""; 0]);
     assert_eq!(beside(&(queues.clone() + &pod(json!({ "name": "a", "image": "a" })))), [""; 0]);
 }
 
