@@ -28,7 +28,7 @@ use crate::base::data::Data;
 use crate::base::diagnostic::{Code, Diagnostic, Reporter, Topic};
 use crate::base::limits;
 use crate::base::source::Span;
-use crate::base::text::shown;
+use crate::base::text::{Text, shown};
 use crate::base::value::Value;
 use crate::catalog::Chip;
 use crate::kinds;
@@ -104,7 +104,7 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
             for taken in companions {
                 is_taken[taken] = true;
             }
-            blocks.push((block, original));
+            blocks.push((block, Carrier::of(original)));
         }
     }
     if report.has_errors() {
@@ -138,20 +138,31 @@ pub fn import(objects: &[Value], chips: &[Arc<Chip>], own_tables: &str, report: 
     syntax::format(&placeholders.restore(&texts.join("\n")))
 }
 
-/// The workloads in whose `objects` another object goes: all whose pods get their names from it, or else the first.
-fn carriers(object: &Original<'_>, blocks: &[(Printed, &Original<'_>)]) -> Vec<usize> {
+/// A workload, as far as it decides which other objects go in its `objects`.
+struct Carrier {
+    has_namespace: bool,
+    subdomains: Vec<Text>,
+}
+
+impl Carrier {
+    fn of(workload: &Original<'_>) -> Self {
+        let templates = manifest::templates(workload.value);
+        Self {
+            has_namespace: !workload.data.at("metadata.namespace").is_empty(),
+            subdomains: templates.iter().filter_map(|template| template.spec.text_at("subdomain").cloned()).collect(),
+        }
+    }
+}
+
+/// The workloads that take an object: all whose pods get their names from it, or else the first.
+fn carriers(object: &Original<'_>, blocks: &[(Printed, Carrier)]) -> Vec<usize> {
     // An object gets the namespace of its workload, unless it has its own.
     let keeps_namespace = !object.data.at("metadata.namespace").is_empty() || names::has_no_namespace(object.kind());
-    let suited =
-        (0..blocks.len()).filter(|&at| keeps_namespace || blocks[at].1.data.at("metadata.namespace").is_empty());
-    let is_subdomain_of = |&at: &usize| {
-        let (_, workload) = blocks[at];
-        let name = object.value.text_at("metadata.name");
-        object.kind() == names::SERVICE
-            && manifest::templates(workload.value).iter().any(|template| template.spec.text_at("subdomain") == name)
-    };
-    let named: Vec<usize> = suited.clone().filter(is_subdomain_of).collect();
-    if named.is_empty() { suited.take(1).collect() } else { named }
+    let suited = (0..blocks.len()).filter(|&at| keeps_namespace || !blocks[at].1.has_namespace);
+    let service = object.value.text_at("metadata.name").filter(|_| object.kind() == names::SERVICE);
+    let is_named_by = |&at: &usize| service.is_some_and(|name| blocks[at].1.subdomains.contains(name));
+    let naming: Vec<usize> = suited.clone().filter(is_named_by).collect();
+    if naming.is_empty() { suited.take(1).collect() } else { naming }
 }
 
 /// A list or a map in `value` that is past the limit.

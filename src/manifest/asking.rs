@@ -42,14 +42,16 @@ fn regex(pattern: &str) -> Regex {
 
 /// In any format, as a chart's values, a script or a Compose file may.
 pub fn in_text(text: &str) -> bool {
+    let mut lines = text.lines().filter_map(|line| line.split('#').next()).filter(|line| line.contains('/'));
+    REQUEST.is_match(text.as_bytes()) || lines.any(counts_accelerator)
+}
+
+fn counts_accelerator(line: &str) -> bool {
     let is_of_name = |c: char| c.is_ascii_alphanumeric() || "./_-".contains(c);
-    let is_asked_for = |at: usize| {
-        let line = text[..at].rsplit('\n').next().unwrap_or_default();
-        let start = line.trim_end_matches(is_of_name);
-        let name = text[at - line.len() + start.len()..].split(|c| !is_of_name(c)).next().unwrap_or_default();
-        !start.contains('#') && is_accelerator(name)
-    };
-    REQUEST.is_match(text.as_bytes()) || RESOURCE.find_iter(text.as_bytes()).any(|found| is_asked_for(found.start()))
+    RESOURCE.find_iter(line.as_bytes()).any(|found| {
+        let start = line[..found.start()].trim_end_matches(is_of_name).len();
+        line[start..].split(|c| !is_of_name(c)).next().is_some_and(is_accelerator)
+    })
 }
 
 /// The place where an object without pods does, as a HelmRelease, a SparkApplication or a ConfigMap may.
