@@ -34,6 +34,8 @@ choices! {
         EagerPasses = "training.uncompiled-passes",
         // The seconds in which the host launches the kernels of a layer.
         TrainingLayer = "training.layer",
+        // The further seconds where nothing is compiled, so that Python launches each small kernel.
+        EagerLayer = "training.uncompiled-layer",
         // The parts of Megatron's sums, and of the experts' exchange, that no arithmetic hides.
         ExposedSums = "training.exposed-sums",
         ExposedExchange = "training.exposed-exchange",

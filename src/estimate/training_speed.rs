@@ -112,7 +112,8 @@ impl Step<'_> {
             return 0.0;
         }
         let layers = (self.shape.layers + self.shape.expert_layers) / self.setup.split.pipeline as f64;
-        layers * self.devices.factor(Factor::TrainingLayer) * (1.0 + self.repeated() / 3.0)
+        let eager = if self.setup.is_fused() { 0.0 } else { self.devices.factor(Factor::EagerLayer) };
+        layers * (self.devices.factor(Factor::TrainingLayer) + eager) * (1.0 + self.repeated() / 3.0)
     }
 
     /// The bytes of one value for each token, in each pass through one layer.

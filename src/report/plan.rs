@@ -353,7 +353,7 @@ impl Report for Plan {
             self.workloads
                 .iter()
                 .any(|row| !row.estimate.is_empty())
-                .then(|| "These are estimates. Four published runs in five fall within such ranges.".into()),
+                .then(|| "These are estimates. Four measured runs in five fall within such ranges.".into()),
         ];
         sections.push(notes.into_iter().flatten().map(|note| note + "\n").collect());
         sections.join("\n")

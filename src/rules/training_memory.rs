@@ -62,15 +62,17 @@ fn fault(set: &PodSet<'_>, trained: &Trained, hardware: &Hardware) -> Option<Dia
     }
 }
 
-/// For a run that has run out of memory although it was estimated to fit: the least changes that save a good part.
+/// For a run that has run out of memory: the least changes that save a good part.
 pub fn ways_to_save(set: &PodSet<'_>) -> Option<String> {
     const PART_TO_KEEP: f64 = 0.85;
     let training = &set.trained?.setup;
     let devices = set.work()?.devices();
     let now =
         training.peak(&devices).map(|peak| peak.total()).ok().or(training.floor(&devices).map(|fit| fit.needed()))?;
-    let search = Search { set, hardware: set.hardware?, most: now * PART_TO_KEEP };
-    Some(format!("it needs more than the {} of the estimate; {}", gib(now), search.ways_out(training)))
+    let memory = devices.usable_memory().unwrap_or(now);
+    let search = Search { set, hardware: set.hardware?, most: now.min(memory) * PART_TO_KEEP };
+    let how_much = if now > memory { "about" } else { "more than" };
+    Some(format!("it needs {how_much} the {} of the estimate; {}", gib(now), search.ways_out(training)))
 }
 
 /// Looks for the least changes with which a run fits, and tries each of them.

@@ -1,4 +1,4 @@
-"""Prints each published run that has a speed, with its program, as JSON. src/report/calibration.rs fits to these."""
+"""Prints each measured run that has a speed, with its program, as JSON. src/report/calibration.rs fits to these."""
 
 import json
 from collections.abc import Iterator
@@ -43,4 +43,4 @@ def published(folder: Path) -> Iterator[dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    print(json.dumps([*published(HERE), *published(HERE / "recent")]))
+    print(json.dumps([*published(HERE), *published(HERE / "recent"), *published(HERE / "own")]))

@@ -53,7 +53,7 @@ def hardware(row: Row) -> str:
     )
 
 
-def training(row: Row) -> str:
+def training_block(row: Row, check_memory: bool | None = None) -> str:
     stages, local = int(row["pp"] or 1), int(row["local_batch"] or 0)
     micro = int(row["micro_batch"] or max(1, local // stages))
     settings = fields(
@@ -75,8 +75,13 @@ def training(row: Row) -> str:
         master_weights=row["precision"] != "pure-bf16",
         loss=row["loss"],
         compile={"yes": True, "no": False}.get(row["compiled"]),
+        check_memory=check_memory,
     )
-    return f'job "j" {{ {hardware(row)}, command = "true"\n  training {{ {settings} }} }}'
+    return f"training {{ {settings} }}"
+
+
+def training(row: Row) -> str:
+    return f'job "j" {{ {hardware(row)}, command = "true"\n  {training_block(row)} }}'
 
 
 def service(row: Row, config: Path, more: str) -> str:
@@ -271,7 +276,7 @@ SHARES = {
     "failed, and is flagged": 0.75,
     IN_RANGE: 0.75,
 }
-# In `recent`, two sources on one set-up differ by about this much.
+# In the other folders, two sources on one set-up differ by about this much.
 RECENT_MEDIANS = {"training memory": 0.15, "training speed": 0.22, "serving speed": 0.22, "time per output token": 0.33}
 
 
@@ -291,11 +296,7 @@ def main() -> int:
             [error for error in found if error is not None],
         )
         median, most = spread(errors)
-        target = (
-            RECENT_MEDIANS.get(quantity, TARGETS[quantity][0])
-            if score.folder.name == "recent"
-            else TARGETS[quantity][0]
-        )
+        target = RECENT_MEDIANS.get(quantity, TARGETS[quantity][0]) if score.folder != HERE else TARGETS[quantity][0]
         met.append(median <= target and (most <= TARGETS[quantity][1] or score.folder != HERE))
         figures = f"median {median:.1%}, four in five {most:.1%}, worst {max(errors):.1%}"
         print(f"{'ok  ' if met[-1] else 'FAIL'} {quantity}: {len(errors)} rows, {figures}")

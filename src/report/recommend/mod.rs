@@ -241,7 +241,7 @@ impl Report for Recommendations {
             Some(_) if self.ranked.is_empty() => "No plan meets all of this.\n".into(),
             Some(_) => {
                 let plans: String = self.ranked.iter().map(Candidate::to_text).collect();
-                format!("{plans}Paste a plan into a {block}. Four published runs in five fall within such ranges.\n")
+                format!("{plans}Paste a plan into a {block}. Four measured runs in five fall within such ranges.\n")
             }
         };
         text.extend((self.more > 0).then(|| format!("--all lists {} more.\n", self.more)));
