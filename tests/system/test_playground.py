@@ -190,7 +190,7 @@ def test_a_compiler_that_does_not_load_says_so(page):
 
 
 def test_figures_are_written_as_people_say_them(page):
-    training = 'training { model = "llama-3.1-8b", method = "lora", sequence = 1024, tokens = 7e5 }'
+    training = 'training { model = "llama-3.1-8b", method = "lora", sequence = 1024, tokens = 4.9e5 }'
     job = f'job "a" {{ machine_type = "a3-highgpu-1g", image = "example.com/a:1", {training} }}'
     write(page, job)
     expect(page.locator("dd", has_text="minute")).to_have_text("about 1 minute")

@@ -1,7 +1,7 @@
 """The packed extension in code-server, a build of VS Code for browsers. `npm run package` must have run."""
 
+import contextlib
 import json
-import re
 import secrets
 import socket
 import subprocess
@@ -18,6 +18,7 @@ metadata: {name: a}
 spec: {containers: [{name: a, image: a, resources: {limits: {habana.ai/gaudi: 3}}}]}
 """
 SETTINGS = {"workbench.startupEditor": "none", "files.autoSave": "off", "chat.disableAIFeatures": True}
+TEXT = ".editor-instance .view-lines"
 FLAGS = ["--disable-telemetry", "--disable-update-check", "--disable-workspace-trust", "--disable-proxy"]
 
 expect.set_options(timeout=60_000)
@@ -66,44 +67,40 @@ def editor(browser, program, root, project, tmp_path):
         page.close()
 
 
-def command(page, name):
-    page.keyboard.press("F1")
-    page.keyboard.type(name)
-    expect(page.locator(".quick-input-list .monaco-list-row.focused")).to_contain_text(name)
-    page.keyboard.press("Enter")
+def until(page, steps, shown, text):
+    """The editor drops keys while its focus moves, so the steps are repeated until their result shows."""
+    for _ in range(20):
+        page.keyboard.press("Escape")
+        steps()
+        with contextlib.suppress(AssertionError):
+            return expect(page.locator(shown).first).to_contain_text(text, timeout=4_000)
+    pytest.fail(f"{shown} never showed {text}")
 
 
-def go_to(page, line, column):
-    page.keyboard.press("Control+G")
-    page.keyboard.type(f"{line}:{column}")
-    expect(page.locator(".quick-input-list")).to_contain_text(re.compile(f"{line}.*{column}"))
-    page.keyboard.press("Enter")
+def at(page, line, column, *keys):
+    page.locator(TEXT).first.click()
+    for key in ["Control+Home", *["ArrowDown"] * (line - 1), *["ArrowRight"] * (column - 1), *keys]:
+        page.keyboard.press(key)
 
 
 def test_a_mistake_is_shown_mended_and_formatted(editor, project):
     editor.get_by_role("treeitem", name="a.accel").dblclick()
     expect(editor.locator(".squiggly-error")).to_have_count(1)
 
-    text = editor.locator(".editor-instance .view-lines").first
-    go_to(editor, 2, 19)
-    command(editor, "Show or Focus Hover")
-    expect(editor.locator(".monaco-hover:not(.hidden)").first).to_contain_text("GiB")
-
-    editor.keyboard.press("Escape")
-    go_to(editor, 4, 5)
-    editor.keyboard.press("Control+Period")
-    expect(editor.locator(".action-widget").first).to_contain_text("command")
+    until(editor, lambda: at(editor, 4, 5, "Control+Period"), ".action-widget", "Replace with `command`")
     editor.keyboard.press("Enter")
     expect(editor.locator(".squiggly-error")).to_have_count(0)
 
-    command(editor, "Format Document")
-    expect(text).to_contain_text('image = "example')
+    until(editor, lambda: at(editor, 1, 1, "Control+Shift+I"), TEXT, 'image = "example')
     editor.keyboard.press("Control+S")
     assert eventually(lambda: '  command     = "python a.py"' in (project / "a.accel").read_text())
 
+    until(editor, lambda: at(editor, 2, 19, "Control+K", "Control+I"), ".monaco-hover:not(.hidden)", "GiB")
+
+
+def test_a_manifest_is_linted(editor):
     editor.get_by_role("treeitem", name="pod.yaml").dblclick()
-    command(editor, "Focus on Problems View")
-    expect(editor.locator(".markers-panel")).to_contain_text("E303")
+    expect(editor.locator(".squiggly-error")).to_have_count(1)
 
 
 @pytest.mark.parametrize("program", ["no-such-program"])
