@@ -48,13 +48,14 @@ def editor(browser, program, root, project, tmp_path):
     [port], password = unused_ports(1), secrets.token_hex()
     path = f"{root}/target/tools/vscode/bin:/usr/bin:/bin"
     env = {"PATH": path, "HOME": str(tmp_path), "PASSWORD": password, "EXTENSIONS_GALLERY": "{}"}
-    subprocess.run(["code-server", "--install-extension", root / "editors/vscode/accel.vsix"], env=env, check=True)
+    own = ["code-server", f"--extensions-dir={tmp_path}/extensions"]
+    subprocess.run([*own, "--install-extension", root / "editors/vscode/accel.vsix"], env=env, check=True)
     for scope, settings in {"User": SETTINGS, "Machine": {"accel.path": str(program)}}.items():
         folder = tmp_path / ".local/share/code-server" / scope
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "settings.json").write_text(json.dumps(settings))
     # Its workers end with the namespace.
-    server = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "code-server"]
+    server = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", *own]
     with daemon(tmp_path, *server, f"--bind-addr=127.0.0.1:{port}", *FLAGS, str(project), env=env):
         eventually(lambda: is_listening(port))
         address = f"http://127.0.0.1:{port}/"
