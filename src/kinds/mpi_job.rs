@@ -216,7 +216,8 @@ fn audit(set: &PodSet<'_>) -> Vec<Diagnostic> {
 
 /// Open MPI stops when it has more processes than its hosts have slots, unless it is told where to put them.
 fn too_few_slots(object: &Value, launcher: &Pod) -> Option<Diagnostic> {
-    const PLACING: [&str; 8] = ["oversubscribe", "ppr:", "npernode", "-N", "-H", "host", "machinefile", "hwthread"];
+    const PLACING: [&str; 9] =
+        ["oversubscribe", "OVERSUBSCRIBE", "ppr:", "npernode", "-N", "-H", "host", "machinefile", "hwthread"];
     let main = launcher.containers.first()?;
     let lines = main.command_lines();
     let words = lines.iter().find(|line| line.first().is_some_and(|program| program.ends_with("mpirun")))?;
