@@ -16,6 +16,7 @@ use crate::project::{self, Input, Options, Project};
 use crate::report::Report;
 use crate::report::plan::Plan;
 use crate::resolve::Flags;
+use crate::rules::Objects;
 
 /// What to compile, and the settings that the command line has flags for.
 #[derive(Debug, Clone, Default)]
@@ -91,7 +92,7 @@ pub fn check(host: &dyn Host, request: &Request) -> Outcome<()> {
             project.check_script(path.to_string_lossy().into_owned(), text);
         }
         if !manifests.is_empty() {
-            project.check_named(&manifests.iter().filter_map(read).flatten().collect::<Vec<_>>());
+            project.check_named(&Objects::new(&manifests.iter().filter_map(read).flatten().collect::<Vec<_>>()));
         }
     })
 }

@@ -1,8 +1,13 @@
 # The servers that accelc only reads, each as the engine that it is `like`. Their sizes and their fit are judged, and no more.
 #
-#   programs  A program or a Python module that starts it.
-#   flags     Its own flags, as that engine spells them. With `has_only_these`, the others are not read.
-#   unless    With one of these words, something else decides its devices.
+#   programs                 A program or a Python module that starts it.
+#   images                   A part of the name of the images whose entry point it is.
+#   flags                    Its own flags, as that engine spells them. With `has_only_these`, the others are not read.
+#   reads_variables          A variable stands for each flag that is named here, as NUM_SHARD does for --num_shard.
+#   memory_fraction          The part of a device's memory that it may use unless it is told.
+#   takes_all_chips_without  Without a size and without this flag, it shares each layer among all its chips.
+#   changes_weights          After this flag, the size of the weights is not known.
+#   unless                   With one of these in a word or in one of its `images`, something else decides its devices.
 
 - title: Dynamo's vLLM
   source: https://github.com/ai-dynamo/dynamo/tree/main/recipes
@@ -35,3 +40,19 @@
     --config: --config
     --extra_llm_api_options: --config
     --extra_engine_args: --config
+
+- title: TGI
+  source: https://github.com/huggingface/text-generation-inference/blob/main/launcher/src/main.rs
+  programs: [text-generation-launcher]
+  images: [huggingface/text-generation-inference, huggingface-text-generation-inference]
+  like: vllm
+  has_only_these: true
+  reads_variables: true
+  memory_fraction: 1.0
+  takes_all_chips_without: --sharded
+  changes_weights: --quantize
+  unless: [-neuron, -gaudi, -trtllm, -llamacpp, -tpu]
+  flags:
+    --model_id: --model
+    --num_shard: --tensor-parallel-size
+    --cuda_memory_fraction: --gpu-memory-utilization

@@ -16,6 +16,7 @@ use crate::emit::Output;
 use crate::lang::eval::{Inputs, Session};
 use crate::project::{self, ClusterFiles, Options, Project};
 use crate::resolve::Flags;
+use crate::rules::Objects;
 use crate::rules::policy::Policy;
 
 impl Invocation {
@@ -76,9 +77,8 @@ impl Invocation {
         let mut all = Vec::new();
         for path in paths {
             let mut objects = self.read_manifests(std::slice::from_ref(path));
-            if path.parent().is_some_and(disk::is_kustomized) {
-                project::lint::set_fragments_aside(&mut objects, &self.session.report);
-            }
+            let name = disk::name_of(path);
+            project::lint::set_fragments_aside(&mut objects, &name, is_kustomized(path), &self.session.report);
             all.append(&mut objects);
         }
         all
@@ -187,7 +187,8 @@ pub fn check(outer: &Invocation, sources: &Selection, fixing: &Fixing) -> Effect
         run.open_files(files, sources.clone(), roots, policy, |project| {
             project.build(|_, _| {});
             if !manifests.is_empty() {
-                project.check_named(&run.read_whole_objects(&manifests));
+                let are_kustomized = manifests.iter().all(|path| is_kustomized(path));
+                project.check_named(&Objects::new(&run.read_whole_objects(&manifests)).kustomized(are_kustomized));
             }
             for path in &scripts {
                 if let Some(text) = project.report().ok(disk::read(path)) {
@@ -238,4 +239,8 @@ pub fn infra(run: &Invocation, sources: Selection, destination: &Destination) ->
         destination,
         report,
     )
+}
+
+fn is_kustomized(file: &Path) -> bool {
+    file.parent().is_some_and(disk::is_kustomized)
 }

@@ -157,14 +157,18 @@ fn may_hold_manifest(path: &Path) -> bool {
 /// Puts what charts and kustomizations render to in the place of the files that it comes from.
 fn put_renderings(files: &mut Vec<Linted>, report: &Reporter) {
     let mut rendered = Vec::new();
+    let mut sources = FxHashSet::default();
     for Linted { path: whole, .. } in files.iter() {
         match render::render(whole) {
-            Some(Ok(rendering)) => rendered.extend(rendering.by_source.into_iter().map(|(path, text)| Linted {
-                path,
-                is_named: true,
-                piped: Some(Ok(text)),
-                rendered: Some((rendering.tool, whole.clone())),
-            })),
+            Some(Ok(rendering)) => {
+                sources.extend(rendering.by_source.keys().cloned().chain(rendering.values));
+                rendered.extend(rendering.by_source.into_iter().map(|(path, text)| Linted {
+                    path,
+                    is_named: true,
+                    piped: Some(Ok(text)),
+                    rendered: Some((rendering.tool, whole.clone())),
+                }));
+            }
             Some(Err(why)) => {
                 let name = disk::name_of(whole);
                 let error = Diagnostic::about(Code::Unreadable, &name, format!("`{name}` is not checked: {why}"));
@@ -173,7 +177,6 @@ fn put_renderings(files: &mut Vec<Linted>, report: &Reporter) {
             None => {}
         }
     }
-    let sources: FxHashSet<PathBuf> = rendered.iter().map(|file| file.path.clone()).collect();
     files.retain(|file| !sources.contains(&host::tidy(&file.path)));
     files.append(&mut rendered);
 }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use crate::base::data::{Data, map};
 use crate::base::host;
 use crate::disk;
+use crate::manifest::asking;
 
 const CHART: &str = "Chart.yaml";
 const ORIGIN: &str = "config.kubernetes.io/origin";
@@ -23,6 +24,8 @@ pub struct Rendering {
     pub tool: &'static str,
     /// The objects that came from each file.
     pub by_source: IndexMap<PathBuf, String>,
+    /// The file of values whose request for chips is in those objects.
+    pub values: Option<PathBuf>,
 }
 
 /// `None` for a file that is neither, or is only a part of another. The error says why it could not be rendered.
@@ -62,7 +65,9 @@ fn chart(folder: &Path) -> Result<Rendering, String> {
         let (_, inside) = document.lines().find_map(|line| line.strip_prefix("# Source: "))?.split_once('/')?;
         Some(folder.join(inside))
     };
-    Ok(Rendering { tool: "helm", by_source: by_source(&output_of(helm)?, &folder.join(CHART), source) })
+    let output = output_of(helm)?;
+    let values = asking::in_text(&output).then(|| host::tidy(&folder.join("values.yaml")));
+    Ok(Rendering { tool: "helm", by_source: by_source(&output, &folder.join(CHART), source), values })
 }
 
 /// It is rendered through one of our own, which asks for the origin of each object.
@@ -86,7 +91,7 @@ fn kustomization(folder: &Path) -> Result<Rendering, String> {
         let path = outer.join(origin.get("path").text()?).canonicalize().ok()?;
         Some(path.strip_prefix(&here).unwrap_or(&path).to_owned())
     };
-    Ok(Rendering { tool: "kustomize", by_source: by_source(&output_of(kustomize)?, &own, source) })
+    Ok(Rendering { tool: "kustomize", by_source: by_source(&output_of(kustomize)?, &own, source), values: None })
 }
 
 /// Makes sure that all that a folder's kustomization refers to is on this disk, and gives that file.

@@ -70,13 +70,20 @@ pub fn draft<'a>(given: &Serve, catalog: &Catalog<'_, 'a>, module: &Module<'a>) 
     catalog.model(module, given.speculation.as_ref()?.model.as_ref()?)?
 }
 
+/// A server that accelc only reads, in a container with chips.
+pub fn other_server<'s>(set: &'s PodSet<'_>) -> Option<(&'s Container, &'static Engine, Serve)> {
+    set.pod.running().find_map(|container| {
+        let (engine, given) = super::others::find(container, set.chips_of(container)?.count.value)?;
+        Some((container, engine, given))
+    })
+}
+
 /// The model that the engine with the chips loads, where its flags tell all that matters.
 fn served<'a>(set: &PodSet<'_>, catalog: &Catalog<'_, 'a>, module: &Module<'a>) -> Option<Served> {
-    let chips_of = |container| set.chips_of(container).map(|device| device.count.value);
-    let own = set.started().find_map(|(container, started)| Some((started, chips_of(container)?)));
-    let other =
-        || set.pod.running().find_map(|container| Some((chips_of(container)?, super::others::find(container)?)));
-    let (chips, (engine, given)) = &own.map(|(own, chips)| (chips, (own.engine, own.given.clone()))).or_else(other)?;
+    let own = set.started().find(|(container, _)| set.chips_of(container).is_some());
+    let of_own = own.map(|(container, own)| (container, own.engine, own.given.clone()));
+    let (container, engine, given) = &of_own.or_else(|| other_server(set))?;
+    let chips = set.chips_of(container)?.count.value;
     if given.is_opaque {
         return None;
     }

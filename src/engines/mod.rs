@@ -14,7 +14,7 @@ use crate::estimate::nearest_precision;
 use crate::kube::Container;
 use crate::plan::{Engine, Serve};
 
-pub use found::{draft, fill_in};
+pub use found::{draft, fill_in, other_server};
 
 /// The first is also the one by whose rules a service's own command is checked.
 pub static ALL: &[&Engine] = &[&vllm::ENGINE, &sglang::ENGINE];

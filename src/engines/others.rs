@@ -5,21 +5,25 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use super::flags::CommandLine;
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
 use crate::kube::Container;
 use crate::plan::{Engine, Serve};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Default)]
+#[serde(default)]
 struct Command {
     title: String,
     programs: Vec<String>,
+    images: Vec<String>,
     like: String,
-    #[serde(default)]
     flags: BTreeMap<String, String>,
-    #[serde(default)]
     has_only_these: bool,
-    #[serde(default)]
+    reads_variables: bool,
+    memory_fraction: Option<f64>,
+    takes_all_chips_without: Option<String>,
+    changes_weights: Option<String>,
     unless: Vec<String>,
 }
 
@@ -35,23 +39,64 @@ static ENGINES: LazyLock<Vec<Engine>> = LazyLock::new(|| {
     COMMANDS.iter().map(engine).collect()
 });
 
-/// The server that a container runs, and what it is told.
-pub fn find(container: &Container) -> Option<(&'static Engine, Serve)> {
-    let is_mentioned = |command: &Command| {
-        let mentions = |names: &[String]| container.words().any(|word| names.iter().any(|name| word.contains(name)));
-        mentions(&command.programs) && !mentions(&command.unless)
-    };
-    let (command, engine) = COMMANDS.iter().zip(ENGINES.iter()).find(|(command, _)| is_mentioned(command))?;
-    let is_program = |word: &Spanned<Text>| command.programs.iter().any(|name| word.rsplit('/').next() == Some(name));
-    let lines = container.command_lines();
-    let words = lines.iter().find_map(|line| Some(&line[line.iter().position(is_program)? + 1..]))?;
-    let mut given = (engine.parse)(&command.translate(words));
+/// The server that a container with so many chips runs, and what it is told.
+pub fn find(container: &Container, chips: u64) -> Option<(&'static Engine, Serve)> {
+    let mut all = COMMANDS.iter().zip(ENGINES.iter());
+    let (command, engine, words) =
+        all.find_map(|(command, engine)| Some((command, engine, command.words_in(container)?)))?;
+    let mut given = (engine.parse)(&command.translate(&words));
+    given.memory_fraction = given.memory_fraction.or(command.memory_fraction.map(Spanned::nowhere));
     // What it does without a length is not known, so only the weights must fit.
     given.fits_context = given.context.is_none();
+    given.is_opaque |= command.has_hidden_variable(container);
+    let line = CommandLine::new(&words);
+    if let Some(flag) = command.takes_all_chips_without.as_ref().filter(|_| given.tensor.is_none()) {
+        given.tensor = Some(Spanned::nowhere(chips.max(1)));
+        given.is_opaque |= line.place(&[flag]).is_some();
+    }
+    if let Some(flag) = &command.changes_weights {
+        given.changes_weights = line.place(&[flag]).map(|span| Spanned::new(flag.trim_start_matches('-'), span));
+    }
     Some((engine, given))
 }
 
 impl Command {
+    /// The words that a container passes to it, after the flags that its variables stand for.
+    fn words_in(&self, container: &Container) -> Option<Vec<Spanned<Text>>> {
+        let has_any = |word: &Spanned<Text>, names: &[String]| names.iter().any(|name| word.contains(name));
+        let image = container.image.as_ref();
+        let is_entry_point = container.command.is_empty() && image.is_some_and(|image| has_any(image, &self.images));
+        let is_mentioned = is_entry_point || container.words().any(|word| has_any(word, &self.programs));
+        let image_of_other_build = image.filter(|_| !self.images.is_empty());
+        if !is_mentioned || container.words().chain(image_of_other_build).any(|word| has_any(word, &self.unless)) {
+            return None;
+        }
+        let is_program = |word: &Spanned<Text>| self.programs.iter().any(|name| word.rsplit('/').next() == Some(name));
+        let lines = container.command_lines();
+        let after_program = lines.iter().find_map(|line| Some(line[line.iter().position(is_program)? + 1..].to_vec()));
+        let own = after_program.or(is_entry_point.then(|| lines.concat()))?;
+        let of_variables = self.variables().filter_map(|(flag, name)| {
+            let value = container.env.text_of(&name)?;
+            Some(Spanned::new(text!("{flag}={}", value.value), value.span))
+        });
+        Some(of_variables.chain(own).collect())
+    }
+
+    /// Each flag that is read, and the variable that may stand for it.
+    fn variables(&self) -> impl Iterator<Item = (&String, String)> {
+        let flags = self.flags.keys().chain(&self.takes_all_chips_without).chain(&self.changes_weights);
+        flags.filter(|_| self.reads_variables).map(|flag| (flag, flag.trim_start_matches('-').to_ascii_uppercase()))
+    }
+
+    /// Whether one of those may come from a ConfigMap, a Secret or the container's script.
+    fn has_hidden_variable(&self, container: &Container) -> bool {
+        self.variables().any(|(_, name)| {
+            let is_set_by_script = container.script().is_some_and(|script| script.contains(&format!("{name}=")));
+            let may_be_set = container.env.has(&name) || !container.env_from.is_empty();
+            is_set_by_script || (may_be_set && container.env.text_of(&name).is_none())
+        })
+    }
+
     fn translate(&self, words: &[Spanned<Text>]) -> Vec<Spanned<Text>> {
         let mut translated = Vec::new();
         let mut is_read = true;

@@ -1,6 +1,6 @@
 //! What KubeRay and Ray demand of a cluster, whichever kind holds it.
 
-use super::bounds;
+use super::{bounds, ray_pods};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Spanned;
 use crate::base::value::Value;
@@ -26,9 +26,7 @@ pub fn refusals(object: &Value) -> Vec<Diagnostic> {
     found
 }
 
-/// Only the project's own images are known to have Ray's version as their tag.
 fn version(group: &Value) -> Option<Spanned<Version>> {
     let image = group.items_at("template.spec.containers").first()?.get("image")?.spanned_text()?;
-    let (_, tag) = image.split_once("rayproject/ray")?.1.split_once(':')?;
-    Some(Spanned::new(Version::parse(tag)?, image.span))
+    Some(Spanned::new(ray_pods::version_in(&image)?, image.span))
 }

@@ -4,6 +4,7 @@ use crate::base::data::map;
 use crate::base::source::Spanned;
 use crate::base::text::{Text, text};
 use crate::base::units::GIB;
+use crate::catalog::Version;
 use crate::kube::expansion::verbatim;
 use crate::kube::wrapper::PASS_ON;
 use crate::kube::{Container, Pod, PodSettings};
@@ -11,7 +12,7 @@ use crate::kube::{Container, Pod, PodSettings};
 pub const ADDED_VOLUMES: &[&str] = &["shared-mem", "ray-logs", "ray-token", "ray-tls"];
 
 /// Ray has tokens since this version, and KubeRay gives one only to a cluster that names it or a later one.
-const FIRST_WITH_TOKENS: [u64; 2] = [2, 52];
+const FIRST_WITH_TOKENS: Version = Version::new(2, 52, 0);
 /// KubeRay leaves these out of the head's Service as soon as the head lists a port of its own.
 const PORTS_OF_HEAD: [(&str, u64); 5] =
     [("serve", 8_000), ("metrics", 8_080), ("client", 10_001), ("gcs-server", 6_379), ("dashboard", 8_265)];
@@ -20,12 +21,14 @@ const HEALTH_OF_HEAD: &str = "8265/api/gcs_healthz";
 
 /// The version to tell KubeRay, unless the image's is known to be too old. One that has no tokens ignores them.
 pub fn version_with_tokens(image: Option<&Text>) -> Option<Text> {
-    let of_project = image.and_then(|image| image.split_once("rayproject/ray")?.1.split_once(':'));
-    let numbers = of_project.into_iter().flat_map(|(_, tag)| tag.split(['.', '-']));
-    match numbers.map_while(|number| number.parse().ok()).collect::<Vec<u64>>()[..] {
-        [major, minor, patch, ..] => ([major, minor] >= FIRST_WITH_TOKENS).then(|| text!("{major}.{minor}.{patch}")),
-        _ => Some(text!("{}.{}.0", FIRST_WITH_TOKENS[0], FIRST_WITH_TOKENS[1])),
-    }
+    let version = image.and_then(|image| version_in(image)).unwrap_or(FIRST_WITH_TOKENS);
+    (version >= FIRST_WITH_TOKENS).then(|| text!("{version}"))
+}
+
+/// Only the project's own images are known to have Ray's version as their tag.
+pub fn version_in(image: &str) -> Option<Version> {
+    let (_, tag) = image.split_once("rayproject/ray")?.1.split_once(':')?;
+    Version::parse(tag)
 }
 
 pub fn prepare_head(pod: &mut Pod) {

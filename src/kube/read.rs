@@ -235,7 +235,9 @@ impl Builder<'_> {
             if &self.text[key.span.range()] != "<<" {
                 if let Some(first) = own_keys.insert(name.clone(), key.span) {
                     let message = format!("the key {} is repeated, and only the last counts", shown(&name));
-                    let warning = Diagnostic::new(Code::Doubtful, key.span, message).topic(Topic::RepeatedKey);
+                    let is_same = |old: &Entry| old.value.to_data().ok() == value.to_data().ok();
+                    let code = if entries.get(&name).is_some_and(is_same) { Code::Habit } else { Code::Doubtful };
+                    let warning = Diagnostic::new(code, key.span, message).topic(Topic::RepeatedKey);
                     self.document.warnings.push(warning.label(first, "first given here"));
                 }
                 entries.insert(name, Entry { key: key.span, value: value.clone() });

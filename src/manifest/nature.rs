@@ -51,7 +51,10 @@ pub fn looks_like_manifest(text: &str) -> bool {
 
 /// Whether text that is not judged would make pods.
 pub fn has_pods(text: &str) -> bool {
-    has_key(text, "containers") || has_key(text, "resources") && looks_like_manifest(text)
+    // Claims and roles have `resources` too, but only an operator's kind has them for pods that it does not show.
+    let mut groups = text.lines().filter_map(|line| line.strip_prefix("apiVersion:")?.split('/').next());
+    let is_operators = |group: &str| group.contains('.') && !group.ends_with(".k8s.io");
+    has_key(text, "containers") || has_key(text, "resources") && groups.any(is_operators)
 }
 
 /// As `job.yaml` has, and `job.yaml.tmpl`.
@@ -92,6 +95,17 @@ pub fn missing_type_key(value: &Value) -> Option<&'static str> {
 /// Whether an object lacks what every real one has, as a patch of Kustomize does.
 pub fn is_fragment(object: &Value) -> bool {
     super::misfits(object, false).iter().any(|misfit| misfit.fault == Fault::Missing)
+}
+
+/// Whether an object is one for `kubectl patch`: a fragment that is called so, or has neither a selector nor an image.
+pub fn is_patch(path: &str, object: &Value) -> bool {
+    let mut words = path.rsplit(['/', '\\']).take(2).flat_map(|name| name.split(|c: char| !c.is_ascii_alphabetic()));
+    let is_so_called = words.any(|word| ["patch", "patches"].contains(&word.to_lowercase().as_str()));
+    let is_bare = object.text_at("apiVersion").is_some_and(|version| version == "apps/v1")
+        && object.at("spec.selector").is_none()
+        && object.at("spec.template.spec.containers").is_some()
+        && object.items_at("spec.template.spec.containers").iter().all(|container| container.get("image").is_none());
+    (is_so_called || is_bare) && is_fragment(object)
 }
 
 /// Whether a Pod is one that a program completes, as Spark and Airflow do with their pod templates.

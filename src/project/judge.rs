@@ -70,9 +70,9 @@ impl<'a> Project<'_, 'a> {
     }
 
     /// Checks the objects of the files that the user named, and says so if they have nothing to check.
-    pub fn check_named(&self, objects: &[Value]) {
-        self.check_manifests(&Objects::new(objects));
-        let has_pods = objects.iter().any(manifest::is_workload);
+    pub fn check_named(&self, objects: &Objects<'_>) {
+        self.check_manifests(objects);
+        let has_pods = objects.all().iter().any(manifest::is_workload);
         if !has_pods && !self.report().has_errors() {
             let message = "this YAML has no object with pods, so nothing was checked";
             let note = Diagnostic::general(Code::Unchecked, message).topic(Topic::NotChecked);

@@ -100,9 +100,7 @@ impl Project<'_, '_> {
         if objects.is_empty() {
             return pass_over("holds no object of Kubernetes");
         }
-        if is_kustomized {
-            set_fragments_aside(&mut objects, report);
-        }
+        set_fragments_aside(&mut objects, &file.name, is_kustomized, report);
         if objects.extract_if(.., |object| nature::is_pod_template(&file.name, object)).count() > 0 {
             report.push(unchecked(&file.name, "it is taken for a template of a pod, which a program completes"));
         }
@@ -110,21 +108,25 @@ impl Project<'_, '_> {
             return Tally { patches: 1, ..Tally::default() };
         }
         report.extend(found);
-        self.check_manifests(&Objects::new(&objects).among(near, anywhere));
+        self.check_manifests(&Objects::new(&objects).among(near, anywhere).kustomized(is_kustomized));
         let workloads = objects.iter().filter(|object| manifest::is_workload(object)).count() as u64;
         report.extend(objects.iter().filter(|object| !manifest::is_workload(object)).filter_map(hidden_pods));
         Tally { read: 1, workloads, ..Tally::default() }
     }
 }
 
-/// Removes and names the objects that lack a part, which their kustomization may add.
-pub fn set_fragments_aside(objects: &mut Vec<Value>, report: &Reporter) {
-    let fragments =
-        objects.extract_if(.., |object| nature::is_fragment(object) || nature::missing_type_key(object).is_some());
-    for fragment in fragments {
-        let message = "this is taken for a part of a kustomization, and is not checked";
-        let note = Diagnostic::new(Code::Unchecked, fragment.span, message).topic(Topic::NotChecked);
-        report.push(note.help("`--render` lints the whole"));
+/// Removes and names the objects that lack a part, which their kustomization or the object that they patch may have.
+pub fn set_fragments_aside(objects: &mut Vec<Value>, path: &str, is_kustomized: bool, report: &Reporter) {
+    let note = |object: &Value, what: &str| {
+        let message = format!("this is taken for {what}, and is not checked");
+        Diagnostic::new(Code::Unchecked, object.span, message).topic(Topic::NotChecked)
+    };
+    let is_part = |object: &Value| nature::is_fragment(object) || nature::missing_type_key(object).is_some();
+    for part in objects.extract_if(.., |object| is_kustomized && is_part(object)) {
+        report.push(note(&part, "a part of a kustomization").help("`--render` lints the whole"));
+    }
+    for patch in objects.extract_if(.., |object| nature::is_patch(path, object)) {
+        report.push(note(&patch, "a patch").help("lint the object once it is patched"));
     }
 }
 

@@ -74,6 +74,7 @@ mod pool_size;
 mod pool_taint;
 mod precision;
 mod privileged;
+mod probe_path;
 mod queue_coverage;
 mod queue_name;
 mod queue_platform;
@@ -186,6 +187,7 @@ pub static ALL: &[&Rule] = &[
     &engine_image::RULE,
     &killed_while_loading::RULE,
     &wrong_port::RULE,
+    &probe_path::RULE,
     &service_link::RULE,
     &host_network_dns::RULE,
     &spare_chips_for_rollout::RULE,

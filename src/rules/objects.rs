@@ -19,6 +19,8 @@ pub struct Objects<'o> {
     near: Option<&'o Near<'o>>,
     /// The kind and name of those in all files.
     anywhere: Option<&'o FxHashSet<(Text, Text)>>,
+    /// They may pass through kustomize before kubectl reads them.
+    pub are_kustomized: bool,
 }
 
 impl<'o> Objects<'o> {
@@ -47,6 +49,10 @@ impl<'o> Objects<'o> {
 
     pub fn among(self, near: &'o Near<'o>, anywhere: &'o FxHashSet<(Text, Text)>) -> Self {
         Self { near: Some(near), anywhere: Some(anywhere), ..self }
+    }
+
+    pub fn kustomized(self, are_kustomized: bool) -> Self {
+        Self { are_kustomized, ..self }
     }
 
     /// Whether some folder has such an object, which may or may not be the one that is meant.

@@ -132,10 +132,11 @@ pub(super) fn fault(set: &PodSet<'_>, served: &Served) -> Option<Diagnostic> {
         let sizes = or_list((1..=(2 * devices).min(256)).filter(|&size| model.splits_over(size)));
         let smaller = (1..tensor.min(256)).rfind(|&size| devices.is_multiple_of(size) && model.splits_over(size));
         let setting = served.wording.choose("tensor_parallel = ", "--tensor-parallel-size=");
-        let help = format!(
-            "tensor parallelism can be {sizes}: use as many devices, or keep these with `{setting}{}`",
-            smaller.unwrap_or(1)
-        );
+        let mut help = format!("tensor parallelism can be {sizes}: use as many devices");
+        // Other servers spell that flag in their own ways.
+        if served.is_launched || set.hardware.is_some() {
+            help += &format!(", or keep these with `{setting}{}`", smaller.unwrap_or(1));
+        }
         let span = given.tensor.map_or(Span::NOWHERE, |size| size.span).or(size_of(set));
         return Some(error(span, message, help)?.label(served.name.span, "the model"));
     }

@@ -2,6 +2,7 @@ use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
 use crate::base::text::shown;
+use crate::engines;
 use crate::kinds;
 use crate::kube::{Pair, resources};
 use crate::plan::{Language, Operated, PodSet};
@@ -59,12 +60,13 @@ fn note(set: &PodSet<'_>, around: &Surroundings<'_, '_>) -> Option<Diagnostic> {
             format!("the kind {} is not known, so only the chips of each container are checked", shown(&kind));
         return Some(unchecked(kind.span, message).help("lint the pods that its operator makes"));
     }
-    let (container, started) = set.started().next().filter(|_| set.operated.is_none())?;
-    let why = match started.given.is_opaque || started.given.source.is_none() {
+    let own = set.started().next().map(|(container, started)| (container, started.engine, started.given.clone()));
+    let (container, engine, given) = own.or_else(|| engines::other_server(set)).filter(|_| set.operated.is_none())?;
+    let why = match given.is_opaque || given.source.is_none() {
         true => "its model or a size is in a variable or a file",
         false => "it is not known how many nodes it has",
     };
-    let message = format!("the fit and the parallelism of this {} are not checked: {why}", started.engine.title);
+    let message = format!("the fit and the parallelism of this {} are not checked: {why}", engine.title);
     Some(unchecked(container.words().fold(asked.span, |span, word| word.span.or(span)), message))
 }
 

@@ -1,12 +1,13 @@
 use super::{Check, Findings, Rule, Surroundings};
 use crate::base::diagnostic::{Code, Diagnostic};
+use crate::kube::names::GKE_GPU_LABEL;
 use crate::kube::{Pair, PairIndex, resources};
 use crate::plan::{Language, PodSet};
 
 pub static RULE: Rule = Rule {
     name: "request-and-limit",
     doc: "Kubernetes refuses a limit below its request. For a device or huge pages it refuses any limit that differs \
-        from the request.",
+        from the request. GKE Autopilot adds the limit of a GPU, so on GKE the lack of that is a warning.",
     examples: &[(Language::Accel, IN_ACCEL), (Language::Yaml, IN_YAML)],
     check: Check::Pods(check),
 };
@@ -47,6 +48,12 @@ fn fault(request: &Pair, limit: Option<&Pair>, set: &PodSet<'_>) -> Option<Diagn
     }
     if limited == Some(requested) {
         return None;
+    }
+    // Autopilot copies the request of a GPU to its limit, and nothing in a manifest tells it from GKE Standard.
+    if limit.is_none() && resources::is_accelerator(resource) && set.pod.accepted(GKE_GPU_LABEL).next().is_some() {
+        let message = format!("`{resource}` has no limit, which only GKE Autopilot takes");
+        let warning = Diagnostic::new(Code::Doubtful, request.value.span, message);
+        return Some(warning.help("give the same count under `limits`"));
     }
     let of_limit = limit.map(|limit| format!(" of {}", limit.value.value)).unwrap_or_default();
     let message = format!("the request of `{resource}` must equal its limit{of_limit}");

@@ -23,6 +23,8 @@ spec:
       command: [vllm, serve, Qwen/Qwen3-4B, --port=9000]
       readinessProbe: {httpGet: {path: /health, port: «8000|9000»}}"#;
 
+pub(super) const PROBES: [&str; 3] = ["startupProbe", "readinessProbe", "livenessProbe"];
+
 fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) {
     let Some(written) = set.whole_template() else { return };
     // With more containers, another may be the one that listens.
@@ -37,7 +39,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
         }
         let own = given.port.unwrap_or(Spanned::nowhere(engine.default_port));
         let mut aims = Vec::new();
-        for probe in ["startupProbe", "readinessProbe", "livenessProbe"].into_iter().filter_map(|key| text.get(key)) {
+        for probe in PROBES.into_iter().filter_map(|key| text.get(key)) {
             aims.extend(probe.at("httpGet.port").or(probe.at("tcpSocket.port")).map(|port| ("probe", port)));
         }
         for object in around.objects.all() {
@@ -53,7 +55,7 @@ fn check(set: &PodSet<'_>, around: &Surroundings<'_, '_>, found: &mut Findings) 
     }
 }
 
-fn number_of(port: &Value, container: &Container) -> Option<u64> {
+pub(super) fn number_of(port: &Value, container: &Container) -> Option<u64> {
     let named = container.ports.iter().find(|known| known.name.as_ref() == port.as_text());
     port.as_amount().or(named.map(|known| known.number.value))
 }

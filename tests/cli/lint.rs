@@ -380,3 +380,78 @@ fn what_kubectl_reads_is_read_in_its_way() {
     assert_eq!(of_text(&format!("{pod}        {two}\n")), ["warning repeated-key", "warning shared-memory"]);
     assert_eq!(of_text(&pod.replace("nvidia.com/gpu: 1", &format!("{two}\n        nvidia.com/gpu: 1"))), [""; 0]);
 }
+
+#[test]
+fn a_patch_for_kubectl_is_named_and_not_judged() {
+    let deployment = |container: &str| {
+        let spec = format!("{{template: {{spec: {{containers: [{container}]}}}}}}");
+        format!("{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: a}}, spec: {spec}}}")
+    };
+    for (name, container, is_patch) in [
+        ("a.yaml", "{name: a}", true),
+        ("image-patch.yaml", "{name: a, image: a}", true),
+        ("patches/a.yaml", "{name: a, image: a}", true),
+        ("dispatcher.yaml", "{name: a, image: a}", false),
+    ] {
+        let sandbox = Sandbox::new().with(name, deployment(container));
+        assert_eq!(rules(&sandbox, "").contains(&"error missing-part".into()), !is_patch, "{name}");
+        assert_eq!(sandbox.run(&format!("check {name}")).stderr.contains("taken for a patch"), is_patch, "{name}");
+    }
+    assert_eq!(rules(&Sandbox::new().with("patch.yaml", POD), ""), ["error shared-memory"]);
+}
+
+#[test]
+fn what_kustomize_puts_in_quotes_is_only_a_warning_beside_it() {
+    for (annotation, word, level) in
+        [("a", "on", "warning"), ("1", "a", "warning"), ("a", "true", "error"), ("a", "12", "error")]
+    {
+        let pod = format!(
+            "{{apiVersion: v1, kind: Pod, metadata: {{name: a, annotations: {{a: {annotation}}}}}, \
+              spec: {{containers: [{{name: a, image: a, args: [{word}]}}]}}}}"
+        );
+        assert_eq!(of_text(&pod), ["error retyped-text"]);
+        let sandbox = Sandbox::new().with("a.yaml", pod).with("kustomization.yaml", "resources: [a.yaml]");
+        assert_eq!(rules(&sandbox, ""), [format!("{level} retyped-text")]);
+        assert!(sandbox.run("check a.yaml").stderr.starts_with(level), "{word}");
+    }
+}
+
+#[test]
+fn what_a_platform_or_a_tool_fills_in_is_no_error() {
+    let pod = |spec: &str, container: &str| {
+        format!(
+            "{{apiVersion: v1, kind: Pod, metadata: {{name: a}}, spec: {{{spec} containers: [{{name: a, {container}}}]}}}}"
+        )
+    };
+    let requested = "image: a, resources: {requests: {nvidia.com/gpu: 1}}";
+    let on_gke = "nodeSelector: {cloud.google.com/gke-accelerator: nvidia-l4},";
+    assert_eq!(of_text(&pod("", requested)), ["error request-and-limit"]);
+    assert_eq!(of_text(&pod(on_gke, requested)), ["warning request-and-limit"]);
+    assert_eq!(of_text(&pod("", "image: ' '")), [""; 0]);
+    assert_eq!(of_text(&pod("", "image: 'a b'")), ["error invalid-value"]);
+    assert_eq!(of_text(&pod("", "image: a").replace("{name: a}, spec", "'${METADATA}', spec")), [""; 0]);
+    assert_eq!(of_text(&pod("", "image: a").replace("{name: a}, spec", "a, spec")), ["error invalid-value"]);
+    assert_eq!(of_text(&pod("", "image: a, image: a")), ["note repeated-key"]);
+    assert_eq!(of_text(&pod("", "image: a, image: b")), ["warning repeated-key"]);
+}
+
+#[test]
+fn a_probe_is_held_to_the_paths_of_its_engine() {
+    for (command, probe, is_wrong) in [
+        ("vllm, serve, a", "path: /healthz, port: 8000", true),
+        ("vllm, serve, a", "path: health/, port: 8000", false),
+        ("vllm, serve, a", "path: /v1/models, port: 8000", false),
+        ("vllm, serve, a, --api_key=b", "path: /v1/models, port: 8000", true),
+        ("vllm, serve, a, --api-key=b", "path: /v1/models, port: 8000, httpHeaders: [{name: a, value: b}]", false),
+        ("vllm, serve, a, --middleware=b", "path: /healthz, port: 8000", false),
+        ("vllm, serve, a", "path: /healthz, port: 9000", false),
+        ("vllm, serve, a", "path: '${HEALTH}', port: 8000", false),
+        ("sglang, serve, --model-path=a", "path: /health_generate, port: 30000", false),
+        ("sglang, serve, --model-path=a", "path: /v1/health, port: 30000", true),
+    ] {
+        let container =
+            format!("{{name: a, image: a, command: [{command}], readinessProbe: {{httpGet: {{{probe}}}}}}}");
+        let pod = format!("{{apiVersion: v1, kind: Pod, metadata: {{name: a}}, spec: {{containers: [{container}]}}}}");
+        assert_eq!(of_text(&pod).contains(&"warning probe-path".into()), is_wrong, "{command}: {probe}");
+    }
+}

@@ -81,6 +81,35 @@ fn other_servers_have_their_sizes_judged() {
 }
 
 #[test]
+fn tgi_is_read_from_its_variables_and_its_flags() {
+    let (small, large) = ("MODEL_ID=Qwen/Qwen3-8B", "MODEL_ID=meta-llama/Llama-3.1-70B");
+    for (variables, args, chips, expected) in [
+        (vec![small], vec![], 2, None),
+        (vec![small, "NUM_SHARD=4"], vec![], 2, Some("error parallelism")),
+        (vec![small, "NUM_SHARD=4"], vec!["--num-shard", "2"], 2, None),
+        (vec![small, "NUM_SHARD=1"], vec![], 2, Some("warning parallelism")),
+        (vec![small], vec![], 3, Some("error parallelism")),
+        (vec![small, "SHARDED=false"], vec![], 3, Some("note partly-judged")),
+        (vec![large], vec![], 2, Some("error serving-memory")),
+        (vec![large], vec![], 8, None),
+        (vec![large, "QUANTIZE=bitsandbytes-nf4"], vec![], 2, Some("note serving-memory")),
+        (vec![], vec!["--model-id=$(MODEL)", "--num-shard=$(SHARDS)"], 2, Some("note partly-judged")),
+    ] {
+        let pairs = variables.iter().filter_map(|variable| variable.split_once('='));
+        let env: Vec<Value> = pairs.map(|(name, value)| json!({ "name": name, "value": value })).collect();
+        let container = json!({
+            "name": "a", "image": "ghcr.io/huggingface/text-generation-inference:3.3", "env": env, "args": args,
+            "resources": { "limits": { "nvidia.com/gpu": chips } },
+        });
+        let selector = json!({ "nvidia.com/gpu.product": "NVIDIA-L4" });
+        let mut found =
+            of_object("v1", "Pod", json!({ "hostIPC": true, "nodeSelector": selector, "containers": [container] }));
+        found.retain(|one| !one.ends_with("not-checked") && !one.ends_with("undefined-variable"));
+        assert_eq!(found, Vec::from_iter(expected), "{variables:?} {args:?} on {chips}");
+    }
+}
+
+#[test]
 fn what_is_not_judged_is_named() {
     let limits = json!({ "limits": { "nvidia.com/gpu": 1 } });
     for (version, kind, spec) in [
@@ -92,6 +121,7 @@ fn what_is_not_judged_is_named() {
         ("apps.nvidia.com/v1alpha1", "NIMService", json!({ "resources": limits })),
         ("kubeai.org/v1", "Model", json!({ "engine": "VLLM", "resourceProfile": "ours:1" })),
         ("v1", "Pod", json!({ "hostIPC": true, "containers": [container("vllm serve a -tp $N")] })),
+        ("v1", "Pod", json!({ "hostIPC": true, "containers": [container("trtllm-serve a --config a.yaml")] })),
         (
             "v1",
             "Pod",

@@ -47,6 +47,16 @@ def test_a_chart_is_judged_with_its_values(linted):
     assert (error["file"], error["rule"]) == ("a chart/templates/pod.yaml", "parallelism")
 
 
+@pytest.mark.parametrize("is_on", [True, False])
+def test_values_count_as_checked_once_their_chips_are_rendered(binary, tmp_path, is_on):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text(CHART)
+    (tmp_path / "values.yaml").write_text(f"enabled: {json.dumps(is_on)}\ngpus: 1\n")
+    (tmp_path / "templates/pod.yaml").write_text("{{ if .Values.enabled }}\n" + POD + "{{ end }}\n")
+    done = subprocess.run([binary, "lint", "--render"], cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert ("`values.yaml` is not checked" in done.stderr) != is_on
+
+
 def test_an_overlay_is_judged_with_its_patch(linted):
     change = json.dumps([{"op": "replace", "path": "/spec/containers/0/command/3", "value": "-tp=2"}])
     files = {

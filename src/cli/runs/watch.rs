@@ -195,11 +195,13 @@ impl<'c> Watch<'c> {
         if (now.state, &now.reason) != (one.run.state, &one.run.reason) {
             one.unexplained = Some(Instant::now());
         }
+        let has_just_started = self.mode == Mode::Run && now.state == State::Running && one.run.state != now.state;
         one.run = now;
         let is_served =
             self.mode == Mode::Run && one.run.ticket.purpose == Purpose::Service && one.run.state == State::Running;
         let is_done = one.run.state.has_ended() || is_served;
-        if one.has_logs {
+        // Its new state is shown before its first lines.
+        if one.has_logs && (is_done || !has_just_started) {
             match self.print(one, !is_done) {
                 Err(Failure::Refused(said)) if self.mode == Mode::Run => {
                     one.has_logs = false;

@@ -19,6 +19,7 @@ use crate::disk;
 use crate::lang::eval::Session;
 use crate::launch::{Evidence, Failure, Outcome};
 use crate::project::{self, Options};
+use crate::rules::Objects;
 
 pub fn why(call: &Invocation, request: &Why) -> Result<ExitCode, Stop> {
     let (found, closing) = match &request.name {
@@ -109,7 +110,8 @@ fn by_rules(evidence: &Evidence, nodes: Option<String>, origin: Option<&Origin>)
     // The pod is as admission has left it, and only the workload tells how many there are.
     for text in [&evidence.unplaced, &evidence.workload].into_iter().flatten() {
         project::open(&session, &host, Vec::new(), &options, |project| {
-            project.check_named(&project::read_manifest("", text.clone(), &session).unwrap_or_default());
+            let objects = project::read_manifest("", text.clone(), &session).unwrap_or_default();
+            project.check_named(&Objects::new(&objects));
         });
         found = session.report.finish();
         found.retain(|one| one.rule == Some("pending") || one.code == Code::Slow);

@@ -18,6 +18,8 @@ pub fn is_left_open(text: &str, demand: &str) -> bool {
     match demand {
         "key" | "annotation-key" | "label-value" | "variable" | "data-key" => names::has_placeholder(text),
         "quantity" => names::has_placeholder(text) || text.starts_with(|c: char| c.is_ascii_uppercase()),
+        // OpenShift puts the image of a stream in the place of a space.
+        "image" => text == " " || names::may_be_filled_in(text),
         "count-or-percent" => text.contains(['$', '<', '{']),
         _ => names::may_be_filled_in(text),
     }
@@ -137,7 +139,8 @@ fn check_base64(text: &Spanned<Text>) -> Result<(), Diagnostic> {
 pub fn check_object_name(object: &Value, is_final: bool) -> Option<Misfit> {
     let Some(name) = object.at("metadata.name").filter(|name| name.as_text().is_none_or(|text| !text.is_empty()))
     else {
-        if object.at("metadata.generateName").is_some() {
+        // Text in the place of `metadata` is a placeholder, or a fault of its own.
+        if object.at("metadata.generateName").is_some() || object.text_at("metadata").is_some() {
             return None;
         }
         let span = object.get("metadata").unwrap_or(object).span;
