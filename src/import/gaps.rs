@@ -1,6 +1,10 @@
-//! The ways in which people mark a gap in a manifest: `${NAME}`, `$NAME`, `<NAME>`, and capitals in an image's path.
+//! The ways in which people mark a gap in a manifest: `${NAME}`, `$NAME`, `<NAME>`, `__NAME__`, and capitals in an
+//! image's path.
 
 use crate::base::text::is_identifier;
+
+/// The characters that a placeholder can start with.
+pub const STARTS: [char; 3] = ['$', '<', '_'];
 
 /// The name of the placeholder that `text` starts with, and the length of all of it.
 pub fn leading(text: &str) -> Option<(&str, usize)> {
@@ -8,10 +12,10 @@ pub fn leading(text: &str) -> Option<(&str, usize)> {
         name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
     };
-    let enclosed = |open: &str, close: char| {
+    let enclosed = |open: &str, close: &str| {
         Some(text.strip_prefix(open)?.split_once(close)?.0)
             .filter(|name| is_name(name))
-            .map(|name| (name, open.len() + name.len() + 1))
+            .map(|name| (name, open.len() + name.len() + close.len()))
     };
     let bare = || {
         let name = text
@@ -20,7 +24,8 @@ pub fn leading(text: &str) -> Option<(&str, usize)> {
             .next()?;
         (name.len() > 2 && is_name(name)).then_some((name, name.len() + 1))
     };
-    enclosed("${", '}').or_else(|| enclosed("<", '>')).or_else(bare)
+    let underlined = || enclosed("__", "__").filter(|(name, _)| *name == name.to_uppercase());
+    enclosed("${", "}").or_else(|| enclosed("<", ">")).or_else(underlined).or_else(bare)
 }
 
 /// The name and the default of a whole `${NAME:-default}`.

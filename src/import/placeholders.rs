@@ -8,7 +8,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use regex::Regex;
 
-use super::gaps::{leading, marked_capitals, with_default};
+use super::gaps::{STARTS, leading, marked_capitals, with_default};
 use super::source::Printed;
 use crate::base::data::Data;
 use crate::catalog::Chip;
@@ -48,7 +48,7 @@ impl Sample {
 /// The keys that take only integers.
 const COUNTS: &str = "replicas minReplicas maxReplicas parallelism completions size slotsPerWorker numOfHosts \
     minAvailable backoffLimit maxRestarts activeDeadlineSeconds ttlSecondsAfterFinished containerPort nodePort \
-    runAsUser runAsGroup fsGroup";
+    runAsUser runAsGroup fsGroup numNodes";
 /// Numbers from here on are legal as ports and as replicas, and rare.
 const FIRST_NUMBER: u64 = 61_000;
 
@@ -77,7 +77,7 @@ impl Placeholders {
 
     fn visit(&mut self, data: &mut Data, in_programs: bool, holds_resources: bool) {
         match data {
-            Data::Text(text) if text.contains(['$', '<']) => *text = self.replaced(text, !in_programs).into(),
+            Data::Text(text) if text.contains(STARTS) => *text = self.replaced(text, !in_programs).into(),
             Data::List(items) => {
                 for item in items {
                     self.visit(item, in_programs, false);
@@ -170,9 +170,11 @@ impl Placeholders {
 
     fn replaced(&mut self, mut text: &str, takes_new: bool) -> String {
         let mut out = String::new();
-        while let Some(at) = text.find(['$', '<']) {
+        while let Some(at) = text.find(STARTS) {
             out += &text[..at];
             let found = leading(&text[at..]).map(|(name, length)| (name.replace('-', "_").to_uppercase(), length));
+            // Programs have names like `__NAME__` too, so it is a placeholder only if it also stands for a count.
+            let takes_new = takes_new && !text[at..].starts_with('_');
             let length = match found.filter(|(name, _)| takes_new || self.params.contains_key(name)) {
                 Some((name, length)) => {
                     out += &stand_in(self.position(name));

@@ -97,7 +97,9 @@ impl Importer<'_> {
         // A driver follows from the workers.
         let workers: Vec<PodTemplate<'_>> = all_groups.iter().filter(|group| !group.is_driver()).cloned().collect();
         let groups = if workers.is_empty() { &all_groups } else { &workers };
-        let first = target.holder().at(&groups.first().ok_or("it has no pods")?.path);
+        let first = target
+            .holder()
+            .at(&groups.first().ok_or("it has no pods where the current version of its kind keeps them")?.path);
         let service = self.beside().find(|other| has_additions && goal::is_service_of(other, kind, first));
         target.service = service.map(|service| service.data.clone());
         let is_bundle = |other: &&Original<'_>| {

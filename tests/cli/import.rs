@@ -169,6 +169,25 @@ fn placeholders_become_params() {
     assert!(built.contains("example.com/acme/a:V1") && built.contains("team: speech"));
 }
 
+#[test]
+fn an_underlined_name_is_a_param_only_if_it_stands_for_a_count() {
+    let yaml = "
+apiVersion: batch/v1
+kind: Job
+metadata: {name: a}
+spec:
+  parallelism: __NODES__
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - {name: a, image: a, env: [{name: NODES, value: __NODES__}, {name: FLAG, value: __HIP__}]}";
+    let sandbox = Sandbox::new().with("a.yaml", yaml);
+    sandbox.run("import a.yaml > a.accel").ok();
+    let built = sandbox.run("build a.accel --set NODES=3").ok();
+    assert!(built.contains("parallelism: 3") && built.contains("__HIP__") && !built.contains("__NODES__"), "{built}");
+}
+
 proptest! {
     #![proptest_config(config(50))]
 
