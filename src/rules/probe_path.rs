@@ -43,10 +43,12 @@ static PATHS: LazyLock<BTreeMap<String, Paths>> = LazyLock::new(|| {
 });
 
 fn check(set: &PodSet<'_>, _: &Surroundings<'_, '_>, found: &mut Findings) {
-    let Some(written) = set.whole_template() else { return };
+    let Some(written) = &set.written else { return };
     for (container, Started { engine, given, .. }) in set.started() {
         let Some(text) = written.text_of(container).filter(|_| given.headless.is_none()) else { continue };
-        let port = given.port.map_or(engine.default_port, |port| port.value);
+        // An operator may give the engine another port than its usual one.
+        let usual = set.is_whole.then_some(engine.default_port);
+        let Some(port) = given.port.map(|port| port.value).or(usual) else { continue };
         for probe in super::wrong_port::PROBES.into_iter().filter_map(|key| text.get(key)?.get("httpGet")) {
             // At another port, something else answers.
             if probe.get("port").and_then(|aim| super::wrong_port::number_of(aim, container)) == Some(port) {

@@ -81,6 +81,16 @@ fn other_servers_have_their_sizes_judged() {
 }
 
 #[test]
+fn a_probe_is_judged_in_an_operators_kind_where_the_port_is_written() {
+    for (command, is_judged) in [("vllm serve a --port=8000", true), ("vllm serve a", false)] {
+        let mut runner = container(command);
+        runner["readinessProbe"] = json!({ "httpGet": { "path": "/healthz", "port": 8000 } });
+        let found = of_object("ome.io/v1beta1", "ServingRuntime", json!({ "engineConfig": { "runner": runner } }));
+        assert_eq!(found.contains(&"warning probe-path".into()), is_judged, "{found:?}");
+    }
+}
+
+#[test]
 fn tgi_is_read_from_its_variables_and_its_flags() {
     let (small, large) = ("MODEL_ID=Qwen/Qwen3-8B", "MODEL_ID=meta-llama/Llama-3.1-70B");
     for (variables, args, chips, expected) in [
