@@ -73,15 +73,18 @@ impl Invocation {
         paths.iter().filter_map(read).flatten().collect()
     }
 
-    fn read_whole_objects(&self, paths: &[PathBuf]) -> Vec<Value> {
+    /// Also gives whether all of the files stand beside a kustomization.
+    fn read_whole_objects(&self, paths: &[PathBuf]) -> (Vec<Value>, bool) {
         let mut all = Vec::new();
+        let mut are_kustomized = true;
         for path in paths {
             let mut objects = self.read_manifests(std::slice::from_ref(path));
-            let name = disk::name_of(path);
-            project::lint::set_fragments_aside(&mut objects, &name, is_kustomized(path), &self.session.report);
+            let is_kustomized = path.parent().is_some_and(disk::is_kustomized);
+            project::lint::set_fragments_aside(&mut objects, &disk::name_of(path), is_kustomized, &self.session.report);
             all.append(&mut objects);
+            are_kustomized &= is_kustomized;
         }
-        all
+        (all, are_kustomized)
     }
 
     pub(super) fn open_files<T>(
@@ -187,8 +190,8 @@ pub fn check(outer: &Invocation, sources: &Selection, fixing: &Fixing) -> Effect
         run.open_files(files, sources.clone(), roots, policy, |project| {
             project.build(|_, _| {});
             if !manifests.is_empty() {
-                let are_kustomized = manifests.iter().all(|path| is_kustomized(path));
-                project.check_named(&Objects::new(&run.read_whole_objects(&manifests)).kustomized(are_kustomized));
+                let (objects, are_kustomized) = run.read_whole_objects(&manifests);
+                project.check_named(&Objects::new(&objects).kustomized(are_kustomized));
             }
             for path in &scripts {
                 if let Some(text) = project.report().ok(disk::read(path)) {
@@ -239,8 +242,4 @@ pub fn infra(run: &Invocation, sources: Selection, destination: &Destination) ->
         destination,
         report,
     )
-}
-
-fn is_kustomized(file: &Path) -> bool {
-    file.parent().is_some_and(disk::is_kustomized)
 }

@@ -11,19 +11,23 @@ use crate::base::text::{Text, text};
 use crate::kube::Container;
 use crate::plan::{Engine, Serve};
 
-#[derive(Deserialize, Default)]
-#[serde(default)]
+#[derive(Deserialize)]
 struct Command {
     title: String,
     programs: Vec<String>,
+    #[serde(default)]
     images: Vec<String>,
     like: String,
+    #[serde(default)]
     flags: BTreeMap<String, String>,
+    #[serde(default)]
     has_only_these: bool,
+    #[serde(default)]
     reads_variables: bool,
     memory_fraction: Option<f64>,
     takes_all_chips_without: Option<String>,
     changes_weights: Option<String>,
+    #[serde(default)]
     unless: Vec<String>,
 }
 

@@ -60,8 +60,11 @@ fn note(set: &PodSet<'_>, around: &Surroundings<'_, '_>) -> Option<Diagnostic> {
             format!("the kind {} is not known, so only the chips of each container are checked", shown(&kind));
         return Some(unchecked(kind.span, message).help("lint the pods that its operator makes"));
     }
+    if set.operated.is_some() {
+        return None;
+    }
     let own = set.started().next().map(|(container, started)| (container, started.engine, started.given.clone()));
-    let (container, engine, given) = own.or_else(|| engines::other_server(set)).filter(|_| set.operated.is_none())?;
+    let (container, engine, given) = own.or_else(|| engines::other_server(set))?;
     let why = match given.is_opaque || given.source.is_none() {
         true => "its model or a size is in a variable or a file",
         false => "it is not known how many nodes it has",
