@@ -86,8 +86,12 @@ pub fn check(host: &dyn Host, request: &Request) -> Outcome<()> {
     programs.retain(|path| scripts.iter().all(|(own, _)| own != path));
     request.open(host, &programs, |project, session| {
         project.build(|_, _| {});
-        let read =
-            |path: &PathBuf| project::read_manifest(&path.to_string_lossy(), read(host, path, session)?, session);
+        let read = |path: &PathBuf| {
+            let name = path.to_string_lossy();
+            let mut objects = project::read_manifest(&name, read(host, path, session)?, session)?;
+            project::lint::set_fragments_aside(&mut objects, &name, false, &session.report);
+            Some(objects)
+        };
         for (path, text) in scripts {
             project.check_script(path.to_string_lossy().into_owned(), text);
         }

@@ -2,12 +2,13 @@
 #
 #   programs                 A program or a Python module that starts it.
 #   images                   A part of the name of the images whose entry point it is.
+#   other_builds             A part of the name of the images in which it runs otherwise, and is not read.
 #   flags                    Its own flags, as that engine spells them. With `has_only_these`, the others are not read.
 #   reads_variables          A variable stands for each flag that is named here, as NUM_SHARD does for --num_shard.
 #   memory_fraction          The part of a device's memory that it may use unless it is told.
 #   takes_all_chips_without  Without a size and without this flag, it shares each layer among all its chips.
 #   changes_weights          After this flag, the size of the weights is not known.
-#   unless                   With one of these in a word or in one of its `images`, something else decides its devices.
+#   unless                   With one of these words, something else decides its devices.
 
 - title: Dynamo's vLLM
   source: https://github.com/ai-dynamo/dynamo/tree/main/recipes
@@ -51,7 +52,7 @@
   memory_fraction: 1.0
   takes_all_chips_without: --sharded
   changes_weights: --quantize
-  unless: [-neuron, -gaudi, -trtllm, -llamacpp, -tpu]
+  other_builds: [-neuron, -gaudi, -trtllm, -llamacpp, -tpu]
   flags:
     --model_id: --model
     --num_shard: --tensor-parallel-size

@@ -17,6 +17,8 @@ struct Command {
     programs: Vec<String>,
     #[serde(default)]
     images: Vec<String>,
+    #[serde(default)]
+    other_builds: Vec<String>,
     like: String,
     #[serde(default)]
     flags: BTreeMap<String, String>,
@@ -71,8 +73,8 @@ impl Command {
         let image = container.image.as_ref();
         let is_entry_point = container.command.is_empty() && image.is_some_and(|image| has_any(image, &self.images));
         let is_mentioned = is_entry_point || container.words().any(|word| has_any(word, &self.programs));
-        let image_of_other_build = image.filter(|_| !self.images.is_empty());
-        if !is_mentioned || container.words().chain(image_of_other_build).any(|word| has_any(word, &self.unless)) {
+        let is_other_build = image.is_some_and(|image| has_any(image, &self.other_builds));
+        if !is_mentioned || is_other_build || container.words().any(|word| has_any(word, &self.unless)) {
             return None;
         }
         let is_program = |word: &Spanned<Text>| self.programs.iter().any(|name| word.rsplit('/').next() == Some(name));

@@ -101,9 +101,6 @@ impl Project<'_, '_> {
             return pass_over("holds no object of Kubernetes");
         }
         set_fragments_aside(&mut objects, &file.name, is_kustomized, report);
-        if objects.extract_if(.., |object| nature::is_pod_template(&file.name, object)).count() > 0 {
-            report.push(unchecked(&file.name, "it is taken for a template of a pod, which a program completes"));
-        }
         if objects.is_empty() {
             return Tally { patches: 1, ..Tally::default() };
         }
@@ -115,7 +112,7 @@ impl Project<'_, '_> {
     }
 }
 
-/// Removes and names the objects that lack a part, which their kustomization or the object that they patch may have.
+/// Removes and names the objects that lack a part, which a kustomization, a program or the patched object may add.
 pub fn set_fragments_aside(objects: &mut Vec<Value>, path: &str, is_kustomized: bool, report: &Reporter) {
     let note = |object: &Value, what: &str| {
         let message = format!("this is taken for {what}, and is not checked");
@@ -127,6 +124,9 @@ pub fn set_fragments_aside(objects: &mut Vec<Value>, path: &str, is_kustomized: 
     }
     for patch in objects.extract_if(.., |object| nature::is_patch(path, object)) {
         report.push(note(&patch, "a patch").help("lint the object once it is patched"));
+    }
+    if objects.extract_if(.., |object| nature::is_pod_template(path, object)).count() > 0 {
+        report.push(unchecked(path, "it is taken for a template of a pod, which a program completes"));
     }
 }
 

@@ -38,3 +38,16 @@ fn an_error_leaves_no_value() {
     request.platform = Some("gce".into());
     assert_eq!(codes(host(), &request), ["E007"]);
 }
+
+#[test]
+fn a_fragment_is_only_named_by_lint_by_check_and_by_the_library() {
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a}]}}";
+    for (name, is_fragment) in [("patch.yaml", true), ("template.yaml", true), ("a.yaml", false)] {
+        let sandbox = Sandbox::new().with(name, pod);
+        for command in ["lint", "check"] {
+            assert_eq!(sandbox.run(&format!("{command} {name}")).status == Some(0), is_fragment, "{command} {name}");
+        }
+        let outcome = accelc::check(&MemoryHost::default().with(name, pod), &Request::new([name]));
+        assert_eq!(outcome.value.is_some(), is_fragment, "{name}");
+    }
+}

@@ -102,6 +102,7 @@ fn tgi_is_read_from_its_variables_and_its_flags() {
         (vec![small, "SHARDED=false"], vec![], 3, Some("note partly-judged")),
         (vec![large], vec![], 2, Some("error serving-memory")),
         (vec![large], vec![], 8, None),
+        (vec![large], vec!["--revision=no-tpu"], 2, Some("error serving-memory")),
         (vec![large, "QUANTIZE=bitsandbytes-nf4"], vec![], 2, Some("note serving-memory")),
         (vec![], vec!["--model-id=$(MODEL)", "--num-shard=$(SHARDS)"], 2, Some("note partly-judged")),
     ] {
