@@ -5,9 +5,9 @@ use crate::support::{Run, Sandbox};
 /// Records its options, and runs its command once for each node on a copy of its input.
 const SRUN: &str = r#"#!/bin/bash
 while [[ $1 == --* ]]; do [[ $1 == --nodes=* ]] && nodes=${1#*=}; [[ $1 == --container* ]] && echo "$1"; shift; done
-input=$(cat)
 # The step that only waits is ended by Slurm's signal, if there has been one.
-[ "$1" != cat ] || exit "${WATCHER_STATUS:-0}"
+[[ $* != *'exec cat' ]] || { "$@"; exit "${WATCHER_STATUS:-0}"; }
+input=$(cat)
 for ((node = 0; node < nodes; node++)); do SLURM_NODEID=$node "$@" <<<"$input" || exit; done
 "#;
 const SCONTROL: &str = r#"#!/bin/bash

@@ -1,5 +1,7 @@
 """MPI tasks, arrays and jobs that resume, on a real Slurm."""
 
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -33,9 +35,18 @@ JOBS = {
 }
 
 
-def submit(slurm, binary, name, fields):
+def submit(slurm, binary, name, fields, *flags):
     source = f'{SITE}job "{name}" extends "t" {{ {fields}\n}}'
-    slurm.run("sbatch", text=subprocess.check_output([binary, "build", "-"], input=source, text=True))
+    slurm.run("sbatch", *flags, text=subprocess.check_output([binary, "build", "-"], input=source, text=True))
+
+
+def with_late_watcher(folder):
+    """The flags for a job whose overlapping steps reach Slurm late, as on a busy node."""
+    folder.mkdir()
+    delay = 'case " $* " in *" --overlap "*) sleep 3 ;; esac'
+    (folder / "srun").write_text(f'#!/bin/sh\n{delay}\nexec {shutil.which("srun")} "$@"\n')
+    (folder / "srun").chmod(0o755)
+    return f"--chdir={folder}", f"--export=ALL,PATH={folder}:{os.environ['PATH']}"
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +55,7 @@ def slurm(binary, tmp_path_factory):
     with slurm_cluster(tmp_path_factory.mktemp("slurm"), Site(gpus=8)) as slurm:
         for name, fields in JOBS.items():
             submit(slurm, binary, name, fields)
+        submit(slurm, binary, "late", JOBS["resumes"], *with_late_watcher(slurm.folder / "late"))
         yield slurm
 
 
@@ -71,6 +83,11 @@ def test_failures_use_up_the_retries_of_a_job_that_resumes(slurm):
 def test_a_program_that_saves_at_the_time_limit_is_continued(slurm):
     assert slurm.states("resumes") == ["COMPLETED"]
     assert log(slurm, "resumes") == ["saved", "continued"]
+
+
+def test_it_is_continued_even_if_the_step_that_watches_for_the_signal_is_slow_to_start(slurm):
+    assert slurm.states("late") == ["COMPLETED"]
+    assert log(slurm, "late/resumes") == ["saved", "continued"]
 
 
 def test_the_private_folder_ends_with_a_job_that_is_cancelled(slurm, binary):
